@@ -1,0 +1,49 @@
+import { setMaxListeners } from 'node:events';
+
+/** How a task ended. `skipped` covers work that was not needed as well as work that could not start. */
+export type TaskOutcome = 'done' | 'skipped' | 'failed';
+
+/** What the library reports while it works. `task` names one unit of work, such as `jax final arm64`. */
+export type ImgbuildEvent =
+  | { readonly type: 'notice' | 'warning' | 'debug'; readonly message: string }
+  | { readonly type: 'task-start' | 'task-step'; readonly task: string; readonly message: string }
+  | { readonly type: 'task-output'; readonly task: string; readonly line: string }
+  | {
+      readonly type: 'task-end';
+      readonly task: string;
+      readonly outcome: TaskOutcome;
+      readonly message: string;
+      /** Lines that explain a failure. */
+      readonly details?: readonly string[];
+    }
+  | {
+      /** One blob on its way. `bytes` counts from its start, and goes back when an upload has to start over. */
+      readonly type: 'transfer';
+      readonly repository: string;
+      readonly digest: string;
+      readonly bytes: number;
+      readonly total: number;
+    };
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** What every step is handed in place of process-wide state. */
+export interface RunContext {
+  readonly env: Environment;
+  readonly signal: AbortSignal;
+  readonly emit: (event: ImgbuildEvent) => void;
+}
+
+export interface RunOptions {
+  /** Default: `process.env`. */
+  readonly env?: Environment;
+  readonly signal?: AbortSignal;
+  readonly onEvent?: (event: ImgbuildEvent) => void;
+}
+
+export function runContext(options: RunOptions = {}): RunContext {
+  // A signal of our own, so that the many listeners of parallel work do not trip the caller's leak warning.
+  const signal = AbortSignal.any(options.signal ? [options.signal] : []);
+  setMaxListeners(0, signal);
+  return { env: options.env ?? process.env, signal, emit: options.onEvent ?? (() => undefined) };
+}

@@ -1,0 +1,100 @@
+import { spawn } from 'node:child_process';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import { failure, systemCode } from './errors.js';
+import type { Environment } from './events.js';
+
+const GRACE_MS = 5000;
+
+export interface ProgramOptions {
+  readonly env: Environment;
+  readonly signal: AbortSignal;
+  readonly cwd?: string;
+  readonly input?: string | Uint8Array;
+  /** Takes both streams line by line, and the result then holds neither: a build's output has no bound. */
+  readonly onLine?: (line: string) => void;
+}
+
+export interface ProgramResult {
+  /** 128 when a signal ended the program. */
+  readonly exitCode: number;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+/**
+ * Runs a program without a shell. A bad exit code is a result, not an error.
+ * An abort ends the program and all that it started, waits for that, and throws the signal's reason.
+ */
+export async function runProgram(
+  program: string,
+  args: readonly string[],
+  { env, signal, cwd, input, onLine }: ProgramOptions,
+): Promise<ProgramResult> {
+  signal.throwIfAborted();
+  // A process group of its own: `docker` hands the work to a plugin, which must hear the signal too.
+  const child = spawn(program, args, { env, cwd, detached: process.platform !== 'win32' });
+  const stdout = capture(child.stdout, onLine);
+  const stderr = capture(child.stderr, onLine);
+  // A program may exit without reading its input; its exit code tells the rest.
+  child.stdin.on('error', () => undefined).end(input);
+
+  const signalGroup = (name: NodeJS.Signals): void => {
+    try {
+      if (child.pid !== undefined) process.kill(-child.pid, name);
+    } catch {
+      child.kill(name);
+    }
+  };
+  const terminate = (): void => signalGroup('SIGTERM');
+  let killTimer: NodeJS.Timeout | undefined;
+  const stop = (): void => {
+    terminate();
+    killTimer = setTimeout(signalGroup, GRACE_MS, 'SIGKILL');
+  };
+  signal.addEventListener('abort', stop, { once: true });
+  const forget = terminateOnExit(terminate);
+
+  try {
+    const exitCode = await new Promise<number>((resolve, reject) => {
+      child.once('error', reject).once('close', (code) => resolve(code ?? 128));
+    });
+    signal.throwIfAborted();
+    return { exitCode, stdout: stdout(), stderr: stderr() };
+  } catch (cause) {
+    if (signal.aborted) throw signal.reason;
+    if (systemCode(cause) !== 'ENOENT')
+      throw failure('program-failed', `cannot run ${program}: ${systemCode(cause) ?? ''}`, { cause });
+    throw failure('program-missing', `cannot run ${program}: not found`, {
+      hint: 'Install it, or add it to PATH.',
+      cause,
+    });
+  } finally {
+    signal.removeEventListener('abort', stop);
+    clearTimeout(killTimer);
+    forget();
+  }
+}
+
+function capture(stream: Readable, onLine: ProgramOptions['onLine']): () => string {
+  const chunks: Buffer[] = [];
+  if (onLine) createInterface({ input: stream, crlfDelay: Infinity }).on('line', onLine);
+  else stream.on('data', (chunk: Buffer) => chunks.push(chunk));
+  return () => Buffer.concat(chunks).toString();
+}
+
+const running = new Set<() => void>();
+
+function terminateAll(): void {
+  for (const terminate of running) terminate();
+}
+
+/** Detached children would outlive a parent that exits early. */
+function terminateOnExit(terminate: () => void): () => void {
+  if (running.size === 0) process.on('exit', terminateAll);
+  running.add(terminate);
+  return () => {
+    running.delete(terminate);
+    if (running.size === 0) process.off('exit', terminateAll);
+  };
+}

@@ -1,0 +1,25 @@
+import { distance } from 'fastest-levenshtein';
+
+const MOST_LISTED = 16;
+
+/** The candidate that a mistyped word most likely meant, if any is near enough. */
+export function closest(word: string, candidates: Iterable<string>): string | undefined {
+  const plain = (text: string): string => text.toLowerCase().replace(/[-_ ]/g, '');
+  const typed = plain(word.slice(0, 200));
+  let best: string | undefined;
+  let bestDistance = Math.max(2, Math.floor(typed.length / 3)) + 1;
+  for (const candidate of candidates) {
+    const apart = distance(typed, plain(candidate));
+    if (apart < bestDistance && apart < typed.length) [best, bestDistance] = [candidate, apart];
+  }
+  return best;
+}
+
+/** A hint for an unknown name: the nearest known one, else the choice. */
+export function suggest(word: string, candidates: Iterable<string>): string | undefined {
+  const known = [...candidates];
+  const near = closest(word, known);
+  if (near !== undefined) return `Did you mean "${near}"?`;
+  if (known.length === 0) return undefined;
+  return `Choose from: ${known.slice(0, MOST_LISTED).join(', ')}${known.length > MOST_LISTED ? ', …' : '.'}`;
+}
