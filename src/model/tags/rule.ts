@@ -1,0 +1,167 @@
+import { describeError, usageError, type ImgbuildError } from '../../base/errors.js';
+import { aboutEntry, entriesOf, fieldsOf, parseChoice, parseSwitch } from './fields.js';
+import { expressionsOf, GLOBAL_NAMES, parseTemplate, VERSION_NAMES, type Template } from './template.js';
+
+const TYPES = {
+  schedule: { priority: 1000, attributes: ['pattern'] },
+  semver: { priority: 900, attributes: ['pattern', 'value', 'match'] },
+  pep440: { priority: 900, attributes: ['pattern', 'value', 'match'] },
+  match: { priority: 800, attributes: ['pattern', 'group', 'value'] },
+  edge: { priority: 700, attributes: ['branch'] },
+  ref: { priority: 600, attributes: ['event'] },
+  raw: { priority: 200, attributes: ['value'] },
+  sha: { priority: 100, attributes: ['format'] },
+};
+const COMMON_ATTRIBUTES = ['type', 'enable', 'priority', 'prefix', 'suffix', 'fixed'];
+type RuleType = keyof typeof TYPES;
+
+export type RuleBody =
+  | { readonly type: 'schedule'; readonly pattern: Template }
+  | {
+      readonly type: 'semver' | 'pep440';
+      readonly pattern: Template;
+      readonly value?: Template;
+      readonly match?: RegExp;
+    }
+  | { readonly type: 'match'; readonly pattern: RegExp; readonly group: number; readonly value?: Template }
+  | { readonly type: 'edge'; readonly branch?: string }
+  | { readonly type: 'ref'; readonly event: 'branch' | 'tag' | 'pr' }
+  | { readonly type: 'raw'; readonly value: Template }
+  | { readonly type: 'sha'; readonly format: 'short' | 'long' };
+
+/** One line of docker/metadata-action's `tags` input. */
+export type TagRule = RuleBody & {
+  readonly text: string;
+  readonly priority: number;
+  /** Whether the priority was written out, in which case it also settles contests. */
+  readonly explicitPriority: boolean;
+  readonly enable?: Template;
+  readonly prefix?: Template;
+  readonly suffix?: Template;
+  readonly fixed?: boolean;
+};
+
+export function parseRules(inputs: readonly string[]): TagRule[] {
+  return entriesOf(inputs).map((text) => {
+    try {
+      return parseRule(text);
+    } catch (error) {
+      throw aboutEntry('tag rule', text, error);
+    }
+  });
+}
+
+/** What the action uses when it is given no rules. */
+export function actionDefaultRules(): TagRule[] {
+  return parseRules(['type=schedule', 'type=ref,event=branch', 'type=ref,event=tag', 'type=ref,event=pr']);
+}
+
+/** Whether the rule's result depends on the event, the ref or the commit. */
+export function needsCheckout(rule: TagRule): boolean {
+  if (rule.type !== 'raw') return true;
+  return [rule.value, rule.enable, rule.prefix, rule.suffix].some((template) => templateNeedsCheckout(template ?? []));
+}
+
+export function templateNeedsCheckout(template: Template): boolean {
+  return expressionsOf(template).some(({ name }) => !['flavor', 'stage', 'date'].includes(name));
+}
+
+function parseRule(text: string): TagRule {
+  const attributes = new Map<string, string>();
+  for (const [key = 'value', value] of fieldsOf(text)) {
+    if (attributes.has(key)) {
+      throw invalid(
+        `${key} is given twice`,
+        'Put each rule on a line of its own, and double quotes around a field that holds a comma.',
+      );
+    }
+    attributes.set(key, value);
+  }
+  const type = parseChoice('type', attributes.get('type') ?? 'raw', Object.keys(TYPES) as RuleType[]);
+  for (const key of attributes.keys())
+    parseChoice(`${type} attribute`, key, [...TYPES[type].attributes, ...COMMON_ATTRIBUTES]);
+
+  const body = parseBody(type, attributes);
+  const defaultPrefix = type === 'sha' ? 'sha-' : body.type === 'ref' && body.event === 'pr' ? 'pr-' : undefined;
+  const priority = attributes.get('priority');
+  if (priority !== undefined && !/^[+-]?\d+(\.\d+)?$/.test(priority))
+    throw invalid(`priority must be a number, not "${priority}"`);
+  const enable = attributes.get('enable');
+  if (enable !== undefined && !enable.includes('{{')) parseSwitch('enable', enable);
+  const fixed = attributes.get('fixed');
+  return {
+    ...body,
+    text,
+    priority: Number(priority ?? TYPES[type].priority),
+    explicitPriority: priority !== undefined,
+    enable: optionalTemplate(enable),
+    prefix: optionalTemplate(attributes.get('prefix') ?? defaultPrefix),
+    suffix: optionalTemplate(attributes.get('suffix')),
+    fixed: fixed === undefined ? undefined : parseSwitch('fixed', fixed),
+  };
+}
+
+function parseBody(type: RuleType, attributes: ReadonlyMap<string, string>): RuleBody {
+  const required = (key: string): string => {
+    const value = attributes.get(key);
+    if (value === undefined) throw invalid(`type=${type} needs ${key}=…`);
+    return value;
+  };
+  // Workflows pass `value=${{ inputs.version }}`, and an empty one means "use the git tag".
+  const filled = (key: string): string | undefined => (attributes.get(key) === '' ? undefined : attributes.get(key));
+  switch (type) {
+    case 'schedule':
+      return { type, pattern: parseTemplate(attributes.get('pattern') ?? 'nightly') };
+    case 'semver':
+    case 'pep440': {
+      const match = filled('match');
+      const pattern = parseTemplate(required('pattern'), [...VERSION_NAMES, ...GLOBAL_NAMES]);
+      return {
+        type,
+        pattern,
+        value: optionalTemplate(filled('value')),
+        match: match ? parseRegExp(match, 1) : undefined,
+      };
+    }
+    case 'match': {
+      const group = attributes.get('group') ?? '0';
+      if (!/^\d+$/.test(group)) throw invalid(`group must be a number, not "${group}"`);
+      const [, source = required('pattern'), flags] = /^\/(.+)\/(.*)$/.exec(required('pattern')) ?? [];
+      return {
+        type,
+        pattern: parseRegExp(source, Number(group), flags),
+        group: Number(group),
+        value: optionalTemplate(filled('value')),
+      };
+    }
+    case 'edge':
+      return { type, branch: filled('branch') };
+    case 'ref':
+      return { type, event: parseChoice('event', required('event'), ['branch', 'tag', 'pr']) };
+    case 'raw':
+      return { type, value: parseTemplate(required('value')) };
+    case 'sha':
+      return { type, format: parseChoice('format', attributes.get('format') ?? 'short', ['short', 'long']) };
+  }
+}
+
+function parseRegExp(source: string, group: number, flags = ''): RegExp {
+  let pattern: RegExp;
+  try {
+    pattern = new RegExp(source, flags);
+  } catch (error) {
+    throw invalid(describeError(error).replace(/^I/, 'i'));
+  }
+  // With an empty alternative anything matches, and the result shows how many groups there are.
+  const groups = (new RegExp(`${source}|`, flags).exec('')?.length ?? 1) - 1;
+  if (group > groups && !pattern.global) throw invalid(`the pattern ${source} has no group ${group}`);
+  return pattern;
+}
+
+function optionalTemplate(text: string | undefined): Template | undefined {
+  return text === undefined ? undefined : parseTemplate(text);
+}
+
+function invalid(message: string, hint?: string): ImgbuildError {
+  return usageError('invalid-tag-rule', message, { hint });
+}

@@ -1,0 +1,95 @@
+import { usageError, type ImgbuildError } from '../../base/errors.js';
+import { suggest } from '../../base/suggest.js';
+import { parseTimeZone } from '../../base/time.js';
+
+export const GLOBAL_NAMES = [
+  ...['flavor', 'stage', 'date', 'commit_date'],
+  ...['branch', 'tag', 'sha', 'base_ref', 'is_default_branch', 'is_not_default_branch'],
+];
+export const VERSION_NAMES = ['raw', 'version', 'major', 'minor', 'patch'];
+const MAX_LENGTH = 4096;
+
+export interface Expression {
+  readonly name: string;
+  /** Of `date` and `commit_date`, in moment.js tokens. */
+  readonly format?: string;
+  readonly timezone?: string;
+}
+
+export interface Condition {
+  readonly test: Expression;
+  readonly then: Template;
+  readonly otherwise: Template;
+}
+
+/** The part of Handlebars that tag rules use: `{{name}}`, `{{date 'format' tz='zone'}}`, `#if` and `#unless`. */
+export type Template = readonly (string | Expression | Condition)[];
+
+export function parseTemplate(text: string, names: readonly string[] = GLOBAL_NAMES): Template {
+  if (text.length > MAX_LENGTH) throw invalid(`it is longer than ${MAX_LENGTH} characters`);
+  if (text.includes('${{')) {
+    throw invalid(
+      '"${{ … }}" is only expanded inside a GitHub workflow',
+      'Use an expression such as {{is_default_branch}}.',
+    );
+  }
+  // Odd entries are the insides of braces.
+  const pieces = text.split(/\{\{\{?~?(.*?)~?\}?\}\}/s);
+  let next = 0;
+
+  const parseUntil = (closers: readonly string[]): { parts: Template; closer?: string } => {
+    const parts: Template[number][] = [];
+    while (next < pieces.length) {
+      const isText = next % 2 === 0;
+      const piece = pieces[next++] ?? '';
+      if (isText) {
+        if (piece.includes('{{')) throw invalid('"{{" is never closed');
+        if (piece) parts.push(piece);
+        continue;
+      }
+      const inside = piece.trim();
+      if (closers.includes(inside)) return { parts, closer: inside };
+      const [, keyword, test] = /^#(if|unless)\s+(.*)$/s.exec(inside) ?? [];
+      parts.push(keyword && test ? parseCondition(keyword, test) : parseExpression(inside, names));
+    }
+    if (closers.length > 0) throw invalid(`{{${closers[0] ?? ''}}} is missing`);
+    return { parts };
+  };
+
+  const parseCondition = (keyword: string, source: string): Condition => {
+    const test = parseExpression(source.replace(/^\((.*)\)$/s, '$1').trim(), names);
+    const first = parseUntil([`/${keyword}`, 'else']);
+    const second = first.closer === 'else' ? parseUntil([`/${keyword}`]).parts : [];
+    return keyword === 'if'
+      ? { test, then: first.parts, otherwise: second }
+      : { test, then: second, otherwise: first.parts };
+  };
+
+  return parseUntil([]).parts;
+}
+
+function parseExpression(source: string, names: readonly string[]): Expression {
+  const [, name = '', rest = ''] = /^(\S*)\s*(.*)$/s.exec(source) ?? [];
+  if (!names.includes(name)) throw invalid(`unknown expression {{${name}}}`, suggest(name, names));
+  if (rest === '') return { name };
+  if (name !== 'date' && name !== 'commit_date') throw invalid(`{{${name}}} takes no arguments`);
+  const parsed = /^(?:(['"])(.*?)\1)?\s*(?:tz\s*=\s*(['"])(.*?)\3)?$/s.exec(rest);
+  if (!parsed)
+    throw invalid(
+      `cannot read {{${source}}}`,
+      `Write {{${name} 'YYYYMMDD'}} or {{${name} 'YYYYMMDD' tz='Asia/Tokyo'}}.`,
+    );
+  const [, , format = 'YYYY-MM-DD', , zone = 'UTC'] = parsed;
+  return { name, format, timezone: parseTimeZone(zone) };
+}
+
+export function expressionsOf(template: Template): Expression[] {
+  return template.flatMap((part) => {
+    if (typeof part === 'string') return [];
+    return 'test' in part ? [part.test, ...expressionsOf(part.then), ...expressionsOf(part.otherwise)] : [part];
+  });
+}
+
+function invalid(message: string, hint?: string): ImgbuildError {
+  return usageError('invalid-tag-rule', message, { hint });
+}

@@ -1,0 +1,41 @@
+import { failure } from '../../base/errors.js';
+import type { Environment, RunContext } from '../../base/events.js';
+import { hideCredentials } from '../../base/names/url.js';
+import { runProgram, type ProgramResult } from '../../base/process.js';
+
+export interface GitOptions {
+  readonly input?: string | Uint8Array;
+  readonly env?: Environment;
+}
+
+export function tryGit(
+  folder: string,
+  args: readonly string[],
+  context: RunContext,
+  options: GitOptions = {},
+): Promise<ProgramResult> {
+  // Nobody is there to answer a prompt, and messages are matched in English.
+  const env = { ...context.env, GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C', ...options.env };
+  return runProgram('git', ['-C', folder, ...args], { env, signal: context.signal, input: options.input });
+}
+
+/** Git's output, or an error with git's own words. */
+export async function git(
+  folder: string,
+  args: readonly string[],
+  context: RunContext,
+  options?: GitOptions,
+): Promise<string> {
+  const { exitCode, stdout, stderr } = await tryGit(folder, args, context, options);
+  if (exitCode === 0) return stdout;
+  throw failure('git-failed', `git ${args[0] ?? ''}: ${complaintOf(stderr || stdout)}`);
+}
+
+export function complaintOf(output: string): string {
+  const lines = output.split('\n').filter((line) => line.trim() !== '' && !line.startsWith('hint:'));
+  const telling = lines.filter((line) => /^(fatal|error|remote:| !|CONFLICT)/.test(line));
+  const shown = (telling.length > 0 ? telling : lines)
+    .slice(0, 3)
+    .map((line) => line.replace(/^(fatal|error): /, '').trim());
+  return hideCredentials(shown.join('; '));
+}

@@ -1,0 +1,79 @@
+import type { Environment } from '../../base/events.js';
+import { readJson } from '../../base/files/read.js';
+
+const MAX_EVENT_BYTES = 50_000_000;
+
+export interface RepositoryInfo {
+  readonly name?: string;
+  readonly description?: string;
+  readonly url?: string;
+  readonly license?: string;
+}
+
+export interface WorkflowRun {
+  readonly event: string;
+  readonly ref?: string;
+  readonly sha: string;
+  readonly commitDate?: string;
+  readonly baseRef?: string;
+  readonly defaultBranch?: string;
+  readonly repository: RepositoryInfo;
+}
+
+interface Commit {
+  readonly id?: string;
+  readonly timestamp?: string;
+}
+
+interface EventPayload {
+  readonly number?: number;
+  readonly base_ref?: string | null;
+  readonly commits?: readonly Commit[];
+  readonly head_commit?: Commit | null;
+  readonly pull_request?: { readonly base?: { readonly ref?: string }; readonly head?: { readonly sha?: string } };
+  readonly repository?: {
+    readonly name?: string;
+    readonly description?: string | null;
+    readonly html_url?: string;
+    readonly default_branch?: string;
+    readonly license?: { readonly spdx_id?: string } | null;
+  };
+}
+
+export function isPullRequest(env: Environment): boolean {
+  return env.GITHUB_EVENT_NAME?.startsWith('pull_request') ?? false;
+}
+
+/** The GitHub Actions run that this process is part of, from its environment alone. */
+export async function readWorkflowRun(env: Environment): Promise<WorkflowRun | undefined> {
+  const {
+    GITHUB_EVENT_NAME: event,
+    GITHUB_SHA: triggerSha,
+    GITHUB_EVENT_PATH: eventFile,
+    GITHUB_REPOSITORY: slug,
+  } = env;
+  if (!event || !triggerSha) return undefined;
+  const payload = ((eventFile ? await readJson(eventFile, { maxBytes: MAX_EVENT_BYTES }) : undefined) ??
+    {}) as EventPayload;
+  const { pull_request: pull, repository } = payload;
+  // This event runs on the base branch, whose tags a pull request must not take.
+  const ref = event === 'pull_request_target' ? `refs/pull/${payload.number ?? 0}/merge` : env.GITHUB_REF;
+  const sha = (/true/i.test(env.DOCKER_METADATA_PR_HEAD_SHA ?? '') ? pull?.head?.sha : undefined) ?? triggerSha;
+  const tagBase = ref?.startsWith('refs/tags/') ? payload.base_ref?.replace(/^refs\/heads\//, '') : undefined;
+  return {
+    event,
+    ref,
+    sha,
+    commitDate: [...(payload.commits ?? []), payload.head_commit].find((commit) => commit?.id === sha)?.timestamp,
+    baseRef: ref?.startsWith('refs/pull/') ? pull?.base?.ref : tagBase,
+    // A schedule's payload may name no repository, but schedules run on the default branch only.
+    defaultBranch:
+      repository?.default_branch ?? (event === 'schedule' ? ref?.replace(/^refs\/heads\//, '') : undefined),
+    repository: {
+      name: repository?.name ?? slug?.split('/')[1],
+      description: repository?.description ?? undefined,
+      url: repository?.html_url ?? (slug && `${env.GITHUB_SERVER_URL ?? 'https://github.com'}/${slug}`),
+      license: repository?.license?.spdx_id,
+    },
+  };
+}
