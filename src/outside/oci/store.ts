@@ -10,6 +10,11 @@ export interface BlobSource {
   open(): Promise<Readable>;
 }
 
+export interface DeliveryOptions {
+  /** The repository is new or empty, so do not ask what it holds. A wrong guess costs time, nothing else. */
+  readonly assumeEmpty?: boolean;
+}
+
 export type BlobDelivery = 'present' | 'mounted' | 'sent';
 
 export interface TagWrite {
@@ -34,7 +39,7 @@ export interface Store {
   /** The stream fails, before it hands over the last byte, unless size and digest match. */
   openBlob(blob: Descriptor): Promise<Readable>;
   /** Delivers each digest once a run, however many callers ask. */
-  putBlob(blob: Descriptor, source: BlobSource): Promise<BlobDelivery>;
+  putBlob(blob: Descriptor, source: BlobSource, options?: DeliveryOptions): Promise<BlobDelivery>;
   listTags(): Promise<string[]>;
   /** Undefined when the store has no referrers API. */
   listReferrers(subject: Digest): Promise<Descriptor[] | undefined>;

@@ -1,0 +1,49 @@
+import type { Readable } from 'node:stream';
+import { resolveAddress } from './addresses.js';
+import type { Connections, Outgoing } from './connections.js';
+import { protocolError, type Purpose } from './errors.js';
+import { header, isSuccess, readReply, type Reply } from './wire.js';
+
+const MAX_REDIRECTS = 10;
+const SMALL_BODY_BYTES = 64 * 1024;
+
+export interface Message extends Omit<Outgoing, 'body'> {
+  readonly purpose: Purpose;
+  /** A function is called again for each time that the body has to be sent. */
+  readonly body?: Buffer | (() => Promise<Readable>);
+  /** The most bytes of a successful reply to read, or `stream` to have it unread. */
+  readonly receive?: number | 'stream';
+}
+
+export interface Journey {
+  readonly connections: Connections;
+  readonly registry: URL;
+  /** Called just before each hop, so that a token is as fresh as can be. */
+  readonly authorize: (url: URL) => Promise<string | undefined> | string | undefined;
+}
+
+/** One try of a request, with the redirects that it meets. */
+export async function follow(start: URL, message: Message, journey: Journey): Promise<Reply> {
+  const { method, purpose, progress, stallMs, receive = SMALL_BODY_BYTES } = message;
+  let url = start;
+  for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
+    const body = typeof message.body === 'function' ? await message.body() : message.body;
+    let reply: Reply;
+    try {
+      const authorization = await journey.authorize(url);
+      const headers = { ...message.headers, ...(authorization ? { authorization } : {}) };
+      const response = await journey.connections.send(url, { method, headers, body, progress, stallMs });
+      const head = { url, status: response.statusCode ?? 0, headers: response.headers, body: Buffer.alloc(0) };
+      if (!isSuccess(head)) reply = await readReply(url, response, SMALL_BODY_BYTES);
+      else if (receive === 'stream') reply = { ...head, stream: response };
+      else reply = await readReply(url, response, receive);
+    } finally {
+      if (body && !Buffer.isBuffer(body)) body.destroy();
+    }
+    const location = header(reply, 'location');
+    const redirects = method === 'GET' || method === 'HEAD' ? [301, 302, 303, 307, 308] : [301, 302, 307, 308];
+    if (!location || !redirects.includes(reply.status)) return reply;
+    url = resolveAddress(location, url, journey.registry);
+  }
+  throw protocolError(purpose, `it redirects more than ${MAX_REDIRECTS} times`);
+}

@@ -1,0 +1,112 @@
+import type { ClientRequest, IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import type { Readable } from 'node:stream';
+import { systemCode } from '../../../base/errors.js';
+import type { Progress } from '../progress.js';
+
+/** A failure of the network, as opposed to one of the stream being sent. */
+export class ConnectionFault extends Error {
+  readonly code: string;
+
+  constructor(cause: unknown, code = systemCode(cause) ?? 'ECONNRESET') {
+    super((cause instanceof Error ? cause.message : String(cause)).trim() || code);
+    this.code = code;
+  }
+
+  get isUnreachable(): boolean {
+    return /^(ECONNREFUSED|ENOTFOUND|EAI_|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|CONNECT_TIMEOUT)/.test(this.code);
+  }
+
+  get isTls(): boolean {
+    return /CERT|^ERR_(TLS|SSL)|^UNABLE_TO_|^EPROTO$|^INVALID_(CA|PURPOSE)/.test(this.code);
+  }
+
+  /** The other side answered a TLS handshake with something else. */
+  get isNotTls(): boolean {
+    return /wrong version number|packet length too long/i.test(this.message);
+  }
+}
+
+export interface Reply {
+  /** After redirects. */
+  readonly url: URL;
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  readonly body: Buffer;
+  /** The body went on beyond the limit. */
+  readonly truncated?: boolean;
+  /** In place of `body`, when the caller asked for it. */
+  readonly stream?: IncomingMessage;
+}
+
+export interface Sending {
+  readonly body?: Buffer | Readable;
+  readonly progress?: Progress;
+  readonly connectMs: number;
+  readonly stallMs: number;
+}
+
+/** Sends one request and resolves at the head of its response. */
+export function exchange(request: ClientRequest, sending: Sending): Promise<IncomingMessage> {
+  const { body, progress, connectMs, stallMs } = sending;
+  return new Promise((resolve, reject) => {
+    const fail = (error: Error): void => {
+      clearTimeout(connectTimer);
+      reject(error);
+      request.destroy();
+    };
+    const connectTimer = setTimeout(
+      () => fail(new ConnectionFault('connecting timed out', 'CONNECT_TIMEOUT')),
+      connectMs,
+    );
+    request.once('socket', (socket) => {
+      if (socket.connecting) socket.once('connect', () => clearTimeout(connectTimer));
+      else clearTimeout(connectTimer);
+    });
+    request.setTimeout(stallMs, () => fail(new ConnectionFault('the connection stalled', 'ETIMEDOUT')));
+    request.on('error', (error) => fail(new ConnectionFault(error)));
+    request.once('response', (response) => {
+      // Readers learn of a cut from `complete`.
+      response.on('error', () => undefined);
+      // A refusal can arrive while the body is still going out.
+      response.once('close', () => {
+        if (!request.writableEnded) request.destroy();
+      });
+      resolve(response);
+    });
+
+    if (body === undefined || Buffer.isBuffer(body)) request.end(body);
+    else if (body.errored) fail(body.errored);
+    else {
+      let sent = 0;
+      body.on('error', fail).pipe(request);
+      body.on('data', (chunk: Buffer) => progress?.((sent += chunk.length)));
+      request.once('close', () => body.destroy());
+    }
+  });
+}
+
+export async function readReply(url: URL, response: IncomingMessage, maxBytes: number): Promise<Reply> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of response as AsyncIterable<Buffer>) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > maxBytes) break;
+    }
+  } catch (cause) {
+    // A refusal is clear from its status alone.
+    if ((response.statusCode ?? 0) < 400) throw new ConnectionFault(cause);
+  }
+  const { statusCode: status = 0, headers } = response;
+  return { url, status, headers, body: Buffer.concat(chunks), truncated: size > maxBytes };
+}
+
+export function header({ headers }: Pick<Reply, 'headers'>, name: string): string | undefined {
+  const value = headers[name];
+  return Array.isArray(value) ? value.join(', ') : value;
+}
+
+export function isSuccess({ status }: Pick<Reply, 'status'>): boolean {
+  return status >= 200 && status < 300;
+}
