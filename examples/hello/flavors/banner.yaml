@@ -1,0 +1,2 @@
+# Builds on greeter's mealkit, so it does not wait for greeter's final image.
+parent: greeter

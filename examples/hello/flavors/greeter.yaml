@@ -1,0 +1,5 @@
+# The parent is built first, and reaches the Dockerfile as the build argument BASE_IMAGE.
+parent: base
+
+# Every flavor claims the tag `latest`, and the highest priority gets it. The default is 900.
+priority: 1000

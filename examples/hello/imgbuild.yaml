@@ -1,0 +1,15 @@
+# A small family of images, one file in flavors/ for each member:
+#
+#   base
+#   └── greeter
+#       ├── banner
+#       └── polyglot
+#
+# Build it with `imgbuild flavor --all`, then release it with `imgbuild publish`.
+# Images stay on disk, in .imgbuild/store/, until you name registries under `repositories`.
+
+# What a release holds. `--arch` builds a part of it.
+arch: [amd64, arm64]
+
+# The network of RUN steps. ${VAR:-default} reads the environment.
+build: { network: '${BUILD_NETWORK:-default}' }
