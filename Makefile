@@ -1,0 +1,27 @@
+.DEFAULT_GOAL := help
+.PHONY: help build lint test demo clean
+
+# npm writes this file last, so an interrupted install counts as stale.
+INSTALLED := node_modules/.package-lock.json
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
+
+build: $(INSTALLED) ## Build the CLI, dist/cli.js
+	npm run --silent build
+
+lint: $(INSTALLED) ## Check style, layers and types
+	npm run --silent lint
+
+test: build ## Run the unit and end-to-end tests, on a real engine and registry
+	scripts/rig/run.sh --tools npx vitest run --project unit --project e2e
+
+demo: build ## Build, publish and run examples/hello for amd64 and arm64
+	scripts/rig/run.sh scripts/demo.sh
+
+clean: ## Remove the build and node_modules; the rig's downloads stay
+	rm -rf dist coverage node_modules
+
+# The install scripts would only compile optional native addons and build a second time.
+$(INSTALLED): package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
