@@ -1,0 +1,173 @@
+import { createHash } from 'node:crypto';
+import { jsonAnswer, readOf, registryError, type Answer, type Call, type Handler } from './request.js';
+
+const OCI_INDEX = 'application/vnd.oci.image.index.v1+json';
+const ANY_MANIFEST = [
+  OCI_INDEX,
+  'application/vnd.oci.image.manifest.v1+json',
+  'application/vnd.docker.distribution.manifest.list.v2+json',
+  'application/vnd.docker.distribution.manifest.v2+json',
+].join(', ');
+
+const IMMUTABLE = {
+  ecr: registryError(400, 'TAG_INVALID', 'The image tag cannot be overwritten because the repository is immutable.'),
+  quay: registryError(409, 'TAG_IMMUTABLE', 'tag is immutable'),
+  harbor: registryError(412, 'PRECONDITION', 'Failed to process request due to the tag configured as immutable.'),
+};
+
+export interface UploadQuirks {
+  /** Answers 413 to a longer body, like a web server in front of the registry. */
+  maxBody?: number;
+  /** Answers 405 to every PATCH. */
+  noPatch?: boolean;
+  /** Answers 416 to a longer chunk, like GHCR. */
+  maxChunk?: number;
+  /** Answers 400 to a chunk that follows a shorter one than this, like ECR. */
+  minChunk?: number;
+  /** Names `minChunk` in `OCI-Chunk-Min-Length`. */
+  announceMinChunk?: boolean;
+  /** Answers a PATCH with 201 and a `Range` that does not advance, like ECR. */
+  oddReplies?: boolean;
+  /** Answers 416 to a chunk at the wrong offset, like distribution 3. */
+  checkOffsets?: boolean;
+}
+
+export interface Quirks {
+  /** Sends blob downloads on to another origin, with a signed address. */
+  redirectBlobs?: boolean;
+  /** Sends the whole blob when asked for a range. */
+  ignoreRanges?: boolean;
+  /** The most tags or referrers on one page. */
+  pageSize?: number;
+  /** Adds the referrers API, for manifests that are pushed through the proxy. */
+  referrers?: boolean;
+  /** Refuses to write a tag that exists, even with the same digest, in that vendor's words. */
+  immutableTags?: keyof typeof IMMUTABLE;
+  /** Honours `If-Match` on a tag write. */
+  conditionalTags?: boolean;
+  rejectOciIndexes?: boolean;
+  /** Opens an upload in place of every mount. */
+  noMounts?: boolean;
+  /** Only these repositories exist, and a push creates none. */
+  repositories?: readonly string[];
+  uploads?: UploadQuirks;
+}
+
+/** Makes plain distribution behave like the vendors' registries. */
+export class Vendor {
+  readonly #forward: Handler;
+  readonly #storageOrigin: string;
+  /** By repository and subject, then by digest. */
+  readonly #referrers = new Map<string, Map<string, object>>();
+  readonly #sessions = new Map<string, { received: number; lastChunk: number }>();
+  readonly #signed = new Map<string, Call>();
+
+  constructor(forward: Handler, storageOrigin: string) {
+    this.#forward = forward;
+    this.#storageOrigin = storageOrigin;
+  }
+
+  async answer(call: Call, quirks: Quirks): Promise<Answer> {
+    const { kind, method, repository, reference, url } = call.request;
+    if (repository && quirks.repositories && !quirks.repositories.includes(repository)) {
+      return registryError(404, 'NAME_UNKNOWN', `The repository with name '${repository}' does not exist`);
+    }
+    if (kind === 'storage' || (kind === 'blob' && method === 'GET')) return this.#download(call, quirks);
+    if (kind === 'manifest' && method === 'PUT') return this.#putManifest(call, quirks);
+    if (kind === 'upload') return this.#upload(call, quirks.uploads ?? {});
+    if (kind === 'mount' && quirks.noMounts) {
+      return this.#forward({ ...call, request: { ...call.request, url: new URL(url.pathname, url) } });
+    }
+    if (kind === 'tags' && quirks.pageSize) return this.#listTags(call, quirks.pageSize);
+    if (kind === 'referrers' && quirks.referrers) {
+      const entries = [...(this.#referrers.get(`${repository}@${reference}`)?.values() ?? [])];
+      const { items, link } = pageOf(entries, url, quirks.pageSize);
+      const index = { schemaVersion: 2, mediaType: OCI_INDEX, manifests: items };
+      return jsonAnswer(200, index, { 'content-type': OCI_INDEX, ...link });
+    }
+    const answer = await this.#forward(call);
+    if (kind === 'manifest' && method === 'DELETE' && answer.status === 202) {
+      for (const [key, entries] of this.#referrers) if (key.startsWith(`${repository}@`)) entries.delete(reference!);
+    }
+    return answer;
+  }
+
+  async #download(call: Call, { redirectBlobs, ignoreRanges }: Quirks): Promise<Answer> {
+    const { kind, url, headers } = call.request;
+    if (kind === 'blob' && redirectBlobs) {
+      const signature = `signature-${this.#signed.size}`;
+      this.#signed.set(signature, call);
+      return { status: 307, headers: { location: `${this.#storageOrigin}/storage?signature=${signature}` } };
+    }
+    const original = kind === 'blob' ? call : this.#signed.get(url.searchParams.get('signature') ?? '');
+    // S3 refuses a request that is signed twice.
+    if (!original || (kind === 'storage' && headers.authorization)) return { status: 400 };
+    const read = readOf(original, 'GET', original.request.url.pathname);
+    if (headers.range && !ignoreRanges) read.request.headers.range = headers.range;
+    return this.#forward(read);
+  }
+
+  async #putManifest(call: Call, quirks: Quirks): Promise<Answer> {
+    const { repository, tag, url, headers } = call.request;
+    if (quirks.rejectOciIndexes && headers['content-type'] === OCI_INDEX) {
+      return registryError(400, 'MANIFEST_INVALID', 'manifest invalid');
+    }
+    const condition = quirks.conditionalTags ? headers['if-match'] : undefined;
+    if (tag && (quirks.immutableTags || condition)) {
+      const current = await this.#forward(readOf(call, 'HEAD', url.pathname, ANY_MANIFEST));
+      if (quirks.immutableTags && current.status === 200) return IMMUTABLE[quirks.immutableTags];
+      if (condition && condition !== current.headers?.etag) return { status: 412 };
+    }
+    const answer = await this.#forward(call);
+    if (!quirks.referrers || answer.status !== 201) return answer;
+
+    const bytes = await call.body();
+    const { subject, artifactType, config, annotations } = JSON.parse(bytes.toString());
+    if (!subject) return answer;
+    const digest = `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
+    const entry = { mediaType: headers['content-type'], digest, size: bytes.length, annotations };
+    const key = `${repository}@${subject.digest}`;
+    const entries = this.#referrers.get(key) ?? new Map();
+    this.#referrers.set(key, entries.set(digest, { ...entry, artifactType: artifactType ?? config?.mediaType }));
+    return { ...answer, headers: { ...answer.headers, 'oci-subject': subject.digest } };
+  }
+
+  async #upload(call: Call, quirks: UploadQuirks): Promise<Answer> {
+    const { maxBody = Infinity, maxChunk = Infinity, minChunk = 0 } = quirks;
+    const { method, url, headers, size } = call.request;
+    const session = this.#sessions.get(url.pathname);
+    const range = headers['content-range'];
+    if (size > maxBody) return { status: 413, body: '<html><h1>413 Request Entity Too Large</h1></html>' };
+    if (method === 'PATCH' && quirks.noPatch) return registryError(405, 'UNSUPPORTED', 'no chunked uploads');
+    if (range && (size > maxChunk || (quirks.checkOffsets && parseInt(range) !== (session?.received ?? 0)))) {
+      return registryError(416, 'REQUESTED_RANGE_NOT_SATISFIABLE', 'bad chunk');
+    }
+    if (size > 0 && session && session.lastChunk < minChunk) {
+      return registryError(400, 'BLOB_UPLOAD_INVALID', 'only the last chunk may be small');
+    }
+    const answer = await this.#forward(call);
+    if (method === 'POST' && quirks.announceMinChunk) {
+      return { ...answer, headers: { ...answer.headers, 'oci-chunk-min-length': String(minChunk) } };
+    }
+    if (method !== 'PATCH' || answer.status !== 202) return answer;
+    this.#sessions.set(url.pathname, { received: (session?.received ?? 0) + size, lastChunk: size });
+    return quirks.oddReplies ? { status: 201, headers: { ...answer.headers, range: '0-0' } } : answer;
+  }
+
+  async #listTags(call: Call, pageSize: number): Promise<Answer> {
+    const { url, repository } = call.request;
+    const answer = await this.#forward(readOf(call, 'GET', url.pathname));
+    if (answer.status !== 200) return answer;
+    const tags: string[] = JSON.parse(String(answer.body)).tags ?? [];
+    const { items, link } = pageOf(tags.sort(), url, pageSize);
+    return jsonAnswer(200, { name: repository, tags: items }, link);
+  }
+}
+
+/** The cursor is opaque, as at ECR, so a client gets on only by following the link. */
+function pageOf<T>(all: readonly T[], url: URL, size = Infinity): { items: T[]; link: { link?: string } } {
+  const start = Number(url.searchParams.get('cursor') ?? 0);
+  const end = start + size;
+  const link = end < all.length ? { link: `<${url.pathname}?cursor=${end}>; rel="next"` } : {};
+  return { items: all.slice(start, end), link };
+}
