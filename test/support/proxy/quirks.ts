@@ -95,6 +95,8 @@ export class Vendor {
   async #download(call: Call, { redirectBlobs, ignoreRanges }: Quirks): Promise<Answer> {
     const { kind, url, headers } = call.request;
     if (kind === 'blob' && redirectBlobs) {
+      const head = await this.#forward(readOf(call, 'HEAD', url.pathname));
+      if (head.status !== 200) return this.#forward(call);
       const signature = `signature-${this.#signed.size}`;
       this.#signed.set(signature, call);
       return { status: 307, headers: { location: `${this.#storageOrigin}/storage?signature=${signature}` } };

@@ -4,7 +4,7 @@ import { link, mkdir, open, rename, rm } from 'node:fs/promises';
 import path from 'node:path';
 import { addAbortSignal, pipeline as connect, type Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { statIfExists, unlessMissing } from '../../../base/files/read.js';
+import { listFolder, statIfExists, unlessMissing } from '../../../base/files/read.js';
 import { digestAlgorithm, digestHex, type Digest } from '../../../base/names/digest.js';
 import { blobMissing } from '../content.js';
 import type { Descriptor } from '../manifest.js';
@@ -13,6 +13,8 @@ import type { Progress } from '../progress.js';
 import { blobVerifier } from '../verify.js';
 
 const BLOCK_BYTES = 256 * 1024;
+const DRAFT_NAME = /^\.[0-9a-f]{16}\.tmp$/;
+const ABANDONED_MS = 60 * 60 * 1000;
 
 export function blobPath(layout: string, digest: Digest): string {
   checkedName(digest);
@@ -57,6 +59,16 @@ export function writeBlobFile(
     verifier.on('data', (chunk: Buffer) => progress?.((bytes += chunk.length)));
     await written;
   });
+}
+
+/** A writer that was killed leaves its draft behind, which can be gigabytes. */
+export async function removeAbandonedDrafts(layout: string): Promise<void> {
+  for (const name of await listFolder(layout)) {
+    const draft = path.join(layout, name);
+    // Not mtime, which a fresh link shares with its old original.
+    const stats = DRAFT_NAME.test(name) ? await statIfExists(draft) : undefined;
+    if (stats?.isFile() && Date.now() - stats.ctimeMs > ABANDONED_MS) await rm(draft, { force: true });
+  }
 }
 
 /** Drafts stay out of `blobs`, where other programs take every file name for a digest. */

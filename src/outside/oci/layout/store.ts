@@ -15,7 +15,7 @@ import { checkedName, MANIFEST_TYPES, manifestTooLarge, MAX_MANIFEST_BYTES, pars
 import { transferProgress } from '../progress.js';
 import { Slots } from '../slots.js';
 import type { BlobDelivery, BlobSource, Store, TagWrite } from '../store.js';
-import { blobPath, hasBlobFile, linkBlobFile, openBlobFile, writeBlobFile } from './blobs.js';
+import { blobPath, hasBlobFile, linkBlobFile, openBlobFile, removeAbandonedDrafts, writeBlobFile } from './blobs.js';
 import { IndexFile } from './index-file.js';
 
 /** An OCI image layout on disk. Only tagged manifests are listed in its index; the rest are found by digest. */
@@ -137,6 +137,7 @@ export class LayoutStore implements Store {
       const marker = path.join(this.repository.path, 'oci-layout');
       if (!(await statIfExists(marker))) await writeAtomically(marker, '{"imageLayoutVersion":"1.0.0"}');
       await this.#index.create();
+      await removeAbandonedDrafts(this.repository.path);
     });
   }
 

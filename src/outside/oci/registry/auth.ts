@@ -8,6 +8,9 @@ import { protocolError, refusal, type Purpose } from './errors.js';
 import { basicAuthorization, parseToken, requestToken, type Token } from './token.js';
 import { header, isSuccess, type Reply } from './wire.js';
 
+/** Anything shorter is as likely to be a part of an ordinary word. */
+const MIN_SECRET_LENGTH = 6;
+
 export interface Access {
   readonly purpose: Purpose;
   /** Such as `repository:acme/jax:pull,push`. */
@@ -71,6 +74,19 @@ export class Authenticator {
     if (!sent) return false;
     await this.#lookUp();
     return (await this.authorization(access)) !== sent;
+  }
+
+  /** Some servers quote what they were sent, and a refusal's words end up in logs. */
+  withoutSecrets(reply: Reply, sent?: string): Reply {
+    const credential = this.#credential?.value;
+    if (isSuccess(reply) || reply.body.length === 0) return reply;
+    const encoded = [sent, basicAuthorization(credential)].map((value) => value?.replace(/^\w+ /, ''));
+    let text = reply.body.toString();
+    for (const secret of [...encoded, credential?.identityToken, credential?.password]) {
+      if (!secret || secret.length < MIN_SECRET_LENGTH) continue;
+      text = text.replaceAll(secret, '***').replaceAll(JSON.stringify(secret).slice(1, -1), '***');
+    }
+    return { ...reply, body: Buffer.from(text) };
   }
 
   #lookUp(): Promise<Credential | undefined> {

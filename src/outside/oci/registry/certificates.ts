@@ -7,29 +7,36 @@ import type { Environment } from '../../../base/events.js';
 import { listFolder, unlessMissing } from '../../../base/files/read.js';
 import { dockerConfigFolder } from '../credentials.js';
 
+/** Where Debian and Alpine, Red Hat, SUSE and macOS keep the authorities that Docker trusts and Node does not read. */
+const SYSTEM_BUNDLES = [
+  '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/tls/certs/ca-bundle.crt',
+  '/etc/ssl/ca-bundle.pem',
+  '/etc/ssl/cert.pem',
+];
+
 export interface Certificates {
   /** With the client certificate, which only the registry itself gets to see. */
   readonly registry: SecureContext;
   readonly elsewhere: SecureContext;
 }
 
-/** The host's own authorities and client pair. Undefined when it has neither. */
+/** The system's authorities and the host's own, and its client pair if it has one. */
 export async function loadCertificates(
   host: string,
   caFile: string | undefined,
   env: Environment,
-): Promise<Certificates | undefined> {
+): Promise<Certificates> {
   const files = (await Promise.all(certificateFolders(env).map((root) => filesIn(path.join(root, host))))).flat();
   const authorities = [...(caFile ? [caFile] : []), ...files.filter((file) => file.endsWith('.crt'))];
   const clientFile = files.find((file) => file.endsWith('.cert'));
-  if (authorities.length === 0 && !clientFile) return undefined;
 
   const tls = await import('node:tls');
   try {
     // Naming any authority replaces Node's own, the extra ones included.
     const extra = env.NODE_EXTRA_CA_CERTS ? await unlessMissing(readFile(env.NODE_EXTRA_CA_CERTS)) : undefined;
-    const own = await Promise.all(authorities.map((file) => readFile(file)));
-    const ca = [...tls.rootCertificates, ...own, ...(extra ? [extra] : [])];
+    const own = await Promise.all(authorities.map(readAuthority));
+    const ca = [...tls.rootCertificates, ...(await systemBundle(env)), ...own, ...(extra ? [extra] : [])];
     const elsewhere = tls.createSecureContext({ ca });
     if (!clientFile) return { registry: elsewhere, elsewhere };
     const [cert, key] = await Promise.all([readFile(clientFile), readFile(clientFile.replace(/cert$/, 'key'))]);
@@ -40,6 +47,21 @@ export async function loadCertificates(
       cause,
     });
   }
+}
+
+/** Node skips what is not PEM without a word. */
+async function readAuthority(file: string): Promise<Buffer> {
+  const content = await readFile(file);
+  if (content.includes('CERTIFICATE-----')) return content;
+  throw new Error(`${file} holds no PEM certificate`);
+}
+
+async function systemBundle(env: Environment): Promise<Buffer[]> {
+  for (const file of env.SSL_CERT_FILE ? [env.SSL_CERT_FILE] : SYSTEM_BUNDLES) {
+    const bundle = await readFile(file).catch(() => undefined);
+    if (bundle) return [bundle];
+  }
+  return [];
 }
 
 function certificateFolders(env: Environment): string[] {

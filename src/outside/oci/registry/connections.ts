@@ -35,7 +35,7 @@ export class Connections {
   readonly limit: number;
   readonly #config: HostConfig;
   readonly #routes = new Once<Route>();
-  readonly #certificates = new Once<Certificates | undefined>();
+  readonly #certificates = new Once<Certificates>();
   readonly #agents: Agent[] = [];
 
   constructor(config: HostConfig) {
@@ -73,10 +73,10 @@ export class Connections {
     return (url, method, headers) => protocol.request(url, { method, headers, agent, ...tls });
   }
 
-  async #secureContext(destination: URL): Promise<SecureContext | undefined> {
+  async #secureContext(destination: URL): Promise<SecureContext> {
     const { name, settings, context } = this.#config;
     const certificates = await this.#certificates.run('', () => loadCertificates(name, settings.caFile, context.env));
     const isRegistry = destination.hostname === new URL(`https://${apiHost(name)}`).hostname;
-    return isRegistry ? certificates?.registry : certificates?.elsewhere;
+    return isRegistry ? certificates.registry : certificates.elsewhere;
   }
 }

@@ -85,6 +85,7 @@ function classify({ host, kind }: Purpose, reply: Reply, codes: readonly string[
   if (writesManifest && /TAG_IMMUTABLE|cannot be overwritten|as immutable/i.test(reply.body.toString())) {
     return ['tag-immutable', 'Use another tag, or exempt this one from immutability in the registry.'];
   }
+  if (status === 407) return ['registry-unreachable', 'Check the user and password in HTTP_PROXY.'];
   if (status === 401 || status === 403) {
     const access = kind === 'read' ? 'read' : 'write to';
     return ['unauthorized', `Check the name, and run "docker login ${host}" as someone who may ${access} it.`];

@@ -97,7 +97,8 @@ export class RegistryHost {
       let sent: string | undefined;
       const authorize = async (url: URL): Promise<string | undefined> =>
         url.origin === this.endpoint.url.origin ? (sent = await this.#auth.authorization(request)) : undefined;
-      const send = (message: Request): Promise<Reply> => this.#inAnyScheme(message, authorize);
+      const send = async (message: Request): Promise<Reply> =>
+        this.#auth.withoutSecrets(await this.#inAnyScheme(message, authorize), sent);
 
       let reply = await send(request);
       // The reply to a HEAD has no body, and the reason decides whether to wait, log in again or give up.
@@ -132,14 +133,17 @@ export class RegistryHost {
 
   /** Takes no slot, since the request that needs the token holds one. */
   #askTokenService(purpose: Purpose, url: URL, outgoing: Outgoing): Promise<Reply> {
-    return persist(this.config, { purpose, backoff: this.#tokenBackoff, repeatable: true }, async () => {
-      await this.#tokenBackoff.wait(this.config.context.signal);
+    const ask = async (): Promise<Reply> => {
       // A redirected POST would take the refresh token along.
       if (outgoing.body) return readReply(url, await this.#connections.send(url, outgoing), MAX_TOKEN_BYTES);
       const authorize = (hop: URL): string | undefined =>
         hop.origin === url.origin ? outgoing.headers?.authorization : undefined;
       const journey = { connections: this.#connections, registry: this.endpoint.url, authorize };
       return follow(url, { method: 'GET', purpose, receive: MAX_TOKEN_BYTES }, journey);
+    };
+    return persist(this.config, { purpose, backoff: this.#tokenBackoff, repeatable: true }, async () => {
+      await this.#tokenBackoff.wait(this.config.context.signal);
+      return this.#auth.withoutSecrets(await ask());
     });
   }
 

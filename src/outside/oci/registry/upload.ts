@@ -61,7 +61,8 @@ async function sendSomehow(job: Upload, opened: UploadSession | undefined): Prom
       await session.cancel();
       // The source has had its own retries.
       if (!(error instanceof RegistryError) || error.purpose !== purpose) throw error;
-      if (isBreak(error)) {
+      // A 416 is GHCR's word for too long a chunk, but also the answer to one that was repeated after it had arrived.
+      if (isBreak(error) || (error.status === 416 && others.length === 0)) {
         if (++breaks >= timing.attempts) throw error;
         await pause(backoffDelay(timing, breaks), context.signal);
         // It may be only the answer to the commit that was lost.

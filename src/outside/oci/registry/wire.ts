@@ -13,7 +13,7 @@ export class ConnectionFault extends Error {
   }
 
   get isUnreachable(): boolean {
-    return /^(ECONNREFUSED|ENOTFOUND|EAI_|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|CONNECT_TIMEOUT)/.test(this.code);
+    return /^(ECONNREFUSED|ENOTFOUND|EAI_|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|CONNECT_)/.test(this.code);
   }
 
   get isTls(): boolean {
@@ -32,8 +32,6 @@ export interface Reply {
   readonly status: number;
   readonly headers: IncomingHttpHeaders;
   readonly body: Buffer;
-  /** The body went on beyond the limit. */
-  readonly truncated?: boolean;
   /** In place of `body`, when the caller asked for it. */
   readonly stream?: IncomingMessage;
 }
@@ -64,6 +62,10 @@ export function exchange(request: ClientRequest, sending: Sending): Promise<Inco
     });
     request.setTimeout(stallMs, () => fail(new ConnectionFault('the connection stalled', 'ETIMEDOUT')));
     request.on('error', (error) => fail(new ConnectionFault(error)));
+    // The agent would pass a proxy's refusal off as the registry's answer, and a 404 would then mean "absent".
+    request.once('proxyConnect', ({ statusCode = 200 }: { statusCode?: number }) => {
+      if (statusCode !== 200) fail(new ConnectionFault(`the proxy answered ${statusCode}`, 'CONNECT_REFUSED'));
+    });
     request.once('response', (response) => {
       // Readers learn of a cut from `complete`.
       response.on('error', () => undefined);
@@ -99,7 +101,7 @@ export async function readReply(url: URL, response: IncomingMessage, maxBytes: n
     if ((response.statusCode ?? 0) < 400) throw new ConnectionFault(cause);
   }
   const { statusCode: status = 0, headers } = response;
-  return { url, status, headers, body: Buffer.concat(chunks), truncated: size > maxBytes };
+  return { url, status, headers, body: Buffer.concat(chunks) };
 }
 
 export function header({ headers }: Pick<Reply, 'headers'>, name: string): string | undefined {
