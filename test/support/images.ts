@@ -1,10 +1,11 @@
 import { createCipheriv, createHash } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import tar from 'tar-stream';
 import { digestHex, digestOf, type Digest } from '../../src/base/names/digest.js';
 import type { Platform } from '../../src/base/names/platform.js';
 import { formatReference } from '../../src/base/names/reference.js';
-import { readAll, writeBlob } from '../../src/outside/oci/content.js';
+import { writeBlob } from '../../src/outside/oci/content.js';
 import {
   encodeManifest,
   MediaType,
@@ -142,5 +143,5 @@ function archiveOf(content: string | Uint8Array): Promise<Buffer> {
   const pack = tar.pack();
   pack.entry({ name: digestHex(digestOf(content)).slice(0, 12), mtime: new Date(0) }, Buffer.from(content));
   pack.finalize();
-  return readAll(pack);
+  return buffer(pack);
 }

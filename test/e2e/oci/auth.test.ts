@@ -195,3 +195,11 @@ it("a vendor's login is fetched again when the registry says that it has expired
   expect(await client({ vendor }).open(name).listTags()).toEqual([]);
   expect(passwords).toEqual([]);
 });
+
+it('a push ends whole through random faults, with TLS and a login all the way', async () => {
+  const { proxy, name, direct } = await site({ tls: true, random: { seed: 1, rate: 0.2 } });
+  const env = { DOCKER_AUTH_CONFIG: JSON.stringify({ auths: { [proxy.host]: { auth } } }) };
+  const { open } = client({ env, hosts: { [proxy.host]: { caFile: proxy.caFile } }, timing: { attempts: 20 } });
+  await pushImage(open(name), { tag: 'v1', attested: true, layers: [noise(2 * MIB), 'a'] });
+  await expectWhole(direct, 'v1');
+});

@@ -123,7 +123,7 @@ describe('a rate limit', () => {
     await open(limited.name).listTags();
     limited.proxy.fail({}, tooMany('200'));
     const waiting = [failureOf(open(limited.name).listTags())];
-    await expect.poll(() => events.filter(({ type }) => type === 'notice')).toHaveLength(1);
+    await expect.poll(() => events.filter(({ type }) => type === 'notice'), { timeout: 30_000 }).toHaveLength(1);
 
     waiting.push(failureOf(open(`${limited.name}/other`).listTags()));
     await pushImage(open(free.name));

@@ -9,7 +9,8 @@ import { follow, type Message } from './redirects.js';
 import { HostBackoff } from './retry.js';
 import { ConnectionFault, header, readReply, type Reply } from './wire.js';
 
-const MAX_STREAMED_UPLOADS = 4;
+/** As in oras and regclient. More share the same bandwidth, so each takes longer, and GHCR ends one at ten minutes. */
+const MAX_STREAMED_UPLOADS = 3;
 const MAX_TOKEN_BYTES = 1024 * 1024;
 /** One for the challenge, one for a token that expired, and one for a scope that we could not foresee. */
 const MAX_LOGINS = 3;
