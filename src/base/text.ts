@@ -1,3 +1,5 @@
+import { stripVTControlCharacters } from 'node:util';
+
 const BYTE_UNITS = ['B', 'kB', 'MB', 'GB', 'TB'];
 
 export function formatBytes(bytes: number): string {
@@ -21,4 +23,15 @@ export function count(amount: number, noun: string): string {
 /** Orders by code unit, so that results and hashes do not depend on the machine's locale. */
 export function compareText(left: string, right: string): number {
   return left < right ? -1 : left > right ? 1 : 0;
+}
+
+/** `500 MB`, `10GB` or `5MiB`, in bytes. NaN for anything else. */
+export function parseBytes(text: string): number {
+  const [, amount, prefix = '', binary] = /^(\d+(?:\.\d+)?)\s*(?:([kmgt])(i)?)?b?$/i.exec(text.trim()) ?? [];
+  return Math.round(Number(amount) * (binary ? 1024 : 1000) ** (prefix ? 'kmgt'.indexOf(prefix.toLowerCase()) + 1 : 0));
+}
+
+/** Text from files and registries, without the control characters that could steer a terminal. */
+export function printable(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, '');
 }

@@ -1,0 +1,144 @@
+import * as z from 'zod';
+import { ImgbuildError, InvalidFilesError, usageError, type Problem } from '../errors.js';
+import { suggest } from '../suggest.js';
+import type { KeyPath, YamlFile } from './yaml.js';
+
+// These schemas read the values of a `YamlFile`, where every scalar is text. `meta` tells editors the intended type.
+
+const SWITCH = new Map([
+  ...['true', 'yes', 'on'].map((word) => [word, true] as const),
+  ...['false', 'no', 'off'].map((word) => [word, false] as const),
+]);
+const KINDS: Readonly<Record<string, string>> = { string: 'a single value', array: 'a list' };
+
+export const scalar = z.string().meta({ type: ['string', 'number', 'boolean'] });
+
+/** Text that a function of ours turns into a value, or refuses with an `ImgbuildError`. */
+export function parsed<T>(parse: (text: string) => T): z.ZodType<T> {
+  return z.string().transform((input, context) => {
+    try {
+      return parse(input.trim());
+    } catch (error) {
+      if (!(error instanceof ImgbuildError)) throw error;
+      context.issues.push({ code: 'custom', input, message: error.message, params: { hint: error.hint } });
+      return z.NEVER;
+    }
+  });
+}
+
+export function matching(pattern: RegExp, noun: string, hint?: string): z.ZodType<string> {
+  return parsed((text) => {
+    if (pattern.test(text)) return text;
+    throw usageError('invalid-file', `"${text.slice(0, 100)}" is not ${noun}`, { hint });
+  });
+}
+
+export const word = matching(/./s, 'a name').meta({ type: ['string', 'number'] });
+
+export const flag = parsed((text) => {
+  const value = SWITCH.get(text.toLowerCase());
+  if (value === undefined) throw usageError('invalid-file', `"${text}" is neither true nor false`);
+  return value;
+}).meta({ type: 'boolean' });
+
+export function wholeNumber(minimum: number, maximum: number): z.ZodType<number> {
+  return parsed((text) => {
+    const value = /^[+-]?\d+(\.0*)?$/.test(text) ? Number(text) : NaN;
+    if (value >= minimum && value <= maximum) return value;
+    throw usageError('invalid-file', `"${text}" is not a whole number from ${minimum} to ${maximum}`);
+  }).meta({ type: 'integer', minimum, maximum });
+}
+
+export function choice<const T extends string>(noun: string, choices: readonly T[]): z.ZodType<T> {
+  return parsed((text) => {
+    const chosen = choices.find((candidate) => candidate.toLowerCase() === text.toLowerCase());
+    if (chosen !== undefined) return chosen;
+    throw usageError('invalid-file', `unknown ${noun} "${text}"`, { hint: suggest(text, choices) });
+  }).meta({ enum: [...choices] });
+}
+
+/** A list, or one item without the brackets. */
+export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z.union([z.array(item), item.transform((only) => [only])]);
+}
+
+/** A list of names, which may also be written as on the command line: `amd64, arm64`. */
+export function namesOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  const split = (value: unknown): unknown => (typeof value === 'string' ? value.trim().split(/[\s,]+/) : value);
+  return z.preprocess(split, listOf(item)).transform((items) => [...new Set(items)]);
+}
+
+export function mapOf<T>(key: z.ZodType<string>, value: z.ZodType<T>): z.ZodType<Record<string, T>> {
+  return z.record(key as z.ZodString, value);
+}
+
+/** A map with these keys, in any letter case, and no others. */
+export function keys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
+  const known = Object.keys(shape);
+  const spellings = new Map(known.map((key) => [key.toLowerCase(), key]));
+  const respell = (value: unknown): unknown => {
+    if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+    const result = new Map<string, unknown>();
+    for (const [key, content] of Object.entries(value)) {
+      const spelled = spellings.get(key.toLowerCase()) ?? key;
+      result.set(result.has(spelled) || spelled in value ? key : spelled, content);
+    }
+    return Object.fromEntries(result);
+  };
+  // The message carries the known keys to `problemsOf`, which turns them into a suggestion.
+  const error = (issue: { code?: string }): string | undefined =>
+    issue.code === 'unrecognized_keys' ? known.join(' ') : undefined;
+  return z.preprocess(respell, z.strictObject(shape, { error }));
+}
+
+/** The file's content as the schema reads it, or an error that lists every mistake with its line. */
+export function readAs<T>(schema: z.ZodType<T>, file: Pick<YamlFile, 'value' | 'locate'>): T {
+  const result = schema.safeParse(file.value ?? {}, { reportInput: true });
+  if (result.success) return result.data;
+  const problems = result.error.issues.flatMap((issue) => problemsOf(issue, [], file.locate));
+  throw new InvalidFilesError(problems.sort((left, right) => (left.location?.line ?? 0) - (right.location?.line ?? 0)));
+}
+
+function problemsOf(issue: z.core.$ZodIssue, above: KeyPath, locate: YamlFile['locate']): Problem[] {
+  const path = [...above, ...issue.path];
+  const name = path.filter((step) => typeof step === 'string').join('.');
+  const problem = (message: string, hint?: string): Problem[] => [{ message, hint, location: locate(path) }];
+  const wrongKind = (expected: readonly string[]): Problem[] => {
+    if (issue.input === undefined) return problem(`${name} is missing`, 'Give it a value.');
+    const kinds = new Set(expected.map((kind) => KINDS[kind] ?? 'a map of keys'));
+    return problem(`${name || 'the file'} must be ${[...kinds].join(' or ')}`);
+  };
+  switch (issue.code) {
+    case 'unrecognized_keys':
+      return issue.keys.map((key) => {
+        const known = issue.message.split(' ');
+        const isRepeat = known.some((candidate) => candidate.toLowerCase() === key.toLowerCase());
+        return {
+          message: isRepeat ? `the key "${key}" is given twice` : `unknown key "${key}"${name && ` in ${name}`}`,
+          hint: isRepeat ? 'Keep one of them.' : suggest(key, known),
+          location: locate([...path, key]),
+        };
+      });
+    case 'invalid_union': {
+      const meant = issue.errors.find((branch) => expectedKinds(branch).length === 0);
+      return meant?.flatMap((inner) => problemsOf(inner, path, locate)) ?? wrongKind(expectedKinds([issue]));
+    }
+    case 'invalid_key':
+      return issue.issues.flatMap((inner) => problemsOf(inner, path, locate));
+    case 'invalid_type':
+      return wrongKind([issue.expected]);
+    default:
+      return problem(
+        `${name && `${name}: `}${issue.message}`,
+        issue.code === 'custom' ? (issue.params?.hint as string | undefined) : undefined,
+      );
+  }
+}
+
+/** What a branch of a union wanted instead. Empty if the value had the right kind, and the mistake is inside it. */
+function expectedKinds([issue]: readonly z.core.$ZodIssue[]): string[] {
+  if (issue?.code === 'invalid_type' && issue.path.length === 0) return [issue.expected];
+  if (issue?.code !== 'invalid_union' || issue.path.length > 0) return [];
+  const kinds = issue.errors.map(expectedKinds);
+  return kinds.some((branch) => branch.length === 0) ? [] : kinds.flat();
+}

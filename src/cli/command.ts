@@ -1,0 +1,52 @@
+import { existsSync } from 'node:fs';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { CommonOptions } from '../index.js';
+
+/** What a command leaves to be shown. */
+export interface Reply {
+  readonly json: unknown;
+  readonly text: string;
+  /** Default: done. */
+  readonly outcome?: 'done' | 'failed' | 'refused';
+  /** For GitHub Actions. */
+  readonly outputs?: Readonly<Record<string, string>>;
+  readonly summary?: string;
+}
+
+/** Does a command's work, shows its progress and reply, and sets the exit code. */
+export type Perform = (work: (common: CommonOptions) => Promise<Reply>) => Promise<void>;
+
+export type Register = (program: Command, perform: Perform) => void;
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  imgbuild ${line}`).join('\n')}`;
+}
+
+/** Lists take commas, spaces or a repeated flag. The path of a layout may hold a space. */
+export function list(value: string, earlier: readonly string[] = []): string[] {
+  const isOneLayout = /^oci:/.test(value) && !/[,\n]|\soci:/.test(value);
+  return [...earlier, ...(isOneLayout ? [value] : value.split(/[\s,]+/).filter(Boolean))];
+}
+
+/** A list of paths, unless the whole value is one. */
+export function paths(value: string, earlier: readonly string[] = []): string[] {
+  return existsSync(value) ? [...earlier, value] : list(value, earlier);
+}
+
+/** For values that hold commas and spaces of their own. */
+export function repeated(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function wholeNumber(value: string): number {
+  if (/^[1-9]\d{0,8}$/.test(value.trim())) return Number(value);
+  throw new InvalidArgumentError('Give a whole number above zero.');
+}
+
+export const archOption = (description: string): Option => new Option('--arch <list...>', description).argParser(list);
+export const mockOption = (): Option => new Option('--mock', 'write to mock- repositories only');
+export const dateOption = (): Option => new Option('--date <YYYY-MM-DD>', 'the run\'s "today"');
+export const lockOption = (): Option =>
+  new Option('--lock <file>', 'use the date, pins and base digests that "plan --out" froze');
+export const revisionOption = (): Option =>
+  new Option('--revision <n>', 'a further release on one day: YYYY-MM-DD.n').argParser(wholeNumber);

@@ -1,0 +1,20 @@
+import { examples, type Register } from '../command.js';
+
+const MARKS = { ok: '✓', warning: '!', problem: '✗' };
+
+export const doctorCommand: Register = (program, perform) => {
+  program
+    .command('doctor')
+    .description('check the engine, buildx, emulation and logins')
+    .addHelpText('after', examples('doctor'))
+    .action(() =>
+      perform(async (common) => {
+        const { diagnose } = await import('../../flows/setup/doctor.js');
+        const json = await diagnose(common);
+        const lines = json.checks.map(
+          ({ name, status, message, fix }) => `${MARKS[status]} ${name}: ${message}${fix ? `\n    fix: ${fix}` : ''}`,
+        );
+        return { json, text: lines.join('\n'), outcome: json.ok ? 'done' : 'failed' };
+      }),
+    );
+};

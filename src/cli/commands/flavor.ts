@@ -1,0 +1,16 @@
+import { build, type BuildOptions } from '../../index.js';
+import { familyReply, withBuildFlags } from '../build-flags.js';
+import { examples, list, type Register } from '../command.js';
+
+export const flavorCommand: Register = (program, perform) => {
+  withBuildFlags(program.command('flavor').alias('build'))
+    .description('build flavors and the ancestors they need')
+    .argument('[names...]', 'flavors', list)
+    .addHelpText(
+      'after',
+      examples('flavor jax --arch amd64,arm64', 'flavor --all --jobs 8', 'flavor maxtext --arch amd64 --load'),
+    )
+    .action((flavors: string[], flags: BuildOptions) =>
+      perform(async (common) => familyReply('Build', await build({ ...common, ...flags, flavors }))),
+    );
+};

@@ -1,0 +1,25 @@
+import type { Register } from '../command.js';
+import { artifactCommand } from './artifact.js';
+import { doctorCommand } from './doctor.js';
+import { flavorCommand } from './flavor.js';
+import { graphCommand } from './graph.js';
+import { initCommand } from './init.js';
+import { inspectCommand } from './inspect.js';
+import { loadCommand } from './load.js';
+import { planCommand } from './plan.js';
+import { publishCommand } from './publish.js';
+import { tagsCommand } from './tags.js';
+
+/** In the order of `--help`. */
+export const COMMANDS: readonly Register[] = [
+  initCommand,
+  doctorCommand,
+  graphCommand,
+  planCommand,
+  flavorCommand,
+  tagsCommand,
+  publishCommand,
+  inspectCommand,
+  loadCommand,
+  artifactCommand,
+];

@@ -1,0 +1,22 @@
+import path from 'node:path';
+import { examples, type Register } from '../command.js';
+
+export const initCommand: Register = (program, perform) => {
+  program
+    .command('init')
+    .description('start a project')
+    .argument('[dir]', 'the folder to fill (default: this one)')
+    .option('--template <name>', 'the family to start from', 'hello')
+    .addHelpText('after', examples('init my-images'))
+    .action((dir: string | undefined, { template }: { template: string }) =>
+      perform(async ({ cwd = '.' }) => {
+        const { initProject } = await import('../../flows/setup/init.js');
+        const json = await initProject({ cwd: path.resolve(cwd, dir ?? '.'), template });
+        const next = 'Next, in that folder: "imgbuild graph", "imgbuild flavor --all" and "imgbuild publish".';
+        return {
+          json,
+          text: [`Created in ${json.folder}:`, ...json.files.map((file) => `  ${file}`), '', next].join('\n'),
+        };
+      }),
+    );
+};

@@ -1,0 +1,54 @@
+import { formatBytes } from '../../base/text.js';
+import { inspect, type Inspection } from '../../index.js';
+import { examples, type Register } from '../command.js';
+import { brief, nearby, table } from '../table.js';
+
+export const inspectCommand: Register = (program, perform) => {
+  program
+    .command('inspect')
+    .description("show an image's platforms, pins and attachments, without pulling it")
+    .argument('<ref>')
+    .addHelpText(
+      'after',
+      examples('inspect ghcr.io/acme/jax:latest', 'inspect oci:.imgbuild/store/final:latest --json'),
+    )
+    .action((image: string) =>
+      perform(async (common) => {
+        const json = await inspect({ ...common, image });
+        return { json, text: describe(json) };
+      }),
+    );
+};
+
+function describe({ ref, mediaType, artifactType, images, attachments }: Inspection): string {
+  const pins = images.flatMap((image) =>
+    Object.entries(image.pins).map(([name, pin]) => [
+      name,
+      pin.commit ?? pin.version ?? '',
+      pin.patches?.map((patch) => patch.name).join(', ') ?? '',
+    ]),
+  );
+  const bases = new Set(images.flatMap(({ base }) => base ?? []));
+  const sections = [
+    [nearby(ref), artifactType ?? mediaType, ...[...bases].map((base) => `base: ${base}`)].join('\n'),
+    table(
+      ['platform', 'digest', 'size', 'layers', 'attested', 'flavor', 'stage', 'created'],
+      images.map((image) => [
+        ...[
+          image.platform,
+          brief(image.digest),
+          formatBytes(image.size),
+          String(image.layers),
+          image.attestations > 0 ? 'yes' : '',
+        ],
+        ...[image.flavor ?? '', image.stage ?? '', image.created?.replace(/\.\d+/, '') ?? ''],
+      ]),
+    ),
+    table(['source', 'commit', 'patches'], [...new Map(pins.map((row) => [row.join(), row])).values()]),
+    table(
+      ['attached to', 'digest', 'type'],
+      attachments.map(({ subject, digest, type }) => [brief(subject), brief(digest), type]),
+    ),
+  ];
+  return sections.filter(Boolean).join('\n\n');
+}

@@ -1,0 +1,18 @@
+import { load } from '../../index.js';
+import { examples, type Register } from '../command.js';
+
+export const loadCommand: Register = (program, perform) => {
+  program
+    .command('load')
+    .description('load an image into Docker, from a registry or the on-disk store')
+    .argument('<ref>')
+    .option('--arch <arch>', "the architecture (default: this machine's)")
+    .option('--as <name:tag>', 'its name in Docker')
+    .addHelpText('after', examples('load oci:.imgbuild/store/final:latest --as hello'))
+    .action((image: string, flags: { arch?: string; as?: string }) =>
+      perform(async (common) => {
+        const json = await load({ ...common, ...flags, image });
+        return { json, text: json.loaded };
+      }),
+    );
+};

@@ -1,0 +1,42 @@
+import { Command, CommanderError } from 'commander';
+import { usageError } from '../base/errors.js';
+import { COMMANDS } from './commands/index.js';
+import { Invocation, type GlobalFlags } from './invocation.js';
+
+const EPILOGUE = `
+Start with "imgbuild init", then "imgbuild flavor --all" and "imgbuild publish".
+"imgbuild <command> --help" shows examples.
+
+Exit codes: 0 done, 1 some work failed, 2 wrong usage or configuration, 3 a guard refused.`;
+
+export async function runCli(args: readonly string[], version: string): Promise<number> {
+  const program = new Command('imgbuild')
+    .description('Build, test and ship a family of container images.')
+    .version(version)
+    .option('-C <dir>', 'work in this folder')
+    .option('--json', 'print the result as one JSON document')
+    .option('--verbose', "show the builders' output and other detail")
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: () => undefined })
+    .addHelpText('after', EPILOGUE)
+    .exitOverride();
+  let exitCode = 0;
+  for (const register of COMMANDS) {
+    register(program, async (work) => {
+      exitCode = await new Invocation(program.opts<GlobalFlags>()).perform(work);
+    });
+  }
+  try {
+    await program.parseAsync(args, { from: 'user' });
+    return exitCode;
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode === 0) return 0;
+    const [message = '', suggestion] =
+      error.code === 'commander.help' ? ['no command is given'] : error.message.replace(/^error: /, '').split('\n');
+    const mistake = usageError('invalid-option', message.replace(/\.$/, ''), {
+      hint: suggestion?.slice(1, -1) ?? 'See --help.',
+    });
+    return new Invocation({ json: args.includes('--json') }).perform(() => Promise.reject(mistake));
+  }
+}

@@ -1,0 +1,44 @@
+import { markdownTable } from '../base/markdown.js';
+import { formatBytes } from '../base/text.js';
+import type { PublishedImage, PublishResult } from '../index.js';
+import type { Reply } from './command.js';
+import { brief, nearby, table, tally } from './table.js';
+
+export function releaseReply(result: PublishResult, title = 'Publish'): Reply {
+  const { images, dryRun, outcome } = result;
+  const [head, rows] = dryRun
+    ? [['flavor', 'stage', 'tag', 'action', 'old', 'new', 'to move', 'reason'], images.flatMap(plannedRows)]
+    : [['flavor', 'stage', 'repository', 'status', 'digest', 'tags', 'reason'], images.map(doneRow)];
+  const total = `${tally(images) || 'nothing to publish'}${dryRun ? '. This was a dry run: nothing was written' : ''}`;
+  const tagged = dryRun ? [] : images.filter(({ tags }) => tags.length > 0);
+  return {
+    ...{ json: result, outcome, text: `${table(head, rows)}\n\n${total}`.trim() },
+    outputs: {
+      digest: new Set(tagged.map(({ digest }) => digest)).size === 1 ? (tagged[0]?.digest ?? '') : '',
+      tags: tagged.flatMap(({ repository, tags }) => tags.map((tag) => `${repository}:${tag}`)).join('\n'),
+      json: JSON.stringify(result),
+    },
+    summary: `### ${title}: ${total}\n\n${markdownTable(head, rows)}`,
+  };
+}
+
+function doneRow({ flavor = '', stage, repository, status, digest, tags, reason, refusals }: PublishedImage): string[] {
+  const why = refusals?.map(({ message }) => message).join('; ') ?? reason ?? '';
+  return [flavor, stage ?? '', nearby(repository), status, brief(digest), tags.join(' '), why];
+}
+
+function plannedRows({
+  flavor = '',
+  stage,
+  repository,
+  status,
+  changes,
+  bytes = 0,
+  reason,
+}: PublishedImage): string[][] {
+  if (reason !== undefined) return [[flavor, stage ?? '', nearby(repository), status, '', '', '', reason]];
+  return changes.map(({ name, action, from, to }, index) => [
+    ...[flavor, stage ?? '', `${nearby(repository)}:${name}`, action],
+    ...[brief(from) || '-', brief(action === 'hold' ? from : to) || '-', index === 0 ? formatBytes(bytes) : ''],
+  ]);
+}

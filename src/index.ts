@@ -1,0 +1,71 @@
+import type { Access, CommonOptions, Workspace } from './model/project/workspace.js';
+
+export { ImgbuildError, type ErrorKind, type Problem } from './base/errors.js';
+export type { ImgbuildEvent } from './base/events.js';
+export type { CommonOptions } from './model/project/workspace.js';
+export type {
+  ArtifactResult,
+  BuildOptions,
+  BuildStatus,
+  FamilyResult,
+  ImageResult,
+  PlanOptions,
+  PlanStatus,
+} from './steps/build/options.js';
+export type { Inspection } from './steps/inspect/inspect.js';
+export type { PublishedImage, PublishResult } from './steps/publish/options.js';
+export type { PublishImagesOptions } from './steps/publish/publish-images.js';
+export type { PublishOptions } from './steps/publish/publish.js';
+
+/** Takes the step's own options, and `cwd`, `mock`, `env`, `signal` and `onEvent`. */
+export type Step<Options, Result> = (options: Options & CommonOptions) => Promise<Result>;
+
+// A step's code is loaded when it is first called, so that each command starts quickly.
+
+function inProject<Options, Result>(
+  load: () => Promise<(workspace: Workspace, options: Options) => Promise<Result>>,
+): Step<Options, Result> {
+  return async (options) => {
+    const [{ inWorkspace }, step] = await Promise.all([import('./model/project/workspace.js'), load()]);
+    return inWorkspace(options, (workspace) => step(workspace, options));
+  };
+}
+
+function anywhere<Options, Result>(
+  load: () => Promise<(access: Access, options: Options) => Promise<Result>>,
+): Step<Options, Result> {
+  return async (options) => {
+    const [{ withAccess }, step] = await Promise.all([import('./model/project/workspace.js'), load()]);
+    return withAccess(options, (access) => step(access, options));
+  };
+}
+
+/** Builds flavors and the ancestors that they need, reusing what staging holds. */
+export const build = inProject(async () => (await import('./steps/build/build.js')).buildFamily);
+
+/** What `build` would build or reuse, and why. */
+export const plan = inProject(async () => (await import('./steps/build/build.js')).planFamily);
+
+/** Fetches the files that a flavor exported. */
+export const pullArtifacts = inProject(async () => (await import('./steps/build/pull-artifact.js')).pullArtifacts);
+
+/** Loads one platform of an image into the Docker engine. */
+export const load = anywhere(async () => (await import('./steps/build/load.js')).loadReference);
+
+/** Publishes the recorded builds. */
+export const publish = inProject(async () => (await import('./steps/publish/publish.js')).publishFamily);
+
+/** Publishes any images as one release, with no project. */
+export const publishImages = anywhere(async () => (await import('./steps/publish/publish-images.js')).publishImages);
+
+/** The tags that each flavor gets. */
+export const tags = inProject(async () => (await import('./steps/publish/family-tags.js')).familyTags);
+
+/** docker/metadata-action's outputs for a set of rules, with no project. */
+export const metadata = anywhere(async () => (await import('./steps/publish/metadata.js')).computeMetadata);
+
+/** An image's platforms, labels and attachments, without pulling it. */
+export const inspect = anywhere(async () => (await import('./steps/inspect/inspect.js')).inspectImage);
+
+/** The family's flavors, parents first. */
+export const graph = inProject(async () => (await import('./steps/inspect/graph.js')).describeGraph);

@@ -1,0 +1,31 @@
+import { unique } from '../../base/collections.js';
+import { usageError } from '../../base/errors.js';
+import type { Stage } from '../../base/names/image.js';
+import { suggest } from '../../base/suggest.js';
+import type { Flavor, Project } from './project.js';
+
+export function findFlavor({ flavors }: Project, name: string): Flavor {
+  const flavor = flavors.get(name.trim().toLowerCase());
+  if (flavor) return flavor;
+  const hint = suggest(name, flavors.keys()) ?? 'The project has none yet: add flavors/<name>.yaml.';
+  throw usageError('unknown-flavor', `unknown flavor "${name}"`, { hint });
+}
+
+/** The named flavors, or all of them when none is named. */
+export function selectFlavors(project: Project, names: readonly string[] = []): Flavor[] {
+  if (names.length > 0) return unique(names.map((name) => findFlavor(project, name)));
+  if (project.flavors.size > 0) return [...project.flavors.values()];
+  throw usageError('no-flavors', 'the project has no flavors', { hint: 'Add flavors/<name>.yaml.' });
+}
+
+/** The flavor and its ancestors, root first. */
+export function lineage(flavor: Flavor): Flavor[] {
+  const chain: Flavor[] = [];
+  for (let link: Flavor | undefined = flavor; link; link = link.parent) chain.push(link);
+  return chain.reverse();
+}
+
+/** The stage that children are built on, which is also the one built straight on the parent. */
+export function firstStage({ stages }: Flavor): Stage {
+  return stages[0] ?? 'final';
+}

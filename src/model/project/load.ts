@@ -1,0 +1,91 @@
+import path from 'node:path';
+import { mapValues } from '../../base/collections.js';
+import { usageError } from '../../base/errors.js';
+import type { Environment } from '../../base/events.js';
+import { statIfExists } from '../../base/files/read.js';
+import { readAs } from '../../base/files/schema.js';
+import { readYaml, type YamlFile } from '../../base/files/yaml.js';
+import { Once } from '../../base/once.js';
+import { Problems } from '../../base/problems.js';
+import { readSourceManifest } from '../sources/manifest.js';
+import { readFlavorFiles } from './flavor-files.js';
+import { resolveFlavor, type Family } from './flavor.js';
+import { PROJECT_FILES, projectSchema, type ProjectKeys } from './project-file.js';
+import type { Flavor, Host, Project } from './project.js';
+import { projectPath } from './recipes.js';
+import { defaultRepository, repositoryOf } from './targets.js';
+import type { Setting } from './variables.js';
+
+interface ProjectFile {
+  readonly root: string;
+  readonly keys: ProjectKeys;
+  readonly locate: YamlFile['locate'];
+}
+
+/** The project file in this folder or the nearest one above it. */
+export async function findProjectFile(start: string): Promise<string | undefined> {
+  if (!(await statIfExists(start))?.isDirectory()) {
+    throw usageError('missing-folder', `the folder ${start} does not exist`, { hint: 'Check -C.' });
+  }
+  for (let folder = start; ; folder = path.dirname(folder)) {
+    const found = [];
+    for (const name of PROJECT_FILES)
+      if (await statIfExists(path.join(folder, name))) found.push(path.join(folder, name));
+    if (found.length > 1) {
+      throw usageError('invalid-file', `${folder} has both ${PROJECT_FILES.join(' and ')}`, { hint: 'Remove one.' });
+    }
+    if (found.length > 0 || folder === path.dirname(folder)) return found[0];
+  }
+}
+
+export async function readProjectFile(file: string): Promise<ProjectFile> {
+  const yaml = await readYaml(file, path.basename(file));
+  if (!yaml) throw usageError('no-project', `${file} does not exist`);
+  return { root: path.dirname(file), keys: readAs(projectSchema, yaml), locate: yaml.locate };
+}
+
+export function hostsOf({ root, keys }: ProjectFile): Record<string, Host> {
+  return mapValues(keys.hosts ?? {}, (host) => ({ ...host, caFile: host.caFile && projectPath(root, host.caFile) }));
+}
+
+/** Reads and checks every file of the project, and reports all mistakes at once. */
+export async function loadProject(file: string, env: Environment, home = path.dirname(file)): Promise<Project> {
+  const root = path.dirname(file);
+  const problems = new Problems();
+  const projectFile = await problems.settle(readProjectFile(file));
+  const flavorFiles = await readFlavorFiles(root, problems);
+  if (!projectFile) problems.throwIfAny();
+  const { keys, locate } = projectFile ?? (await readProjectFile(file));
+  const setting = (text: string, ...steps: string[]): Setting => ({ text, location: locate(steps) });
+
+  const manifestFile = projectPath(root, keys.manifest ?? 'manifest.yaml');
+  const manifest = await problems.settle(readSourceManifest(manifestFile, path.relative(root, manifestFile)));
+  if (manifest && !manifest.yaml && keys.manifest !== undefined) {
+    const message = `the manifest ${keys.manifest} does not exist`;
+    problems.add({ message, hint: 'Create it, or remove the key.', location: locate(['manifest']) });
+  }
+  const staging =
+    problems.attempt(() =>
+      repositoryOf(setting(keys.repositories?.staging ?? '', 'repositories', 'staging'), { env, home }),
+    ) ?? defaultRepository('staging', { env, home });
+
+  const family: Family = { root, home, env, keys, locate, staging, manifest, problems, dockerfiles: new Once() };
+  const flavors = new Map<string, Flavor>();
+  for (const flavorFile of flavorFiles) {
+    flavors.set(flavorFile.name, await resolveFlavor(flavorFile, flavors.get(flavorFile.keys.parent ?? ''), family));
+  }
+  problems.throwIfAny();
+
+  const { network, cache, builders = {} } = keys.build ?? {};
+  return {
+    ...{ root, home, staging, flavors },
+    manifest: manifest ?? { file: manifestFile, sources: new Map() },
+    timezone: keys.timezone ?? 'UTC',
+    hosts: hostsOf({ root, keys, locate }),
+    build: {
+      network: network === undefined ? undefined : setting(network, 'build', 'network'),
+      cache: cache === undefined ? undefined : setting(cache, 'build', 'cache'),
+      builders: mapValues(builders, (builder, arch) => setting(builder, 'build', 'builders', arch)),
+    },
+  };
+}

@@ -1,0 +1,56 @@
+import { ImgbuildError, usageError, type Location } from '../../base/errors.js';
+import type { Environment } from '../../base/events.js';
+import { formatRepository, parseRepository, type Repository } from '../../base/names/reference.js';
+import type { Target } from './project.js';
+import type { TargetKeys } from './shared-keys.js';
+import { expand, type Setting } from './variables.js';
+
+export interface Surroundings {
+  readonly env: Environment;
+  /** What `oci:` paths are relative to. */
+  readonly home: string;
+}
+
+export function defaultRepository(key: string, { home }: Surroundings): Repository {
+  return parseRepository(`oci:.imgbuild/store/${key}`, home);
+}
+
+/** Undefined when the setting expands to nothing, as `${REGISTRY:-}` does. */
+export function repositoryOf(setting: Setting, { env, home }: Surroundings, flavor?: string): Repository | undefined {
+  const { location } = setting;
+  const text = expand(setting, env)
+    .replace(/\{\{\s*flavor\s*\}\}/g, (whole) => flavor ?? whole)
+    .trim();
+  if (text === '') return undefined;
+  if (text.includes('{{')) {
+    const hint = 'Only the mealkit and final repositories take an expression, and only {{flavor}}.';
+    throw usageError('invalid-file', `cannot use the expression in "${text}"`, { hint, location });
+  }
+  try {
+    // GitHub's owner names have capitals, which no registry takes.
+    return parseRepository(text.startsWith('oci:') ? text : text.toLowerCase(), home);
+  } catch (error) {
+    if (!(error instanceof ImgbuildError)) throw error;
+    throw usageError(error.code, error.message, { hint: error.hint, location });
+  }
+}
+
+export function targetsOf(
+  entries: readonly TargetKeys[],
+  locate: (index: number) => Location,
+  surroundings: Surroundings,
+  flavor: string,
+): Target[] {
+  const targets = new Map<string, Target>();
+  for (const [index, entry] of entries.entries()) {
+    const repository = repositoryOf({ text: entry.name, location: locate(index) }, surroundings, flavor);
+    if (!repository) continue;
+    const name = formatRepository(repository);
+    if (targets.has(name)) {
+      throw usageError('invalid-file', `${name} is listed twice`, { hint: 'Keep one.', location: locate(index) });
+    }
+    const { attestations = true, mediaTypes = 'keep' } = { attestations: undefined, mediaTypes: undefined, ...entry };
+    targets.set(name, { repository, attestations, mediaTypes });
+  }
+  return [...targets.values()];
+}

@@ -1,0 +1,31 @@
+import { usageError, type Location } from '../../base/errors.js';
+import type { Environment } from '../../base/events.js';
+
+/** A value that may hold `${VAR}`. It is expanded when it is needed, so that other commands work without the variable. */
+export interface Setting {
+  readonly text: string;
+  readonly location: Location;
+}
+
+const VARIABLE = /\$\$|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{[^}]*\}?/g;
+
+/** Expands `${VAR}` and `${VAR:-default}`; `$$` is a dollar. A variable's value is never expanded again. */
+export function expand({ text, location }: Setting, env: Environment): string {
+  return text.replace(VARIABLE, (whole, name?: string, fallback?: string) => {
+    if (whole === '$$') return '$';
+    if (name === undefined || fallback?.includes('${')) {
+      const hint = 'Write ${NAME} or ${NAME:-default}, and $$ for a dollar.';
+      throw usageError('invalid-variable', `cannot read "${whole}"`, { hint, location });
+    }
+    const value = Object.hasOwn(env, name) ? env[name] : undefined;
+    if (fallback !== undefined) return value === undefined || value === '' ? fallback : value;
+    if (value !== undefined) return value;
+    const hint = `Set it, or give a default: \${${name}:-value}.`;
+    throw usageError('unset-variable', `the environment variable ${name} is not set`, { hint, location });
+  });
+}
+
+/** Whether the value takes anything from the environment, where secrets live. */
+export function readsEnvironment({ text }: Setting, env: Environment): boolean {
+  return [...text.matchAll(VARIABLE)].some(([, name]) => name !== undefined && Boolean(env[name]));
+}

@@ -1,0 +1,90 @@
+import { mkdir } from 'node:fs/promises';
+import path from 'node:path';
+import { usageError } from '../../base/errors.js';
+import { runContext, type RunContext, type RunOptions } from '../../base/events.js';
+import { statIfExists } from '../../base/files/read.js';
+import { writeAtomically } from '../../base/files/write.js';
+import { mockRepository, type Repository } from '../../base/names/reference.js';
+import { Ecr } from '../../outside/ecr/ecr.js';
+import { isPullRequest } from '../../outside/github/workflow-run.js';
+import { Stores } from '../../outside/oci/stores.js';
+import { findProjectFile, hostsOf, loadProject, readProjectFile } from './load.js';
+import type { Host, Project } from './project.js';
+
+export interface CommonOptions extends RunOptions {
+  /** Where to look for the project, and what relative paths start from. Default: the working directory. */
+  readonly cwd?: string;
+  /** Write to `mock-` repositories. Every pull request does. */
+  readonly mock?: boolean;
+}
+
+/** What any command needs to reach registries. */
+export interface Access {
+  readonly cwd: string;
+  readonly context: RunContext;
+  readonly stores: Stores;
+  readonly ecr: Ecr;
+  readonly hosts: Readonly<Record<string, Host>>;
+  readonly mock: boolean;
+}
+
+export interface Workspace extends Access {
+  readonly project: Project;
+}
+
+export async function inWorkspace<T>(options: CommonOptions, work: (workspace: Workspace) => Promise<T>): Promise<T> {
+  const cwd = path.resolve(options.cwd ?? '.');
+  const file = await findProjectFile(cwd);
+  if (file === undefined) {
+    const hint = 'Start a project with "imgbuild init", or name one with -C DIR.';
+    throw usageError('no-project', `there is no imgbuild.yaml in ${cwd} or above it`, { hint });
+  }
+  const project = await loadProject(file, options.env ?? process.env);
+  return open(options, project.hosts, (access) => work({ ...access, project }));
+}
+
+/** For commands that need no project. Inside one, they still use its `hosts`. */
+export async function withAccess<T>(options: CommonOptions, work: (access: Access) => Promise<T>): Promise<T> {
+  const file = await findProjectFile(path.resolve(options.cwd ?? '.'));
+  return open(options, file === undefined ? {} : hostsOf(await readProjectFile(file)), work);
+}
+
+async function open<T>(
+  options: CommonOptions,
+  hosts: Access['hosts'],
+  work: (access: Access) => Promise<T>,
+): Promise<T> {
+  const context = runContext(options);
+  const mock = options.mock === true || isPullRequest(context.env);
+  const ecr = new Ecr(context);
+  const stores = new Stores(context, { hosts, vendor: ecr });
+  try {
+    return await work({ cwd: path.resolve(options.cwd ?? '.'), context, stores, ecr, hosts, mock });
+  } finally {
+    stores.close();
+    ecr.close();
+  }
+}
+
+/** The repository that this run writes in place of a configured one. */
+export function writable({ mock }: Pick<Access, 'mock'>, repository: Repository): Repository {
+  return mock ? mockRepository(repository) : repository;
+}
+
+/** Makes sure that a repository can be pushed to, where its registry does not do so by itself. */
+export async function prepareRepository({ ecr, hosts }: Access, repository: Repository, create = false): Promise<void> {
+  if (repository.kind !== 'registry') return;
+  if (create || hosts[repository.host]?.createRepositories) await ecr.createRepository(repository);
+}
+
+export function statePath({ home }: Project, ...parts: string[]): string {
+  return path.join(home, '.imgbuild', ...parts);
+}
+
+/** Creates `.imgbuild`, which ignores itself in git, and the named folder inside it. */
+export async function stateFolder(project: Project, ...parts: string[]): Promise<string> {
+  const ignoreFile = statePath(project, '.gitignore');
+  if (!(await statIfExists(ignoreFile))) await writeAtomically(ignoreFile, '*\n');
+  await mkdir(statePath(project, ...parts), { recursive: true });
+  return statePath(project, ...parts);
+}

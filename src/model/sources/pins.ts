@@ -1,0 +1,89 @@
+import { chmod, mkdir, readdir, readFile } from 'node:fs/promises';
+import path from 'node:path';
+import { usageError } from '../../base/errors.js';
+import { unlessMissing } from '../../base/files/read.js';
+import { writeAtomically, writeJson } from '../../base/files/write.js';
+import { digestOf, type Digest } from '../../base/names/digest.js';
+import { hideCredentials } from '../../base/names/url.js';
+import { sourceKey, type Source } from './manifest.js';
+
+export interface PinnedPatch {
+  /** Its file name. */
+  readonly name: string;
+  readonly digest: Digest;
+  readonly content: Buffer;
+}
+
+/** A source as one run builds it: nothing in it can move. */
+export interface Pin extends Pick<Source, 'name' | 'mode' | 'url' | 'commit' | 'version'> {
+  readonly patches: readonly PinnedPatch[];
+}
+
+/** What labels and records keep of a pin. */
+export interface PinSummary {
+  readonly url?: string;
+  readonly commit?: string;
+  readonly version?: string;
+  readonly patches?: readonly { readonly name: string; readonly digest: Digest }[];
+}
+
+export function pinnedPatch(name: string, content: Buffer): PinnedPatch {
+  return { name, digest: digestOf(content), content };
+}
+
+export async function readPatchFile(file: string): Promise<PinnedPatch | undefined> {
+  const content = await unlessMissing(readFile(file));
+  return content && pinnedPatch(path.basename(file), content);
+}
+
+export async function pinOf({ name, mode, url, commit, version, patches, location }: Source): Promise<Pin> {
+  if (mode !== 'pip-constraint' && commit === undefined) {
+    throw usageError('unpinned-source', `${name} has no pin`, { hint: 'Give it a latest_verified_commit.', location });
+  }
+  const frozen = patches.map(async ({ key, file }) => {
+    const patch = file === undefined ? undefined : await readPatchFile(file);
+    if (patch) return patch;
+    throw usageError('missing-patch', `the patch ${key} of ${name} has no file`, { location });
+  });
+  return { name, mode, url, commit, version, patches: await Promise.all(frozen) };
+}
+
+export function summarisePins(pins: readonly Pin[]): Record<string, PinSummary> {
+  const summaryOf = ({ url, commit, version, patches }: Pin): PinSummary => ({
+    url: url && hideCredentials(url),
+    commit,
+    version,
+    patches: patches.length > 0 ? patches.map(({ name, digest }) => ({ name, digest })) : undefined,
+  });
+  return Object.fromEntries(pins.map((pin) => [pin.name, summaryOf(pin)]));
+}
+
+export function urlRefArgs(pins: readonly Pin[]): Record<string, string> {
+  return Object.fromEntries(
+    pins.flatMap(({ name, url, commit }) => (url && commit ? [[`URLREF_${sourceKey(name)}`, `${url}#${commit}`]] : [])),
+  );
+}
+
+/** Writes the named context `sources`. Patches are numbered, so that sorting them gives the order of the manifest. */
+export async function writeSourcesContext(folder: string, pins: readonly Pin[]): Promise<void> {
+  const listing: Record<string, unknown> = {};
+  for (const { name, mode, url, commit, version, patches } of pins) {
+    const files: string[] = [];
+    for (const [index, patch] of patches.entries()) {
+      const file = `patches/${name}/${String(index + 1).padStart(3, '0')}-${patch.name}`;
+      await writeAtomically(path.join(folder, file), patch.content);
+      files.push(file);
+    }
+    listing[name] = { mode, url: url && hideCredentials(url), commit, version, patches: files };
+  }
+  await writeJson(path.join(folder, 'pins.json'), listing);
+  await makeUniform(folder, ['patches', ...pins.map(({ name }) => `patches/${name}`)]);
+}
+
+/** Every source has a patch folder, so that a COPY of it never fails, and no mode depends on the machine's umask. */
+async function makeUniform(folder: string, subfolders: readonly string[]): Promise<void> {
+  for (const subfolder of subfolders) await mkdir(path.join(folder, subfolder), { recursive: true });
+  for (const entry of await readdir(folder, { recursive: true, withFileTypes: true })) {
+    await chmod(path.join(entry.parentPath, entry.name), entry.isDirectory() ? 0o755 : 0o644);
+  }
+}

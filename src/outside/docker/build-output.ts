@@ -1,0 +1,68 @@
+import { printable } from '../../base/text.js';
+
+const TAIL_LINES = 15;
+const MAX_LINE_LENGTH = 500;
+const TRANSIENT =
+  /toomanyrequests|too many requests|\b(429|50[0234])\b|connection reset|broken pipe|unexpected EOF|: EOF|i\/o timeout|handshake timeout|blob unknown|blob upload (unknown|invalid)|use of closed network|server closed idle|context deadline/i;
+const TRANSFER =
+  /failed to (push|copy|do request|resolve source metadata|fetch|authorize|read expected)|failed commit on ref|httpReadSeeker/i;
+
+export interface BuildFailure {
+  readonly message: string;
+  /** The failing step and its last lines. */
+  readonly details: readonly string[];
+  /** A push or pull went wrong in a way that another try may not. */
+  readonly transient?: 'push' | 'pull';
+  /** The builder cannot write that kind of output. */
+  readonly unsupported: boolean;
+}
+
+/** Follows `--progress=plain`, which every buildx version prints alike. Only the exit code says whether a build failed. */
+export class BuildOutput {
+  readonly #steps = new Map<string, { name: string; tail: string[] }>();
+  readonly #loose: string[] = [];
+  #failedStep?: string;
+
+  /** Gives the name of a Dockerfile step or export when one starts. */
+  read(rawLine: string): string | undefined {
+    const line = printable(rawLine.slice(0, 4 * MAX_LINE_LENGTH));
+    const [, number, text = ''] = /^#(\d+) (.*)$/s.exec(line) ?? [];
+    if (number === undefined) {
+      if (line.trim()) keepLast(this.#loose, line, 4 * TAIL_LINES);
+      return undefined;
+    }
+    const step = this.#steps.get(number);
+    if (!step) {
+      this.#steps.set(number, { name: text.slice(0, MAX_LINE_LENGTH), tail: [] });
+      return /^(\[[^\]]*\d+\/\d+\]|exporting|pushing)/.test(text) ? text.slice(0, MAX_LINE_LENGTH) : undefined;
+    }
+    // A missing cache prints an error too, and the build goes on.
+    if (text.startsWith('ERROR') && !step.name.startsWith('importing cache')) this.#failedStep ??= number;
+    else if (text !== step.name && text !== '...')
+      keepLast(step.tail, text.replace(/^\d+\.\d+ /, '').slice(0, MAX_LINE_LENGTH), TAIL_LINES);
+    return undefined;
+  }
+
+  failure(exitCode: number): BuildFailure {
+    const last =
+      this.#loose.findLast((line) => /^error\b/i.test(line)) ?? this.#loose.at(-1) ?? `exit code ${exitCode}`;
+    const said = last.replace(/^error:? (failed to build: )?(failed to solve: )?/i, '');
+    const step = this.#steps.get(this.#failedStep ?? '');
+    const stepExit = /did not complete successfully: (exit code: \d+)/.exec(said)?.[1];
+    const ownFault = /^process "/.test(said);
+    const isTransient = !ownFault && TRANSFER.test(said) && TRANSIENT.test(said);
+    return {
+      message:
+        ownFault && step
+          ? `${step.name.slice(0, 120)} failed${stepExit ? ` (${stepExit})` : ''}`
+          : said.slice(0, 2 * MAX_LINE_LENGTH),
+      details: step ? [step.name, ...step.tail.map((line) => `  ${line}`)] : this.#loose.slice(-TAIL_LINES, -1),
+      transient: isTransient ? (said.includes('failed to push') ? 'push' : 'pull') : undefined,
+      unsupported: this.#loose.some((line) => /not supported for (the )?docker driver/.test(line)),
+    };
+  }
+}
+
+function keepLast(lines: string[], line: string, most: number): void {
+  if (lines.push(line) > most) lines.shift();
+}

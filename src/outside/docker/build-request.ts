@@ -1,0 +1,93 @@
+import { linuxPlatform, type Arch } from '../../base/names/platform.js';
+
+export type BuildOutputTarget =
+  | { readonly type: 'registry'; readonly name: string; readonly plainHttp: boolean }
+  | { readonly type: 'layout' | 'files'; readonly folder: string };
+
+export interface CacheLocation {
+  readonly name: string;
+  readonly plainHttp: boolean;
+}
+
+/** One call of `docker buildx build`. */
+export interface BuildRequest {
+  readonly dockerfile: string;
+  readonly context: string;
+  readonly arch: Arch;
+  /** Default: the last stage. */
+  readonly target?: string;
+  readonly builder?: string;
+  readonly network?: string;
+  readonly noCache: boolean;
+  readonly args: Readonly<Record<string, string>>;
+  readonly labels: Readonly<Record<string, string>>;
+  readonly contexts: Readonly<Record<string, string>>;
+  readonly secrets: Readonly<Record<string, { readonly env?: string; readonly file?: string }>>;
+  readonly ssh: readonly string[];
+  readonly cacheFrom: readonly CacheLocation[];
+  readonly cacheTo?: CacheLocation;
+  readonly output: BuildOutputTarget;
+}
+
+export function buildArguments(request: BuildRequest, metadataFile: string): string[] {
+  const pairs = (flag: string, record: Readonly<Record<string, string>>): string[] =>
+    Object.entries(record).map(([key, value]) => `--${flag}=${key}=${value}`);
+  const optional = (flag: string, value: string | undefined): string[] => (value ? [`--${flag}=${value}`] : []);
+  const { cacheTo, network } = request;
+  return [
+    ...['build', '--progress=plain', `--platform=${linuxPlatform(request.arch)}`, `--file=${request.dockerfile}`],
+    ...optional('builder', request.builder),
+    ...optional('target', request.target),
+    ...optional('network', network),
+    ...(network === 'host' ? ['--allow=network.host'] : []),
+    ...(request.noCache ? ['--no-cache'] : []),
+    ...pairs('build-arg', request.args),
+    ...pairs('label', request.labels),
+    ...pairs('build-context', request.contexts),
+    ...Object.entries(request.secrets).map(([id, { env, file }]) => `--secret=${csv({ id, env, src: file })}`),
+    ...request.ssh.map((agent) => `--ssh=${agent}`),
+    ...request.cacheFrom.map((cache) => `--cache-from=${csv(cacheFields(cache))}`),
+    // The image matters more than its cache. ECR takes a cache only as an image manifest.
+    ...optional(
+      'cache-to',
+      cacheTo &&
+        csv({
+          ...cacheFields(cacheTo),
+          mode: 'max',
+          'image-manifest': 'true',
+          'oci-mediatypes': 'true',
+          'ignore-error': 'true',
+        }),
+    ),
+    ...[`--output=${csv(outputFields(request.output))}`, `--metadata-file=${metadataFile}`, request.context],
+  ];
+}
+
+type Fields = Readonly<Record<string, string | undefined>>;
+
+function cacheFields({ name, plainHttp }: CacheLocation): Fields {
+  return { type: 'registry', ref: name, 'registry.insecure': plainHttp ? 'true' : undefined };
+}
+
+function outputFields(output: BuildOutputTarget): Fields {
+  if (output.type !== 'registry') {
+    return output.type === 'layout'
+      ? { type: 'oci', tar: 'false', dest: output.folder }
+      : { type: 'local', dest: output.folder };
+  }
+  // Nothing runs the image from the engine's store, and unpacking it there can take longer than the push.
+  return {
+    type: 'image',
+    name: output.name,
+    push: 'true',
+    unpack: 'false',
+    'registry.insecure': output.plainHttp ? 'true' : undefined,
+  };
+}
+
+function csv(fields: Fields): string {
+  return Object.entries(fields)
+    .flatMap(([key, value]) => (value === undefined ? [] : [`${key}=${value}`]))
+    .map((field) => (/[",\n]/.test(field) ? `"${field.replaceAll('"', '""')}"` : field))
+    .join(',');
+}

@@ -1,0 +1,35 @@
+import { writeBlob } from './content.js';
+import { encodeManifest, MediaType, type Annotations, type Descriptor, type Manifest } from './manifest.js';
+import type { Store } from './store.js';
+
+/** ORAS saves a layer under this name. */
+export const TITLE = 'org.opencontainers.image.title';
+
+export interface ArtifactParts {
+  readonly artifactType: string;
+  /** Already in the store. */
+  readonly layers: readonly Descriptor[];
+  readonly annotations?: Annotations;
+  readonly subject?: Descriptor;
+}
+
+export async function writeArtifactFile(
+  store: Store,
+  title: string,
+  mediaType: string,
+  content: string,
+): Promise<Descriptor> {
+  return { ...(await writeBlob(store, mediaType, Buffer.from(content))), annotations: { [TITLE]: title } };
+}
+
+/** An artifact's manifest as ORAS lays it out. Its config is stored; the manifest is left to the caller to put. */
+export async function packArtifact(store: Store, parts: ArtifactParts): Promise<Manifest> {
+  const { artifactType, layers, annotations, subject } = parts;
+  const config = await writeBlob(store, MediaType.empty, Buffer.from('{}'));
+  return encodeManifest({
+    ...{ schemaVersion: 2, mediaType: MediaType.ociManifest, artifactType, config },
+    layers: layers.length > 0 ? layers : [config],
+    subject: subject && { mediaType: subject.mediaType, digest: subject.digest, size: subject.size },
+    annotations,
+  });
+}

@@ -1,0 +1,97 @@
+import * as z from 'zod';
+import { usageError } from '../../base/errors.js';
+import { isDigest, type Digest } from '../../base/names/digest.js';
+import { STAGES } from '../../base/names/image.js';
+import { ARCHITECTURES } from '../../base/names/platform.js';
+import { isDate } from '../../base/time.js';
+
+export const RECORD_VERSION = 1;
+
+export const digestField = z.custom<Digest>(isDigest, 'not a digest');
+export const dateField = z.string().refine(isDate, 'not a date');
+const instant = z.iso.datetime();
+/** Runners that share a lock share a run. */
+export const runField = z.object({ id: z.string(), startedAt: instant });
+
+const recordSchema = z
+  .object({
+    version: z.literal(RECORD_VERSION),
+    flavor: z.string().regex(/^[\w.-]+$/),
+    stage: z.enum(STAGES),
+    arch: z.enum(ARCHITECTURES),
+    status: z.enum(['pending', 'built', 'reused', 'failed', 'blocked']),
+    run: runField,
+    writtenAt: instant,
+    /** The run's, also when the image was reused. */
+    date: dateField,
+    time: instant.optional(),
+    mock: z.boolean(),
+    /** False for an image that the run only made stale, by rebuilding an ancestor. */
+    wanted: z.boolean(),
+    /** The flags that replaced the project's own inputs. */
+    overrides: z.array(z.string()),
+    /** `repository@digest`. A layout's path is relative to the project. */
+    ref: z.string().optional(),
+    digest: digestField.optional(),
+    /** The platform manifest's, inside the index that BuildKit wraps it in. */
+    manifestDigest: digestField.optional(),
+    fingerprint: digestField.optional(),
+    pins: z.record(z.string(), z.looseObject({ commit: z.string().optional() })).optional(),
+    base: z.string().optional(),
+    definitions: digestField.optional(),
+    /** A hash of each context path that it and its ancestors read, to compare with other architectures'. */
+    reads: z.record(z.string(), z.string()).optional(),
+    reason: z.string().optional(),
+    seconds: z.number().optional(),
+    size: z.number().optional(),
+  })
+  .refine((record) => !hasImage(record) || record.ref !== undefined, { message: 'missing', path: ['ref'] });
+
+/** What one build produced. */
+export type BuildRecord = z.output<typeof recordSchema>;
+
+export function hasImage({ status }: { readonly status: string }): boolean {
+  return status === 'built' || status === 'reused';
+}
+
+export function parseRecord(value: unknown, file: string): BuildRecord {
+  return parseStored(recordSchema, RECORD_VERSION, value, {
+    file,
+    noun: 'record',
+    hint: 'Delete it, and run "imgbuild flavor" again.',
+  });
+}
+
+/** Reads a file that imgbuild wrote, and tells a newer release's format from damage. */
+export function parseStored<T>(
+  schema: z.ZodType<T>,
+  version: number,
+  value: unknown,
+  { file, noun, hint }: { file: string; noun: string; hint: string },
+): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const location = { file };
+  const written = z.object({ version: z.number() }).safeParse(value).data?.version ?? 0;
+  if (written > version) {
+    throw usageError('newer-format', `is a ${noun} of version ${written}, and this imgbuild reads ${version}`, {
+      hint: 'Upgrade imgbuild.',
+      location,
+    });
+  }
+  const [issue] = result.error.issues;
+  const where = issue?.path.length ? `${issue.path.join('.')}: ` : '';
+  throw usageError('invalid-file', `is not a ${noun} (${where}${issue?.message ?? ''})`, { hint, location });
+}
+
+/** Above zero when the left record counts over the right one. */
+export function compareRecords(left: BuildRecord, right: BuildRecord): number {
+  // Within a run, one runner's "pending" or "blocked" says nothing against another's result.
+  const progress = (record: BuildRecord): number =>
+    hasImage(record) ? 3 : ['pending', 'blocked', 'failed'].indexOf(record.status);
+  return (
+    Date.parse(left.run.startedAt) - Date.parse(right.run.startedAt) ||
+    progress(left) - progress(right) ||
+    Date.parse(left.writtenAt) - Date.parse(right.writtenAt)
+  );
+}

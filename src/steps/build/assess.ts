@@ -1,0 +1,131 @@
+import { unique } from '../../base/collections.js';
+import { ImgbuildError } from '../../base/errors.js';
+import type { Digest } from '../../base/names/digest.js';
+import { formatRepository } from '../../base/names/reference.js';
+import { writable } from '../../model/project/workspace.js';
+import { storedBlobs } from '../../outside/oci/content.js';
+import { findImage, labelsOf, type PlatformImage } from '../../outside/oci/image.js';
+import type { Manifest } from '../../outside/oci/manifest.js';
+import type { Store } from '../../outside/oci/store.js';
+import { fingerprintOf, type Inputs } from '../../state/fingerprint/inputs.js';
+import { Label } from '../../state/fingerprint/labels.js';
+import { StagingTag } from '../../state/fingerprint/staging.js';
+import { LOCAL_BASE } from './build-args.js';
+import { otherImages, type Ingredients } from './ingredients.js';
+import { inputsOf, type Resolved } from './inputs.js';
+import { prerequisiteOf, type Job } from './jobs.js';
+import type { Foundation } from './outside-images.js';
+import type { Run } from './run.js';
+
+/** What staging holds for a job. */
+export interface Stored {
+  readonly store: Store;
+  readonly root: Manifest;
+  /** Absent for an artifact. */
+  readonly image?: PlatformImage;
+}
+
+export interface Assessment extends Resolved {
+  readonly inputs: Inputs;
+  readonly fingerprint: Digest;
+  /** These three take in what it is built on. */
+  readonly overrides: readonly string[];
+  readonly reads: Readonly<Record<string, string>>;
+  readonly rootImage?: Foundation;
+}
+
+export interface Settled {
+  readonly assessment: Assessment;
+  readonly stored: Stored;
+}
+
+/** Works out the job's fingerprint. What it is built on must be among the `settled`. */
+export async function assess(
+  job: Job,
+  ingredients: Ingredients,
+  settled: ReadonlyMap<Job, Settled>,
+  run: Run,
+): Promise<Assessment> {
+  const foundationOf = (other: Job | undefined): Foundation | undefined => {
+    const { store, image } = (other && settled.get(other)?.stored) ?? {};
+    // The index around it holds provenance, which differs from build to build.
+    return (
+      store &&
+      image && { store, image, digest: image.manifest.descriptor.digest, name: formatRepository(store.repository) }
+    );
+  };
+  const outside = ingredients.base === 'scratch' ? undefined : ingredients.base;
+  const base = outside ? await run.images.resolve(outside, job.arch, true) : foundationOf(job.parent);
+  const mealkit = foundationOf(job.mealkit);
+  let reach = ingredients.reach(false);
+  let others = await otherImages(job, reach, run);
+  const startsFrom = [reach.paths.has(LOCAL_BASE) ? base : undefined, mealkit, ...others.values()];
+  if (startsFrom.some((foundation) => foundation?.image?.config.config?.OnBuild?.length)) {
+    reach = ingredients.reach(true);
+    others = await otherImages(job, reach, run);
+  }
+  const { name } = job.recipe.dockerfile;
+  for (const { line, message } of reach.doubts) run.warn(`${name}:${line}: ${message}`);
+  if (base && job.stage && !job.mealkit && !reach.paths.has(LOCAL_BASE)) {
+    run.warn(`${name} never starts from BASE_IMAGE: begin it with "ARG BASE_IMAGE" and "FROM \${BASE_IMAGE}"`);
+  }
+
+  const resolved = { job, ingredients, reach, base, mealkit, others };
+  const { inputs, reads } = await inputsOf(resolved, run, run.contexts);
+  const prerequisite = prerequisiteOf(job);
+  const below = prerequisite && settled.get(prerequisite)?.assessment;
+  return {
+    ...{ ...resolved, inputs, fingerprint: fingerprintOf(inputs) },
+    overrides: unique([...(below?.overrides ?? []), ...ingredients.overrides]),
+    reads: { ...below?.reads, ...reads },
+    rootImage: below ? below.rootImage : base,
+  };
+}
+
+export function stagingOf(run: Run): Store {
+  return run.stores.open(writable(run, run.project.staging));
+}
+
+/** The stores that may be read, the real one first. */
+export function readableStaging(run: Run): Store[] {
+  return unique([run.stores.open(run.project.staging), stagingOf(run)]);
+}
+
+/** The first answer of the readable stores. A mock run may well have no access to the real one. */
+export async function askStaging<T>(run: Run, ask: (store: Store) => Promise<T | undefined>): Promise<T | undefined> {
+  for (const store of readableStaging(run)) {
+    const answer = await ask(store).catch((error: unknown) => {
+      if (store === stagingOf(run) || !(error instanceof ImgbuildError) || error.code !== 'unauthorized') throw error;
+      return undefined;
+    });
+    if (answer !== undefined) return answer;
+  }
+  return undefined;
+}
+
+export function findStored(assessment: Assessment, run: Run): Promise<Stored | undefined> {
+  const tag = StagingTag.built(assessment.job.product, assessment.fingerprint);
+  return askStaging(run, (store) => readStored(store, tag, assessment));
+}
+
+/** Undefined unless it is there, whole, and says that it has this fingerprint. */
+export async function readStored(
+  store: Store,
+  tagOrDigest: string,
+  { job, fingerprint }: Assessment,
+): Promise<Stored | undefined> {
+  const root = await store.getManifest(tagOrDigest);
+  if (!root) return undefined;
+  const image = await (job.stage && findImage(store, root, job.arch))?.catch((error: unknown) => {
+    if (error instanceof ImgbuildError && ['manifest-missing', 'blob-missing'].includes(error.code)) return undefined;
+    throw error;
+  });
+  const labels = job.stage ? image && labelsOf(image) : root.body.annotations;
+  if (labels?.[Label.fingerprint] !== fingerprint) return undefined;
+  // A registry keeps what its manifests name. Files on disk get deleted by hand.
+  if (store.repository.kind === 'layout') {
+    const present = await Promise.all(storedBlobs(image?.manifest ?? root).map((blob) => store.hasBlob(blob)));
+    if (present.includes(false)) return undefined;
+  }
+  return { store, root, image };
+}

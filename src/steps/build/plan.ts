@@ -1,0 +1,96 @@
+import { describeError, ImgbuildError } from '../../base/errors.js';
+import { Problems } from '../../base/problems.js';
+import { explainChange } from '../../state/fingerprint/inputs.js';
+import { readLastBuild, type PastBuild } from '../../state/fingerprint/staging.js';
+import { askStaging, assess, findStored, type Assessment, type Settled } from './assess.js';
+import { ingredientsOf, otherImages, type Ingredients } from './ingredients.js';
+import { prerequisiteOf, type Job } from './jobs.js';
+import type { PlanStatus } from './options.js';
+import type { Run } from './run.js';
+
+export interface Planned {
+  readonly job: Job;
+  readonly ingredients: Ingredients;
+  readonly status: PlanStatus;
+  readonly reason: string;
+  /** Known unless what it stands on has yet to be built. */
+  readonly assessment?: Assessment;
+  readonly lastBuild?: PastBuild;
+}
+
+export interface Plan {
+  /** In the order of the run's jobs. */
+  readonly jobs: readonly Planned[];
+  /** The jobs that have their result. */
+  readonly settled: Map<Job, Settled>;
+}
+
+/** Decides what to build and what to reuse. It reads staging and the base images' manifests, and nothing else. */
+export async function makePlan(run: Run): Promise<Plan> {
+  const problems = new Problems();
+  const gathered = await Promise.all(run.jobs.map((job) => problems.settle(ingredientsOf(job, run))));
+  problems.throwIfAny();
+
+  const settled = new Map<Job, Settled>();
+  const planned = new Map<Job, Promise<Planned>>();
+  for (const [index, job] of run.jobs.entries()) {
+    const ingredients = gathered[index];
+    const prerequisite = prerequisiteOf(job);
+    if (ingredients)
+      planned.set(job, planJob(job, ingredients, prerequisite && planned.get(prerequisite), settled, run));
+  }
+  return { jobs: await Promise.all(planned.values()), settled };
+}
+
+async function planJob(
+  job: Job,
+  ingredients: Ingredients,
+  prerequisite: Promise<Planned> | undefined,
+  settled: Plan['settled'],
+  run: Run,
+): Promise<Planned> {
+  const below = await prerequisite;
+  if (below?.status === 'failed' || below?.status === 'blocked') {
+    return { job, ingredients, status: 'blocked', reason: blockedBy(below.job, below) };
+  }
+  try {
+    const isForced = run.force && job.named;
+    const assessment = below?.status === 'build' ? undefined : await assess(job, ingredients, settled, run);
+    const stored = assessment && !isForced ? await findStored(assessment, run) : undefined;
+    if (assessment && stored) {
+      settled.set(job, { assessment, stored });
+      return { job, ingredients, assessment, status: 'reuse', reason: 'unchanged' };
+    }
+    // Its other images are resolved now all the same: a mistake shows early, and a lock needs their digests.
+    if (!assessment) await otherImages(job, ingredients.reach(false), run);
+    const lastBuild = await askStaging(run, (store) => readLastBuild(store, job.product));
+    return {
+      job,
+      ingredients,
+      assessment,
+      lastBuild,
+      status: 'build',
+      reason: whyBuilt(job, assessment, lastBuild, run),
+    };
+  } catch (error) {
+    run.context.signal.throwIfAborted();
+    if (!(error instanceof ImgbuildError)) throw error;
+    return { job, ingredients, status: 'failed', reason: describeError(error) };
+  }
+}
+
+export function whyBuilt(
+  job: Job,
+  assessment: Assessment | undefined,
+  lastBuild: PastBuild | undefined,
+  { force }: Run,
+): string {
+  if (force && job.named) return 'forced';
+  if (!lastBuild) return 'first build';
+  if (!assessment) return job.mealkit ? 'mealkit rebuilt' : 'parent rebuilt';
+  return explainChange(lastBuild.inputs, assessment.inputs) || 'missing from staging';
+}
+
+export function blockedBy(prerequisite: Job, { status, reason }: { status: string; reason: string }): string {
+  return status === 'blocked' ? reason : `${prerequisite.name} failed`;
+}

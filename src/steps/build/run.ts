@@ -1,0 +1,103 @@
+import { randomBytes } from 'node:crypto';
+import path from 'node:path';
+import { usageError } from '../../base/errors.js';
+import { formatReference, parseReference } from '../../base/names/reference.js';
+import { Once } from '../../base/once.js';
+import { parseDate, runTime, type RunTime } from '../../base/time.js';
+import type { Workspace } from '../../model/project/workspace.js';
+import type { Source } from '../../model/sources/manifest.js';
+import { pinOf, type Pin } from '../../model/sources/pins.js';
+import { Contexts } from '../../state/fingerprint/contexts.js';
+import { FileDigests } from '../../state/fingerprint/file-digests.js';
+import { readLock, unlockPin, type Lock } from '../../state/records/lock.js';
+import { namedFlavors, selectJobs, type Job } from './jobs.js';
+import type { PlanOptions } from './options.js';
+import { OutsideImages } from './outside-images.js';
+
+export interface RunPin {
+  readonly pin: Pin;
+  /** The flags that changed it. */
+  readonly overrides: readonly string[];
+}
+
+/** What is decided once and holds for every job. */
+export interface Run extends Workspace, RunTime, Pick<Lock, 'run' | 'cudaImage' | 'baseImages'> {
+  readonly jobs: readonly Job[];
+  readonly force: boolean;
+  readonly lock?: Lock;
+  readonly images: OutsideImages;
+  readonly contexts: Contexts;
+  readonly pinOf: (source: Source) => Promise<RunPin>;
+  /** Says each thing once. */
+  readonly warn: (message: string) => void;
+}
+
+export async function startRun(given: Workspace, options: PlanOptions): Promise<Run> {
+  const lock = options.lock === undefined ? undefined : await readLock(path.resolve(given.cwd, options.lock));
+  const workspace = { ...given, mock: given.mock || lock?.mock === true };
+  const { project, context } = workspace;
+  const overrides = imageOverrides(workspace, options);
+  if (lock) checkAgainstLock(lock, overrides, options);
+  const { cudaImage, baseImages } = lock ?? overrides;
+  const pins = new Once<RunPin>();
+  const warned = new Set<string>();
+  return {
+    ...{ ...workspace, lock, cudaImage, baseImages },
+    ...(lock ? { date: lock.date, time: lock.time } : runTime(project.timezone, options.date)),
+    run: lock?.run ?? { id: randomBytes(6).toString('hex'), startedAt: new Date().toISOString() },
+    jobs: selectJobs(workspace, options, new Set(Object.keys(baseImages))),
+    force: options.force === true,
+    images: new OutsideImages(workspace, lock?.images),
+    contexts: new Contexts(project.root, new FileDigests(context.signal)),
+    pinOf: (source) =>
+      pins.run(source.name, async () => {
+        const locked = lock?.pins[source.name];
+        return locked
+          ? { pin: unlockPin(locked, source), overrides: locked.overrides }
+          : { pin: await pinOf(source), overrides: [] };
+      }),
+    warn: (message) => {
+      if (!warned.has(message)) context.emit({ type: 'warning', message });
+      warned.add(message);
+    },
+  };
+}
+
+type ImageOverrides = Pick<Lock, 'cudaImage' | 'baseImages'>;
+
+function imageOverrides(workspace: Workspace, options: PlanOptions): ImageOverrides {
+  // A workflow passes its inputs on even when they are empty.
+  const normal = (text = ''): string | undefined => {
+    if (['', 'latest'].includes(text.trim())) return undefined;
+    return text.trim() === 'scratch'
+      ? 'scratch'
+      : formatReference(parseReference(text, workspace.cwd), workspace.project.home);
+  };
+  const [cudaImage, baseImage] = [normal(options.cudaImage), normal(options.baseImage)];
+  if (baseImage === undefined) return { cudaImage, baseImages: {} };
+  const [flavor, ...others] = namedFlavors(workspace, options);
+  if (!flavor || others.length > 0) {
+    throw usageError('invalid-option', "--base-image replaces one flavor's parent", {
+      hint: 'Name exactly one flavor.',
+    });
+  }
+  if (cudaImage !== undefined) {
+    throw usageError('invalid-option', 'with --base-image no root flavor is built, so --cuda-image would do nothing', {
+      hint: 'Give one of them.',
+    });
+  }
+  return { baseImages: { [flavor.name]: baseImage } };
+}
+
+function checkAgainstLock(lock: Lock, { cudaImage, baseImages }: ImageOverrides, { date }: PlanOptions): void {
+  const conflicts = {
+    '--date': date !== undefined && parseDate(date) !== lock.date,
+    '--cuda-image': cudaImage !== undefined && cudaImage !== lock.cudaImage,
+    '--base-image': Object.entries(baseImages).some(([flavor, image]) => lock.baseImages[flavor] !== image),
+  };
+  const [flag] = Object.entries(conflicts).find(([, differs]) => differs) ?? [];
+  if (flag)
+    throw usageError('invalid-option', `${flag} contradicts the lock`, {
+      hint: `Give it to "imgbuild plan --out" instead.`,
+    });
+}
