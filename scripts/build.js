@@ -1,5 +1,5 @@
 // Bundles the CLI and the library into dist/, with their types and the licences of the bundled packages.
-// --quick leaves out the types. --schemas writes docs/schemas anew.
+// --quick leaves out the types and keeps old files, so that running tests go on. --schemas writes docs/schemas anew.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -20,7 +20,8 @@ const options = {
   banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
 };
 
-rmSync('dist', { recursive: true, force: true });
+const isQuick = process.argv.includes('--quick');
+if (!isQuick) rmSync('dist', { recursive: true, force: true });
 const { metafile } = await build({
   ...options,
   entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts' },
@@ -33,7 +34,7 @@ const { metafile } = await build({
 });
 chmodSync('dist/cli.js', 0o755);
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(Object.keys(metafile.inputs)));
-if (!process.argv.includes('--quick')) writeTypes();
+if (!isQuick) writeTypes();
 if (process.argv.includes('--schemas')) await writeSchemas();
 
 function licencesOf(inputs) {

@@ -1,8 +1,9 @@
 import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
 import { formatReference, type Reference } from '../../base/names/reference.js';
-import { readAll, storedBlobs } from '../oci/content.js';
+import { storedBlobs } from '../oci/content.js';
 import type { PlatformImage } from '../oci/image.js';
 import { MediaType, type Descriptor } from '../oci/manifest.js';
 import { parseObject } from '../oci/parse-manifest.js';
@@ -42,7 +43,7 @@ export async function loadImage(
   const send = async (): Promise<void> => {
     const archive = Readable.from(pack, { objectMode: false }).on('error', () => undefined);
     const reply = await engine.client.loadImage(archive, { quiet: true, abortSignal });
-    const messages = (await readAll(reply as Readable)).toString().split('\n');
+    const messages = (await buffer(reply)).toString().split('\n');
     const error = messages.map((line) => parseObject(line)?.error).find((text) => typeof text === 'string');
     if (error !== undefined) throw new Error(error);
   };

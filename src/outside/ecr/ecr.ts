@@ -3,13 +3,12 @@ import { describeError, failure } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import type { RegistryRepository } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
-import type { Login, Vendor } from '../oci/store.js';
 import { ecrRegistryOf, type EcrRegistry } from './host.js';
 
 type Call<T> = (client: Sdk.ECRClient, sdk: typeof Sdk, options: { abortSignal: AbortSignal }) => Promise<T>;
 
 /** Amazon ECR's own API. The SDK is loaded, and looks for credentials, only when a host is one of ECR's. */
-export class Ecr implements Vendor {
+export class Ecr {
   readonly #context: RunContext;
   readonly #clients = new Map<string, Sdk.ECRClient>();
   readonly #creations = new Once<void>();
@@ -23,7 +22,7 @@ export class Ecr implements Vendor {
   }
 
   /** A new token on every call: each lasts 12 hours, and a build can take longer. */
-  async login(host: string): Promise<Login | undefined> {
+  async login(host: string): Promise<{ username: string; password: string } | undefined> {
     const registry = ecrRegistryOf(host, this.#context.env);
     if (!registry) return undefined;
     const { authorizationData } = await this.#call(registry, `log in to ${host}`, (client, sdk, options) =>

@@ -120,7 +120,8 @@ export async function leavesOf(store: Store, root: Manifest): Promise<Descriptor
     }
     for (const entry of entries) {
       if (!isIndex(entry)) leaves.set(entry.digest, leaves.get(entry.digest) ?? entry);
-      else if (!visited.has(entry.digest) && visited.add(entry.digest)) {
+      else if (!visited.has(entry.digest)) {
+        visited.add(entry.digest);
         await visit(await requireManifest(store, entry.digest), depth + 1);
       }
     }

@@ -45,7 +45,7 @@ const recordSchema = z
     seconds: z.number().optional(),
     size: z.number().optional(),
   })
-  .refine((record) => !hasImage(record) || record.ref !== undefined, { message: 'missing', path: ['ref'] });
+  .refine((record) => !hasImage(record) || record.ref !== undefined, { error: 'missing', path: ['ref'] });
 
 /** What one build produced. */
 export type BuildRecord = z.output<typeof recordSchema>;
