@@ -1,11 +1,11 @@
 .DEFAULT_GOAL := help
-.PHONY: help build lint test demo clean
+.PHONY: help build lint test interop demo clean
 
 # npm writes this file last, so an interrupted install counts as stale.
 INSTALLED := node_modules/.package-lock.json
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' Makefile
 
 build: $(INSTALLED) ## Build the CLI, dist/cli.js
 	npm run --silent build
@@ -15,6 +15,9 @@ lint: $(INSTALLED) ## Check style, layers and types
 
 test: build ## Run the unit and end-to-end tests, on a real engine and registry
 	scripts/rig/run.sh --tools npx vitest run --project unit --project e2e
+
+interop: build ## Check against oras, crane, cosign and moto; needs micromamba
+	scripts/rig/run.sh --tools scripts/rig/peers.sh npx vitest run --project interop
 
 demo: build ## Build, publish and run examples/hello for amd64 and arm64
 	scripts/rig/run.sh scripts/demo.sh
