@@ -16,7 +16,7 @@ type Screen = ((frame: string) => void) & { clear(): void; done(): void };
 /** Shows events on stderr: a live view of the running tasks in a terminal, and plain lines elsewhere. */
 export class Progress {
   readonly #verbose: boolean;
-  readonly #isLive = process.stderr.isTTY && process.env.TERM !== 'dumb' && !process.env.CI;
+  readonly #isLive = process.stderr.columns > 0 && process.env.TERM !== 'dumb' && !process.env.CI;
   readonly #running = new Map<string, { since: number; step: string }>();
   readonly #transfers = new Transfers();
   #screen?: Screen;
@@ -101,7 +101,7 @@ export class Progress {
       .filter(Boolean)
       .map((row) => `${spinner} ${printable(row).replace(/\s/g, ' ')}`);
     if (lines.length === 0) this.#screen.clear();
-    else this.#screen(lines.map((line) => line.slice(0, (process.stderr.columns || 80) - 1)).join('\n'));
+    else this.#screen(lines.map((line) => line.slice(0, process.stderr.columns - 1)).join('\n'));
   }
 
   #line(text: string, [style, mark]: readonly [Style, string] | [] = []): void {

@@ -1,0 +1,32 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { run } from '../../support/cli.js';
+import { startEngine } from '../../support/engine.js';
+import { familyFiles, pushBase, repositoriesAt } from '../../support/family.js';
+import { Folder } from '../../support/project.js';
+import { startRegistry } from '../../support/registry.js';
+import { copyWhole, platformsAt } from '../../support/skopeo.js';
+
+test("the engine's classic image store builds into registry staging, and takes --load", async () => {
+  const [engine, registry] = await Promise.all([startEngine({ classic: true }), startRegistry()]);
+  onTestFinished(() => Promise.all([engine.stop(), registry.stop()]).then());
+  const shape = { base: {}, jax: { parent: 'base' } };
+  using project = new Folder(
+    familyFiles(shape, await pushBase(registry.host), { repositories: repositoriesAt(registry.host) }),
+  );
+  project.env = engine.env;
+
+  const { images } = await project.json('flavor jax --load');
+  await project.json('publish');
+  expect(await platformsAt(`${registry.host}/final:jax`)).toEqual(['amd64', 'arm64']);
+  await copyWhole(`${registry.host}/final:jax`);
+  expect(await run('docker', ['run', '--rm', '--network=none', images.at(-1).loaded], { env: engine.env })).toBe(
+    'aarch64',
+  );
+
+  project.write({ 'imgbuild.yaml': {} });
+  const { checks } = await project.json('doctor');
+  expect(checks.find(({ name }: any) => name === 'image store')).toMatchObject({
+    status: 'warning',
+    fix: expect.stringContaining('containerd'),
+  });
+});

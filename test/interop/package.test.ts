@@ -1,0 +1,64 @@
+import { cpSync, existsSync } from 'node:fs';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { ROOT, run } from '../support/cli.js';
+import { baseImage } from '../support/family.js';
+import { Folder } from '../support/project.js';
+import { copyWhole } from '../support/skopeo.js';
+
+// npm fetches the package's dependencies, so it alone keeps the machine's own route to its registry.
+const npm = (args: string[], cwd: string) =>
+  run('npm', [...args, '--prefer-offline', '--no-audit', '--no-fund'], {
+    cwd,
+    env: Object.fromEntries(
+      ['HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY', 'http_proxy', 'https_proxy', 'no_proxy'].map((name) => [
+        name,
+        process.env[name],
+      ]),
+    ),
+  });
+
+// Packing builds anew, so it happens in a copy and not under the other tests' feet.
+const checkout = new Folder();
+beforeAll(async () => {
+  const files = await run('git', ['ls-files', '--cached', '--others', '--exclude-standard'], { cwd: ROOT });
+  for (const file of files.split('\n')) if (existsSync(ROOT + file)) cpSync(ROOT + file, checkout.file(file));
+  const git = (...args: string[]) =>
+    run('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], { cwd: checkout.path });
+  await git('init');
+  await git('add', '.');
+  await git('commit', '-m', 'Package');
+});
+afterAll(() => checkout.remove());
+
+async function packed(): Promise<string> {
+  await npm(['ci', '--ignore-scripts'], checkout.path);
+  return checkout.file((await npm(['pack'], checkout.path)).split('\n').at(-1)!);
+}
+
+test.each([
+  ['npm pack', packed],
+  ['a git URL', async () => `git+file://${checkout.path}`],
+])('an install from %s runs init, flavor and publish', async (_, source) => {
+  using home = new Folder({ 'package.json': '{ "type": "module" }' });
+  await npm(['install', await source()], home.path);
+  const options = { cwd: home.path, env: { BASE_IMAGE: baseImage(), BUILD_NETWORK: 'host' } };
+  const imgbuild = (...args: string[]) => run(home.file('node_modules/.bin/imgbuild'), args, options);
+
+  await imgbuild('init', 'images');
+  expect(await imgbuild('-C', 'images', 'flavor', 'greeter')).toContain('6 built');
+  expect(await imgbuild('-C', 'images', 'publish')).toContain('3 published');
+  await copyWhole(`oci:${home.file('images/.imgbuild/store/final')}:latest`);
+
+  home.write({
+    'use.ts': `import { plan, type FamilyResult, type PlanStatus } from 'imgbuild';
+      const result: FamilyResult<PlanStatus> = await plan({ cwd: 'images', flavors: ['greeter'] });
+      console.log(result.images.map(({ status }) => status).join());`,
+  });
+  const types = ['--types', 'node', '--typeRoots', `${ROOT}node_modules/@types`];
+  await run(
+    `${ROOT}node_modules/.bin/tsc`,
+    ['--strict', '--skipLibCheck', '--module', 'nodenext', ...types, 'use.ts'],
+    options,
+  );
+  expect(await run(process.execPath, ['use.js'], options)).toBe(Array(6).fill('reuse').join());
+});
