@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build lint test interop demo clean
+.PHONY: help build lint test interop bench demo clean
 
 # npm writes this file last, so an interrupted install counts as stale.
 INSTALLED := node_modules/.package-lock.json
@@ -18,6 +18,11 @@ test: build ## Run the unit and end-to-end tests, on a real engine and registry
 
 interop: build ## Check against oras, crane, cosign and moto; needs micromamba
 	scripts/rig/run.sh --tools scripts/rig/peers.sh npx vitest run --project interop
+
+bench: build ## Time imgbuild beside its peers; ONLY=publish,copy,build,plan picks jobs; needs micromamba
+	npx esbuild scripts/bench/main.ts --bundle --platform=node --format=esm --packages=external --log-level=warning \
+	  --outfile=node_modules/.cache/bench.mjs
+	ONLY='$(ONLY)' ROUNDS='$(ROUNDS)' scripts/rig/run.sh --tools scripts/rig/peers.sh node node_modules/.cache/bench.mjs
 
 demo: build ## Build, publish and run examples/hello for amd64 and arm64
 	scripts/rig/run.sh scripts/demo.sh
