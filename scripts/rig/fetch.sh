@@ -29,7 +29,7 @@ find_missing() {
     case $name in
       engine) want engine && want runc && need iptables ;;
       qemu | base) want "$name" ;;
-      tools) want registry && need skopeo && need htpasswd apache2-utils && need socat && need openssl && need git ;;
+      tools) want registry && need skopeo && need htpasswd apache2-utils && need socat && need openssl && need git && need ps procps ;;
       *) die "unknown part: $name" ;;
     esac
   done
