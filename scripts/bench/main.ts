@@ -22,6 +22,9 @@ if (names.some((name) => !Object.hasOwn(JOBS, name)) || !/^([1-9]\d*)?$/.test(pr
   process.exit(2);
 }
 
+// Node reads this file at every start, which has nothing to do with imgbuild and takes longer than Node itself.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 // Otherwise an interrupted run would leave an engine and 20 GiB behind.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
   process.on(signal, () => void releaseAll().finally(() => process.exit(128 + constants.signals[signal])));
