@@ -5,11 +5,14 @@ const MOST_LISTED = 16;
 /** The candidate that a mistyped word most likely meant, if any is near enough. */
 export function closest(word: string, candidates: Iterable<string>): string | undefined {
   const plain = (text: string): string => text.toLowerCase().replace(/[-_ ]/g, '');
+  const letters = (text: string): string => text.split('').sort().join('');
   const typed = plain(word.slice(0, 200));
   let best: string | undefined;
   let bestDistance = Math.max(2, Math.floor(typed.length / 3)) + 1;
   for (const candidate of candidates) {
-    const apart = distance(typed, plain(candidate));
+    // Swapped letters count as two edits, but are a likelier slip than two wrong ones.
+    const edits = distance(typed, plain(candidate));
+    const apart = edits === 2 && letters(typed) === letters(plain(candidate)) ? 1.5 : edits;
     if (apart < bestDistance && apart < typed.length) [best, bestDistance] = [candidate, apart];
   }
   return best;

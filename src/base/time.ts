@@ -53,7 +53,11 @@ export function parseTimeZone(input: string): string {
 
 /** `90s`, `30m`, `1h30m`, `14d`, `2w`, in seconds. A bare number is refused: its unit would be a guess. */
 export function parseDuration(text: string): number {
-  const compact = text.toLowerCase().replace(/\s+/g, '');
+  if (/\d\s*M(?![a-zA-Z])/.test(text)) {
+    throw usageError('invalid-duration', `"${text}" could mean minutes or months`, { hint: 'Write 30m, or 30d.' });
+  }
+  // A space between digits stays, so that `1 30m` is refused and not read as 130m.
+  const compact = text.toLowerCase().replace(/(?<=^|[a-z])\s+|(?<=\d)\s+(?=[a-z])/g, '');
   const part =
     /(\d+(?:\.\d+)?)(?:(s)(?:ec(?:ond)?s?)?|(m)(?:in(?:ute)?s?)?|(h)(?:ours?|rs?)?|(d)(?:ays?)?|(w)(?:eeks?)?)/gy;
   let seconds = 0;

@@ -5,6 +5,7 @@ import { readText } from './read.js';
 const MAX_BYTES = 2_000_000;
 const MAX_DEPTH = 32;
 const MAX_VALUES = 200_000;
+const TOO_DEEP = `nests deeper than the limit of ${MAX_DEPTH} levels`;
 
 export type KeyPath = readonly PropertyKey[];
 
@@ -23,31 +24,50 @@ export async function readYaml(file: string, shownAs: string): Promise<YamlFile 
   return text === undefined ? undefined : parseYaml(text, shownAs);
 }
 
-export function parseYaml(text: string, file: string): YamlFile {
+export function parseYaml(written: string, file: string): YamlFile {
+  // YAML counts a lone carriage return as a line break, and the library does not.
+  const text = written.replace(/\r(?!\n)/g, '\n');
   const lineCounter = new LineCounter();
   const at = (offset: number | undefined): Location => ({
     file,
     line: offset === undefined ? undefined : Math.max(1, lineCounter.linePos(offset).line),
   });
   refuseDeepNesting(text, file);
+  const pasted = /^ *(?:-|(?:- +)?[\w./-]+:)?\u00a0+[^\s#]/m.exec(text);
+  if (pasted) {
+    // It looks like a space, but YAML reads it as part of the key.
+    const location = { file, line: lineAt(text, pasted.index) };
+    throw usageError('invalid-file', 'has a no-break space', { hint: 'Type a plain space in its place.', location });
+  }
   // The library's own check for repeated keys takes quadratic time.
   const document = parseDocument(text, { lineCounter, prettyErrors: false, uniqueKeys: false });
   const [error] = document.errors;
+  if (error?.code === 'RESOURCE_EXHAUSTION') throw usageError('invalid-file', TOO_DEEP, { location: at(error.pos[0]) });
   if (error) {
     const message = error.code === 'MULTIPLE_DOCS' ? 'holds more than one YAML document' : error.message;
-    const hint = error.code === 'TAB_AS_INDENT' ? 'Indent with spaces.' : 'Check the indentation and the quotes.';
-    throw new InvalidFilesError([{ message: `invalid YAML: ${message}`, hint, location: at(error.pos[0]) }]);
+    const location = at(error.pos[0]);
+    const hint = error.code === 'TAB_AS_INDENT' ? 'Indent with spaces.' : syntaxHint(text, location);
+    throw new InvalidFilesError([{ message: `invalid YAML: ${message}`, hint, location }]);
   }
   const value = plainValue(document, at);
   return { text, document, value, locate: (path) => at(offsetOf(document, path)) };
+}
+
+function syntaxHint(text: string, { line = 1 }: Location): string {
+  const isFence = text.split('\n')[line - 1]?.startsWith('```');
+  return isFence ? 'Remove the ``` lines that came with the pasted text.' : 'Check the indentation and the quotes.';
+}
+
+function lineAt(text: string, offset: number): number {
+  return text.slice(0, offset).split('\n').length;
 }
 
 /** The parser recurses, so this has to be known before it runs. */
 function refuseDeepNesting(text: string, file: string): void {
   const match = /(?:[[{]\s*(?:\w+:\s*)?){33}|(?:- +){33}/.exec(text);
   if (!match) return;
-  const location = { file, line: text.slice(0, match.index).split('\n').length };
-  throw usageError('invalid-file', `nests deeper than the limit of ${MAX_DEPTH} levels`, { location });
+  const location = { file, line: lineAt(text, match.index) };
+  throw usageError('invalid-file', TOO_DEEP, { location });
 }
 
 function plainValue(document: Document, at: (offset: number | undefined) => Location): unknown {
@@ -58,7 +78,7 @@ function plainValue(document: Document, at: (offset: number | undefined) => Loca
 
   const convert = (node: unknown, depth: number): unknown => {
     if (!isNode(node)) return undefined;
-    if (depth > MAX_DEPTH) throw refuse(node, `nests deeper than the limit of ${MAX_DEPTH} levels`);
+    if (depth > MAX_DEPTH) throw refuse(node, TOO_DEEP);
     if (++values > MAX_VALUES) throw refuse(node, `expands to more than the limit of ${MAX_VALUES} values`);
     if (isAlias(node)) {
       const target = anchors.get(node.source);
@@ -76,8 +96,12 @@ function plainValue(document: Document, at: (offset: number | undefined) => Loca
         throw refuse(node, 'a key must be plain text', 'Put quotes around text that starts with "{{".');
       const name = key.source ?? '';
       const content = convert(value, depth + 1);
-      if (name === '<<') for (const map of [content].flat().reverse()) merged.push(...Object.entries(map ?? {}));
-      else if (own.has(name)) throw refuse(key, `the key "${name}" is given twice`, 'Keep one of them.');
+      if (name === '<<') {
+        for (const map of [content].flat().reverse()) {
+          if (typeof map !== 'object' || map === null) throw refuse(key, '"<<" merges maps only', 'Write <<: *anchor.');
+          for (const entry of Object.entries(map)) merged.push(entry);
+        }
+      } else if (own.has(name)) throw refuse(key, `the key "${name}" is given twice`, 'Keep one of them.');
       else own.set(name, content);
     }
     return Object.fromEntries([...merged, ...own]);
@@ -93,8 +117,12 @@ function offsetOf(document: Document, path: KeyPath): number | undefined {
       node = node.items[step];
       if (isNode(node)) offset = node.range?.[0];
     } else if (isMap(node)) {
-      const wanted = String(step).toLowerCase();
-      const pair = node.items.find(({ key }) => isScalar(key) && key.source?.toLowerCase() === wanted);
+      const names = node.items.map(({ key }) => (isScalar(key) ? key.source : undefined));
+      const wanted = String(step);
+      const index = names.includes(wanted)
+        ? names.indexOf(wanted)
+        : names.findIndex((name) => name?.toLowerCase() === wanted.toLowerCase());
+      const pair = node.items[index];
       if (!pair || !isScalar(pair.key)) break;
       [node, offset] = [pair.value, pair.key.range?.[0]];
     }

@@ -79,7 +79,7 @@ export function parseRepository(text: string, baseDir = '.'): Repository {
 function parseName(name: string, text: string): RegistryRepository {
   if (name.length > MAX_NAME_LENGTH) throw invalid(text, `the name is longer than ${MAX_NAME_LENGTH} characters`);
   const [first = '', ...rest] = name.split('/');
-  const hasHost = rest.length > 0 && (/[.:A-Z]/.test(first) || first === 'localhost');
+  const hasHost = rest.length > 0 && (/[.:]/.test(first) || first.toLowerCase() === 'localhost');
   const host = hasHost ? first.toLowerCase().replace(/^index\.docker\.io$/, 'docker.io') : 'docker.io';
   const segments = hasHost ? rest : [first, ...rest];
   if (!isHost(host)) throw invalid(text, `"${host}" is not a host name`);
