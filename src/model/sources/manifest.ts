@@ -44,7 +44,7 @@ const gitUrl = matching(/^[^-\s#][^#\n]*$/, 'a git URL', 'Give the URL or path a
 const commit = parsed((text) => {
   if (COMMIT.test(text) || text === '') return text.toLowerCase() || undefined;
   throw usageError('invalid-file', `"${text}" is not a full commit id`, { hint: 'Give all 40 hex digits.' });
-});
+}).meta({ type: ['string', 'number'] });
 
 export const manifestSchema = mapOf(
   matching(/^[a-z0-9][\w.-]{0,99}$/i, 'a source name', 'Use letters, digits, ".", "_" and "-".'),
@@ -52,12 +52,15 @@ export const manifestSchema = mapOf(
     mode: choice('mode', ['git-clone', 'pip-vcs', 'pip-constraint']).optional().describe('Default: git-clone.'),
     url: gitUrl.optional().describe('The upstream git repository.'),
     tracking_ref: matching(/^[^-\s]\S*$/, 'a branch or tag')
+      .meta({ type: ['string', 'number'] })
       .optional()
       .describe('The branch or tag to follow.'),
     latest_verified_commit: commit.optional().describe('The pinned commit.'),
     mirror_url: gitUrl.optional().describe('A fork that holds patch branches.'),
     extra_dir: word.optional().describe('A local clone that holds patch branches.'),
-    patches: mapOf(word, z.string().nullish()).optional().describe('From the ref of each patch to its file:// path.'),
+    patches: mapOf(matching(/./s, 'the ref of a patch'), z.string().nullish())
+      .optional()
+      .describe('From the ref of each patch to its file:// path.'),
     version: scalar.optional().describe('The version of a pip-constraint.'),
   }),
 );
