@@ -48,7 +48,9 @@ function datedAge(tag: string): Age | undefined {
 
 /** A commit beside the date differs from release to release, so it is no part of the pattern. */
 function around({ input, index, 0: matched }: RegExpExecArray): Pick<Age, 'before' | 'after'> {
-  const blank = (text: string): string => text.replace(COMMIT, '*').replace(/(?<![a-z0-9])\d{7}(?![a-z0-9])/g, '*');
+  // A short commit may happen to be all digits or all letters.
+  const blank = (text: string): string =>
+    text.replace(COMMIT, '*').replace(/(?<![a-z0-9])[0-9a-f]{7}(?![a-z0-9])/g, '*');
   return { before: blank(input.slice(0, index)), after: blank(input.slice(index + matched.length)) };
 }
 

@@ -59,7 +59,7 @@ export async function familyTags(workspace: Workspace, options: TagsOptions): Pr
         },
         tags: entry.tags.map(({ name }) => name),
         verified: verified[index]?.tags.map(({ name }) => name) ?? [],
-        explanation: options.explain ? [...entry.candidates.map(explain), ...entry.notes.map(describeNote)] : undefined,
+        explanation: options.explain ? explainAll(entry, verified[index]) : undefined,
       });
     }
   }
@@ -70,6 +70,14 @@ export async function familyTags(workspace: Workspace, options: TagsOptions): Pr
   );
   reportTies(shown, context);
   return { images };
+}
+
+function explainAll(released: TargetTags, verified: TargetTags | undefined): string[] {
+  const linesOf = ({ candidates, notes }: TargetTags): string[] => [
+    ...candidates.map(explain),
+    ...notes.map(describeNote),
+  ];
+  return [...linesOf(released), ...(verified ? linesOf(verified) : []).map((line) => `on promote, ${line}`)];
 }
 
 function explain({ tag, outcome, contest }: Candidate): string {

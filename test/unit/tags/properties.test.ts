@@ -1,0 +1,147 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { ImgbuildError } from '../../../src/base/errors.js';
+import { ageOf, compareAges, isClaimedBy, patternOf, type Age } from '../../../src/model/tags/age.js';
+import { holdContests, winnerOf, type Claim } from '../../../src/model/tags/contest.js';
+import { evaluateRules, type Tag } from '../../../src/model/tags/evaluate.js';
+import type { TagFacts } from '../../../src/model/tags/render.js';
+import { parseRules } from '../../../src/model/tags/rule.js';
+import { parseTagFlavor } from '../../../src/model/tags/tag-flavor.js';
+
+const SEEDED = { seed: 1, numRuns: 500 };
+
+async function tagsOf(rules: string[], flavor: string[], facts: Partial<TagFacts>): Promise<readonly Tag[]> {
+  const all = { date: '2026-01-02', checkout: { sha: '1234567'.padEnd(40, 'a') }, ...facts };
+  return (await evaluateRules(parseRules(rules), parseTagFlavor(flavor), all)).tags;
+}
+
+function age(tag: string): Age {
+  const found = ageOf(tag);
+  if (!found) throw new Error(`${tag} has no age`);
+  return found;
+}
+
+test('any rules on any ref give distinct legal tags, or a usage error', async () => {
+  const expression = fc.constantFrom(
+    '{{branch}}',
+    '{{tag}}',
+    '{{sha}}',
+    '{{date}}',
+    'x',
+    'latest',
+    '-',
+    'é/',
+    'y'.repeat(70),
+  );
+  const text = fc.string({
+    unit: fc.oneof({ weight: 9, arbitrary: expression }, fc.string({ maxLength: 2 })),
+    maxLength: 3,
+  });
+  const start = fc.constantFrom(
+    'value=a',
+    'type=sha',
+    'type=ref,event=branch',
+    'type=match,pattern=.*',
+    'type=pep440,pattern={{raw}}',
+  );
+  const rule = fc
+    .tuple(start, fc.constantFrom('prefix', 'suffix'), text)
+    .map(([body, key, value]) => `${body},${key}=${value}`);
+  const name = fc.oneof(fc.string({ unit: 'grapheme', minLength: 1 }), fc.constantFrom('main', 'v1.2.3+cu12'));
+  const ref = fc.tuple(fc.constantFrom('refs/heads/', 'refs/tags/'), name).map((parts) => parts.join(''));
+  let given = 0;
+  await fc.assert(
+    fc.asyncProperty(fc.array(rule, { maxLength: 3 }), text, ref, async (rules, suffix, on) => {
+      const checkout = { ref: on, sha: 'a1'.repeat(20) };
+      const tags = await tagsOf(rules, [`suffix=${suffix},onlatest=true`], { checkout }).catch((error: unknown) => {
+        if (error instanceof ImgbuildError && error.kind === 'usage') return [];
+        throw error;
+      });
+      for (const tag of tags) expect(tag.name).toMatch(/^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$/);
+      expect(new Set(tags.map((tag) => tag.name)).size).toBe(tags.length);
+      given += tags.length;
+    }),
+    SEEDED,
+  );
+  expect(given).toBeGreaterThan(200);
+});
+
+test('a claim wins exactly when it beats every rival, in any order', () => {
+  const claim = fc.record<Claim>({
+    flavor: fc.constantFrom('a', 'b', 'c'),
+    stage: fc.constantFrom('mealkit', 'final'),
+    repository: fc.constantFrom('one', 'two'),
+    tag: fc.constantFrom('latest', 'edge').map((name) => ({ name, fixed: false, rule: name })),
+    priority: fc.integer({ min: -1, max: 2 }),
+  });
+  const strength = ({ priority, stage }: Claim): number => priority + (stage === 'final' ? 0.5 : 0);
+  fc.assert(
+    fc.property(fc.array(claim), (claims) => {
+      for (const order of [claims, claims.toReversed()]) {
+        const contests = holdContests(order);
+        for (const own of claims) {
+          const rivals = claims.filter(
+            (other) => other !== own && other.repository === own.repository && other.tag.name === own.tag.name,
+          );
+          const contest = contests.get(own);
+          expect(contest && winnerOf(contest) === own).toBe(rivals.every((rival) => strength(rival) < strength(own)));
+        }
+      }
+    }),
+    SEEDED,
+  );
+});
+
+test('dated tags of one rule share a pattern, and order by date and then revision', async () => {
+  const release = fc.record({
+    day: fc.oneof(fc.nat(2), fc.nat(20_000)),
+    revision: fc.oneof(fc.constant(1), fc.integer({ min: 1, max: 999 })),
+    sha: fc.stringMatching(/^[0-9a-f]{40}$/),
+  });
+  const rule = fc.constantFrom(
+    't5x-{{date}}',
+    "{{date 'YYYYMMDD'}}-cuda12.6.2",
+    'n-{{date}}-{{sha}}',
+    '{{sha}}-{{date}}',
+  );
+  await fc.assert(
+    fc.asyncProperty(rule, release, release, async (text, first, second) => {
+      const ageFor = async ({ day, revision, sha }: typeof first): Promise<Age> => {
+        const date = new Date(Date.UTC(2020, 0, 1 + day)).toISOString().slice(0, 10);
+        const [tag] = await tagsOf([text], [], { date, revision, checkout: { sha } });
+        expect(tag?.fixed).toBe(true);
+        return age(tag?.name ?? '');
+      };
+      const [left, right] = [await ageFor(first), await ageFor(second)];
+      expect(patternOf(left)).toBe(patternOf(right));
+      expect(Math.sign(compareAges(left, right))).toBe(
+        Math.sign(first.day - second.day || first.revision - second.revision),
+      );
+    }),
+    SEEDED,
+  );
+});
+
+test('versions order by number, and a later one claims only the moving tags of its own series', () => {
+  expect(compareAges(age('v1.10.0'), age('v1.9.12'))).toBeGreaterThan(0);
+  const claimed = (later: string): string[] =>
+    ['latest', 'v1', '1.9'].filter((tag) => isClaimedBy(tag, age('1.9.1'), age(later)));
+  expect(['2.0.1', '1.10.0', '1.9.2'].map(claimed)).toEqual([['latest'], ['latest', 'v1'], ['latest', 'v1', '1.9']]);
+});
+
+test.each([
+  ['jax-2026-01-02', true],
+  ['20260102', true],
+  ['v1.2.3', true],
+  ['type=sha', true],
+  ['build-{{sha}}', true],
+  ['25.01,fixed=true', true],
+  ['latest', false],
+  ['1.2', false],
+  ['2026-13-45', false],
+  ['defaced', false],
+  ['{{flavor}}', false],
+  ['latest-cuda12.6.2,fixed=false', false],
+])('the tag of %s is fixed: %s', async (rule, fixed) => {
+  expect(await tagsOf([rule], [], { flavor: 'cuda-12.6.2' })).toMatchObject([{ fixed }]);
+});
