@@ -1,4 +1,4 @@
-import type { Instruction } from './dockerfile.js';
+import type { Instruction } from './instructions.js';
 import { splitWords } from './words.js';
 
 /** Something that an instruction takes in. A field that cannot be worked out is `UNKNOWN`. */
@@ -7,6 +7,8 @@ export interface Read {
   readonly from?: string | typeof UNKNOWN;
   /** A path or pattern; for ADD, also a URL. */
   readonly path: string | typeof UNKNOWN;
+  /** The path before its variables are expanded. */
+  readonly written?: string;
   /** ADD's `--checksum`, which pins a URL. */
   readonly hasChecksum?: boolean;
 }
@@ -34,20 +36,20 @@ export function readsOf({ keyword, rest }: Instruction, expand: Expand, escape: 
   return (jsonList(operands) ?? operands.split(/\s+/))
     .slice(0, -1)
     .filter((source) => !/^\d*<</.test(source))
-    .map((source): Read => ({ from, path: expand(source) ?? UNKNOWN, hasChecksum }));
+    .map((source): Read => ({ from, path: expand(source) ?? UNKNOWN, written: source, hasChecksum }));
 }
 
 function mountReads(mount: string, expand: Expand): Read[] {
   const fields = new Map<string, string | typeof UNKNOWN>();
   for (const field of mount.replace(/["']/g, '').split(',')) {
     const [, key = field, value = ''] = /^([^=]*)=(.*)$/s.exec(field) ?? [];
-    fields.set(key.toLowerCase(), expand(value) ?? UNKNOWN);
+    fields.set(key.toLowerCase().replace(/^src$/, 'source'), expand(value) ?? UNKNOWN);
   }
   const type = fields.get('type') ?? 'bind';
   const from = fields.get('from');
   // A cache mount starts out with the files of its `from`.
   if (typeof type === 'string' && type.toLowerCase() !== 'bind' && from === undefined) return [];
-  return [{ from: from === '' ? undefined : from, path: fields.get('source') ?? fields.get('src') ?? '.' }];
+  return [{ from: from === '' ? undefined : from, path: fields.get('source') ?? '.' }];
 }
 
 function jsonList(text: string): string[] | undefined {

@@ -1,7 +1,8 @@
 import type { Arch } from '../../base/names/platform.js';
-import { findStage, type Dockerfile, type DockerfileStage, type Instruction } from './dockerfile.js';
+import { findStage, type Dockerfile, type DockerfileStage } from './dockerfile.js';
 import { readsOf, UNKNOWN, type Read } from './instruction-reads.js';
-import { applyAssignments, assignmentsOf, escapeOf, GlobalScope, type BuildArgs, type Variables } from './scope.js';
+import { escapeOf, keywordAndRest, type Instruction } from './instructions.js';
+import { applyAssignments, assignmentsOf, GlobalScope, type BuildArgs, type Variables } from './scope.js';
 import { expandWord, namesIn } from './words.js';
 
 export interface ReachQuery {
@@ -11,8 +12,8 @@ export interface ReachQuery {
   readonly arch: Arch;
   /** The named contexts. Each replaces the stage or image of its name. */
   readonly contexts: readonly string[];
-  /** Count every stage, arg and file, as is needed when a base image has ONBUILD triggers. */
-  readonly everything?: boolean;
+  /** The ONBUILD triggers of the images that it starts from. With any, every stage, arg and file counts. */
+  readonly triggers?: readonly string[];
 }
 
 export interface Doubt {
@@ -53,7 +54,7 @@ export function reachOf(query: ReachQuery): Reach {
   const paths = new Map<string, Set<string>>();
   const doubts: Doubt[] = [];
   const frontend = args.BUILDKIT_SYNTAX ?? dockerfile.directives.syntax;
-  const state = { everything: query.everything === true };
+  const state = { everything: false };
   if (frontend && !/^(docker\.io\/)?docker\/dockerfile(-upstream)?([:@]|$)/.test(frontend)) {
     state.everything = true;
     if (!frontend.includes('@'))
@@ -82,17 +83,14 @@ export function reachOf(query: ReachQuery): Reach {
     });
   };
 
-  const take = ({ from, path, hasChecksum }: Read, instruction: Instruction, text: string[]): void => {
+  const take = ({ from, path, written = '', hasChecksum }: Read, instruction: Instruction, text: string[]): void => {
     const known = path === UNKNOWN ? '.' : path;
     if (from === UNKNOWN) return giveUp(instruction);
     if (from !== undefined) {
       const stage = /^\d+$/.test(from) ? dockerfile.stages[Number(from)] : findStage(dockerfile, from);
       text.push(`from ${stage ? stageLabel(stage) : ''}`);
       follow(from, stage, known);
-    } else if (
-      instruction.keyword !== 'ADD' ||
-      !REMOTE.test(path === UNKNOWN ? instruction.rest.replace(/^(--\S+\s+)*/, '') : path)
-    ) {
+    } else if (instruction.keyword !== 'ADD' || !REMOTE.test(path === UNKNOWN ? written : path)) {
       addPath('', known);
     } else if (!hasChecksum && (path === UNKNOWN || isMovableUrl(path))) {
       doubts.push({
@@ -100,6 +98,13 @@ export function reachOf(query: ReachQuery): Reach {
         message: 'this ADD can change without notice: give it --checksum, or a full commit',
       });
     }
+  };
+
+  const fire = (trigger: string, line: number): void => {
+    state.everything = true;
+    const instruction = { ...keywordAndRest(trigger.split('\n', 1)[0] ?? ''), heredocs: [], line };
+    const expand = (word: string): string | undefined => expandWord(word, () => undefined, escape);
+    for (const read of readsOf(instruction, expand, escape)) take(read, instruction, []);
   };
 
   const visit = (stage: DockerfileStage): void => {
@@ -112,14 +117,14 @@ export function reachOf(query: ReachQuery): Reach {
     const earlier = dockerfile.stages.slice(0, stage.index).findLast(({ name }) => name === base?.toLowerCase());
     const parent = base === undefined ? undefined : follow(base, earlier, '.');
     if (earlier && base !== undefined) text.push(`from ${stageLabel(earlier)}`);
-    if (parent?.instructions.some(({ keyword }) => keyword === 'ONBUILD')) state.everything = true;
+    for (const { keyword, rest, line } of parent?.instructions ?? []) if (keyword === 'ONBUILD') fire(rest, line);
 
     const variables: Variables = new Map(parent && scopes.get(parent));
     const expand = (word: string): string | undefined =>
       expandWord(word, (name) => variables.get(name) ?? undefined, escape);
     for (const instruction of stage.instructions) {
-      const { keyword, rest, source } = instruction;
-      text.push(rest.includes('<<') ? source : `${keyword} ${rest}`);
+      const { keyword, rest, heredocs } = instruction;
+      text.push(`${keyword} ${rest}`, ...heredocs);
       if (keyword === 'ARG' || keyword === 'ENV') applyAssignments(instruction, variables, { args, globals, escape });
       if (keyword === 'ARG') for (const [name] of assignmentsOf(instruction, escape)) stageArgs.add(name);
       for (const read of readsOf(instruction, expand, escape)) take(read, instruction, text);
@@ -128,7 +133,10 @@ export function reachOf(query: ReachQuery): Reach {
   };
 
   follow(query.target.name ?? '', query.target, '.');
-  if (state.everything) {
+  for (const trigger of query.triggers ?? []) fire(trigger, query.target.from.line);
+  // An arg whose name is computed may be any of them.
+  if (state.everything || [...stageArgs].some((name) => /[$"']/.test(name))) {
+    state.everything = true;
     for (const stage of dockerfile.stages) follow(stage.name ?? '', stage, '.');
     for (const context of ['', ...contexts]) addPath(context, '.');
     for (const name of Object.keys(args)) stageArgs.add(name);

@@ -1,5 +1,6 @@
 import type { Arch } from '../../base/names/platform.js';
-import type { Dockerfile, Instruction } from './dockerfile.js';
+import type { Dockerfile } from './dockerfile.js';
+import { escapeOf, type Instruction } from './instructions.js';
 import { expandWord, namesIn, splitWords, type Lookup } from './words.js';
 
 /** Undefined for a value that cannot be known, null for an ARG without one. */
@@ -7,10 +8,6 @@ export type Variables = Map<string, string | null | undefined>;
 export type BuildArgs = Readonly<Record<string, string>>;
 
 const BUILDER_ARGS = ['BUILDPLATFORM', 'BUILDOS', 'BUILDOSVERSION', 'BUILDARCH', 'BUILDVARIANT', 'TARGETSTAGE'];
-
-export function escapeOf({ directives }: Dockerfile): string {
-  return directives.escape === '`' ? '`' : '\\';
-}
 
 /** The `name=value` pairs of an ARG or ENV line, unexpanded. */
 export function assignmentsOf({ keyword, rest }: Instruction, escape: string): [name: string, value?: string][] {
@@ -41,6 +38,8 @@ export class GlobalScope {
     for (const [name, fallback] of dockerfile.preamble.flatMap((line) => assignmentsOf(line, escape))) {
       if (Object.hasOwn(args, name)) this.#values.set(name, args[name]);
       else if (fallback !== undefined) this.#values.set(name, expandWord(fallback, this.lookup, escape));
+      // Builders differ on whether declaring it again clears it.
+      else if (this.#values.has(name) && this.#defaults.has(name)) this.#values.set(name, undefined);
       const isUsed = fallback !== undefined && !Object.hasOwn(args, name);
       this.#defaults.set(name, [...(this.#defaults.get(name) ?? []), isUsed ? fallback : '']);
     }
@@ -75,6 +74,8 @@ export function applyAssignments(
       const value = Object.hasOwn(args, name) ? args[name] : written === undefined ? globals.lookup(name) : expanded();
       // Builders differ on whether an ARG replaces a value that is already there.
       if (value !== null) variables.set(name, variables.has(name) && variables.get(name) !== value ? undefined : value);
+      // They also differ on whether the rest of the line sees it.
+      before.set(name, undefined);
     }
   }
 }

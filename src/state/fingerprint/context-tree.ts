@@ -50,8 +50,9 @@ export class ContextTree {
     // `**` can reach any depth.
     if (segment === undefined || segment.includes('**')) {
       for (const [file, summary] of await this.#folder(folder)) listing.set(file, summary);
-      return;
     }
+    // Even there the matches are gone through, since a link among them leads out of the folder.
+    if (segment === undefined) return;
     const names = /[*?[\\]/.test(segment) ? this.#namesIn(folder).filter(wildcard(segment)) : [segment];
     for (const name of names) {
       const file = path.posix.join(folder, name);

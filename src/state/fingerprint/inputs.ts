@@ -52,6 +52,10 @@ function describe(
       return move((value) => (isDigest(value) ? shortDigest(value) : value));
     case 'source':
       return move((value) => value.slice(0, /^[0-9a-f]{40}/.test(value) ? 7 : 40));
+    case 'order':
+      return changed.some((other) => other.startsWith('source ')) || verb !== 'changed' ? '' : `${key} changed`;
+    case 'source-entry':
+      return changed.includes(`source ${name}`) ? '' : `source ${name} changed`;
     case 'file':
       return `${name} ${verb}`;
     case 'stage':

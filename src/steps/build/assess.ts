@@ -57,11 +57,12 @@ export async function assess(
   const outside = ingredients.base === 'scratch' ? undefined : ingredients.base;
   const base = outside ? await run.images.resolve(outside, job.arch, true) : foundationOf(job.parent);
   const mealkit = foundationOf(job.mealkit);
-  let reach = ingredients.reach(false);
+  let reach = ingredients.reach();
   let others = await otherImages(job, reach, run);
   const startsFrom = [reach.paths.has(LOCAL_BASE) ? base : undefined, mealkit, ...others.values()];
-  if (startsFrom.some((foundation) => foundation?.image?.config.config?.OnBuild?.length)) {
-    reach = ingredients.reach(true);
+  const triggers = startsFrom.flatMap((foundation) => foundation?.image?.config.config?.OnBuild ?? []);
+  if (triggers.length > 0) {
+    reach = ingredients.reach(triggers);
     others = await otherImages(job, reach, run);
   }
   const { name } = job.recipe.dockerfile;

@@ -18,7 +18,7 @@ export interface Ingredients {
   readonly base?: Reference | 'scratch';
   /** The flags that replaced its own inputs. */
   readonly overrides: readonly string[];
-  readonly reach: (everything: boolean) => Reach;
+  readonly reach: (triggers?: readonly string[]) => Reach;
 }
 
 export async function ingredientsOf(job: Job, run: Run): Promise<Ingredients> {
@@ -27,8 +27,8 @@ export async function ingredientsOf(job: Job, run: Run): Promise<Ingredients> {
   const pins = runPins.map(({ pin }) => pin);
   const args = { ...argsOf(recipe, run.context.env), ...urlRefArgs(pins), BUILD_DATE: run.date };
   const contexts = [LOCAL_BASE, 'sources', ...(job.mealkit ? ['mealkit'] : []), ...Object.keys(flavor.contexts)];
-  const reach = (everything: boolean): Reach =>
-    reachOf({ dockerfile: recipe.dockerfile, target, arch, args, contexts, everything });
+  const reach = (triggers?: readonly string[]): Reach =>
+    reachOf({ dockerfile: recipe.dockerfile, target, arch, args, contexts, triggers });
   const { base, override } = job.parent ? {} : baseOf(job, run);
   const overrides = unique([...runPins.flatMap((each) => each.overrides), ...(override ? [override] : [])]);
   return { pins, args, base, overrides, reach };

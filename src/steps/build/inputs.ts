@@ -1,11 +1,13 @@
 import path from 'node:path';
 import { digestOfJson } from '../../base/canonical-json.js';
+import { mapValues } from '../../base/collections.js';
 import { digestOf } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { hideCredentials } from '../../base/names/url.js';
 import { isFolderContext } from '../../model/project/flavor.js';
+import { firstStage } from '../../model/project/graph.js';
 import { projectPath } from '../../model/project/recipes.js';
-import { readsEnvironment } from '../../model/project/variables.js';
+import { expand, readsEnvironment } from '../../model/project/variables.js';
 import { summarisePins } from '../../model/sources/pins.js';
 import { stageLabel, type Reach } from '../../outside/docker/reach.js';
 import type { Contexts } from '../../state/fingerprint/contexts.js';
@@ -57,7 +59,13 @@ export async function inputsOf(
     );
     if (patches) inputs.set(`patches of ${name}`, digestOfJson(patches));
   }
-  const period = flavor.refresh[stage ?? 'mealkit'];
+  // pins.json lists them in the flavor's order.
+  if (ingredients.pins.length > 1 && resolved.reach.paths.has('sources'))
+    inputs.set('order of sources', ingredients.pins.map(({ name }) => name).join(' '));
+  // A step may do one thing with a secret and another without.
+  if ([...resolved.reach.stages.values()].flat().some((line) => /\btype=secret\b/i.test(line)))
+    for (const id of Object.keys(flavor.secrets)) inputs.set(`secret ${id}`, 'given');
+  const period = flavor.refresh[stage ?? firstStage(flavor)];
   if (period !== 'never') inputs.set('refresh', periodOf(period, run.date));
   if (stage) for (const [name, value] of Object.entries(flavor.labels)) inputs.set(`label ${name}`, value);
   addDockerfile(inputs, resolved);
@@ -89,7 +97,14 @@ function addArgs(inputs: Map<string, string>, resolved: Resolved, { context }: R
   for (const [name, setting] of Object.entries(job.recipe.args)) {
     if (!reach.stageArgs.has(name) && !globals.has(name) && !IMPLICIT_ARG.test(name)) continue;
     const value = ingredients.args[name] ?? '';
-    const mayBeSecret = readsEnvironment(setting, context.env) || hideCredentials(value) !== value;
+    // A variable that repeats its default must give the same fingerprint as one that is not set.
+    const isDefault = (): boolean =>
+      value ===
+      expand(
+        setting,
+        mapValues(context.env, () => ''),
+      );
+    const mayBeSecret = (readsEnvironment(setting, context.env) && !isDefault()) || hideCredentials(value) !== value;
     inputs.set(`arg ${name}`, mayBeSecret ? digestOf(`${name}=${value}`) : value);
   }
   if (reach.stageArgs.has('BASE_IMAGE')) inputs.set('arg BASE_IMAGE', baseImageArg(resolved));

@@ -62,7 +62,7 @@ async function planJob(
       return { job, ingredients, assessment, status: 'reuse', reason: 'unchanged' };
     }
     // Its other images are resolved now all the same: a mistake shows early, and a lock needs their digests.
-    if (!assessment) await otherImages(job, ingredients.reach(false), run);
+    if (!assessment) await otherImages(job, ingredients.reach(), run);
     const lastBuild = await askStaging(run, (store) => readLastBuild(store, job.product));
     return {
       job,
