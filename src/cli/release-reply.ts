@@ -10,7 +10,7 @@ export function releaseReply(result: PublishResult, title = 'Publish'): Reply {
     ? [['flavor', 'stage', 'tag', 'action', 'old', 'new', 'to move', 'reason'], images.flatMap(plannedRows)]
     : [['flavor', 'stage', 'repository', 'status', 'digest', 'tags', 'reason'], images.map(doneRow)];
   const total = `${tally(images) || 'nothing to publish'}${dryRun ? '. This was a dry run: nothing was written' : ''}`;
-  const tagged = dryRun ? [] : images.filter(({ tags }) => tags.length > 0);
+  const tagged = dryRun ? [] : images.filter(({ tags, reason }) => tags.length > 0 && reason === undefined);
   return {
     ...{ json: result, outcome, text: `${table(head, rows)}\n\n${total}`.trim() },
     outputs: {

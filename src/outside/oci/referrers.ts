@@ -71,9 +71,15 @@ export class Referrers {
     const tag = fallbackTag(subject);
     const name = manifestName(this.#store, tag);
     for (let attempt = 0; attempt <= ATTEMPTS; attempt++) {
-      const index = await this.#store.getManifest(tag);
-      if (index && !isIndex(index.descriptor))
-        throw failure('manifest-invalid', `${name} is not an index of referrers`);
+      const held = await this.#store.getManifest(tag);
+      const isSubject = held?.descriptor.digest === subject;
+      // GitLab has answered this tag with the subject before anyone wrote it.
+      const index = isSubject && !(await this.tags()).has(tag) ? undefined : held;
+      if (index && (isSubject || !isIndex(index.descriptor))) {
+        throw failure('manifest-invalid', `${name} holds an image, and so cannot list referrers`, {
+          hint: 'Remove that tag, or use a registry that has the referrers API.',
+        });
+      }
       const present = index?.body.manifests ?? [];
       const missing = wanted.filter(({ digest }) => !present.some((entry) => entry.digest === digest));
       if (missing.length === 0) return;

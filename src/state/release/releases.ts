@@ -19,7 +19,7 @@ export interface ReleaseResult {
   readonly digest?: Digest;
   readonly ref?: string;
   readonly platforms?: readonly string[];
-  /** The tags that hold the digest, or would. */
+  /** The tags that hold the digest, or would. After a failure or refusal, those that had been written by then. */
   readonly tags: readonly string[];
   readonly changes: readonly TagChange[];
   /** Of a dry run: the size of the blobs that the repository lacks. */
@@ -47,6 +47,7 @@ export interface ReleaseOptions {
 interface Shipment {
   readonly release: Release;
   readonly destination: Destination;
+  readonly written: string[];
   plan?: DestinationPlan;
   result: ReleaseResult;
 }
@@ -86,7 +87,7 @@ export async function shipReleases(
 async function planShipments(release: Release, access: Access): Promise<Shipment[]> {
   const shipments = release.destinations.map((destination): Shipment => {
     const repository = formatRepository(destination.target.repository);
-    return { release, destination, result: { repository, status: 'failed', tags: [], changes: [] } };
+    return { release, destination, written: [], result: { repository, status: 'failed', tags: [], changes: [] } };
   });
   try {
     const early = release.refusals ?? [];
@@ -139,7 +140,8 @@ async function tag(
   kind: 'fixed' | 'moving',
   { context }: Access,
 ): Promise<void> {
-  const done = new Map((await writeTags(plan, kind)).map((change) => [change.name, change]));
+  const changes = await writeTags(plan, kind, (name) => shipment.written.push(name));
+  const done = new Map(changes.map((change) => [change.name, change]));
   const { result } = shipment;
   for (const { name } of result.changes.filter(
     (change) => isWrite(change) && done.get(change.name)?.action === 'hold',
@@ -176,8 +178,7 @@ function fail(shipment: Shipment, error: unknown, { context }: Access): void {
     error.code === 'manifest-rejected' && isOci
       ? ' If the registry takes no OCI indexes, ask for Docker media types.'
       : '';
-  shipment.plan = undefined;
-  shipment.result = { ...shipment.result, status: error.kind, tags: [], reason: describeError(error) + advice };
+  abandon(shipment, error.kind, describeError(error) + advice);
 }
 
 function holdBackAll(shipments: readonly Shipment[]): void {
@@ -187,10 +188,13 @@ function holdBackAll(shipments: readonly Shipment[]): void {
 }
 
 function stop(shipments: readonly Shipment[], status: ReleaseStatus, reason: string): void {
-  for (const shipment of shipments.filter(({ plan }) => plan)) {
-    shipment.plan = undefined;
-    shipment.result = { ...shipment.result, status, tags: [], reason };
-  }
+  for (const shipment of shipments.filter(({ plan }) => plan)) abandon(shipment, status, reason);
+}
+
+function abandon(shipment: Shipment, status: ReleaseStatus, reason: string): void {
+  const { result, written } = shipment;
+  shipment.plan = undefined;
+  shipment.result = { ...result, status, reason, tags: result.tags.filter((name) => written.includes(name)) };
 }
 
 function report({ release, result: { status, repository, reason } }: Shipment, { context }: Access): void {

@@ -59,7 +59,7 @@ export function selectImages(
     refusals.push({
       code: 'missing-architecture',
       message: `there is no image for ${missing.join(', ')}`,
-      hint: ALLOW_PARTIAL,
+      hint: images.length > 0 ? ALLOW_PARTIAL : 'Build it.',
     });
   }
   const roots = groupBy(sources, ({ tree }) => tree.root.descriptor.digest);

@@ -60,11 +60,10 @@ export async function planTags(
     if (change.from === undefined) return { ...change, action: 'create' };
     if (fixed && !allow.overwrite) {
       const message = `${repository}:${name} already names another release (${shortDigest(change.from)})`;
-      refusals.push({
-        code: 'fixed-tag-exists',
-        message,
-        hint: `Give --revision ${nextRevision(name, listed)} for a further release that day, or --overwrite.`,
-      });
+      const hint = ageOf(name)?.date
+        ? `Give --revision ${nextRevision(name, listed)} for a further release that day, or --overwrite.`
+        : 'Release it under another version or commit, or give --overwrite.';
+      refusals.push({ code: 'fixed-tag-exists', message, hint });
     } else if (!allow.allowPartial) {
       const before = await listPlatforms(store, await requireManifest(store, change.from));
       const lost = before.filter((platform) => !release.platforms.includes(platform));

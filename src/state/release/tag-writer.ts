@@ -14,7 +14,11 @@ export function isWrite({ action }: TagChange): boolean {
  * Writes the fixed tags, or the moving ones, and gives what became of each.
  * A registry has no compare-and-swap, so each tag is compared just before its write and read back after it.
  */
-export async function writeTags(plan: DestinationPlan, kind: 'fixed' | 'moving'): Promise<TagChange[]> {
+export async function writeTags(
+  plan: DestinationPlan,
+  kind: 'fixed' | 'moving',
+  onWritten: (tag: string) => void,
+): Promise<TagChange[]> {
   const changes = plan.changes.filter(({ fixed }) => fixed === (kind === 'fixed'));
   const writes = changes.filter(isWrite);
   if (writes.length === 0) return changes;
@@ -30,6 +34,7 @@ export async function writeTags(plan: DestinationPlan, kind: 'fixed' | 'moving')
       if (!isWrite(change)) return change;
       if (listed && laterRelease(change.name, plan.changes, listed) !== undefined) return { ...change, action: 'hold' };
       await write(plan, change);
+      onWritten(change.name);
       return change;
     }),
   );

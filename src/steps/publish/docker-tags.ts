@@ -9,7 +9,8 @@ import type { Workspace } from '../../model/project/workspace.js';
 const entrySchema = z.object({
   flavor: z.string(),
   stage: z.string().trim().toLowerCase().pipe(z.enum(STAGES)),
-  tag: z.string().nullish(),
+  // A misspelt key must not pass for a failed build.
+  tag: z.string().nullable(),
 });
 
 /** One entry of JAX-Toolbox's `DOCKER_TAGS`. Its priority only ever ordered tags; contests go by the project's. */
