@@ -1,0 +1,39 @@
+import { expect, it } from 'vitest';
+import { parseRepository } from '../../../src/base/names/reference.js';
+import { ecrRegistryOf } from '../../../src/outside/ecr/host.js';
+import { layerLimitOf } from '../../../src/state/release/layer-limits.js';
+
+const account = '123456789012';
+
+it.for([
+  ['dkr.ecr.us-west-2.amazonaws.com', 'us-west-2', false],
+  ['dkr.ecr-fips.us-gov-west-1.amazonaws.com', 'us-gov-west-1', true],
+  ['dkr.ecr.cn-north-1.amazonaws.com.cn', 'cn-north-1', false],
+  ['dkr-ecr.eu-west-1.on.aws', 'eu-west-1', false],
+] as const)("knows an account's %s as ECR", ([rest, region, fips]) => {
+  expect(ecrRegistryOf(`${account}.${rest}`, {})).toEqual({ account, region, fips });
+});
+
+it.for([
+  `${account}.dkr.ecr.us-west-2.amazonaws.com.example.test`,
+  `${account}.dkr.ecr.us-west-2.notamazonaws.com`,
+  `x${account}.dkr.ecr.us-west-2.amazonaws.com`,
+  '1234.dkr.ecr.us-west-2.amazonaws.com',
+  'public.ecr.aws',
+])('does not take %s for ECR', (host) => {
+  expect(ecrRegistryOf(host, {})).toBeUndefined();
+});
+
+it('takes exactly the listed hosts for ECR', () => {
+  const env = { IMGBUILD_ECR_HOSTS: 'a.test, B.test:5000', AWS_REGION: 'eu-west-1' };
+  expect(ecrRegistryOf('b.test:5000', env)).toEqual({ region: 'eu-west-1', fips: false });
+  expect(ecrRegistryOf('b.test', env)).toBeUndefined();
+});
+
+it("limits layers as the vendor does, unless the host's setting differs", () => {
+  const limit = (host: string, hosts = {}) => layerLimitOf(parseRepository(`${host}/acme/jax`), hosts);
+  expect(limit('ghcr.io')).toBe(10e9);
+  expect(limit('ghcr.io', { 'ghcr.io': { maxLayerSize: 20e9 } })).toBe(20e9);
+  expect(limit(`${account}.dkr.ecr.us-west-2.amazonaws.com`)).toBe(52_000 * 2 ** 20);
+  expect(limit('registry.test')).toBe(Infinity);
+});
