@@ -32,7 +32,7 @@ export interface Reach {
   readonly images: Set<string>;
   /** Paths and patterns, by named context. The main context's name is empty. */
   readonly paths: Map<string, Set<string>>;
-  /** Inputs that can change without notice. */
+  /** Inputs that can change without notice, or that get lost. */
   readonly doubts: Doubt[];
   readonly everything: boolean;
 }
@@ -90,9 +90,11 @@ export function reachOf(query: ReachQuery): Reach {
       const stage = /^\d+$/.test(from) ? dockerfile.stages[Number(from)] : findStage(dockerfile, from);
       text.push(`from ${stage ? stageLabel(stage) : ''}`);
       follow(from, stage, known);
-    } else if (instruction.keyword !== 'ADD' || !REMOTE.test(path === UNKNOWN ? written : path)) {
-      addPath('', known);
-    } else if (!hasChecksum && (path === UNKNOWN || isMovableUrl(path))) {
+      return;
+    }
+    const isAdd = instruction.keyword === 'ADD';
+    if (!isAdd || !REMOTE.test(path === UNKNOWN ? written : path)) addPath('', known);
+    if (isAdd && !hasChecksum && (path === UNKNOWN || isMovableUrl(path))) {
       doubts.push({
         line: instruction.line,
         message: 'this ADD can change without notice: give it --checksum, or a full commit',
@@ -119,6 +121,8 @@ export function reachOf(query: ReachQuery): Reach {
     if (earlier && base !== undefined) text.push(`from ${stageLabel(earlier)}`);
     for (const { keyword, rest, line } of parent?.instructions ?? []) if (keyword === 'ONBUILD') fire(rest, line);
 
+    if (earlier && !parent) doubts.push(...lostArgs(earlier, stage, escape));
+
     const variables: Variables = new Map(parent && scopes.get(parent));
     const expand = (word: string): string | undefined =>
       expandWord(word, (name) => variables.get(name) ?? undefined, escape);
@@ -144,6 +148,23 @@ export function reachOf(query: ReachQuery): Reach {
   }
   const globalArgs = globals.declarationsOf([...globalNames, ...stageArgs]);
   return { stages, stageArgs, globalArgs, images, paths, doubts, everything: state.everything };
+}
+
+/** A stage passes its args on to those built on it, but the image that stands in for it cannot. */
+function lostArgs(replaced: DockerfileStage, stage: DockerfileStage, escape: string): Doubt[] {
+  const namesSetBy = (instruction: Instruction, ...keywords: string[]): string[] =>
+    keywords.includes(instruction.keyword) ? assignmentsOf(instruction, escape).map(([name]) => name) : [];
+  const lost = new Set(replaced.instructions.flatMap((each) => namesSetBy(each, 'ARG')));
+  for (const name of replaced.instructions.flatMap((each) => namesSetBy(each, 'ENV'))) lost.delete(name);
+  return stage.instructions.flatMap((instruction) => {
+    const { line, rest, heredocs } = instruction;
+    const used = namesIn([rest, ...heredocs].join('\n')).filter((name) => lost.delete(name));
+    for (const name of namesSetBy(instruction, 'ARG', 'ENV')) lost.delete(name);
+    return used.map((name) => ({
+      line,
+      message: `${name} is not set here, because this stage starts from the image of ${stageLabel(replaced)}: repeat its ARG line`,
+    }));
+  });
 }
 
 export function stageLabel({ name, index }: DockerfileStage): string {
