@@ -43,7 +43,11 @@ test.concurrent.for(Object.entries(SCENARIOS))(
     for (let round = 0; round <= ROUNDS; round++) {
       if (round > 0) story.push(pick(scenario.changes)(subject, pick, round));
       const fingerprint = await fingerprintOf(subject, scenario);
-      const image = await buildKitsImage(subject);
+      const image = await buildKitsImage(subject).catch((error: unknown) => {
+        // BuildKit cannot follow some chains of links, and then there is no image to compare.
+        if (round === 0 || !/failed to compute cache key.*not found/.test(String(error))) throw error;
+      });
+      if (image === undefined) continue;
       expect(image, story.join('\n')).toEqual(imageByFingerprint.get(fingerprint) ?? image);
       imageByFingerprint.set(fingerprint, image);
     }
