@@ -1,7 +1,9 @@
 import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { describe, expect, it } from 'vitest';
+import { writeBlob } from '../../../src/outside/oci/content.js';
 import { noise, pushImage } from '../../support/images.js';
 import { client, expectWhole, failureOf, MIB, scratch, useRegistry } from './harness.js';
 
@@ -52,6 +54,19 @@ describe('TLS', () => {
     );
     expect(error).toMatchObject({ code: 'tls-failed', hint: expect.stringContaining('plainHttp') });
   });
+});
+
+it.each([false, true])('a slow reader may keep the pieces of a large download (TLS: %s)', async (tls) => {
+  const { proxy, name, direct } = await site({ tls });
+  const store = client({ hosts: { [proxy.host]: { caFile: proxy.caFile } } }).open(name);
+  const download = async (content: Buffer) => {
+    const pieces: Buffer[] = [];
+    for await (const piece of await store.openBlob(await writeBlob(direct, 'application/octet-stream', content))) {
+      pieces.push(await setTimeout(1, piece));
+    }
+    expect(Buffer.concat(pieces).equals(content)).toBe(true);
+  };
+  await Promise.all([1, 2, 3].map((seed) => download(noise(4 * MIB, seed))));
 });
 
 // Loopback is never proxied, so these use a name that only the test's proxy knows.
