@@ -57,3 +57,18 @@ export async function loadImage(
     stop.abort();
   }
 }
+
+/**
+ * Gives a name in the engine that can only mean this image, loading it if need be.
+ * The repository's other images are untagged, so that it holds one at a time.
+ */
+export async function ensureLoaded(engine: Engine, image: PlatformImage, repository: string, signal: AbortSignal): Promise<string> {
+  const name = `${repository}:${digestHex(image.manifest.descriptor.digest).slice(0, 64)}`;
+  const listed = await engine.client.listImages({ filters: { reference: [repository] } });
+  const present = listed.flatMap(({ RepoTags }) => RepoTags ?? []).filter((tag) => tag.startsWith(`${repository}:`));
+  if (present.includes(name)) return name;
+  await loadImage(engine, image, parseReference(name), signal);
+  // One that another run has just loaded is spared for as long as its container exists.
+  await Promise.allSettled(present.map((tag) => engine.client.getImage(tag).remove()));
+  return name;
+}

@@ -77,3 +77,8 @@ export async function readWorkflowRun(env: Environment): Promise<WorkflowRun | u
     },
   };
 }
+
+/** The page of the GitHub Actions run that this process is part of. */
+export function runUrlOf({ GITHUB_SERVER_URL: server = 'https://github.com', GITHUB_REPOSITORY: slug, GITHUB_RUN_ID: id }: Environment): string | undefined {
+  return slug && id ? `${server}/${slug}/actions/runs/${id}` : undefined;
+}

@@ -33,3 +33,16 @@ export async function packArtifact(store: Store, parts: ArtifactParts): Promise<
     annotations,
   });
 }
+
+/** Stores a file as a layer that `oras pull` saves under `title`. */
+export async function uploadArtifactFile(store: Store, title: string, file: string): Promise<Descriptor> {
+  const blob = { mediaType: 'application/octet-stream', digest: await digestOfFile(file), size: (await stat(file)).size };
+  await store.putBlob(blob, { open: () => Promise.resolve(createReadStream(file)) });
+  return { ...blob, annotations: { [TITLE]: title } };
+}
+
+/** The JSON object in an artifact's first layer. Undefined if that is something else. */
+export async function readArtifactJson(store: Store, { body }: Manifest): Promise<Record<string, unknown> | undefined> {
+  const file = body.layers?.[0];
+  return file && parseObject(await readBlob(store, file, MAX_JSON_BYTES));
+}

@@ -1,0 +1,150 @@
+import { createWriteStream } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import path from 'node:path';
+import { createInterface } from 'node:readline';
+import { PassThrough } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { finished, pipeline } from 'node:stream/promises';
+import type Docker from 'dockerode';
+import { describeError, failure, ImgbuildError, systemCode } from '../../base/errors.js';
+import { pathInside } from '../../base/files/tree.js';
+import { linuxPlatform, type Arch } from '../../base/names/platform.js';
+import { formatBytes } from '../../base/text.js';
+import type { Engine } from './engine.js';
+
+const OWNER = 'dev.imgbuild.owner';
+const MAX_COPIED = { files: 100_000, bytes: 20e9 };
+
+export interface ContainerRun {
+  readonly image: string;
+  readonly arch: Arch;
+  readonly command: readonly string[];
+  readonly useEntrypoint?: boolean;
+  readonly env: Readonly<Record<string, string>>;
+  readonly mounts: readonly { readonly source: string; readonly target: string; readonly readOnly: boolean }[];
+  /** `all`, a count, or `device=0,1`. */
+  readonly gpus?: string;
+  readonly shmSize?: number;
+  readonly network?: string;
+  readonly workdir?: string;
+  /** Copied into `folder` afterwards, also when the run is cut short. One without an extension is created first. */
+  readonly copyOut: readonly string[];
+  readonly folder: string;
+  readonly onLine: (line: string) => void;
+}
+
+/** Gives the exit code. An abort kills the container and throws. Either way, none is left behind. */
+export async function runContainer({ client }: Engine, run: ContainerRun, signal: AbortSignal): Promise<number> {
+  signal.throwIfAborted();
+  let container: Docker.Container | undefined;
+  try {
+    container = await client.createContainer(settingsOf(run));
+    await container.putArchive(await emptyFolders(run.copyOut.filter((place) => !path.posix.extname(place) && !isMounted(place, run))), { path: '/' });
+    const exitCode = await runToEnd(client, container, run, signal);
+    for (const place of run.copyOut) await copyOut(container, place, run.folder);
+    signal.throwIfAborted();
+    return exitCode;
+  } catch (cause) {
+    signal.throwIfAborted();
+    if (cause instanceof ImgbuildError) throw cause;
+    throw failure('container-failed', `cannot run the container: ${describeError(cause).replace(/^\(HTTP code \d+\)[^-]*- /, '').trim()}`, { cause });
+  } finally {
+    await container?.remove({ force: true, v: true }).catch(() => undefined);
+  }
+}
+
+/** Removes the containers of imgbuild processes on this machine that were killed outright. */
+export async function removeOrphans({ client }: Engine): Promise<void> {
+  for (const { Id, Labels } of await client.listContainers({ all: true, filters: { label: [OWNER] } })) {
+    const [host, pid] = Labels[OWNER]?.split(' ') ?? [];
+    if (host === hostname() && !isAlive(Number(pid))) await client.getContainer(Id).remove({ force: true, v: true }).catch(() => undefined);
+  }
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return systemCode(error) !== 'ESRCH';
+  }
+}
+
+function isMounted(place: string, { mounts }: ContainerRun): boolean {
+  return mounts.some(({ target }) => `${place}/`.startsWith(path.posix.join(target, '/')));
+}
+
+function settingsOf(run: ContainerRun): Docker.ContainerCreateOptions {
+  const devices = run.gpus?.startsWith('device=') ? { DeviceIDs: run.gpus.slice('device='.length).split(',') } : { Count: Number(run.gpus) || -1 };
+  return {
+    ...{ Image: run.image, platform: linuxPlatform(run.arch), WorkingDir: run.workdir },
+    // An entrypoint that ignores its arguments would pass any suite.
+    ...(run.useEntrypoint ? { Cmd: [...run.command] } : { Entrypoint: [...run.command], Cmd: [] }),
+    Env: Object.entries(run.env).map(([name, value]) => `${name}=${value}`),
+    Labels: { [OWNER]: `${hostname()} ${process.pid}` },
+    HostConfig: {
+      ...{ NetworkMode: run.network, ShmSize: run.shmSize },
+      Mounts: run.mounts.map(({ source, target, readOnly }) => ({ Type: 'bind', Source: source, Target: target, ReadOnly: readOnly })),
+      DeviceRequests: run.gpus === undefined || run.gpus === '0' ? undefined : [{ ...devices, Capabilities: [['gpu']] }],
+    },
+  };
+}
+
+async function emptyFolders(places: readonly string[]): Promise<Buffer> {
+  const pack = (await import('tar-stream')).default.pack();
+  for (const place of places) pack.entry({ name: path.posix.normalize(place).slice(1), type: 'directory', mode: 0o1777 });
+  pack.finalize();
+  return buffer(pack);
+}
+
+async function runToEnd(client: Docker, container: Docker.Container, { onLine }: ContainerRun, signal: AbortSignal): Promise<number> {
+  const output = await container.attach({ stream: true, stdout: true, stderr: true });
+  const streams = [new PassThrough(), new PassThrough()] as const;
+  const readers = streams.map((input) => createInterface({ input, crlfDelay: Infinity }).on('line', onLine));
+  client.modem.demuxStream(output, ...streams);
+  const drained = finished(output, { writable: false }).catch(() => undefined);
+  const kill = (): void => void container.kill().catch(() => undefined);
+  try {
+    await container.start();
+  } catch (error) {
+    // That the image lacks the program is the suite's result, not the machine's fault.
+    if (!/exec: .*(not found|no such file|permission denied)/i.test(describeError(error))) throw error;
+    onLine(describeError(error).replace(/^.*?exec: /s, 'cannot run '));
+    return 127;
+  }
+  signal.addEventListener('abort', kill);
+  if (signal.aborted) kill();
+  try {
+    const { StatusCode } = (await container.wait()) as { StatusCode: number };
+    await drained;
+    await Promise.all(streams.map((stream) => finished(stream.end())));
+    return StatusCode;
+  } finally {
+    signal.removeEventListener('abort', kill);
+    for (const reader of readers) reader.close();
+  }
+}
+
+/** Plain files only: a link made in the container must not lead anywhere on this machine. */
+async function copyOut(container: Docker.Container, place: string, folder: string): Promise<void> {
+  const archive = await container.getArchive({ path: place }).catch((error: unknown) => {
+    if ((error as { statusCode?: number }).statusCode === 404) return undefined;
+    throw error;
+  });
+  if (!archive) return;
+  const extract = (await import('tar-stream')).default.extract();
+  const left = { ...MAX_COPIED };
+  const save = async (): Promise<void> => {
+    for await (const entry of extract) {
+      const { name, type, size = 0 } = entry.header;
+      const file = type === 'file' ? pathInside(folder, name.replace(/^[^/]*\//, '')) : undefined;
+      if (--left.files < 0 || (left.bytes -= size) < 0) {
+        throw failure('results-too-large', `${place} holds more than the limit of ${MAX_COPIED.files} files or ${formatBytes(MAX_COPIED.bytes)}`);
+      }
+      if (file) await mkdir(path.dirname(file), { recursive: true });
+      if (file) await pipeline(entry, createWriteStream(file));
+      else entry.resume();
+    }
+  };
+  await Promise.all([pipeline(archive, extract as unknown as NodeJS.WritableStream), save()]);
+}

@@ -1,0 +1,38 @@
+import type { Digest } from '../../base/names/digest.js';
+import type { HistoryEntry, Point } from './entry.js';
+
+/** What a flavor's history adds up to. */
+export interface Timeline {
+  /** The releases that a rollback can go back through, the current one last. */
+  readonly line: readonly Point[];
+  /** By the digest that was rolled back, until a forced promotion brings it back. */
+  readonly rolledBack: ReadonlyMap<Digest, HistoryEntry>;
+  /** The last entry, if it was never completed. */
+  readonly open?: HistoryEntry;
+}
+
+export function replay(entries: readonly HistoryEntry[]): Timeline {
+  const line: Point[] = [];
+  const rolledBack = new Map<Digest, HistoryEntry>();
+  for (const [index, entry] of entries.entries()) {
+    const { action, from, to, completed } = entry;
+    const next = entries[index + 1];
+    if (action === 'rollback' && from) rolledBack.set(from.digest, entry);
+    // An intent that was given up counts only if the next one found the tag moved.
+    if (!completed && next && next.from?.digest !== to.digest) continue;
+    const earlier = line.findLastIndex(({ digest }) => digest === to.digest);
+    if (action === 'rollback' && earlier >= 0) line.length = earlier;
+    // The tag may have been there before imgbuild was.
+    else if (action === 'promote' && from && line.length === 0) line.push(from);
+    if (line.at(-1)?.digest === to.digest) line.pop();
+    line.push(to);
+    rolledBack.delete(to.digest);
+  }
+  const last = entries.at(-1);
+  return { line, rolledBack, open: last?.completed === false ? last : undefined };
+}
+
+/** Where a rollback from `current` goes. */
+export function previousPoint({ line, rolledBack }: Timeline, current: Digest | undefined): Point | undefined {
+  return line.findLast(({ digest }) => digest !== current && !rolledBack.has(digest));
+}

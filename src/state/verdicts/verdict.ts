@@ -1,0 +1,61 @@
+import * as z from 'zod';
+import { digestField } from '../../base/files/stored.js';
+
+export const VERDICT_VERSION = 1;
+export const VERDICT_TYPE = 'application/vnd.imgbuild.verdict.v1+json';
+
+const caseSchema = z.object({
+  name: z.string(),
+  status: z.enum(['passed', 'failed', 'skipped']),
+  seconds: z.number().optional(),
+  message: z.string().optional(),
+});
+
+/** By case, then by metric. Null stands for NaN and infinity. */
+const metricsSchema = z.record(z.string(), z.record(z.string(), z.union([z.number().nullable(), z.array(z.number().nullable())])));
+
+export const verdictSchema = z.object({
+  version: z.literal(VERDICT_VERSION),
+  /** The platform manifest that was tested. */
+  subject: digestField,
+  flavor: z.string(),
+  arch: z.string(),
+  suite: z.string(),
+  cell: z.string(),
+  definition: digestField,
+  status: z.enum(['passed', 'failed']),
+  /** Why it failed. */
+  reasons: z.array(z.string()),
+  /** It passed, but not at the first attempt. */
+  flaky: z.boolean(),
+  attempts: z.number(),
+  /** The failures that stood when this run began. A pass ends them. */
+  supersedes: z.array(digestField),
+  counts: z.object({ total: z.number(), passed: z.number(), failed: z.number(), skipped: z.number() }),
+  cases: z.array(caseSchema),
+  metrics: metricsSchema,
+  seconds: z.number(),
+  mock: z.boolean(),
+  /** For people to read. Clocks decide nothing. */
+  at: z.string(),
+  by: z.string(),
+  runUrl: z.string().optional(),
+  /** Keeps two equal results from being one entry. */
+  nonce: z.string(),
+});
+
+/** One cell's result for one platform manifest's digest. */
+export type Verdict = z.output<typeof verdictSchema>;
+export type TestCase = z.output<typeof caseSchema>;
+export type Metrics = z.output<typeof metricsSchema>;
+
+export function countCases(cases: readonly TestCase[]): Verdict['counts'] {
+  const having = (wanted: TestCase['status']): number => cases.filter(({ status }) => status === wanted).length;
+  return { total: cases.length, passed: having('passed'), failed: having('failed'), skipped: having('skipped') };
+}
+
+/** The expected cases that did not run. A test goes by its full name, or by its last part. */
+export function missingCases(expected: readonly string[], cases: readonly TestCase[]): string[] {
+  const ran = new Set(cases.flatMap(({ name, status }) => (status === 'skipped' ? [] : [name, name.replace(/^.*::/s, '')])));
+  return expected.filter((name) => !ran.has(name));
+}
