@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds, publishes and runs a copy of examples/hello. `make demo` builds the CLI and provides the engine first.
+# Builds, verifies, publishes, promotes and runs a copy of examples/hello. `make demo` builds the CLI and provides the engine first.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 
@@ -39,10 +39,12 @@ rm -rf .imgbuild
 
 show imgbuild graph
 show imgbuild flavor --all --arch amd64,arm64
+show imgbuild verify greeter
 show imgbuild publish
-show imgbuild inspect "$FINAL:latest"
+show imgbuild promote greeter
+show imgbuild inspect "$FINAL:latest-verified"
 run_published banner amd64 x86_64
 run_published banner arm64 aarch64
 
-printf '\nBuilt, published and ran the example. To start a family of your own from it, in an empty folder:\n'
+printf '\nBuilt, verified, published, promoted and ran the example. To start a family of your own from it, in an empty folder:\n'
 printf '  node %q init\n' "$root/dist/cli.js"

@@ -12,6 +12,11 @@ export type {
   PlanOptions,
   PlanStatus,
 } from './steps/build/options.js';
+export type { History } from './steps/promote/history.js';
+export type { PromoteOptions } from './steps/promote/promote.js';
+export type { RollbackOptions } from './steps/promote/rollback.js';
+export type { TransitionResult } from './steps/promote/transition.js';
+export type { CellResult, VerifyOptions, VerifyResult } from './steps/verify/options.js';
 export type { Inspection } from './steps/inspect/inspect.js';
 export type { PublishedImage, PublishResult } from './steps/publish/options.js';
 export type { PublishImagesOptions } from './steps/publish/publish-images.js';
@@ -57,6 +62,18 @@ export const publish = inProject(async () => (await import('./steps/publish/publ
 
 /** Publishes any images as one release, with no project. */
 export const publishImages = anywhere(async () => (await import('./steps/publish/publish-images.js')).publishImages);
+
+/** Runs a flavor's suites on a digest, and stores the verdicts. */
+export const verify = inProject(async () => (await import('./steps/verify/verify.js')).verifyFlavor);
+
+/** Points the verified tags at a release that passed its suites. */
+export const promote = inProject(async () => (await import('./steps/promote/promote.js')).promoteFlavor);
+
+/** Points the verified tags back at the release before. */
+export const rollback = inProject(async () => (await import('./steps/promote/rollback.js')).rollBackFlavor);
+
+/** A flavor's promotions and rollbacks. */
+export const history = inProject(async () => (await import('./steps/promote/history.js')).listHistory);
 
 /** The tags that each flavor gets. */
 export const tags = inProject(async () => (await import('./steps/publish/family-tags.js')).familyTags);

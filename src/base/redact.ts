@@ -14,5 +14,9 @@ export function redactor(values: readonly (string | undefined)[]): (line: string
     .map((line) => line.trim())
     .filter((line) => line.length >= SHORTEST)
     .sort((left, right) => right.length - left.length);
-  return (line) => secrets.reduce((text, secret) => text.replaceAll(secret, '***'), line.includes('://') ? hideCredentials(line) : line);
+  return (line) =>
+    secrets.reduce(
+      (text, secret) => text.replaceAll(secret, '***'),
+      line.includes('://') ? hideCredentials(line) : line,
+    );
 }

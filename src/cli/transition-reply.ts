@@ -14,9 +14,18 @@ export function transitionReply(title: string, result: TransitionResult): Reply 
   if (images.length === 0) {
     const text = `${flavor}: refused, and no tag was moved: ${refusals.map(({ message }) => message).join('; ')}`;
     const lines = refusals.map(({ message, hint }) => `- ${markdownText(`${message}. ${hint}`)}`);
-    return { json: result, text, outcome, outputs: { json: JSON.stringify(result) }, summary: [`### ${title}: refused`, '', ...lines].join('\n') };
+    return {
+      json: result,
+      text,
+      outcome,
+      outputs: { json: JSON.stringify(result) },
+      summary: [`### ${title}: refused`, '', ...lines].join('\n'),
+    };
   }
   const reply = releaseReply(result, title);
-  const move = from?.digest === to?.digest ? `is at ${describePoint(to)}` : `goes from ${describePoint(from)} to ${describePoint(to)}`;
+  const move =
+    from?.digest === to?.digest
+      ? `is at ${describePoint(to)}`
+      : `goes from ${describePoint(from)} to ${describePoint(to)}`;
   return outcome === 'done' ? { ...reply, text: `${flavor} ${move}\n\n${reply.text}` } : reply;
 }

@@ -3,12 +3,16 @@ import { artifactCommand } from './artifact.js';
 import { doctorCommand } from './doctor.js';
 import { flavorCommand } from './flavor.js';
 import { graphCommand } from './graph.js';
+import { historyCommand } from './history.js';
 import { initCommand } from './init.js';
 import { inspectCommand } from './inspect.js';
 import { loadCommand } from './load.js';
 import { planCommand } from './plan.js';
+import { promoteCommand } from './promote.js';
 import { publishCommand } from './publish.js';
+import { rollbackCommand } from './rollback.js';
 import { tagsCommand } from './tags.js';
+import { verifyCommand } from './verify.js';
 
 /** In the order of `--help`. */
 export const COMMANDS: readonly Register[] = [
@@ -18,7 +22,11 @@ export const COMMANDS: readonly Register[] = [
   planCommand,
   flavorCommand,
   tagsCommand,
+  verifyCommand,
   publishCommand,
+  promoteCommand,
+  rollbackCommand,
+  historyCommand,
   inspectCommand,
   loadCommand,
   artifactCommand,

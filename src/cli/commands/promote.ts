@@ -15,7 +15,14 @@ export const promoteCommand: Register = (program, perform) => {
     .option('--force', 'promote without the evidence, or after a rollback')
     .option('--reason <text>', 'why, for the history; --force needs it')
     .addOption(mockOption())
-    .addHelpText('after', examples('promote jax', 'promote jax --date 2026-01-02 --dry-run', "promote jax --force --reason 'the cluster is down'"))
+    .addHelpText(
+      'after',
+      examples(
+        'promote jax',
+        'promote jax --date 2026-01-02 --dry-run',
+        "promote jax --force --reason 'the cluster is down'",
+      ),
+    )
     .action((flavor: string, flags: PromoteOptions) =>
       perform(async (common) => transitionReply('Promote', await promote({ ...common, ...flags, flavor }))),
     );

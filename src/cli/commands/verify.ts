@@ -1,5 +1,14 @@
 import { verify, type VerifyOptions } from '../../index.js';
-import { archOption, examples, list, lockOption, mockOption, repeated, wholeNumber, type Register } from '../command.js';
+import {
+  archOption,
+  examples,
+  list,
+  lockOption,
+  mockOption,
+  repeated,
+  wholeNumber,
+  type Register,
+} from '../command.js';
 import { verifyReply } from '../verify-reply.js';
 
 export const verifyCommand: Register = (program, perform) => {
@@ -20,7 +29,14 @@ export const verifyCommand: Register = (program, perform) => {
     .option('--records <dir>', 'where the records are (default: .imgbuild/records)')
     .addOption(mockOption())
     .addOption(lockOption())
-    .addHelpText('after', examples('verify jax', 'verify jax --image jax-2026-01-02 --suite unit --shard 2/4', "verify t5x --suite multinode --arch amd64 --results 'out/**'"))
+    .addHelpText(
+      'after',
+      examples(
+        'verify jax',
+        'verify jax --image jax-2026-01-02 --suite unit --shard 2/4',
+        "verify t5x --suite multinode --arch amd64 --results 'out/**'",
+      ),
+    )
     .action((flavor: string, flags: VerifyOptions & { suite?: string[] }) =>
       perform(async (common) => verifyReply(await verify({ ...common, ...flags, flavor, suites: flags.suite }))),
     );

@@ -12,6 +12,7 @@ import {
   word,
 } from '../../base/files/schema.js';
 import { arch, archList, duration, releaseRepositories, tags } from './shared-keys.js';
+import { suiteName, suiteSchema } from './suite-keys.js';
 
 const identifier = (noun: string): z.ZodType<string> =>
   matching(/^\w[\w.-]{0,99}$/, noun, 'Use letters, digits, ".", "_" and "-".');
@@ -67,6 +68,8 @@ export const flavorSchema = keys({
     .describe('Dockerfile stages whose files are exported: a list of stages, or a map from a name to its stage.'),
   timeout: duration.optional().describe('The longest that one image may take to build.'),
   experimental: flag.optional().describe('Publish to mock repositories only, and let failures gate nothing.'),
+  tests: mapOf(suiteName, suiteSchema).optional().describe('The suites that verify runs, by name.'),
+  untested: namesOf(arch).optional().describe('Architectures that may be promoted with no test.'),
   repositories: keys(releaseRepositories).optional(),
   tags: tags.optional(),
 });

@@ -13,6 +13,7 @@ import type { FlavorFile } from './flavor-files.js';
 import type { ProjectKeys } from './project-file.js';
 import type { Flavor, Recipe, Target } from './project.js';
 import { projectPath, readRecipe, stagesOf } from './recipes.js';
+import { resolveSuite } from './suite.js';
 import { defaultRepository, targetsOf, type Surroundings } from './targets.js';
 
 const DEFAULT_ARCH = ['amd64', 'arm64'];
@@ -47,9 +48,13 @@ export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined
     if (recipe) recipes.set(each, recipe);
   }
   await checkContexts(file, family);
+  const untested = keys.untested ?? [];
+  const tests = Object.entries(keys.tests ?? {}).flatMap(
+    ([suite, suiteKeys]) => problems.attempt(() => resolveSuite(suite, suiteKeys, { arch, untested, locate })) ?? [],
+  );
   const [own, shared] = [keys.tags, family.keys.tags];
   return {
-    ...{ name, locate, parent, arch, recipes },
+    ...{ name, locate, parent, arch, recipes, tests, untested },
     image: keys.image === undefined ? undefined : { text: keys.image, location: locate('image') },
     stages: problems.attempt(() => stagesOf(file, [...recipes.values()])) ?? [],
     priority: keys.priority ?? DEFAULT_PRIORITY,

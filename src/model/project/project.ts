@@ -8,6 +8,7 @@ import type { Source, SourceManifest } from '../sources/manifest.js';
 import type { TagRule } from '../tags/rule.js';
 import type { TagFlavor } from '../tags/tag-flavor.js';
 import type { RefreshPeriod } from './flavor-file.js';
+import type { Suite } from './suite.js';
 import type { Setting } from './variables.js';
 
 /** A repository that releases go to, and the form that it wants them in. */
@@ -55,6 +56,8 @@ export interface Flavor {
   /** In seconds. */
   readonly timeout?: number;
   readonly experimental: boolean;
+  readonly tests: readonly Suite[];
+  readonly untested: readonly Arch[];
   /** The first of each list is the main one, and the rest are its mirrors. */
   readonly targets: Readonly<Record<Stage, readonly Target[]>>;
   readonly tags: Readonly<Record<Stage | 'verified', readonly TagRule[]>> & { readonly tagFlavor: TagFlavor };

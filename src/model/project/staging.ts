@@ -14,11 +14,15 @@ export function readableStaging(workspace: Workspace): Store[] {
 }
 
 /** The answers of the readable stores, the real one's first. A mock run may well have no access to that one. */
-export async function askEachStaging<T>(workspace: Workspace, ask: (store: Store) => Promise<T | undefined>): Promise<T[]> {
+export async function askEachStaging<T>(
+  workspace: Workspace,
+  ask: (store: Store) => Promise<T | undefined>,
+): Promise<T[]> {
   const answers = await Promise.all(
     readableStaging(workspace).map((store) =>
       ask(store).catch((error: unknown) => {
-        if (store === ownStaging(workspace) || !(error instanceof ImgbuildError) || error.code !== 'unauthorized') throw error;
+        if (store === ownStaging(workspace) || !(error instanceof ImgbuildError) || error.code !== 'unauthorized')
+          throw error;
         return undefined;
       }),
     ),

@@ -40,22 +40,45 @@ export function resolveSuite(name: string, keys: SuiteKeys, flavor: SuiteHome): 
     usageError('invalid-file', `the suite ${name} ${message}`, { hint, location: flavor.locate('tests', name, key) });
   const command = keys.run ?? keys.host;
   if (!command || (keys.run && keys.host)) {
-    throw refuse('host', `has ${command ? 'both run and' : 'neither run nor'} host`, '"run" is a command in the image, and "host" one on this machine.');
+    throw refuse(
+      'host',
+      `has ${command ? 'both run and' : 'neither run nor'} host`,
+      '"run" is a command in the image, and "host" one on this machine.',
+    );
   }
   const misplaced = keys.host && CONTAINER_KEYS.find((key) => keys[key] !== undefined);
   if (misplaced) throw refuse(misplaced, `runs on the host, where ${misplaced} means nothing`, 'Remove the key.');
   const foreign = keys.arch?.find((arch) => !flavor.arch.includes(arch));
-  if (foreign) throw refuse('arch', `is for ${foreign}, which the flavor is not built for`, `Choose from: ${flavor.arch.join(', ')}.`);
+  if (foreign)
+    throw refuse(
+      'arch',
+      `is for ${foreign}, which the flavor is not built for`,
+      `Choose from: ${flavor.arch.join(', ')}.`,
+    );
   const metrics = keys.metrics ?? {};
   if (keys.baseline === undefined && Object.values(metrics).some(isRelative)) {
     throw refuse('metrics', 'compares metrics with nothing', 'Add "baseline: <file>" or "baseline: verified".');
   }
   const shards = keys.shards ?? 1;
   const cells = combinationsOf(keys, refuse).flatMap((matrix) =>
-    Array.from({ length: shards }, (_, index) => ({ name: cellName(matrix, index + 1, shards), matrix, shard: index + 1 })),
+    Array.from({ length: shards }, (_, index) => ({
+      name: cellName(matrix, index + 1, shards),
+      matrix,
+      shard: index + 1,
+    })),
   );
   const arch = keys.arch ?? flavor.arch.filter((each) => !flavor.untested.includes(each));
-  return { ...keys, name, location: flavor.locate('tests', name), command, arch, cells, shards, metrics, required: keys.required ?? true };
+  return {
+    ...keys,
+    name,
+    location: flavor.locate('tests', name),
+    command,
+    arch,
+    cells,
+    shards,
+    metrics,
+    required: keys.required ?? true,
+  };
 }
 
 export function isRelative({ within, maxIncrease, maxDecrease }: Gate): boolean {
@@ -85,7 +108,8 @@ function combinationsOf(keys: SuiteKeys, refuse: (key: string, message: string, 
   for (const [key, values] of Object.entries(axes)) {
     const texts = [...new Set(values.filter((value) => typeof value === 'string'))];
     if (texts.length === 0) throw refuse('matrix', `has no plain values for ${key}`, 'List at least one.');
-    if (combinations.length * texts.length * (keys.shards ?? 1) > MAX_CELLS) throw refuse('matrix', `has more than the limit of ${MAX_CELLS} cells`);
+    if (combinations.length * texts.length * (keys.shards ?? 1) > MAX_CELLS)
+      throw refuse('matrix', `has more than the limit of ${MAX_CELLS} cells`);
     combinations = combinations.flatMap((earlier) => texts.map((value) => ({ ...earlier, [key]: value })));
   }
   for (const rule of [...inner, ...(keys.exclude ?? [])]) {
@@ -93,9 +117,15 @@ function combinationsOf(keys: SuiteKeys, refuse: (key: string, message: string, 
     for (const [key, value] of Object.entries(rule)) {
       const known = Object.hasOwn(axes, key) ? axes[key]?.filter((each) => typeof each === 'string') : undefined;
       if (known?.includes(value)) continue;
-      throw refuse('exclude', `excludes ${key}=${value}, which is not in its matrix`, known ? suggest(value, known) : suggest(key, Object.keys(axes)));
+      throw refuse(
+        'exclude',
+        `excludes ${key}=${value}, which is not in its matrix`,
+        known ? suggest(value, known) : suggest(key, Object.keys(axes)),
+      );
     }
-    combinations = combinations.filter((matrix) => !Object.entries(rule).every(([key, value]) => matrix[key] === value));
+    combinations = combinations.filter(
+      (matrix) => !Object.entries(rule).every(([key, value]) => matrix[key] === value),
+    );
   }
   if (combinations.length === 0) throw refuse('exclude', 'excludes every cell');
   return combinations;

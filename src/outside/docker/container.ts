@@ -40,7 +40,10 @@ export async function runContainer({ client }: Engine, run: ContainerRun, signal
   let container: Docker.Container | undefined;
   try {
     container = await client.createContainer(settingsOf(run));
-    await container.putArchive(await emptyFolders(run.copyOut.filter((place) => !path.posix.extname(place) && !isMounted(place, run))), { path: '/' });
+    await container.putArchive(
+      await emptyFolders(run.copyOut.filter((place) => !path.posix.extname(place) && !isMounted(place, run))),
+      { path: '/' },
+    );
     const exitCode = await runToEnd(client, container, run, signal);
     for (const place of run.copyOut) await copyOut(container, place, run.folder);
     signal.throwIfAborted();
@@ -48,7 +51,13 @@ export async function runContainer({ client }: Engine, run: ContainerRun, signal
   } catch (cause) {
     signal.throwIfAborted();
     if (cause instanceof ImgbuildError) throw cause;
-    throw failure('container-failed', `cannot run the container: ${describeError(cause).replace(/^\(HTTP code \d+\)[^-]*- /, '').trim()}`, { cause });
+    throw failure(
+      'container-failed',
+      `cannot run the container: ${describeError(cause)
+        .replace(/^\(HTTP code \d+\)[^-]*- /, '')
+        .trim()}`,
+      { cause },
+    );
   } finally {
     await container?.remove({ force: true, v: true }).catch(() => undefined);
   }
@@ -58,7 +67,11 @@ export async function runContainer({ client }: Engine, run: ContainerRun, signal
 export async function removeOrphans({ client }: Engine): Promise<void> {
   for (const { Id, Labels } of await client.listContainers({ all: true, filters: { label: [OWNER] } })) {
     const [host, pid] = Labels[OWNER]?.split(' ') ?? [];
-    if (host === hostname() && !isAlive(Number(pid))) await client.getContainer(Id).remove({ force: true, v: true }).catch(() => undefined);
+    if (host === hostname() && !isAlive(Number(pid)))
+      await client
+        .getContainer(Id)
+        .remove({ force: true, v: true })
+        .catch(() => undefined);
   }
 }
 
@@ -75,7 +88,9 @@ function isMounted(place: string, { mounts }: ContainerRun): boolean {
 }
 
 function settingsOf(run: ContainerRun): Docker.ContainerCreateOptions {
-  const devices = run.gpus?.startsWith('device=') ? { DeviceIDs: run.gpus.slice('device='.length).split(',') } : { Count: Number(run.gpus) || -1 };
+  const devices = run.gpus?.startsWith('device=')
+    ? { DeviceIDs: run.gpus.slice('device='.length).split(',') }
+    : { Count: Number(run.gpus) || -1 };
   return {
     ...{ Image: run.image, platform: linuxPlatform(run.arch), WorkingDir: run.workdir },
     // An entrypoint that ignores its arguments would pass any suite.
@@ -84,20 +99,32 @@ function settingsOf(run: ContainerRun): Docker.ContainerCreateOptions {
     Labels: { [OWNER]: `${hostname()} ${process.pid}` },
     HostConfig: {
       ...{ NetworkMode: run.network, ShmSize: run.shmSize },
-      Mounts: run.mounts.map(({ source, target, readOnly }) => ({ Type: 'bind', Source: source, Target: target, ReadOnly: readOnly })),
-      DeviceRequests: run.gpus === undefined || run.gpus === '0' ? undefined : [{ ...devices, Capabilities: [['gpu']] }],
+      Mounts: run.mounts.map(({ source, target, readOnly }) => ({
+        Type: 'bind',
+        Source: source,
+        Target: target,
+        ReadOnly: readOnly,
+      })),
+      DeviceRequests:
+        run.gpus === undefined || run.gpus === '0' ? undefined : [{ ...devices, Capabilities: [['gpu']] }],
     },
   };
 }
 
 async function emptyFolders(places: readonly string[]): Promise<Buffer> {
   const pack = (await import('tar-stream')).default.pack();
-  for (const place of places) pack.entry({ name: path.posix.normalize(place).slice(1), type: 'directory', mode: 0o1777 });
+  for (const place of places)
+    pack.entry({ name: path.posix.normalize(place).slice(1), type: 'directory', mode: 0o1777 });
   pack.finalize();
   return buffer(pack);
 }
 
-async function runToEnd(client: Docker, container: Docker.Container, { onLine }: ContainerRun, signal: AbortSignal): Promise<number> {
+async function runToEnd(
+  client: Docker,
+  container: Docker.Container,
+  { onLine }: ContainerRun,
+  signal: AbortSignal,
+): Promise<number> {
   const output = await container.attach({ stream: true, stdout: true, stderr: true });
   const streams = [new PassThrough(), new PassThrough()] as const;
   const readers = streams.map((input) => createInterface({ input, crlfDelay: Infinity }).on('line', onLine));
@@ -139,7 +166,10 @@ async function copyOut(container: Docker.Container, place: string, folder: strin
       const { name, type, size = 0 } = entry.header;
       const file = type === 'file' ? pathInside(folder, name.replace(/^[^/]*\//, '')) : undefined;
       if (--left.files < 0 || (left.bytes -= size) < 0) {
-        throw failure('results-too-large', `${place} holds more than the limit of ${MAX_COPIED.files} files or ${formatBytes(MAX_COPIED.bytes)}`);
+        throw failure(
+          'results-too-large',
+          `${place} holds more than the limit of ${MAX_COPIED.files} files or ${formatBytes(MAX_COPIED.bytes)}`,
+        );
       }
       if (file) await mkdir(path.dirname(file), { recursive: true });
       if (file) await pipeline(entry, createWriteStream(file));

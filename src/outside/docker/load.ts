@@ -2,7 +2,8 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
-import { formatReference, type Reference } from '../../base/names/reference.js';
+import { digestHex } from '../../base/names/digest.js';
+import { formatReference, parseReference, type Reference } from '../../base/names/reference.js';
 import { storedBlobs } from '../oci/content.js';
 import type { PlatformImage } from '../oci/image.js';
 import { MediaType, type Descriptor } from '../oci/manifest.js';
@@ -62,7 +63,12 @@ export async function loadImage(
  * Gives a name in the engine that can only mean this image, loading it if need be.
  * The repository's other images are untagged, so that it holds one at a time.
  */
-export async function ensureLoaded(engine: Engine, image: PlatformImage, repository: string, signal: AbortSignal): Promise<string> {
+export async function ensureLoaded(
+  engine: Engine,
+  image: PlatformImage,
+  repository: string,
+  signal: AbortSignal,
+): Promise<string> {
   const name = `${repository}:${digestHex(image.manifest.descriptor.digest).slice(0, 64)}`;
   const listed = await engine.client.listImages({ filters: { reference: [repository] } });
   const present = listed.flatMap(({ RepoTags }) => RepoTags ?? []).filter((tag) => tag.startsWith(`${repository}:`));

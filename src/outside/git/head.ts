@@ -59,3 +59,7 @@ async function answer(folder: string, args: readonly string[], context: RunConte
     throw error;
   }
 }
+
+export function readUserName(folder: string, context: RunContext): Promise<string | undefined> {
+  return answer(folder, ['config', '--get', 'user.name'], context);
+}

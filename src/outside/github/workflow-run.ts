@@ -16,6 +16,8 @@ export interface WorkflowRun {
   readonly sha: string;
   readonly commitDate?: string;
   readonly baseRef?: string;
+  /** The commit that a pull request or a push starts from. */
+  readonly baseSha?: string;
   readonly defaultBranch?: string;
   readonly repository: RepositoryInfo;
 }
@@ -27,10 +29,14 @@ interface Commit {
 
 interface EventPayload {
   readonly number?: number;
+  readonly before?: string;
   readonly base_ref?: string | null;
   readonly commits?: readonly Commit[];
   readonly head_commit?: Commit | null;
-  readonly pull_request?: { readonly base?: { readonly ref?: string }; readonly head?: { readonly sha?: string } };
+  readonly pull_request?: {
+    readonly base?: { readonly ref?: string; readonly sha?: string };
+    readonly head?: { readonly sha?: string };
+  };
   readonly repository?: {
     readonly name?: string;
     readonly description?: string | null;
@@ -65,6 +71,7 @@ export async function readWorkflowRun(env: Environment): Promise<WorkflowRun | u
     ref,
     sha,
     commitDate: [...(payload.commits ?? []), payload.head_commit].find((commit) => commit?.id === sha)?.timestamp,
+    baseSha: pull?.base?.sha ?? payload.before,
     baseRef: ref?.startsWith('refs/pull/') ? pull?.base?.ref : tagBase,
     // A schedule's payload may name no repository, but schedules run on the default branch only.
     defaultBranch:
@@ -79,6 +86,10 @@ export async function readWorkflowRun(env: Environment): Promise<WorkflowRun | u
 }
 
 /** The page of the GitHub Actions run that this process is part of. */
-export function runUrlOf({ GITHUB_SERVER_URL: server = 'https://github.com', GITHUB_REPOSITORY: slug, GITHUB_RUN_ID: id }: Environment): string | undefined {
+export function runUrlOf({
+  GITHUB_SERVER_URL: server = 'https://github.com',
+  GITHUB_REPOSITORY: slug,
+  GITHUB_RUN_ID: id,
+}: Environment): string | undefined {
   return slug && id ? `${server}/${slug}/actions/runs/${id}` : undefined;
 }

@@ -1,6 +1,12 @@
-import { writeBlob } from './content.js';
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { digestOfFile } from '../../base/files/tree.js';
+import { readBlob, writeBlob } from './content.js';
 import { encodeManifest, MediaType, type Annotations, type Descriptor, type Manifest } from './manifest.js';
+import { parseObject } from './parse-manifest.js';
 import type { Store } from './store.js';
+
+const MAX_JSON_BYTES = 128_000_000;
 
 /** ORAS saves a layer under this name. */
 export const TITLE = 'org.opencontainers.image.title';
@@ -36,7 +42,11 @@ export async function packArtifact(store: Store, parts: ArtifactParts): Promise<
 
 /** Stores a file as a layer that `oras pull` saves under `title`. */
 export async function uploadArtifactFile(store: Store, title: string, file: string): Promise<Descriptor> {
-  const blob = { mediaType: 'application/octet-stream', digest: await digestOfFile(file), size: (await stat(file)).size };
+  const blob = {
+    mediaType: 'application/octet-stream',
+    digest: await digestOfFile(file),
+    size: (await stat(file)).size,
+  };
   await store.putBlob(blob, { open: () => Promise.resolve(createReadStream(file)) });
   return { ...blob, annotations: { [TITLE]: title } };
 }

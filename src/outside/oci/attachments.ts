@@ -2,7 +2,7 @@ import { allFinished } from '../../base/collections.js';
 import type { Digest } from '../../base/names/digest.js';
 import { sameRepository } from '../../base/names/reference.js';
 import { writeBlob } from './content.js';
-import { copyContent } from './copy.js';
+import { copyContent, copyRewritten } from './copy.js';
 import { encodeManifest, MediaType, type Descriptor, type Manifest } from './manifest.js';
 import { fallbackTag, Referrers } from './referrers.js';
 import type { Store } from './store.js';
@@ -17,6 +17,8 @@ export interface Attachment {
   readonly subject: Digest;
   readonly manifest: Manifest;
   readonly tag?: string;
+  /** For a manifest that is not in the store itself: one there that has the same blobs. */
+  readonly original?: Descriptor;
 }
 
 /** Everything attached to the digest, and to its attachments in turn. BuildKit's attestations go with their index. */
@@ -44,7 +46,12 @@ export async function copyAttachments(attachments: readonly Attachment[], target
   const foreign = attachments.filter(({ store }) => !sameRepository(store.repository, target.repository));
   for (const subject of subjects) {
     const own = foreign.filter((attachment) => attachment.subject === subject);
-    await allFinished(own.map(({ store, manifest }) => copyContent(store, target, manifest.descriptor)));
+    const distinct = new Map(own.map((attachment) => [attachment.manifest.descriptor.digest, attachment]));
+    await allFinished(
+      [...distinct.values()].map(({ store, manifest, original }) =>
+        original ? copyRewritten(store, target, manifest) : copyContent(store, target, manifest.descriptor),
+      ),
+    );
     const referring = new Map(
       own.filter(({ tag }) => !tag).map(({ manifest }) => [manifest.descriptor.digest, manifest]),
     );

@@ -1,3 +1,4 @@
+import { allFinished } from '../../base/collections.js';
 import { failure } from '../../base/errors.js';
 import type { Digest } from '../../base/names/digest.js';
 import { formatRepository, sameRepository } from '../../base/names/reference.js';
@@ -36,6 +37,23 @@ export async function copyContent(
     });
 
   await copyManifest(root, 0);
+}
+
+/** Stores a manifest that `source` does not have itself, with the blobs that it does. */
+export async function copyRewritten(
+  source: Store,
+  target: Store,
+  manifest: Manifest,
+  options: DeliveryOptions = {},
+): Promise<void> {
+  if (!options.assumeEmpty && (await target.resolve(manifest.descriptor.digest))) return;
+  const { repository } = source;
+  await allFinished(
+    storedBlobs(manifest).map((blob) =>
+      target.putBlob(blob, { repository, open: () => source.openBlob(blob) }, options),
+    ),
+  );
+  await target.putManifest(manifest);
 }
 
 /** The blobs that `copyContent` would have to mount or send, each once. Writes nothing. */
@@ -81,9 +99,4 @@ function partsOf(manifest: Manifest): { blobs: Descriptor[]; children: Descripto
   // BuildKit's cache indexes list layers directly.
   const blobs = [...storedBlobs(manifest), ...entries.filter((entry) => !isManifest(entry))];
   return { blobs, children: entries.filter(isManifest) };
-}
-
-/** Like `Promise.all`, but no write is still under way when the failure is reported. */
-async function allFinished(operations: readonly Promise<unknown>[]): Promise<void> {
-  for (const result of await Promise.allSettled(operations)) if (result.status === 'rejected') throw result.reason;
 }

@@ -28,7 +28,9 @@ export const entrySchema = z.object({
   /** The guards that `--force` went past. */
   forced: z.array(z.string()),
   reason: z.string().optional(),
-  evidence: z.array(z.object({ suite: z.string(), cell: z.string(), arch: z.string(), verdict: digestField, passed: z.number() })),
+  evidence: z.array(
+    z.object({ suite: z.string(), cell: z.string(), arch: z.string(), verdict: digestField, passed: z.number() }),
+  ),
   at: z.string(),
   by: z.string(),
   runUrl: z.string().optional(),

@@ -15,7 +15,9 @@ function tagOf({ flavor, sequence, action, id }: Intent): string {
 /** The flavors that have a history, or with `action`, one of that kind. */
 export function flavorsWithHistory(listed: Iterable<string>, action?: Intent['action']): Set<string> {
   const matches = [...listed].map((tag) => TAG.exec(tag) ?? []);
-  return new Set(matches.flatMap(([, flavor, kind]) => (flavor !== undefined && (action ?? kind) === kind ? [flavor] : [])));
+  return new Set(
+    matches.flatMap(([, flavor, kind]) => (flavor !== undefined && (action ?? kind) === kind ? [flavor] : [])),
+  );
 }
 
 /** Oldest first. */
@@ -24,7 +26,12 @@ export async function readHistory(store: Store, listed: ReadonlySet<string>, fla
     const manifest = await store.getManifest(tag);
     if (!manifest) return [];
     const about = { file: manifestName(store, tag), noun: 'history entry', hint: 'Delete that tag.' };
-    return [{ ...parseStored(entrySchema, HISTORY_VERSION, await readArtifactJson(store, manifest), about), completed: listed.has(tag + DONE) }];
+    return [
+      {
+        ...parseStored(entrySchema, HISTORY_VERSION, await readArtifactJson(store, manifest), about),
+        completed: listed.has(tag + DONE),
+      },
+    ];
   };
   const entries = await Promise.all([...listed].filter((tag) => TAG.exec(tag)?.[1] === flavor).map(read));
   return entries.flat().sort((left, right) => left.sequence - right.sequence || compareText(left.id, right.id));
@@ -33,7 +40,9 @@ export async function readHistory(store: Store, listed: ReadonlySet<string>, fla
 export async function recordIntent(store: Store, intent: Intent): Promise<void> {
   const file = await writeArtifactFile(store, 'entry.json', HISTORY_TYPE, `${JSON.stringify(intent, null, 2)}\n`);
   const annotations = { 'dev.imgbuild.flavor': intent.flavor, 'org.opencontainers.image.created': intent.at };
-  await store.putManifest(await packArtifact(store, { artifactType: HISTORY_TYPE, layers: [file], annotations }), { tag: tagOf(intent) });
+  await store.putManifest(await packArtifact(store, { artifactType: HISTORY_TYPE, layers: [file], annotations }), {
+    tag: tagOf(intent),
+  });
 }
 
 /** A second tag on the intent's own manifest. */

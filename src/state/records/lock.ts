@@ -1,12 +1,13 @@
 import * as z from 'zod';
 import { usageError } from '../../base/errors.js';
 import { readJson } from '../../base/files/read.js';
+import { dateField, digestField, parseStored } from '../../base/files/stored.js';
 import { writeJson } from '../../base/files/write.js';
 import { hideCredentials } from '../../base/names/url.js';
 import type { Source } from '../../model/sources/manifest.js';
 import { COMMIT } from '../../model/sources/manifest.js';
 import { pinnedPatch, type Pin } from '../../model/sources/pins.js';
-import { dateField, digestField, parseStored, runField } from './record.js';
+import { runField } from './record.js';
 
 const LOCK_VERSION = 1;
 const MAX_LOCK_BYTES = 100_000_000;

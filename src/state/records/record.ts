@@ -1,14 +1,10 @@
 import * as z from 'zod';
-import { usageError } from '../../base/errors.js';
-import { isDigest, type Digest } from '../../base/names/digest.js';
+import { dateField, digestField, parseStored } from '../../base/files/stored.js';
 import { STAGES } from '../../base/names/image.js';
 import { ARCHITECTURES } from '../../base/names/platform.js';
-import { isDate } from '../../base/time.js';
 
 export const RECORD_VERSION = 1;
 
-export const digestField = z.custom<Digest>(isDigest, 'not a digest');
-export const dateField = z.string().refine(isDate, 'not a date');
 const instant = z.iso.datetime();
 /** Runners that share a lock share a run. */
 export const runField = z.object({ id: z.string(), startedAt: instant });
@@ -60,28 +56,6 @@ export function parseRecord(value: unknown, file: string): BuildRecord {
     noun: 'record',
     hint: 'Delete it, and run "imgbuild flavor" again.',
   });
-}
-
-/** Reads a file that imgbuild wrote, and tells a newer release's format from damage. */
-export function parseStored<T>(
-  schema: z.ZodType<T>,
-  version: number,
-  value: unknown,
-  { file, noun, hint }: { file: string; noun: string; hint: string },
-): T {
-  const result = schema.safeParse(value);
-  if (result.success) return result.data;
-  const location = { file };
-  const written = z.object({ version: z.number() }).safeParse(value).data?.version ?? 0;
-  if (written > version) {
-    throw usageError('newer-format', `is a ${noun} of version ${written}, and this imgbuild reads ${version}`, {
-      hint: 'Upgrade imgbuild.',
-      location,
-    });
-  }
-  const [issue] = result.error.issues;
-  const where = issue?.path.length ? `${issue.path.join('.')}: ` : '';
-  throw usageError('invalid-file', `is not a ${noun} (${where}${issue?.message ?? ''})`, { hint, location });
 }
 
 /** Above zero when the left record counts over the right one. */

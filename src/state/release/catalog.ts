@@ -49,11 +49,20 @@ export class Catalog {
     const own = (entries: readonly TargetTags[]): Destination[] =>
       entries
         .filter((entry) => entry.flavor === flavor && entry.stage === stage)
-        .map(({ target, tags }) => ({ tags, target: { ...target, repository: writable({ mock }, target.repository) } }));
+        .map(({ target, tags }) => ({
+          tags,
+          target: { ...target, repository: writable({ mock }, target.repository) },
+        }));
     const { released, verified } = await ranking;
     const [main] = own(released);
     if (!main) throw usageError('invalid-option', `${flavor.name} has no ${stage}`);
-    return { flavor, stage, store: this.#workspace.stores.open(main.target.repository), released: own(released), verified: own(verified) };
+    return {
+      flavor,
+      stage,
+      store: this.#workspace.stores.open(main.target.repository),
+      released: own(released),
+      verified: own(verified),
+    };
   }
 
   /** A full reference, or a bare tag or digest in the shelf's repository. */
@@ -65,7 +74,11 @@ export class Catalog {
 
   async #rank(mock: boolean): Promise<FamilyTags> {
     const { project, context } = this.#workspace;
-    return rankTags(project, { ...runTime(project.timezone, this.#date), checkout: await checkoutForTags(project, context) }, mock);
+    return rankTags(
+      project,
+      { ...runTime(project.timezone, this.#date), checkout: await checkoutForTags(project, context) },
+      mock,
+    );
   }
 }
 
@@ -91,7 +104,11 @@ export async function newestTags(shelf: Shelf, digests: readonly Digest[]): Prom
   const tags = await fixedTagsOf(shelf);
   const found = new Map<Digest, FixedTag>();
   for (let start = 0; start < tags.length && digests.some((digest) => !found.has(digest)); start += LOOKUPS_AT_ONCE) {
-    const batch = await Promise.all(tags.slice(start, start + LOOKUPS_AT_ONCE).map(async (tag) => ({ tag, held: await shelf.store.resolve(tag.name) })));
+    const batch = await Promise.all(
+      tags
+        .slice(start, start + LOOKUPS_AT_ONCE)
+        .map(async (tag) => ({ tag, held: await shelf.store.resolve(tag.name) })),
+    );
     for (const { tag, held } of batch) if (held && !found.has(held.digest)) found.set(held.digest, tag);
   }
   return found;

@@ -1,7 +1,6 @@
 import { allFinished } from '../../base/collections.js';
 import { copyAttachments } from '../../outside/oci/attachments.js';
-import { storedBlobs } from '../../outside/oci/content.js';
-import { copyContent, missingBlobs } from '../../outside/oci/copy.js';
+import { copyContent, copyRewritten, missingBlobs } from '../../outside/oci/copy.js';
 import type { Descriptor } from '../../outside/oci/manifest.js';
 import type { Part } from './assembly.js';
 import type { DestinationPlan } from './plan.js';
@@ -15,16 +14,8 @@ function isDelivered({ changes }: DestinationPlan): boolean {
 export async function deliver(plan: DestinationPlan): Promise<void> {
   const { store: target, assembly, attachments, changes } = plan;
   const options = { assumeEmpty: plan.isNew };
-  const copyPart = async ({ store, descriptor, converted }: Part): Promise<void> => {
-    if (!converted) return copyContent(store, target, descriptor, options);
-    if (!plan.isNew && (await target.resolve(converted.descriptor.digest))) return;
-    await allFinished(
-      storedBlobs(converted).map((blob) =>
-        target.putBlob(blob, { repository: store.repository, open: () => store.openBlob(blob) }, options),
-      ),
-    );
-    await target.putManifest(converted);
-  };
+  const copyPart = ({ store, descriptor, converted }: Part): Promise<void> =>
+    converted ? copyRewritten(store, target, converted, options) : copyContent(store, target, descriptor, options);
   if (!isDelivered(plan)) {
     await allFinished(assembly.parts.map(copyPart));
     // Otherwise the first tag write brings the index along.
@@ -39,7 +30,7 @@ export async function blobsToMove(plan: DestinationPlan): Promise<Descriptor[]> 
   const { store: target, assembly, attachments } = plan;
   const parts = [
     ...(isDelivered(plan) ? [] : assembly.parts),
-    ...attachments.map(({ store, manifest }) => ({ store, descriptor: manifest.descriptor })),
+    ...attachments.map(({ store, manifest, original }) => ({ store, descriptor: original ?? manifest.descriptor })),
   ];
   const missing = await Promise.all(parts.map(({ store, descriptor }) => missingBlobs(store, target, descriptor)));
   return [...new Map(missing.flat().map((blob) => [blob.digest, blob])).values()];

@@ -1,3 +1,4 @@
+import type { Digest } from '../../base/names/digest.js';
 import { formatPlatform, type Arch } from '../../base/names/platform.js';
 import type { Target } from '../../model/project/project.js';
 import type { Access } from '../../model/project/workspace.js';
@@ -23,6 +24,8 @@ export interface ReleaseRequest extends Shape {
   readonly allow: Allowances;
   /** Further referrers for the released images, given the form that they take in a repository. */
   readonly extraAttachments?: (selection: Selection, assembly: Assembly) => Promise<readonly Attachment[]>;
+  /** Given its digest in the main repository, why the moving tags must not come back to it. */
+  readonly whyWithdrawn?: (digest: Digest) => Promise<string | undefined>;
 }
 
 export interface DestinationPlan {
@@ -60,6 +63,9 @@ export async function planRelease(request: ReleaseRequest, { stores, hosts }: Ac
   if (refusals.length > 0) return { destinations: [], refusals, warnings };
 
   const platforms = selection.images.map(({ platform }) => formatPlatform(platform));
+  const [main] = request.destinations;
+  const withdrawn =
+    main && (await request.whyWithdrawn?.(assemble(selection, main.target, request).root.descriptor.digest));
   const planOne = async (
     { target, tags }: Destination,
     survey: PromiseSettledResult<TagSurvey> | undefined,
@@ -68,7 +74,7 @@ export async function planRelease(request: ReleaseRequest, { stores, hosts }: Ac
     const store = stores.open(target.repository);
     const assembly = assemble(selection, target, request);
     const [tagPlan, extra = [], ...attachments] = await Promise.all([
-      planTags(store, tags, survey.value, { digest: assembly.root.descriptor.digest, platforms }, allow),
+      planTags(store, tags, survey.value, { digest: assembly.root.descriptor.digest, platforms, withdrawn }, allow),
       request.extraAttachments?.(selection, assembly),
       ...[...new Map(assembly.subjects.map((subject) => [subject.digest, subject])).values()].map((subject) =>
         findAttachments(subject.store, subject.digest),

@@ -12,7 +12,7 @@ import { ALLOW_PARTIAL, type Allowances, type Refusal } from './refusal.js';
 export type ReleaseTag = Pick<Tag, 'name' | 'fixed'>;
 
 export interface TagChange extends ReleaseTag {
-  /** `hold`: a later release has it. */
+  /** `hold`: a later release has it, or this one was rolled back. */
   readonly action: 'create' | 'move' | 'keep' | 'hold';
   readonly from?: Digest;
   readonly to: Digest;
@@ -42,7 +42,7 @@ export async function planTags(
   store: Store,
   tags: readonly ReleaseTag[],
   { listed, held }: TagSurvey,
-  release: { readonly digest: Digest; readonly platforms: readonly string[] },
+  release: { readonly digest: Digest; readonly platforms: readonly string[]; readonly withdrawn?: string },
   allow: Allowances,
 ): Promise<TagPlan> {
   const repository = formatRepository(store.repository);
@@ -53,8 +53,9 @@ export async function planTags(
     const change = { name, fixed, from: held.get(name), to: release.digest };
     if (change.from === change.to) return { ...change, action: 'keep' };
     const later = fixed || allow.allowOlder ? undefined : laterRelease(name, tags, listed);
-    if (later !== undefined) {
-      warnings.push(`${repository}:${name} stays, because ${later} is a later release. --allow-older would move it`);
+    const objection = later ? `${later} is a later release` : fixed || allow.allowOlder ? undefined : release.withdrawn;
+    if (objection !== undefined) {
+      warnings.push(`${repository}:${name} stays, because ${objection}. --allow-older would move it`);
       return { ...change, action: 'hold' };
     }
     if (change.from === undefined) return { ...change, action: 'create' };

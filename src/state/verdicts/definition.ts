@@ -24,9 +24,28 @@ export function definitionOf(suite: Suite, project: Project): Promise<Digest> {
 }
 
 async function hashSuite(suite: Suite, { root }: Project): Promise<Digest> {
-  const { run, host, env, passEnv, mounts, gpus, shmSize, network, workdir, entrypoint, results, timeout, cases, shards, baseline, metrics } = suite;
+  const {
+    run,
+    host,
+    env,
+    passEnv,
+    mounts,
+    gpus,
+    shmSize,
+    network,
+    workdir,
+    entrypoint,
+    results,
+    timeout,
+    cases,
+    shards,
+    baseline,
+    metrics,
+  } = suite;
   const named = [
-    ...(mounts ?? []).filter(({ source, readOnly }) => isProjectPath(source) && readOnly !== false).map(({ source }) => source),
+    ...(mounts ?? [])
+      .filter(({ source, readOnly }) => isProjectPath(source) && readOnly !== false)
+      .map(({ source }) => source),
     ...(suite.files ?? []),
     ...(baseline === undefined || baseline === 'verified' ? [] : [baseline]),
   ];
@@ -34,7 +53,10 @@ async function hashSuite(suite: Suite, { root }: Project): Promise<Digest> {
   for (const name of named) {
     if (!(await statIfExists(projectPath(root, name)))) {
       const hint = 'Create it. Paths are relative to the project.';
-      throw usageError('missing-file', `the suite ${suite.name} uses ${name}, which does not exist`, { hint, location: suite.location });
+      throw usageError('missing-file', `the suite ${suite.name} uses ${name}, which does not exist`, {
+        hint,
+        location: suite.location,
+      });
     }
     for (const file of await filesAt(projectPath(root, name), (entry) => LITTER.test(entry))) files.add(file);
   }
@@ -43,6 +65,27 @@ async function hashSuite(suite: Suite, { root }: Project): Promise<Digest> {
     const file = word.length < 255 ? pathInside(root, word) : undefined;
     if (file && (await statIfExists(file).catch(() => undefined))?.isFile()) files.add(file);
   }
-  const contents = await pLimit(16).map([...files].sort(), async (file) => [relativeName(root, file), await digestOfFile(file)]);
-  return digestOfJson({ run, host, env, passEnv, mounts, gpus, shmSize, network, workdir, entrypoint, results, timeout, cases, shards, baseline, metrics, contents });
+  const contents = await pLimit(16).map([...files].sort(), async (file) => [
+    relativeName(root, file),
+    await digestOfFile(file),
+  ]);
+  return digestOfJson({
+    run,
+    host,
+    env,
+    passEnv,
+    mounts,
+    gpus,
+    shmSize,
+    network,
+    workdir,
+    entrypoint,
+    results,
+    timeout,
+    cases,
+    shards,
+    baseline,
+    metrics,
+    contents,
+  });
 }

@@ -24,7 +24,10 @@ export interface SuiteStanding {
 
 /** A failure stands until a pass that has seen it supersedes it. */
 export function standingOf(suite: Suite, definition: Digest, verdicts: readonly StoredVerdict[]): SuiteStanding {
-  const byCell = groupBy(verdicts.filter(({ verdict }) => verdict.suite === suite.name), ({ verdict }) => verdict.cell);
+  const byCell = groupBy(
+    verdicts.filter(({ verdict }) => verdict.suite === suite.name),
+    ({ verdict }) => verdict.cell,
+  );
   const cells = suite.cells.map((cell): CellStanding => {
     const all = byCell.get(cell.name) ?? [];
     const current = all.filter(({ verdict }) => verdict.definition === definition);
@@ -33,8 +36,17 @@ export function standingOf(suite: Suite, definition: Digest, verdicts: readonly 
   });
   const missing = [...groupBy(cells, ({ cell }) => describeMatrix(cell.matrix)).values()]
     .filter((shards) => shards.every(({ status }) => status === 'passed'))
-    .flatMap((shards) => missingCases(suite.cases ?? [], shards.flatMap(({ decisive }) => decisive?.verdict.cases ?? [])));
-  return { cells, missingCases: [...new Set(missing)], passed: missing.length === 0 && cells.every(({ status }) => status === 'passed') };
+    .flatMap((shards) =>
+      missingCases(
+        suite.cases ?? [],
+        shards.flatMap(({ decisive }) => decisive?.verdict.cases ?? []),
+      ),
+    );
+  return {
+    cells,
+    missingCases: [...new Set(missing)],
+    passed: missing.length === 0 && cells.every(({ status }) => status === 'passed'),
+  };
 }
 
 /** Among verdicts of one cell. Their times only choose which of several equal ones is shown. */
@@ -42,6 +54,8 @@ export function decide(verdicts: readonly StoredVerdict[]): Pick<CellStanding, '
   const newestFirst = verdicts.toSorted((left, right) => compareText(right.verdict.at, left.verdict.at));
   const passes = newestFirst.filter(({ verdict }) => verdict.status === 'passed');
   const superseded = new Set(passes.flatMap(({ verdict }) => verdict.supersedes));
-  const failures = newestFirst.filter(({ verdict, manifest }) => verdict.status === 'failed' && !superseded.has(manifest.descriptor.digest));
+  const failures = newestFirst.filter(
+    ({ verdict, manifest }) => verdict.status === 'failed' && !superseded.has(manifest.descriptor.digest),
+  );
   return { decisive: failures[0] ?? passes[0], failures: failures.map(({ manifest }) => manifest.descriptor.digest) };
 }

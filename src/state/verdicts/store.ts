@@ -34,22 +34,42 @@ export function subjectKey(subject: Digest): string {
 }
 
 /** Each verdict gets a tag of its own, because writers that share one lose each other's entries. */
-export async function storeVerdict(workspace: Workspace, draft: VerdictDraft, files: ReadonlyMap<string, string>): Promise<StoredVerdict> {
+export async function storeVerdict(
+  workspace: Workspace,
+  draft: VerdictDraft,
+  files: ReadonlyMap<string, string>,
+): Promise<StoredVerdict> {
   const store = ownStaging(workspace);
   await prepareRepository(workspace, store.repository);
   const nonce = randomBytes(8).toString('hex');
-  const verdict: Verdict = { version: VERDICT_VERSION, ...draft, mock: workspace.mock, at: new Date().toISOString(), nonce };
+  const verdict: Verdict = {
+    version: VERDICT_VERSION,
+    ...draft,
+    mock: workspace.mock,
+    at: new Date().toISOString(),
+    nonce,
+  };
   const layers = [
     await writeArtifactFile(store, VERDICT_FILE, VERDICT_TYPE, `${JSON.stringify(verdict, null, 2)}\n`),
     ...(await pLimit(8).map(files, ([title, file]) => uploadArtifactFile(store, title, file))),
   ];
   const annotations = {
-    ...{ 'dev.imgbuild.flavor': verdict.flavor, 'dev.imgbuild.suite': verdict.suite, 'dev.imgbuild.cell': verdict.cell },
-    ...{ 'dev.imgbuild.status': verdict.status, 'dev.imgbuild.subject': verdict.subject, 'org.opencontainers.image.created': verdict.at },
+    ...{
+      'dev.imgbuild.flavor': verdict.flavor,
+      'dev.imgbuild.suite': verdict.suite,
+      'dev.imgbuild.cell': verdict.cell,
+    },
+    ...{
+      'dev.imgbuild.status': verdict.status,
+      'dev.imgbuild.subject': verdict.subject,
+      'org.opencontainers.image.created': verdict.at,
+    },
   };
   // No `subject` here: the image may be in another repository, and some registries refuse that.
   const manifest = await packArtifact(store, { artifactType: VERDICT_TYPE, layers, annotations });
-  await store.putManifest(manifest, { tag: `verdict-${subjectKey(verdict.subject)}-${nonce}` });
+  for (const digest of [verdict.dockerForm, verdict.subject]) {
+    if (digest) await store.putManifest(manifest, { tag: `verdict-${subjectKey(digest)}-${nonce}` });
+  }
   return { verdict, store, manifest };
 }
 
@@ -63,19 +83,37 @@ export async function readVerdicts(workspace: Workspace, subject: Digest): Promi
     tagsByListing.set(listed, bySubject);
     return Promise.all((bySubject.get(subjectKey(subject)) ?? []).map((tag) => readVerdict(store, tag)));
   });
-  return found.flat(2).filter(({ verdict }) => verdict.subject === subject && (workspace.mock || !verdict.mock));
+  return found
+    .flat(2)
+    .filter(
+      ({ verdict }) => [verdict.subject, verdict.dockerForm].includes(subject) && (workspace.mock || !verdict.mock),
+    );
 }
 
 /** One that cannot be read is an error, since it may be a failure. */
 async function readVerdict(store: Store, tag: string): Promise<StoredVerdict[]> {
   const manifest = await store.getManifest(tag);
   if (!manifest) return [];
-  const about = { file: manifestName(store, tag), noun: 'verdict', hint: 'Delete that tag, and run "imgbuild verify" again.' };
-  return [{ store, manifest, verdict: parseStored(verdictSchema, VERDICT_VERSION, await readArtifactJson(store, manifest), about) }];
+  const about = {
+    file: manifestName(store, tag),
+    noun: 'verdict',
+    hint: 'Delete that tag, and run "imgbuild verify" again.',
+  };
+  return [
+    {
+      store,
+      manifest,
+      verdict: parseStored(verdictSchema, VERDICT_VERSION, await readArtifactJson(store, manifest), about),
+    },
+  ];
 }
 
 /** A copy that refers to the released image, for other tools to find. */
 export function asReferrer({ store, manifest }: StoredVerdict, { mediaType, digest, size }: Descriptor): Attachment {
-  const copy = encodeManifest({ ...manifest.body, mediaType: MediaType.ociManifest, subject: { mediaType, digest, size } });
+  const copy = encodeManifest({
+    ...manifest.body,
+    mediaType: MediaType.ociManifest,
+    subject: { mediaType, digest, size },
+  });
   return { store, subject: digest, manifest: copy, original: manifest.descriptor };
 }

@@ -12,12 +12,17 @@ const caseSchema = z.object({
 });
 
 /** By case, then by metric. Null stands for NaN and infinity. */
-const metricsSchema = z.record(z.string(), z.record(z.string(), z.union([z.number().nullable(), z.array(z.number().nullable())])));
+const metricsSchema = z.record(
+  z.string(),
+  z.record(z.string(), z.union([z.number().nullable(), z.array(z.number().nullable())])),
+);
 
 export const verdictSchema = z.object({
   version: z.literal(VERDICT_VERSION),
   /** The platform manifest that was tested. */
   subject: digestField,
+  /** The same config and layers under Docker's media types, if that is the form that gets released. */
+  dockerForm: digestField.optional(),
   flavor: z.string(),
   arch: z.string(),
   suite: z.string(),
@@ -56,6 +61,8 @@ export function countCases(cases: readonly TestCase[]): Verdict['counts'] {
 
 /** The expected cases that did not run. A test goes by its full name, or by its last part. */
 export function missingCases(expected: readonly string[], cases: readonly TestCase[]): string[] {
-  const ran = new Set(cases.flatMap(({ name, status }) => (status === 'skipped' ? [] : [name, name.replace(/^.*::/s, '')])));
+  const ran = new Set(
+    cases.flatMap(({ name, status }) => (status === 'skipped' ? [] : [name, name.replace(/^.*::/s, '')])),
+  );
   return expected.filter((name) => !ran.has(name));
 }

@@ -18,9 +18,19 @@ export interface Evidence {
 }
 
 /** Every required suite must have passed wherever it is declared, and some suite on each architecture not under `untested`. */
-export async function weighEvidence(workspace: Workspace, flavor: Flavor, images: readonly PlatformImage[], release: string): Promise<Evidence> {
+export async function weighEvidence(
+  workspace: Workspace,
+  flavor: Flavor,
+  images: readonly PlatformImage[],
+  release: string,
+): Promise<Evidence> {
   if (flavor.tests.length === 0) {
-    return { passes: [], gaps: [{ code: 'no-suites', message: `${flavor.name} has no suites`, hint: 'Add one under "tests" in its file.' }] };
+    return {
+      passes: [],
+      gaps: [
+        { code: 'no-suites', message: `${flavor.name} has no suites`, hint: 'Add one under "tests" in its file.' },
+      ],
+    };
   }
   const passes: Intent['evidence'] = [];
   const gaps: Refusal[] = [];
@@ -35,15 +45,28 @@ export async function weighEvidence(workspace: Workspace, flavor: Flavor, images
       hasPass ||= standing.passed;
       if (!standing.passed && suite.required) gaps.push(gapOf(suite, standing, arch, command));
       for (const { cell, decisive } of standing.passed ? standing.cells : []) {
-        if (decisive) passes.push({ suite: suite.name, cell: cell.name, arch, verdict: decisive.manifest.descriptor.digest, passed: decisive.verdict.counts.passed });
+        if (decisive)
+          passes.push({
+            suite: suite.name,
+            cell: cell.name,
+            arch,
+            verdict: decisive.manifest.descriptor.digest,
+            passed: decisive.verdict.counts.passed,
+          });
       }
     }
     if (hasPass || suites.some(({ required }) => required) || flavor.untested.includes(arch)) continue;
-    const hint = suites[0] ? `Run: ${command} --suite ${suites[0].name}` : `Give a suite that architecture, or list it under "untested".`;
+    const hint = suites[0]
+      ? `Run: ${command} --suite ${suites[0].name}`
+      : `Give a suite that architecture, or list it under "untested".`;
     gaps.push({ code: 'untested-architecture', message: `no suite has passed on ${arch}`, hint });
   }
   if (passes.length === 0 && gaps.length === 0) {
-    gaps.push({ code: 'untested-architecture', message: 'no suite has passed on any architecture', hint: `Run: imgbuild verify ${flavor.name} --image ${release}` });
+    gaps.push({
+      code: 'untested-architecture',
+      message: 'no suite has passed on any architecture',
+      hint: `Run: imgbuild verify ${flavor.name} --image ${release}`,
+    });
   }
   return { passes, gaps };
 }
@@ -52,7 +75,11 @@ function gapOf(suite: Suite, { cells, missingCases }: SuiteStanding, arch: strin
   const hint = `Run: ${command} --suite ${suite.name}`;
   const lacking = cells.filter(({ status }) => status !== 'passed');
   if (lacking.length === 0) {
-    return { code: 'suite-failed', message: `${suite.name} on ${arch} is missing cases: ${missingCases.join(', ')}`, hint: `${hint} --force` };
+    return {
+      code: 'suite-failed',
+      message: `${suite.name} on ${arch} is missing cases: ${missingCases.join(', ')}`,
+      hint: `${hint} --force`,
+    };
   }
   const more = lacking.length > MOST_CELLS_NAMED ? `; and ${lacking.length - MOST_CELLS_NAMED} more` : '';
   return {
@@ -63,6 +90,11 @@ function gapOf(suite: Suite, { cells, missingCases }: SuiteStanding, arch: strin
 }
 
 function describeCell({ cell, status, decisive }: CellStanding): string {
-  const state = status === 'failed' ? `failed (${decisive?.verdict.reasons.join('; ') ?? ''})` : status === 'outdated' ? 'has no verdict since its definition changed' : 'has no verdict';
+  const state =
+    status === 'failed'
+      ? `failed (${decisive?.verdict.reasons.join('; ') ?? ''})`
+      : status === 'outdated'
+        ? 'has no verdict since its definition changed'
+        : 'has no verdict';
   return cell.name ? `[${cell.name}] ${state}` : state;
 }

@@ -19,7 +19,10 @@ export async function listHistory(given: Workspace, options: { readonly flavor: 
   const [tag, current] = [mainMovingTag(shelf.verified), await verifiedDigest(shelf)];
   const { line, open } = transitions.timeline;
   if (!open && line.length > 0 && line.at(-1)?.digest !== current) {
-    given.context.emit({ type: 'warning', message: `${tag ?? ''} is not where its history left it: something else has moved it` });
+    given.context.emit({
+      type: 'warning',
+      message: `${tag ?? ''} is not where its history left it: something else has moved it`,
+    });
   }
   return { flavor: transitions.flavor.name, tag, current, entries: transitions.entries.toReversed() };
 }

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import { rm } from 'node:fs/promises';
-import path from 'node:path';
 import { readText } from '../../base/files/read.js';
 import { writeAtomically } from '../../base/files/write.js';
 import { digestHex, type Digest } from '../../base/names/digest.js';
@@ -34,12 +33,13 @@ export async function rollBackFlavor(given: Workspace, options: RollbackOptions)
   // This file tells them apart, so that running it again does not go back a second step.
   const marker = statePath(workspace.project, `${workspace.mock ? 'mock-' : ''}rollback-${flavor.name}`);
   const last = transitions.entries.at(-1);
-  const wasKilled = last?.action === 'rollback' && (!last.completed || last.id === (await readText(marker, { maxBytes: 100 })));
+  const wasKilled =
+    last?.action === 'rollback' && (!last.completed || last.id === (await readText(marker, { maxBytes: 100 })));
   const resumes = wasKilled && options.to === undefined;
   if (resumes && dryRun) return transitions.ship(last, true);
 
   const conclude = async (work: () => Promise<TransitionResult>, id: string): Promise<TransitionResult> => {
-    await stateFolder(workspace.project, path.dirname(path.relative(statePath(workspace.project), marker)));
+    await stateFolder(workspace.project);
     await writeAtomically(marker, id);
     const result = await work();
     await rm(marker, { force: true });
@@ -51,7 +51,8 @@ export async function rollBackFlavor(given: Workspace, options: RollbackOptions)
   const current = await verifiedDigest(shelf);
   const { timeline } = transitions;
   const from = current && (timeline.line.findLast(({ digest }) => digest === current) ?? { digest: current });
-  const to = options.to === undefined ? previousPoint(timeline, current) : await findPoint(transitions, shelf, options.to);
+  const to =
+    options.to === undefined ? previousPoint(timeline, current) : await findPoint(transitions, shelf, options.to);
   const refusal = to ? rolledBackGuard(transitions, to) : noTarget(flavor.name, options.to);
   if (!to || refusal) return transitions.refused({ from }, refusal ? [refusal] : [], dryRun);
 
@@ -66,18 +67,29 @@ async function findPoint({ workspace, entries }: Transitions, shelf: Shelf, give
   const withDigest = (digest: Digest | undefined): Point | undefined => points.find((point) => point.digest === digest);
   // As `history` shows it.
   if (/^[0-9a-f]{12,}$/.test(given)) return points.find(({ digest }) => digestHex(digest).startsWith(given));
-  const dated = isDate(given) ? (await fixedTagsOf(shelf)).filter(({ age }) => age.date === given).map(({ name }) => name) : [];
+  const dated = isDate(given)
+    ? (await fixedTagsOf(shelf)).filter(({ age }) => age.date === given).map(({ name }) => name)
+    : [];
   for (const name of dated.length > 0 ? dated : [given]) {
     const reference = new Catalog(workspace).reference(shelf, name);
-    const point = withDigest(reference.digest ?? (await workspace.stores.open(reference.repository).resolve(tagOrDigest(reference)))?.digest);
+    const point = withDigest(
+      reference.digest ?? (await workspace.stores.open(reference.repository).resolve(tagOrDigest(reference)))?.digest,
+    );
     if (point) return point;
   }
   return points.find(({ tag }) => tag === given);
 }
 
 function noTarget(flavor: string, given: string | undefined): Refusal {
-  const message = given === undefined ? 'there is no earlier verified release to go back to' : `${given} was never the verified release`;
-  return { code: 'no-rollback-target', message, hint: `See "imgbuild history ${flavor}", or run "imgbuild promote ${flavor} --image REF --allow-older".` };
+  const message =
+    given === undefined
+      ? 'there is no earlier verified release to go back to'
+      : `${given} was never the verified release`;
+  return {
+    code: 'no-rollback-target',
+    message,
+    hint: `See "imgbuild history ${flavor}", or run "imgbuild promote ${flavor} --image REF --allow-older".`,
+  };
 }
 
 function rolledBackGuard({ timeline, flavor }: Transitions, { digest }: Point): Refusal | undefined {

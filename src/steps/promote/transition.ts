@@ -17,7 +17,10 @@ import { describeRefusal, type Refusal } from '../../state/release/refusal.js';
 import { shipReleases, type Release, type ReleaseResult } from '../../state/release/releases.js';
 import { verdictReferrers } from '../../state/verdicts/subjects.js';
 
-export type Move = Pick<Intent, 'action' | 'from' | 'to' | 'moving' | 'allowPartial' | 'forced' | 'reason' | 'evidence'>;
+export type Move = Pick<
+  Intent,
+  'action' | 'from' | 'to' | 'moving' | 'allowPartial' | 'forced' | 'reason' | 'evidence'
+>;
 
 export interface TransitionResult {
   readonly outcome: 'done' | 'refused' | 'failed';
@@ -61,12 +64,20 @@ export class Transitions {
   async finalShelf(): Promise<Shelf> {
     const shelf = await new Catalog(this.workspace).shelf(this.flavor, 'final');
     if (mainMovingTag(shelf.verified) !== undefined) return shelf;
-    throw usageError('no-verified-tag', `${this.flavor.name} has no moving verified tag of its own`, { hint: 'Add a rule with {{flavor}} under tags.verified.' });
+    throw usageError('no-verified-tag', `${this.flavor.name} has no moving verified tag of its own`, {
+      hint: 'Add a rule with {{flavor}} under tags.verified.',
+    });
   }
 
   refused(move: Partial<Move>, refusals: readonly Refusal[], dryRun = false): TransitionResult {
     const details = refusals.map(describeRefusal);
-    this.workspace.context.emit({ type: 'task-end', task: this.flavor.name, outcome: 'failed', message: 'refused', details });
+    this.workspace.context.emit({
+      type: 'task-end',
+      task: this.flavor.name,
+      outcome: 'failed',
+      message: 'refused',
+      details,
+    });
     return { ...this.#result(move, [], dryRun), outcome: 'refused', refusals };
   }
 
@@ -84,7 +95,15 @@ export class Transitions {
     }
     const sequence = (this.#entries.at(-1)?.sequence ?? 0) + 1;
     const actor = await actorOf(workspace.project.root, workspace.context);
-    const intent: Intent = { version: HISTORY_VERSION, flavor: flavor.name, sequence, id, ...move, at: new Date().toISOString(), ...actor };
+    const intent: Intent = {
+      version: HISTORY_VERSION,
+      flavor: flavor.name,
+      sequence,
+      id,
+      ...move,
+      at: new Date().toISOString(),
+      ...actor,
+    };
     await prepareRepository(workspace, ownStaging(workspace).repository);
     await recordIntent(ownStaging(workspace), intent);
     this.#entries.push({ ...intent, completed: false });
@@ -104,15 +123,22 @@ export class Transitions {
     const { open } = this.timeline;
     if (!open) return undefined;
     const noun = open.action === 'promote' ? 'promotion' : 'rollback';
-    this.workspace.context.emit({ type: 'notice', message: `finishing the ${noun} that ${open.by} began at ${open.at}` });
+    this.workspace.context.emit({
+      type: 'notice',
+      message: `finishing the ${noun} that ${open.by} began at ${open.at}`,
+    });
     return this.finish(open);
   }
 
   /** The mealkit follows its final: it moves only once that has. */
   async ship(move: Move, dryRun: boolean, workspace = this.workspace): Promise<TransitionResult> {
     const images: TransitionResult['images'][number][] = [];
-    for (const [stage, digest] of [['final', move.to.digest], ['mealkit', move.to.mealkit]] as const) {
-      if (!digest || !this.flavor.stages.includes(stage) || ['refused', 'failed'].includes(images[0]?.status ?? '')) continue;
+    for (const [stage, digest] of [
+      ['final', move.to.digest],
+      ['mealkit', move.to.mealkit],
+    ] as const) {
+      if (!digest || !this.flavor.stages.includes(stage) || ['refused', 'failed'].includes(images[0]?.status ?? ''))
+        continue;
       const [results = []] = await shipReleases([await this.#release(move, stage, digest)], workspace, { dryRun });
       images.push(...results.map((result) => ({ flavor: this.flavor.name, stage, ...result })));
     }
@@ -126,19 +152,36 @@ export class Transitions {
       name: `${flavor.name} ${stage}`,
       // Which release is the older one has been settled already, by their fixed tags.
       allow: { allowPartial, allowOlder: true, overwrite: workspace.mock },
-      readSources: async () => [{ name: `${formatRepository(store.repository)}@${digest}`, tree: await readImageTree(store, digest) }],
+      readSources: async () => [
+        { name: `${formatRepository(store.repository)}@${digest}`, tree: await readImageTree(store, digest) },
+      ],
       extraAttachments: ({ images }, { subjects }) => verdictReferrers(workspace, images, subjects),
       destinations: verified.map(({ target, tags }, index) => ({
         // The main repository's digest is the one that was asked for, whatever its settings are by now.
         target: index === 0 ? { ...target, attestations: true, mediaTypes: 'keep' } : target,
-        tags: [...tags, ...(moving ? (released[index]?.tags ?? []) : [])].filter(({ fixed }) => action === 'promote' || !fixed),
+        tags: [...tags, ...(moving ? (released[index]?.tags ?? []) : [])].filter(
+          ({ fixed }) => action === 'promote' || !fixed,
+        ),
       })),
     };
   }
 
-  #result({ from, to, evidence = [] }: Partial<Move>, images: TransitionResult['images'], dryRun: boolean): TransitionResult {
+  #result(
+    { from, to, evidence = [] }: Partial<Move>,
+    images: TransitionResult['images'],
+    dryRun: boolean,
+  ): TransitionResult {
     const has = (wanted: string): boolean => images.some(({ status }) => status === wanted);
     const refusals = images.flatMap((image) => image.refusals ?? []);
-    return { outcome: has('failed') ? 'failed' : has('refused') ? 'refused' : 'done', dryRun, flavor: this.flavor.name, from, to, evidence, refusals, images };
+    return {
+      outcome: has('failed') ? 'failed' : has('refused') ? 'refused' : 'done',
+      dryRun,
+      flavor: this.flavor.name,
+      from,
+      to,
+      evidence,
+      refusals,
+      images,
+    };
   }
 }

@@ -20,6 +20,7 @@ import type { ListedImage } from './docker-tags.js';
 import { checkedRevision, publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
 import { checkRecords } from './record-guards.js';
 import { readSource } from './sources.js';
+import { stagedFacts } from './staged-facts.js';
 import { reportNotes, reportTies } from './tag-notes.js';
 
 export interface PublishOptions extends SharedPublishOptions {
@@ -71,6 +72,7 @@ export async function publishFamily(given: Workspace, options: PublishOptions): 
     }));
     releases.push({
       ...request,
+      ...stagedFacts({ ...workspace, mock }, group.flavor, group.stage),
       destinations,
       allow,
       name: `${group.flavor.name} ${group.stage}`,

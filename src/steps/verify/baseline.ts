@@ -38,21 +38,33 @@ export async function readBaselineFiles({ baseline }: Suite, root: string): Prom
   }
   const byCase = new Map<string, Metrics[string]>();
   for (const file of await filesAt(place)) {
-    if (file.endsWith('.json')) byCase.set(path.basename(file).replace(/(_metrics)?\.json$/, ''), numbersIn(await read(file)));
+    if (file.endsWith('.json'))
+      byCase.set(path.basename(file).replace(/(_metrics)?\.json$/, ''), numbersIn(await read(file)));
   }
   return (name) => byCase.get(name);
 }
 
 /** The metrics of the same cell on the real verified image, also for a mock run. */
-export async function readVerifiedBaseline(given: Workspace, flavor: Flavor, suite: Suite, cell: Cell, arch: Arch): Promise<Baseline> {
+export async function readVerifiedBaseline(
+  given: Workspace,
+  flavor: Flavor,
+  suite: Suite,
+  cell: Cell,
+  arch: Arch,
+): Promise<Baseline> {
   const workspace = { ...given, mock: false };
   const shelf = await new Catalog(workspace).shelf(flavor, 'final');
   const digest = await verifiedDigest(shelf);
   const image = digest && (await findImage(shelf.store, await requireManifest(shelf.store, digest), arch));
   const verdicts = image ? await verdictsOn(workspace, image) : [];
-  const passes = verdicts.filter(({ verdict }) => verdict.suite === suite.name && verdict.cell === cell.name && verdict.status === 'passed');
+  const passes = verdicts.filter(
+    ({ verdict }) => verdict.suite === suite.name && verdict.cell === cell.name && verdict.status === 'passed',
+  );
   const metrics = decide(passes).decisive?.verdict.metrics;
   if (metrics) return (name) => metrics[name];
-  given.context.emit({ type: 'notice', message: `${flavor.name} ${suite.name} ${arch}: no verified image has metrics to compare with` });
+  given.context.emit({
+    type: 'notice',
+    message: `${flavor.name} ${suite.name} ${arch}: no verified image has metrics to compare with`,
+  });
   return undefined;
 }

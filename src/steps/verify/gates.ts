@@ -19,7 +19,8 @@ export function checkGates(suite: Suite, metrics: Metrics, ran: readonly string[
       const expected = baseline && isRelative(gate) ? baseline(name)?.[metric] : undefined;
       // A case that is new since the verified image has nothing to be compared with.
       const lacksBaseline = isRelative(gate) && expected === undefined && suite.baseline !== 'verified';
-      const fault = value === undefined ? 'is missing' : lacksBaseline ? 'is not in the baseline' : breachOf(gate, value, expected);
+      const fault =
+        value === undefined ? 'is missing' : lacksBaseline ? 'is not in the baseline' : breachOf(gate, value, expected);
       return fault === undefined ? [] : [`${name}: ${metric} ${fault}`];
     }),
   );
@@ -28,7 +29,8 @@ export function checkGates(suite: Suite, metrics: Metrics, ran: readonly string[
 function breachOf(gate: Gate, metric: Metric, baseline: Metric | undefined): string | undefined {
   const values = [metric].flat();
   if (values.length === 0) return 'is empty';
-  if (Array.isArray(baseline) && baseline.length !== values.length) return `has ${values.length} values, and the baseline ${baseline.length}`;
+  if (Array.isArray(baseline) && baseline.length !== values.length)
+    return `has ${values.length} values, and the baseline ${baseline.length}`;
   for (const [index, value] of values.entries()) {
     const is = `${values.length > 1 ? `at index ${index} ` : ''}is ${value ?? 'not a number'}`;
     if (value === null) return is;
@@ -37,7 +39,10 @@ function breachOf(gate: Gate, metric: Metric, baseline: Metric | undefined): str
     const expected = Array.isArray(baseline) ? baseline[index] : baseline;
     if (expected === null) return `${is}, and the baseline is not a number`;
     if (expected === undefined) continue;
-    const allowed = Math.min(gate.within ?? Infinity, (value > expected ? gate.maxIncrease : gate.maxDecrease) ?? Infinity);
+    const allowed = Math.min(
+      gate.within ?? Infinity,
+      (value > expected ? gate.maxIncrease : gate.maxDecrease) ?? Infinity,
+    );
     // The margin keeps a value that is exactly on its bound inside it.
     if (Math.abs(value - expected) > allowed * Math.abs(expected) * (1 + 1e-9)) {
       return `${is}, more than ${Number((allowed * 100).toPrecision(6))}% ${value > expected ? 'above' : 'below'} the baseline of ${expected}`;

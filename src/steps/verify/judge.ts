@@ -15,7 +15,13 @@ export interface Ending {
 export type Judgement = Pick<Verdict, 'status' | 'reasons' | 'counts' | 'cases' | 'metrics'>;
 
 /** A pass takes at least one passed test, and nothing wrong. */
-export function judge(suite: Suite, results: Results, ending: Ending | undefined, baseline: Baseline, redact: (text: string) => string): Judgement {
+export function judge(
+  suite: Suite,
+  results: Results,
+  ending: Ending | undefined,
+  baseline: Baseline,
+  redact: (text: string) => string,
+): Judgement {
   const shown = (text: string): string => redact(text).slice(0, MAX_TEXT_LENGTH);
   // A command that is asked for no reports is its own one test.
   const standsAlone = ending && !results.hasReports && results.faults.length === 0 && !suite.results && !suite.cases;
@@ -32,7 +38,12 @@ export function judge(suite: Suite, results: Results, ending: Ending | undefined
     ...(failed.length > 0 ? [`${count(failed.length, 'test')} failed: ${some(failed)}`] : []),
     ...(missing.length > 0 ? [`missing ${missing.length > 1 ? 'cases' : 'case'}: ${some(missing)}`] : []),
     ...(counts.passed + counts.failed === 0 ? ['no tests ran'] : []),
-    ...checkGates(suite, results.metrics, cases.map(({ name }) => name), baseline).slice(0, 4 * MOST_NAMED),
+    ...checkGates(
+      suite,
+      results.metrics,
+      cases.map(({ name }) => name),
+      baseline,
+    ).slice(0, 4 * MOST_NAMED),
   ].map(shown);
   return { status: reasons.length === 0 ? 'passed' : 'failed', reasons, counts, cases, metrics: results.metrics };
 }

@@ -23,11 +23,14 @@ export async function filesMatching(globs: readonly string[], cwd: string): Prom
   const files = new Set<string>();
   for (const pattern of globs) {
     const literal = path.resolve(cwd, pattern);
-    const matches = (await statIfExists(literal)) ? [literal] : await glob(pattern, { cwd, absolute: true, onlyFiles: false, expandDirectories: false });
+    const matches = (await statIfExists(literal))
+      ? [literal]
+      : await glob(pattern, { cwd, absolute: true, onlyFiles: false, expandDirectories: false });
     for (const match of matches.sort()) for (const file of await filesAt(path.resolve(match))) files.add(file);
   }
   let common = path.dirname([...files][0] ?? cwd);
-  for (const file of files) while (path.relative(common, file).startsWith(`..${path.sep}`)) common = path.dirname(common);
+  for (const file of files)
+    while (path.relative(common, file).startsWith(`..${path.sep}`)) common = path.dirname(common);
   return new Map([...files].map((file) => [relativeName(common, file), file]));
 }
 
@@ -37,7 +40,12 @@ export async function keptFiles(
   files: NamedFiles,
   { redact, scratch, warn }: { redact: (text: string) => string; scratch: string; warn: (message: string) => void },
 ): Promise<NamedFiles> {
-  const isWanted = keep ? picomatch(keep.flatMap((pattern) => [pattern, `**/${pattern}`, `${pattern}/**`]), { dot: true }) : () => true;
+  const isWanted = keep
+    ? picomatch(
+        keep.flatMap((pattern) => [pattern, `**/${pattern}`, `${pattern}/**`]),
+        { dot: true },
+      )
+    : () => true;
   const kept: NamedFiles = new Map();
   let [room, dropped] = [MOST_KEPT.bytes, 0];
   for (const [name, file] of files) {
@@ -55,6 +63,9 @@ export async function keptFiles(
     if (masked !== text) await writeAtomically(copy, masked);
     kept.set(`results/${name}`, masked === text ? file : copy);
   }
-  if (dropped > 0) warn(`${dropped} result files are not kept, past the limit of ${MOST_KEPT.files} files or ${formatBytes(MOST_KEPT.bytes)}: narrow "keep"`);
+  if (dropped > 0)
+    warn(
+      `${dropped} result files are not kept, past the limit of ${MOST_KEPT.files} files or ${formatBytes(MOST_KEPT.bytes)}: narrow "keep"`,
+    );
   return kept;
 }

@@ -91,7 +91,8 @@ export class Runner {
     const [program = '', ...args] = trial.suite.command;
     const env = { ...context.env, ...variablesOf(trial, results) };
     const file = program.includes('/') ? path.resolve(project.root, program) : program;
-    return async (onLine, signal) => (await runProgram(file, args, { env, signal, onLine, cwd: project.root })).exitCode;
+    return async (onLine, signal) =>
+      (await runProgram(file, args, { env, signal, onLine, cwd: project.root })).exitCode;
   }
 
   async #inContainer(trial: Trial, folder: string): Promise<Execute> {
@@ -104,14 +105,25 @@ export class Runner {
     });
     const image = await this.#loaded.run(trial.image.manifest.descriptor.digest, () => {
       context.emit({ type: 'task-step', task: trial.name, message: 'loading the image' });
-      return ensureLoaded(engine, trial.image, `imgbuild.local/verify/${flavor.name}/${archSlug(arch)}`, context.signal);
+      return ensureLoaded(
+        engine,
+        trial.image,
+        `imgbuild.local/verify/${flavor.name}/${archSlug(arch)}`,
+        context.signal,
+      );
     });
-    const passed = (suite.passEnv ?? []).flatMap((name) => (context.env[name] === undefined ? [] : [[name, context.env[name]] as const]));
+    const passed = (suite.passEnv ?? []).flatMap((name) =>
+      context.env[name] === undefined ? [] : [[name, context.env[name]] as const],
+    );
     const run = {
       ...{ image, arch, folder, command: suite.command, useEntrypoint: suite.entrypoint },
       ...{ gpus: suite.gpus, shmSize: suite.shmSize, network: suite.network, workdir: suite.workdir },
       env: { ...Object.fromEntries(passed), ...variablesOf(trial, CONTAINER_RESULTS) },
-      mounts: (suite.mounts ?? []).map(({ source, target, readOnly = true }) => ({ source: projectPath(project.root, source), target, readOnly })),
+      mounts: (suite.mounts ?? []).map(({ source, target, readOnly = true }) => ({
+        source: projectPath(project.root, source),
+        target,
+        readOnly,
+      })),
       copyOut: [CONTAINER_RESULTS, ...(suite.results ?? [])],
     };
     return (onLine, signal) => {

@@ -15,11 +15,22 @@ import { Catalog } from '../../state/release/catalog.js';
 import type { VerifyOptions } from './options.js';
 
 /** The image to test on one architecture, or why there is none. */
-export type Subject = { readonly image: PlatformImage } | { readonly image?: undefined; readonly reason: string; readonly isFault: boolean };
+export type Subject =
+  | { readonly image: PlatformImage }
+  | { readonly image?: undefined; readonly reason: string; readonly isFault: boolean };
 
 /** A tag is resolved here, once. */
-export async function findSubjects(workspace: Workspace, flavor: Flavor, archs: readonly Arch[], options: VerifyOptions, lock?: Lock): Promise<Map<Arch, Subject>> {
-  const find = options.image === undefined ? await fromRecords(workspace, flavor, options, lock) : await fromImage(workspace, flavor, options.image);
+export async function findSubjects(
+  workspace: Workspace,
+  flavor: Flavor,
+  archs: readonly Arch[],
+  options: VerifyOptions,
+  lock?: Lock,
+): Promise<Map<Arch, Subject>> {
+  const find =
+    options.image === undefined
+      ? await fromRecords(workspace, flavor, options, lock)
+      : await fromImage(workspace, flavor, options.image);
   const subjects = await Promise.all(archs.map(async (arch) => [arch, await find(arch)] as const));
   for (const [, { image }] of subjects) {
     const labelled = image && labelsOf(image)[Label.flavor];
@@ -30,29 +41,49 @@ export async function findSubjects(workspace: Workspace, flavor: Flavor, archs: 
   return new Map(subjects);
 }
 
-async function fromImage(workspace: Workspace, flavor: Flavor, given: string): Promise<(arch: Arch) => Promise<Subject>> {
+async function fromImage(
+  workspace: Workspace,
+  flavor: Flavor,
+  given: string,
+): Promise<(arch: Arch) => Promise<Subject>> {
   const catalog = new Catalog(workspace);
   const reference = catalog.reference(await catalog.shelf(flavor, 'final'), given);
   const store = workspace.stores.open(reference.repository);
   const root = await requireManifest(store, tagOrDigest(reference));
   return async (arch) => {
     const image = await findImage(store, root, arch);
-    return image ? { image } : { reason: `${formatReference(reference, workspace.cwd)} has no image for ${arch}`, isFault: true };
+    return image
+      ? { image }
+      : { reason: `${formatReference(reference, workspace.cwd)} has no image for ${arch}`, isFault: true };
   };
 }
 
-async function fromRecords(workspace: Workspace, flavor: Flavor, options: VerifyOptions, lock?: Lock): Promise<(arch: Arch) => Promise<Subject>> {
+async function fromRecords(
+  workspace: Workspace,
+  flavor: Flavor,
+  options: VerifyOptions,
+  lock?: Lock,
+): Promise<(arch: Arch) => Promise<Subject>> {
   const { project, stores, cwd, mock } = workspace;
-  const all = await readRecords(options.records === undefined ? statePath(project, 'records') : path.resolve(cwd, options.records));
-  const records = standingRecords(all.filter(({ run }) => !lock || run.id === lock.run.id), mock);
-  const recordOf = (arch: Arch): BuildRecord | undefined => records.get(imageName({ flavor: flavor.name, stage: 'final', arch }));
+  const all = await readRecords(
+    options.records === undefined ? statePath(project, 'records') : path.resolve(cwd, options.records),
+  );
+  const records = standingRecords(
+    all.filter(({ run }) => !lock || run.id === lock.run.id),
+    mock,
+  );
+  const recordOf = (arch: Arch): BuildRecord | undefined =>
+    records.get(imageName({ flavor: flavor.name, stage: 'final', arch }));
   if (!flavor.arch.some(recordOf)) {
-    throw usageError('nothing-to-verify', `there is no recorded build of ${flavor.name}`, { hint: `Run "imgbuild flavor ${flavor.name}", or give --image.` });
+    throw usageError('nothing-to-verify', `there is no recorded build of ${flavor.name}`, {
+      hint: `Run "imgbuild flavor ${flavor.name}", or give --image.`,
+    });
   }
   return async (arch) => {
     const record = recordOf(arch);
     if (!record) return { reason: 'not built', isFault: Boolean(options.arch?.length) };
-    if (!hasImage(record)) return { reason: record.status === 'pending' ? 'its build is pending' : 'its build failed', isFault: true };
+    if (!hasImage(record))
+      return { reason: record.status === 'pending' ? 'its build is pending' : 'its build failed', isFault: true };
     try {
       const reference = parseReference(record.ref ?? '', project.home);
       const store = stores.open(reference.repository);

@@ -34,10 +34,17 @@ export async function collectResults(files: ReadonlyMap<string, string>): Promis
         metrics.set(metricsOf, readMetrics(text));
         continue;
       }
-      const cases = statusOf !== undefined ? [readStatus(statusOf, text)] : reportLog !== undefined ? readReportLog(text) : readJunit(text);
+      const cases =
+        statusOf !== undefined
+          ? [readStatus(statusOf, text)]
+          : reportLog !== undefined
+            ? readReportLog(text)
+            : readJunit(text);
       if (cases) reports.push(cases);
     } catch (error) {
-      faults.push(`cannot read ${name}: ${error instanceof ImgbuildError ? `it ${error.message}` : describeError(error).replace(/\n.*/s, '')}`);
+      faults.push(
+        `cannot read ${name}: ${error instanceof ImgbuildError ? `it ${error.message}` : describeError(error).replace(/\n.*/s, '')}`,
+      );
     }
   }
   return { cases: reports.flat(), metrics: Object.fromEntries(metrics), faults, hasReports: reports.length > 0 };

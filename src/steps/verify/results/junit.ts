@@ -13,11 +13,20 @@ export function readJunit(text: string): TestCase[] | undefined {
 
 function casesUnder(suite: XmlElement, depth: number): TestCase[] {
   if (depth > MAX_DEPTH) throw new Error(`suites nest deeper than ${MAX_DEPTH} levels`);
-  const cases = elementsOf(suite).flatMap((child) => (child.name === 'testcase' ? [caseOf(child)] : child.name === 'testsuite' ? casesUnder(child, depth + 1) : []));
+  const cases = elementsOf(suite).flatMap((child) =>
+    child.name === 'testcase' ? [caseOf(child)] : child.name === 'testsuite' ? casesUnder(child, depth + 1) : [],
+  );
   const claimed = Number(suite.attributes.failures ?? 0) + Number(suite.attributes.errors ?? 0);
   const hasOwnError = elementsOf(suite).some(({ name }) => name === 'error' || name === 'failure');
   if ((claimed > 0 || hasOwnError) && !cases.some(({ status }) => status === 'failed')) {
-    return [...cases, { name: suite.attributes.name ?? suite.name, status: 'failed', message: 'the suite reports an error outside its cases' }];
+    return [
+      ...cases,
+      {
+        name: suite.attributes.name ?? suite.name,
+        status: 'failed',
+        message: 'the suite reports an error outside its cases',
+      },
+    ];
   }
   return cases;
 }
@@ -26,7 +35,11 @@ function caseOf(element: XmlElement): TestCase {
   const { name = '', classname, time, status, result } = element.attributes;
   const children = elementsOf(element);
   const fault = children.find((child) => child.name === 'failure' || child.name === 'error');
-  const isSkipped = children.some((child) => child.name === 'skipped') || status === 'notrun' || result === 'skipped' || result === 'suppressed';
+  const isSkipped =
+    children.some((child) => child.name === 'skipped') ||
+    status === 'notrun' ||
+    result === 'skipped' ||
+    result === 'suppressed';
   return {
     name: classname ? `${classname}::${name}` : name,
     status: (fault ?? /^(fail|error)/i.test(status ?? '')) ? 'failed' : isSkipped ? 'skipped' : 'passed',

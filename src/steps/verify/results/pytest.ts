@@ -35,5 +35,7 @@ function messageOf(longrepr: unknown): string | undefined {
 
 /** Python writes NaN and Infinity into JSON, which has no such words. */
 export function withoutNonFinite(json: string): string {
-  return /NaN|Infinity/.test(json) ? json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?Infinity|NaN/g, (token) => (token.startsWith('"') ? token : 'null')) : json;
+  return /NaN|Infinity/.test(json)
+    ? json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?Infinity|NaN/g, (token) => (token.startsWith('"') ? token : 'null'))
+    : json;
 }

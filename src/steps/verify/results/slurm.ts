@@ -4,7 +4,9 @@ import { withoutNonFinite } from './pytest.js';
 
 /** `<case>-status.json`. Slurm's code is `status:signal`, and a job that was killed shows `0:9`. */
 export function readStatus(name: string, text: string): TestCase {
-  const fields = new Map(Object.entries(objectIn(text)).map(([key, value]) => [key.toLowerCase().replace('_', ''), value]));
+  const fields = new Map(
+    Object.entries(objectIn(text)).map(([key, value]) => [key.toLowerCase().replace('_', ''), value]),
+  );
   const [state, code] = ['state', 'exitcode'].map((key) => {
     const value = fields.get(key);
     if (typeof value === 'string' || typeof value === 'number') return String(value).trim();

@@ -1,0 +1,119 @@
+import { cpSync } from 'node:fs';
+import { expect, onTestFinished, test } from 'vitest';
+import { run, startImgbuild } from '../../support/cli.js';
+import { baseImage, familyFiles, repositoriesAt } from '../../support/family.js';
+import { Folder } from '../../support/project.js';
+import { startRegistry } from '../../support/registry.js';
+import { digestAt } from '../../support/skopeo.js';
+
+const containersOf = (pid: number | undefined) =>
+  run('docker', ['ps', '--all', '--format={{.Label "dev.imgbuild.owner"}}']).then((owners) =>
+    owners.split('\n').filter((owner) => owner.endsWith(` ${pid}`)),
+  );
+
+test('with real containers and a private registry: verify, promote twice, and roll back from another checkout', async () => {
+  const registry = await startRegistry({ htpasswd: { user: 'ci', password: 'letmein' } });
+  onTestFinished(() => registry.stop());
+  const files = familyFiles({ base: {}, jax: { parent: 'base', priority: 1000 } }, baseImage(), {
+    repositories: repositoriesAt(registry.host),
+  });
+  const unit = {
+    run: ['/tests/unit.sh'],
+    mounts: ['tests:/tests'],
+    env: { WANT: 'jax' },
+    shmSize: '32m',
+    network: 'none',
+    results: '/out/junit.xml',
+  };
+  using project = new Folder({
+    ...files,
+    'flavors/jax.yaml': { parent: 'base', priority: 1000, tests: { unit } },
+    'tests/unit.sh': `#!/bin/sh -e
+      grep "$WANT" /installed; df /dev/shm | grep 32768; if touch /tests/x; then exit 1; fi
+      mkdir /out; echo "<testsuite><testcase name='$(uname -m)'/></testsuite>" >/out/junit.xml
+      uname -m >$IMGBUILD_RESULTS/events.out; ln -s /etc/passwd $IMGBUILD_RESULTS/link`,
+  });
+  using docker = new Folder({
+    'config.json': JSON.stringify({ auths: { [registry.host]: { auth: btoa('ci:letmein') } } }),
+  });
+  cpSync(`${process.env.DOCKER_CONFIG ?? `${process.env.HOME}/.docker`}`, docker.path, {
+    recursive: true,
+    force: false,
+    filter: (file) => !file.includes('/buildx'),
+  });
+  project.env = { DOCKER_CONFIG: docker.path };
+  const held = async (name: string) => (await project.json(['inspect', `${registry.host}/${name}`])).digest;
+
+  for (const date of ['2026-01-05', '2026-01-06']) {
+    project.write({ 'dockerfiles/jax.txt': `jax of ${date}\n` });
+    await project.json(`flavor jax --date ${date}`);
+    const { results } = await project.json('verify jax');
+    expect(results.map(({ arch, status, counts }: any) => [arch, status, counts.passed])).toEqual([
+      ['amd64', 'passed', 1],
+      ['arm64', 'passed', 1],
+    ]);
+    const verdict = await run('skopeo', [
+      'inspect',
+      '--raw',
+      '--tls-verify=false',
+      '--creds=ci:letmein',
+      `docker://${results[1].verdict}`,
+    ]);
+    expect(JSON.parse(verdict).layers.map(({ annotations }: any) => Object.values(annotations)[0])).toEqual([
+      'verdict.json',
+      'results/events.out',
+      'results/junit.xml',
+      'output.log',
+    ]);
+    await project.json('publish');
+    await project.json('promote jax');
+    for (const stage of ['final', 'mealkit'])
+      expect(await held(`${stage}:latest-verified`)).toBe(await held(`${stage}:jax-${date}`));
+  }
+
+  using elsewhere = new Folder();
+  cpSync(project.path, elsewhere.path, { recursive: true, filter: (file) => !file.endsWith('.imgbuild') });
+  await elsewhere.json('rollback jax', 0, project.env);
+  for (const stage of ['final', 'mealkit'])
+    expect(await held(`${stage}:jax-latest-verified`)).toBe(await held(`${stage}:jax-2026-01-05`));
+  expect((await elsewhere.imgbuild('history jax', project.env)).stdout).toMatch(
+    /rollback +jax-2026-01-06 \w+ +jax-2026-01-05 \w+ +unit\/amd64 unit\/arm64/,
+  );
+});
+
+test('from the on-disk store, no container outlives a failure, a time-out, Ctrl-C or kill -9', async () => {
+  const suite = (keys: object) => ({ network: 'none', ...keys });
+  const tests = {
+    fails: suite({ run: ['sh', '-c', 'echo boom; exit 4'] }),
+    absent: suite({ run: 'no-such-program' }),
+    hangs: suite({ run: ['sleep', '100'], timeout: '1s' }),
+    gpu: suite({ run: 'true', gpus: 'device=no-such-gpu' }),
+    waits: suite({ run: ['sh', '-c', 'echo waiting; sleep 100'] }),
+  };
+  using project = new Folder({
+    ...familyFiles({ lone: {} }, baseImage()),
+    'flavors/lone.yaml': { image: baseImage(), arch: 'amd64', tests },
+    'dockerfiles/lone.Dockerfile': 'ARG BASE_IMAGE\nFROM ${BASE_IMAGE}\nENTRYPOINT ["true"]\n',
+  });
+  await project.json('flavor lone');
+  const verify = (suites: string) =>
+    startImgbuild(['verify', 'lone', '--suite', suites, '--verbose', '--json'], { cwd: project.path });
+  const interrupt = async (signal: NodeJS.Signals) => {
+    const { child, finished } = verify('waits');
+    child.stderr!.on('data', (text) => text.includes('| waiting') && child.kill(signal));
+    await finished;
+    return child.pid;
+  };
+
+  expect(await containersOf(await interrupt('SIGINT'))).toEqual([]);
+  const killed = await interrupt('SIGKILL');
+  const { child, finished } = verify('fails,absent,hangs,gpu');
+  const { code, json, stderr } = await finished;
+  expect(json.results.map(({ status, reason }: any) => `${status}: ${reason}`)).toEqual([
+    ...['failed: exit code 4', 'failed: exit code 127', 'failed: timed out after 1.0s'],
+    expect.stringMatching(/^error: cannot run the container: .*(gpu|device)/i),
+  ]);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/exit code 4\n +boom\n +log: /)]);
+  expect([...(await containersOf(child.pid)), ...(await containersOf(killed))]).toEqual([]);
+  expect(await digestAt(`oci:${project.file('.imgbuild/store/final')}:latest-verified`)).toBeUndefined();
+});
