@@ -47,7 +47,7 @@ export class Progress {
         this.#transfers.note(event);
         return this.#animate();
       case 'warning':
-        if (isActions(process.env)) return this.#write(annotation('warning', event.message));
+        if (isActions(process.env)) return this.#write(annotation('warning', printable(event.message)));
         return this.#line(event.message, ['yellow', 'warning:']);
       default:
         return event.type === 'notice' || this.#verbose ? this.#line(event.message) : undefined;

@@ -1,7 +1,8 @@
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
 import path from 'node:path';
 import { usageError } from '../../base/errors.js';
-import { statIfExists, unlessMissing } from '../../base/files/read.js';
+import { unlessMissing } from '../../base/files/read.js';
+import { filesAt } from '../../base/files/tree.js';
 import { writeAtomically } from '../../base/files/write.js';
 import { packageRoot } from '../../base/package.js';
 import { suggest } from '../../base/suggest.js';
@@ -26,7 +27,9 @@ export async function initProject({ cwd = '.', template = 'hello' }: InitOptions
     throw usageError('invalid-option', `unknown template "${template}"`, { hint: suggest(template, TEMPLATES.keys()) });
   }
   const [source, folder] = [path.join(packageRoot(), relative), path.resolve(cwd)];
-  const files = (await Promise.all(PARTS.map((part) => filesUnder(source, part)))).flat();
+  const files = (await Promise.all(PARTS.map((part) => filesAt(path.join(source, part)))))
+    .flat()
+    .map((file) => path.relative(source, file));
   const taken: string[] = [];
   for (const file of [...files, 'imgbuild.yml']) {
     const present = await unlessMissing(readFile(path.join(folder, file)));
@@ -48,14 +51,4 @@ export async function initProject({ cwd = '.', template = 'hello' }: InitOptions
     );
   }
   return { folder, files };
-}
-
-async function filesUnder(root: string, part: string): Promise<string[]> {
-  const stats = await statIfExists(path.join(root, part));
-  if (!stats?.isDirectory()) return stats ? [part] : [];
-  const entries = await readdir(path.join(root, part), { recursive: true, withFileTypes: true });
-  return entries
-    .filter((entry) => entry.isFile())
-    .map((entry) => path.relative(root, path.join(entry.parentPath, entry.name)))
-    .sort();
 }

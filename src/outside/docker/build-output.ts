@@ -2,8 +2,9 @@ import { printable } from '../../base/text.js';
 
 const TAIL_LINES = 15;
 const MAX_LINE_LENGTH = 500;
+// BuildKit shows a registry's passing "blob unknown" as a bare 400.
 const TRANSIENT =
-  /toomanyrequests|too many requests|\b(429|50[0234])\b|connection reset|broken pipe|unexpected EOF|: EOF|i\/o timeout|handshake timeout|blob unknown|blob upload (unknown|invalid)|use of closed network|server closed idle|context deadline/i;
+  /toomanyrequests|too many requests|\b(429|50[0234])\b|connection reset|broken pipe|unexpected EOF|: EOF|i\/o timeout|handshake timeout|blob unknown|blob upload (unknown|invalid)|use of closed network|server closed idle|context deadline|manifests\/\S+: 400 Bad Request/i;
 const TRANSFER =
   /failed to (push|copy|do request|resolve source metadata|fetch|authorize|read expected)|failed commit on ref|httpReadSeeker/i;
 

@@ -163,7 +163,7 @@ async function copyOut(container: Docker.Container, place: string, folder: strin
   const left = { ...MAX_COPIED };
   const save = async (): Promise<void> => {
     for await (const entry of extract) {
-      const { name, type, size = 0 } = entry.header;
+      const { name, type, size } = entry.header;
       const file = type === 'file' ? pathInside(folder, name.replace(/^[^/]*\//, '')) : undefined;
       if (--left.files < 0 || (left.bytes -= size) < 0) {
         throw failure(

@@ -1,5 +1,4 @@
-import { createHash } from 'node:crypto';
-import { createReadStream, createWriteStream } from 'node:fs';
+import { createWriteStream } from 'node:fs';
 import { lstat, mkdir, readdir, rename } from 'node:fs/promises';
 import path from 'node:path';
 import { pipeline } from 'node:stream/promises';
@@ -7,7 +6,8 @@ import pLimit from 'p-limit';
 import { failure } from '../../base/errors.js';
 import { unlessMissing } from '../../base/files/read.js';
 import { inTemporaryFolder } from '../../base/files/temporary.js';
-import { packArtifact, TITLE } from '../../outside/oci/artifact.js';
+import { pathInside, relativeName } from '../../base/files/tree.js';
+import { packArtifact, TITLE, uploadArtifactFile } from '../../outside/oci/artifact.js';
 import type { Descriptor, Manifest } from '../../outside/oci/manifest.js';
 import type { Store } from '../../outside/oci/store.js';
 import { Label } from '../../state/fingerprint/labels.js';
@@ -28,7 +28,7 @@ export async function packFolder(
   const entries = (await unlessMissing(readdir(folder, { recursive: true, withFileTypes: true }))) ?? [];
   const found = entries.filter((entry) => !entry.isDirectory());
   const nameOf = (entry: (typeof found)[number]): string =>
-    path.relative(folder, path.join(entry.parentPath, entry.name)).replaceAll(path.sep, '/');
+    relativeName(folder, path.join(entry.parentPath, entry.name));
   const odd = found.find((entry) => !entry.isFile());
   if (found.length === 0 || found.length > MAX_FILES || odd) {
     const fault = odd ? `${nameOf(odd)}, which is not a plain file` : `${found.length} files`;
@@ -38,12 +38,10 @@ export async function packFolder(
   }
   const layers = await pLimit(4).map(found.map(nameOf).sort(), async (name): Promise<Descriptor> => {
     const file = path.join(folder, name);
-    const hash = createHash('sha256');
-    await pipeline(createReadStream(file), hash);
-    const { size, mode } = await lstat(file);
-    const blob = { mediaType: 'application/octet-stream', digest: `sha256:${hash.digest('hex')}`, size } as const;
-    await store.putBlob(blob, { open: () => Promise.resolve(createReadStream(file)) });
-    return { ...blob, annotations: { [TITLE]: name, ...(mode & 0o100 ? { [EXECUTABLE]: 'true' } : {}) } };
+    const layer = await uploadArtifactFile(store, name, file);
+    return (await lstat(file)).mode & 0o100
+      ? { ...layer, annotations: { ...layer.annotations, [EXECUTABLE]: 'true' } }
+      : layer;
   });
   const annotations = {
     [Label.flavor]: job.flavor.name,
@@ -61,8 +59,8 @@ export function unpackFolder(store: Store, { body }: Manifest, folder: string, s
   const unpack = (drafts: string): Promise<string[]> =>
     pLimit(4).map(body.layers ?? [], async (layer, index) => {
       const title = layer.annotations?.[TITLE] ?? '';
-      const file = path.resolve(folder, title);
-      if (!file.startsWith(path.join(folder, path.sep))) {
+      const file = pathInside(folder, title);
+      if (file === undefined) {
         throw failure('artifact-invalid', `the artifact names a file outside its folder: "${title}"`);
       }
       const draft = path.join(drafts, String(index));

@@ -2,7 +2,7 @@ import { unique } from '../../base/collections.js';
 import { ImgbuildError } from '../../base/errors.js';
 import type { Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
-import { writable } from '../../model/project/workspace.js';
+import { askEachStaging } from '../../model/project/staging.js';
 import { storedBlobs } from '../../outside/oci/content.js';
 import { findImage, labelsOf, type PlatformImage } from '../../outside/oci/image.js';
 import type { Manifest } from '../../outside/oci/manifest.js';
@@ -83,30 +83,9 @@ export async function assess(
   };
 }
 
-export function stagingOf(run: Run): Store {
-  return run.stores.open(writable(run, run.project.staging));
-}
-
-/** The stores that may be read, the real one first. */
-export function readableStaging(run: Run): Store[] {
-  return unique([run.stores.open(run.project.staging), stagingOf(run)]);
-}
-
-/** The first answer of the readable stores. A mock run may well have no access to the real one. */
-export async function askStaging<T>(run: Run, ask: (store: Store) => Promise<T | undefined>): Promise<T | undefined> {
-  for (const store of readableStaging(run)) {
-    const answer = await ask(store).catch((error: unknown) => {
-      if (store === stagingOf(run) || !(error instanceof ImgbuildError) || error.code !== 'unauthorized') throw error;
-      return undefined;
-    });
-    if (answer !== undefined) return answer;
-  }
-  return undefined;
-}
-
-export function findStored(assessment: Assessment, run: Run): Promise<Stored | undefined> {
+export async function findStored(assessment: Assessment, run: Run): Promise<Stored | undefined> {
   const tag = StagingTag.built(assessment.job.product, assessment.fingerprint);
-  return askStaging(run, (store) => readStored(store, tag, assessment));
+  return (await askEachStaging(run, (store) => readStored(store, tag, assessment)))[0];
 }
 
 /** Undefined unless it is there, whole, and says that it has this fingerprint. */

@@ -8,6 +8,8 @@ import { inTemporaryFolder } from '../../base/files/temporary.js';
 import type { Digest } from '../../base/names/digest.js';
 import { formatReference } from '../../base/names/reference.js';
 import { formatSeconds } from '../../base/text.js';
+import { withTimeout } from '../../base/timeout.js';
+import { ownStaging } from '../../model/project/staging.js';
 import { prepareRepository, statePath, writable } from '../../model/project/workspace.js';
 import { writeSourcesContext } from '../../model/sources/pins.js';
 import { detectCheckout, type Checkout } from '../../model/tags/checkout.js';
@@ -18,7 +20,7 @@ import { requireManifest } from '../../outside/oci/content.js';
 import type { Manifest } from '../../outside/oci/manifest.js';
 import { StagingTag } from '../../state/fingerprint/staging.js';
 import { packFolder } from './artifact-files.js';
-import { stagingOf, type Assessment } from './assess.js';
+import { type Assessment } from './assess.js';
 import { redactorFor } from './redaction.js';
 import { buildRequest, needsInsecure, vendorLogins } from './request.js';
 import type { Run } from './run.js';
@@ -56,7 +58,7 @@ export class Builders {
   async build(assessment: Assessment, logFile: string, signal: AbortSignal): Promise<Manifest> {
     const [run, settings] = [this.#run, this.#settings];
     const { job } = assessment;
-    const store = stagingOf(run);
+    const store = ownStaging(run);
     await prepareRepository(run, store.repository);
     if (settings.cache) await prepareRepository(run, writable(run, settings.cache));
     const checkout = await (this.#checkout ??= detectCheckout(run.project.root, run.context));
@@ -68,7 +70,11 @@ export class Builders {
         await writeSourcesContext(sources, assessment.ingredients.pins);
         const output = await this.#outputFor(assessment, path.join(folder, 'output'));
         const request = { ...(await buildRequest(assessment, { settings, checkout, sources }, run)), output };
-        const digest = await this.#withTimeout(assessment, signal, (limited) =>
+        const { timeout } = job.flavor;
+        const timedOut = failure('build-timeout', `timed out after ${formatSeconds(timeout ?? 0)}`, {
+          hint: "Raise the flavor's timeout.",
+        });
+        const digest = await withTimeout(timeout, timedOut, signal, (limited) =>
           this.#attempt(request, assessment, logFile, limited),
         );
         if (output.type === 'files') return packFolder(store, output.folder, assessment, run);
@@ -80,7 +86,7 @@ export class Builders {
   }
 
   async #outputFor({ job }: Assessment, folder: string): Promise<BuildOutputTarget> {
-    const { repository } = stagingOf(this.#run);
+    const { repository } = ownStaging(this.#run);
     if (job.artifact) return { type: 'files', folder };
     if (repository.kind === 'registry') {
       const name = formatReference({ repository, tag: StagingTag.scratch(job.product) });
@@ -91,25 +97,6 @@ export class Builders {
     await Promise.all([mkdir(folder), mkdir(blobs, { recursive: true })]);
     await symlink(blobs, path.join(folder, 'blobs'), 'junction');
     return { type: 'layout', folder };
-  }
-
-  async #withTimeout<T>(
-    { job }: Assessment,
-    signal: AbortSignal,
-    work: (signal: AbortSignal) => Promise<T>,
-  ): Promise<T> {
-    const { timeout } = job.flavor;
-    if (timeout === undefined) return work(signal);
-    const limit = new AbortController();
-    const error = failure('build-timeout', `timed out after ${formatSeconds(timeout)}`, {
-      hint: "Raise the flavor's timeout.",
-    });
-    const timer = setTimeout(() => limit.abort(error), Math.min(timeout * 1000, 2 ** 31 - 1));
-    try {
-      return await work(AbortSignal.any([signal, limit.signal]));
-    } finally {
-      clearTimeout(timer);
-    }
   }
 
   async #attempt(

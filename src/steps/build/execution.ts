@@ -3,10 +3,11 @@ import path from 'node:path';
 import { allFinished } from '../../base/collections.js';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
 import { formatSeconds } from '../../base/text.js';
+import { ownStaging } from '../../model/project/staging.js';
 import { statePath } from '../../model/project/workspace.js';
 import { fingerprintOf } from '../../state/fingerprint/inputs.js';
 import { claimFingerprint, StagingTag, storeInputs } from '../../state/fingerprint/staging.js';
-import { assess, findStored, readStored, stagingOf, type Assessment } from './assess.js';
+import { assess, findStored, readStored, type Assessment } from './assess.js';
 import { BuildError, Builders } from './builders.js';
 import { inputsOf } from './inputs.js';
 import { prerequisiteOf, type Job } from './jobs.js';
@@ -110,7 +111,7 @@ export class Execution {
   async #buildAndKeep(assessment: Assessment, log: string, seconds: () => number): Promise<Outcome['stored']> {
     const { run } = this.#parts;
     const { job, fingerprint, inputs } = assessment;
-    const store = stagingOf(run);
+    const store = ownStaging(run);
     const built = await this.#builders.build(assessment, log, this.#signal);
     let digest = built.descriptor.digest;
     if (fingerprintOf((await inputsOf(assessment, run, run.contexts.afresh())).inputs) === fingerprint) {

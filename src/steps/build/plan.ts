@@ -1,8 +1,9 @@
 import { describeError, ImgbuildError } from '../../base/errors.js';
 import { Problems } from '../../base/problems.js';
+import { askEachStaging } from '../../model/project/staging.js';
 import { explainChange } from '../../state/fingerprint/inputs.js';
 import { readLastBuild, type PastBuild } from '../../state/fingerprint/staging.js';
-import { askStaging, assess, findStored, type Assessment, type Settled } from './assess.js';
+import { assess, findStored, type Assessment, type Settled } from './assess.js';
 import { ingredientsOf, otherImages, type Ingredients } from './ingredients.js';
 import { prerequisiteOf, type Job } from './jobs.js';
 import type { PlanStatus } from './options.js';
@@ -63,7 +64,7 @@ async function planJob(
     }
     // Its other images are resolved now all the same: a mistake shows early, and a lock needs their digests.
     if (!assessment) await otherImages(job, ingredients.reach(), run);
-    const lastBuild = await askStaging(run, (store) => readLastBuild(store, job.product));
+    const lastBuild = (await askEachStaging(run, (store) => readLastBuild(store, job.product))).at(-1);
     return {
       job,
       ingredients,

@@ -3,6 +3,7 @@ import { archSlug } from '../../base/names/platform.js';
 import { formatReference, type RegistryRepository } from '../../base/names/reference.js';
 import { isFolderContext } from '../../model/project/flavor.js';
 import { projectPath } from '../../model/project/recipes.js';
+import { readableStaging } from '../../model/project/staging.js';
 import { writable } from '../../model/project/workspace.js';
 import { summarisePins } from '../../model/sources/pins.js';
 import type { Checkout } from '../../model/tags/checkout.js';
@@ -11,7 +12,7 @@ import type { BuildRequest, CacheLocation } from '../../outside/docker/build-req
 import { labelsOf } from '../../outside/oci/image.js';
 import type { Login } from '../../outside/oci/store.js';
 import { Label, originLabels, pinsIn } from '../../state/fingerprint/labels.js';
-import { readableStaging, type Assessment } from './assess.js';
+import { type Assessment } from './assess.js';
 import { LOCAL_BASE } from './build-args.js';
 import { baseImageArg } from './inputs.js';
 import { contextOf, type Foundation } from './outside-images.js';
