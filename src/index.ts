@@ -1,5 +1,7 @@
 import type { Access, CommonOptions, Workspace } from './model/project/workspace.js';
+import type { BumpOptions, BumpResult } from './steps/bump/bump.js';
 
+export type { BumpOptions, BumpResult };
 export { ImgbuildError, type ErrorKind, type Problem } from './base/errors.js';
 export type { ImgbuildEvent } from './base/events.js';
 export type { CommonOptions } from './model/project/workspace.js';
@@ -44,6 +46,13 @@ function anywhere<Options, Result>(
     return withAccess(options, (access) => step(access, options));
   };
 }
+
+const bumpProject = inProject(async () => (await import('./steps/bump/bump.js')).bumpProject);
+const bumpFile = anywhere(async () => (await import('./steps/bump/bump.js')).bumpFile);
+
+/** Moves source pins and freezes patches: the project's, or with `manifest`, those of any file. */
+export const bump: Step<BumpOptions & { readonly manifest?: string }, BumpResult> = ({ manifest, ...options }) =>
+  manifest === undefined ? bumpProject(options) : bumpFile({ ...options, manifest });
 
 /** Builds flavors and the ancestors that they need, reusing what staging holds. */
 export const build = inProject(async () => (await import('./steps/build/build.js')).buildFamily);

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { markdownTable } from '../base/markdown.js';
 import { formatBytes, formatSeconds } from '../base/text.js';
 import type { FamilyResult } from '../index.js';
-import { archOption, dateOption, lockOption, mockOption, wholeNumber, type Reply } from './command.js';
+import { archOption, dateOption, lockOption, mockOption, repeated, wholeNumber, type Reply } from './command.js';
 import { brief, table, tally } from './table.js';
 
 /** The flags that decide a build's inputs. */
@@ -11,6 +11,8 @@ export function withInputFlags(command: Command): Command {
     .addOption(archOption('architectures (default: all that a flavor declares)'))
     .option('--cuda-image <ref>', "replace the root flavor's image; latest means its own")
     .option('--base-image <ref>', "replace the named flavor's parent, and build no ancestor")
+    .option('--source-overrides <NAME=URL#REF,…>', 'build these sources from other commits', repeated)
+    .option('--patches <NAME=patch,…>', 'replace the patches of a source; NAME=, means none', repeated)
     .addOption(mockOption())
     .addOption(dateOption())
     .addOption(lockOption());

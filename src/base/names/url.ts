@@ -11,3 +11,9 @@ export function webUrlOf(remote: string): string | undefined {
     /^ssh:\/\/(?:[^@/]+@)?([^:/]+)(?::\d+)?\/(.+)$/.exec(url) ?? /^[^@/:]+@([^:/]+):(.+)$/.exec(url) ?? [];
   return host && repository ? `https://${host}/${repository}` : undefined;
 }
+
+/** The forge's page of the commits between two. */
+export function compareUrl(remote: string, from: string, to: string): string | undefined {
+  const page = webUrlOf(remote);
+  return page && `${page}${/^https?:\/\/gitlab\./.test(page) ? '/-' : ''}/compare/${from}...${to}`;
+}

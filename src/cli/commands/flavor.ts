@@ -8,7 +8,12 @@ export const flavorCommand: Register = (program, perform) => {
     .argument('[names...]', 'flavors', list)
     .addHelpText(
       'after',
-      examples('flavor jax --arch amd64,arm64', 'flavor --all --jobs 8', 'flavor maxtext --arch amd64 --load'),
+      examples(
+        'flavor jax --arch amd64,arm64',
+        'flavor --all --jobs 8',
+        'flavor maxtext --arch amd64 --load',
+        "flavor jax --mock --source-overrides 'JAX=#my-branch'",
+      ),
     )
     .action((flavors: string[], flags: BuildOptions) =>
       perform(async (common) => familyReply('Build', await build({ ...common, ...flags, flavors }))),

@@ -1,5 +1,6 @@
 import type { Register } from '../command.js';
 import { artifactCommand } from './artifact.js';
+import { bumpCommand } from './bump.js';
 import { doctorCommand } from './doctor.js';
 import { flavorCommand } from './flavor.js';
 import { graphCommand } from './graph.js';
@@ -19,6 +20,7 @@ export const COMMANDS: readonly Register[] = [
   initCommand,
   doctorCommand,
   graphCommand,
+  bumpCommand,
   planCommand,
   flavorCommand,
   tagsCommand,

@@ -6,8 +6,8 @@ export const initCommand: Register = (program, perform) => {
     .command('init')
     .description('start a project')
     .argument('[dir]', 'the folder to fill (default: this one)')
-    .option('--template <name>', 'the family to start from', 'hello')
-    .addHelpText('after', examples('init my-images'))
+    .option('--template <name>', 'the family to start from: hello or jax', 'hello')
+    .addHelpText('after', examples('init my-images', 'init --template jax'))
     .action((dir: string | undefined, { template }: { template: string }) =>
       perform(async ({ cwd = '.' }) => {
         const { initProject } = await import('../../flows/setup/init.js');

@@ -8,7 +8,10 @@ import { packageRoot } from '../../base/package.js';
 import { suggest } from '../../base/suggest.js';
 
 /** Each template's folder within the package. */
-const TEMPLATES = new Map([['hello', 'examples/hello']]);
+const TEMPLATES = new Map([
+  ['hello', 'examples/hello'],
+  ['jax', '.'],
+]);
 const PARTS = ['imgbuild.yaml', 'manifest.yaml', 'flavors', 'dockerfiles', 'patches', 'tests'];
 
 export interface InitOptions {

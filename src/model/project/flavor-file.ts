@@ -67,6 +67,9 @@ export const flavorSchema = keys({
     .optional()
     .describe('Dockerfile stages whose files are exported: a list of stages, or a map from a name to its stage.'),
   timeout: duration.optional().describe('The longest that one image may take to build.'),
+  slowUnderEmulation: flag
+    .optional()
+    .describe('Warn before building it for another architecture with no builder of its own.'),
   experimental: flag.optional().describe('Publish to mock repositories only, and let failures gate nothing.'),
   tests: mapOf(suiteName, suiteSchema).optional().describe('The suites that verify runs, by name.'),
   untested: namesOf(arch).optional().describe('Architectures that may be promoted with no test.'),

@@ -67,6 +67,7 @@ export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined
     labels: keys.labels ?? {},
     artifacts: keys.artifacts ?? {},
     timeout: keys.timeout,
+    slowUnderEmulation: keys.slowUnderEmulation ?? false,
     experimental: keys.experimental ?? false,
     targets: { mealkit: stageTargets(file, 'mealkit', family), final: stageTargets(file, 'final', family) },
     tags: {

@@ -56,6 +56,7 @@ export interface Flavor {
   /** In seconds. */
   readonly timeout?: number;
   readonly experimental: boolean;
+  readonly slowUnderEmulation: boolean;
   readonly tests: readonly Suite[];
   readonly untested: readonly Arch[];
   /** The first of each list is the main one, and the rest are its mirrors. */
@@ -65,7 +66,7 @@ export interface Flavor {
 
 export interface Project {
   readonly root: string;
-  /** The folder that holds `.imgbuild`, and that stored paths are relative to. */
+  /** The folder that holds `.imgbuild`, and that stored paths are relative to. It is the root, except for the bundled family. */
   readonly home: string;
   readonly timezone: string;
   readonly manifest: SourceManifest;

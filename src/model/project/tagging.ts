@@ -39,7 +39,7 @@ export async function checkoutForTags(project: Project, context: RunContext): Pr
       [...mealkit, ...final, ...verified].some(needsCheckout) ||
       [tagFlavor.prefix, tagFlavor.suffix].some(({ template }) => templateNeedsCheckout(template)),
   );
-  return isNeeded ? detectCheckout(project.root, context) : {};
+  return isNeeded ? detectCheckout(project.home, context) : {};
 }
 
 /** Every configured flavor takes part in the contests, built or not. Experimental ones do so in mock runs only. */

@@ -1,13 +1,14 @@
 import { mkdir } from 'node:fs/promises';
 import path from 'node:path';
-import { usageError } from '../../base/errors.js';
 import { runContext, type RunContext, type RunOptions } from '../../base/events.js';
 import { statIfExists } from '../../base/files/read.js';
 import { writeAtomically } from '../../base/files/write.js';
 import { mockRepository, type Repository } from '../../base/names/reference.js';
+import { packageRoot } from '../../base/package.js';
 import { Ecr } from '../../outside/ecr/ecr.js';
 import { isPullRequest } from '../../outside/github/workflow-run.js';
 import { Stores } from '../../outside/oci/stores.js';
+import { Upstreams } from '../sources/upstreams.js';
 import { findProjectFile, hostsOf, loadProject, readProjectFile } from './load.js';
 import type { Host, Project } from './project.js';
 
@@ -36,10 +37,14 @@ export async function inWorkspace<T>(options: CommonOptions, work: (workspace: W
   const cwd = path.resolve(options.cwd ?? '.');
   const file = await findProjectFile(cwd);
   if (file === undefined) {
-    const hint = 'Start a project with "imgbuild init", or name one with -C DIR.';
-    throw usageError('no-project', `there is no imgbuild.yaml in ${cwd} or above it`, { hint });
+    const message =
+      'no imgbuild.yaml here or above, so this is the bundled JAX family ("imgbuild init" starts your own)';
+    options.onEvent?.({ type: 'notice', message });
   }
-  const project = await loadProject(file, options.env ?? process.env);
+  const env = options.env ?? process.env;
+  const project = await (file
+    ? loadProject(file, env)
+    : loadProject(path.join(packageRoot(), 'imgbuild.yaml'), env, cwd));
   return open(options, project.hosts, (access) => work({ ...access, project }));
 }
 
@@ -87,4 +92,8 @@ export async function stateFolder(project: Project, ...parts: string[]): Promise
   if (!(await statIfExists(ignoreFile))) await writeAtomically(ignoreFile, '*\n');
   await mkdir(statePath(project, ...parts), { recursive: true });
   return statePath(project, ...parts);
+}
+
+export function upstreamsOf({ project, context }: Workspace): Upstreams {
+  return new Upstreams(path.dirname(project.manifest.file), () => stateFolder(project, 'git'), context);
 }

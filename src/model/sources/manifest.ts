@@ -37,7 +37,7 @@ export interface SourceManifest {
 }
 
 export const COMMIT = /^(?:[0-9a-f]{40}|[0-9a-f]{64})$/i;
-const FILE_SCHEME = 'file://';
+export const FILE_SCHEME = 'file://';
 
 // Git would take a leading dash for an option.
 const gitUrl = matching(/^[^-\s#][^#\n]*$/, 'a git URL', 'Give the URL or path alone, without "#ref".');
@@ -80,8 +80,11 @@ export function findSource({ sources }: SourceManifest, name: string): Source {
 
 export async function readSourceManifest(file: string, shownAs: string): Promise<SourceManifest> {
   const yaml = await readYaml(file, shownAs);
+  return yaml ? parseSourceManifest(yaml, file) : { file, sources: new Map() };
+}
+
+export function parseSourceManifest(yaml: YamlFile, file: string): SourceManifest {
   const sources = new Map<string, Source>();
-  if (!yaml) return { file, sources };
   const problems = new Problems();
   for (const [name, entry] of Object.entries(readAs(manifestSchema, yaml))) {
     const location = yaml.locate([name]);

@@ -1,7 +1,5 @@
-import { chmod, mkdir, readdir, readFile } from 'node:fs/promises';
+import { chmod, mkdir, readdir } from 'node:fs/promises';
 import path from 'node:path';
-import { usageError } from '../../base/errors.js';
-import { unlessMissing } from '../../base/files/read.js';
 import { writeAtomically, writeJson } from '../../base/files/write.js';
 import { digestOf, type Digest } from '../../base/names/digest.js';
 import { hideCredentials } from '../../base/names/url.js';
@@ -29,23 +27,6 @@ export interface PinSummary {
 
 export function pinnedPatch(name: string, content: Buffer): PinnedPatch {
   return { name, digest: digestOf(content), content };
-}
-
-export async function readPatchFile(file: string): Promise<PinnedPatch | undefined> {
-  const content = await unlessMissing(readFile(file));
-  return content && pinnedPatch(path.basename(file), content);
-}
-
-export async function pinOf({ name, mode, url, commit, version, patches, location }: Source): Promise<Pin> {
-  if (mode !== 'pip-constraint' && commit === undefined) {
-    throw usageError('unpinned-source', `${name} has no pin`, { hint: 'Give it a latest_verified_commit.', location });
-  }
-  const frozen = patches.map(async ({ key, file }) => {
-    const patch = file === undefined ? undefined : await readPatchFile(file);
-    if (patch) return patch;
-    throw usageError('missing-patch', `the patch ${key} of ${name} has no file`, { location });
-  });
-  return { name, mode, url, commit, version, patches: await Promise.all(frozen) };
 }
 
 export function summarisePins(pins: readonly Pin[]): Record<string, PinSummary> {

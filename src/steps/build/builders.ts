@@ -61,7 +61,7 @@ export class Builders {
     const store = ownStaging(run);
     await prepareRepository(run, store.repository);
     if (settings.cache) await prepareRepository(run, writable(run, settings.cache));
-    const checkout = await (this.#checkout ??= detectCheckout(run.project.root, run.context));
+    const checkout = await (this.#checkout ??= detectCheckout(run.project.home, run.context));
 
     // Beside the store and not in /tmp, which is often too small for an artifact.
     return inTemporaryFolder(

@@ -9,6 +9,7 @@ import { fingerprintOf } from '../../state/fingerprint/inputs.js';
 import { claimFingerprint, StagingTag, storeInputs } from '../../state/fingerprint/staging.js';
 import { assess, findStored, readStored, type Assessment } from './assess.js';
 import { BuildError, Builders } from './builders.js';
+import { ingredientsOf } from './ingredients.js';
 import { inputsOf } from './inputs.js';
 import { prerequisiteOf, type Job } from './jobs.js';
 import type { BuildOptions, BuildStatus } from './options.js';
@@ -74,14 +75,14 @@ export class Execution {
 
   async #make(planned: Planned): Promise<Outcome> {
     const { run, plan } = this.#parts;
-    const { job, ingredients, lastBuild } = planned;
+    const { job, lastBuild } = planned;
     const progress: { assessment?: Assessment; log?: string } = {};
     const startedAt = performance.now();
     const seconds = (): number => Math.round(performance.now() - startedAt) / 1000;
     try {
       this.#signal.throwIfAborted();
       const assessment = (progress.assessment =
-        planned.assessment ?? (await assess(job, ingredients, plan.settled, run)));
+        planned.assessment ?? (await assess(job, await ingredientsOf(job, run), plan.settled, run)));
       // Another runner may have built it since the plan was made.
       const found = run.force && job.named ? undefined : await findStored(assessment, run);
       if (found) return await this.#report({ job, status: 'reused', reason: 'unchanged', assessment, stored: found });

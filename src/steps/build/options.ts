@@ -1,6 +1,7 @@
 import type { ImageId } from '../../base/names/image.js';
+import type { OverrideOptions } from '../../model/sources/overrides.js';
 
-export interface PlanOptions {
+export interface PlanOptions extends OverrideOptions {
   /** Name some, or set `all`. */
   readonly flavors?: readonly string[];
   readonly all?: boolean;

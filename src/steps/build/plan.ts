@@ -11,7 +11,6 @@ import type { Run } from './run.js';
 
 export interface Planned {
   readonly job: Job;
-  readonly ingredients: Ingredients;
   readonly status: PlanStatus;
   readonly reason: string;
   /** Known unless what it stands on has yet to be built. */
@@ -29,45 +28,45 @@ export interface Plan {
 /** Decides what to build and what to reuse. It reads staging and the base images' manifests, and nothing else. */
 export async function makePlan(run: Run): Promise<Plan> {
   const problems = new Problems();
-  const gathered = await Promise.all(run.jobs.map((job) => problems.settle(ingredientsOf(job, run))));
+  const gathered = run.jobs.map((job) => [job, ingredientsOf(job, run)] as const);
+  // A mistake stops everything. An upstream that is down costs only the jobs that need it.
+  await Promise.allSettled(gathered.map(([, ingredients]) => problems.settle(ingredients)));
   problems.throwIfAny();
 
   const settled = new Map<Job, Settled>();
   const planned = new Map<Job, Promise<Planned>>();
-  for (const [index, job] of run.jobs.entries()) {
-    const ingredients = gathered[index];
+  for (const [job, ingredients] of gathered) {
     const prerequisite = prerequisiteOf(job);
-    if (ingredients)
-      planned.set(job, planJob(job, ingredients, prerequisite && planned.get(prerequisite), settled, run));
+    planned.set(job, planJob(job, ingredients, prerequisite && planned.get(prerequisite), settled, run));
   }
   return { jobs: await Promise.all(planned.values()), settled };
 }
 
 async function planJob(
   job: Job,
-  ingredients: Ingredients,
+  gathering: Promise<Ingredients>,
   prerequisite: Promise<Planned> | undefined,
   settled: Plan['settled'],
   run: Run,
 ): Promise<Planned> {
   const below = await prerequisite;
   if (below?.status === 'failed' || below?.status === 'blocked') {
-    return { job, ingredients, status: 'blocked', reason: blockedBy(below.job, below) };
+    return { job, status: 'blocked', reason: blockedBy(below.job, below) };
   }
   try {
+    const ingredients = await gathering;
     const isForced = run.force && job.named;
     const assessment = below?.status === 'build' ? undefined : await assess(job, ingredients, settled, run);
     const stored = assessment && !isForced ? await findStored(assessment, run) : undefined;
     if (assessment && stored) {
       settled.set(job, { assessment, stored });
-      return { job, ingredients, assessment, status: 'reuse', reason: 'unchanged' };
+      return { job, assessment, status: 'reuse', reason: 'unchanged' };
     }
     // Its other images are resolved now all the same: a mistake shows early, and a lock needs their digests.
     if (!assessment) await otherImages(job, ingredients.reach(), run);
     const lastBuild = (await askEachStaging(run, (store) => readLastBuild(store, job.product))).at(-1);
     return {
       job,
-      ingredients,
       assessment,
       lastBuild,
       status: 'build',
@@ -76,7 +75,7 @@ async function planJob(
   } catch (error) {
     run.context.signal.throwIfAborted();
     if (!(error instanceof ImgbuildError)) throw error;
-    return { job, ingredients, status: 'failed', reason: describeError(error) };
+    return { job, status: 'failed', reason: describeError(error) };
   }
 }
 

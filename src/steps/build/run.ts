@@ -2,23 +2,17 @@ import { randomBytes } from 'node:crypto';
 import path from 'node:path';
 import { usageError } from '../../base/errors.js';
 import { formatReference, parseReference } from '../../base/names/reference.js';
-import { Once } from '../../base/once.js';
 import { parseDate, runTime, type RunTime } from '../../base/time.js';
 import type { Workspace } from '../../model/project/workspace.js';
 import type { Source } from '../../model/sources/manifest.js';
-import { pinOf, type Pin } from '../../model/sources/pins.js';
+import type { RunPin } from '../../model/sources/resolve.js';
 import { Contexts } from '../../state/fingerprint/contexts.js';
 import { FileDigests } from '../../state/fingerprint/file-digests.js';
-import { readLock, unlockPin, type Lock } from '../../state/records/lock.js';
+import { readLock, type Lock } from '../../state/records/lock.js';
 import { namedFlavors, selectJobs, type Job } from './jobs.js';
 import type { PlanOptions } from './options.js';
 import { OutsideImages } from './outside-images.js';
-
-export interface RunPin {
-  readonly pin: Pin;
-  /** The flags that changed it. */
-  readonly overrides: readonly string[];
-}
+import { runPins } from './run-pins.js';
 
 /** What is decided once and holds for every job. */
 export interface Run extends Workspace, RunTime, Pick<Lock, 'run' | 'cudaImage' | 'baseImages'> {
@@ -39,27 +33,20 @@ export async function startRun(given: Workspace, options: PlanOptions): Promise<
   const overrides = imageOverrides(workspace, options);
   if (lock) checkAgainstLock(lock, overrides, options);
   const { cudaImage, baseImages } = lock ?? overrides;
-  const pins = new Once<RunPin>();
   const warned = new Set<string>();
+  const warn = (message: string): void => {
+    if (!warned.has(message)) context.emit({ type: 'warning', message });
+    warned.add(message);
+  };
+  const jobs = selectJobs(workspace, options, new Set(Object.keys(baseImages)));
   return {
-    ...{ ...workspace, lock, cudaImage, baseImages },
+    ...{ ...workspace, lock, cudaImage, baseImages, jobs, warn },
     ...(lock ? { date: lock.date, time: lock.time } : runTime(project.timezone, options.date)),
     run: lock?.run ?? { id: randomBytes(6).toString('hex'), startedAt: new Date().toISOString() },
-    jobs: selectJobs(workspace, options, new Set(Object.keys(baseImages))),
     force: options.force === true,
     images: new OutsideImages(workspace, lock?.images),
     contexts: new Contexts(project.root, new FileDigests(context.signal)),
-    pinOf: (source) =>
-      pins.run(source.name, async () => {
-        const locked = lock?.pins[source.name];
-        return locked
-          ? { pin: unlockPin(locked, source), overrides: locked.overrides }
-          : { pin: await pinOf(source), overrides: [] };
-      }),
-    warn: (message) => {
-      if (!warned.has(message)) context.emit({ type: 'warning', message });
-      warned.add(message);
-    },
+    pinOf: await runPins(workspace, jobs, options, { lock, warn }),
   };
 }
 

@@ -2,10 +2,11 @@ import { homedir } from 'node:os';
 import path from 'node:path';
 import { usageError } from '../../base/errors.js';
 import { statIfExists } from '../../base/files/read.js';
-import type { Arch } from '../../base/names/platform.js';
+import { hostArch, type Arch } from '../../base/names/platform.js';
 import type { RegistryRepository } from '../../base/names/reference.js';
 import { Problems } from '../../base/problems.js';
 import { suggest } from '../../base/suggest.js';
+import { firstStage } from '../../model/project/graph.js';
 import type { Flavor, Project } from '../../model/project/project.js';
 import { projectPath } from '../../model/project/recipes.js';
 import { repositoryOf } from '../../model/project/targets.js';
@@ -24,7 +25,10 @@ export interface BuildSettings {
 }
 
 /** Checks all that the jobs will need from this machine, so that a mistake shows before the first of them starts. */
-export async function buildSettings(jobs: readonly Job[], { project, context: { env } }: Run): Promise<BuildSettings> {
+export async function buildSettings(
+  jobs: readonly Job[],
+  { project, context: { env }, warn }: Run,
+): Promise<BuildSettings> {
   const problems = new Problems();
   const { build, home } = project;
   const valueOf = (setting: Setting | undefined): string | undefined => {
@@ -57,6 +61,13 @@ export async function buildSettings(jobs: readonly Job[], { project, context: { 
   }
   const builders = new Map(jobs.map(({ arch }) => [arch, valueOf(build.builders[arch])]));
   problems.throwIfAny();
+  for (const { flavor, arch, stage } of jobs) {
+    if (!flavor.slowUnderEmulation || stage !== firstStage(flavor) || arch === hostArch() || builders.get(arch))
+      continue;
+    warn(
+      `${flavor.name} compiles for many hours under emulation: name a native ${arch} builder in build.builders.${arch}`,
+    );
+  }
   return {
     network: network === 'default' ? undefined : network,
     cache: cache?.kind === 'registry' ? cache : undefined,

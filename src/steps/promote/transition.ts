@@ -94,7 +94,7 @@ export class Transitions {
       return { ...(await this.ship(move, true)), dryRun: false };
     }
     const sequence = (this.#entries.at(-1)?.sequence ?? 0) + 1;
-    const actor = await actorOf(workspace.project.root, workspace.context);
+    const actor = await actorOf(workspace.project.home, workspace.context);
     const intent: Intent = {
       version: HISTORY_VERSION,
       flavor: flavor.name,

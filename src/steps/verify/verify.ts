@@ -55,7 +55,7 @@ export async function verifyFlavor(given: Workspace, options: VerifyOptions): Pr
   const batches = results ? [onlyBatch(chosen, subjects)] : chosen;
 
   await stateFolder(project, 'logs');
-  const actor = await actorOf(project.root, context);
+  const actor = await actorOf(project.home, context);
   const shared = {
     workspace,
     actor,

@@ -1,0 +1,37 @@
+import path from 'node:path';
+import type { RunContext } from '../../base/events.js';
+import { Once } from '../../base/once.js';
+import { History, unknownRef } from '../../outside/git/history.js';
+import { findRemoteRef } from '../../outside/git/remote.js';
+import { COMMIT, sourceKey } from './manifest.js';
+
+/** One run's way to the sources' git repositories. Clones are kept, so that the next run fetches little. */
+export class Upstreams {
+  readonly #base: string;
+  readonly #cache: () => Promise<string>;
+  readonly #context: RunContext;
+  readonly #histories = new Once<History>();
+
+  /** Relative URLs start from `base`. `cache` makes the folder for clones, when the first is needed. */
+  constructor(base: string, cache: () => Promise<string>, context: RunContext) {
+    this.#base = base;
+    this.#cache = cache;
+    this.#context = context;
+  }
+
+  historyOf(source: string): Promise<History> {
+    const name = sourceKey(source).toLowerCase().replace(/\W/g, '_');
+    return this.#histories.run(name, async () =>
+      History.open(path.join(await this.#cache(), `${name}.git`), this.#base, this.#context),
+    );
+  }
+
+  /** A full commit id stands for itself. Only a short one takes a clone. */
+  async resolve(source: string, url: string, ref = 'HEAD'): Promise<string> {
+    if (COMMIT.test(ref)) return ref.toLowerCase();
+    const found = await findRemoteRef(this.#base, url, ref, this.#context);
+    if (found) return found.commit;
+    if (/^[0-9a-f]{7,}$/i.test(ref)) return (await this.historyOf(source)).fetch(url, ref);
+    throw unknownRef(url, ref);
+  }
+}

@@ -1,0 +1,95 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describeError, failure, ImgbuildError } from '../../base/errors.js';
+import type { RunContext } from '../../base/events.js';
+
+const ATTEMPTS = 4;
+const LONGEST_WAIT_SECONDS = 300;
+const MAX_PAGES = 1000;
+
+export class GithubError extends ImgbuildError {
+  readonly status: number;
+
+  constructor(status: number, message: string, cause: unknown) {
+    const hint = status === 401 || status === 403 ? "Check GITHUB_TOKEN, and the workflow's permissions." : undefined;
+    super('failed', 'github-failed', message, { hint, cause });
+    this.status = status;
+  }
+}
+
+interface RequestFailure {
+  readonly status?: number;
+  readonly response?: { readonly headers: Readonly<Record<string, string | undefined>> };
+}
+
+/** GitHub's REST API, at `GITHUB_API_URL`. Without a token it is never contacted. */
+export class Github {
+  readonly #context: RunContext;
+  readonly #token: string;
+
+  constructor(context: RunContext) {
+    const token = [context.env.GITHUB_TOKEN, context.env.GH_TOKEN].find(Boolean);
+    if (!token) throw failure('github-no-token', 'there is no GitHub token', { hint: 'Set GITHUB_TOKEN.' });
+    this.#context = context;
+    this.#token = token;
+  }
+
+  /** `owner/name`. */
+  get repository(): string {
+    const slug = this.#context.env.GITHUB_REPOSITORY;
+    if (slug && /^[\w.-]+\/[\w.-]+$/.test(slug)) return slug;
+    throw failure('github-no-repository', 'the GitHub repository is not known', {
+      hint: 'Set GITHUB_REPOSITORY to owner/name.',
+    });
+  }
+
+  async call<T>(method: string, path: string, data?: object): Promise<T> {
+    return (await this.#request(method, path, data)).data as T;
+  }
+
+  /** Every page. Pages are asked for by number, so that the token goes to no other address. */
+  async list<T>(path: string): Promise<T[]> {
+    const items: T[] = [];
+    for (let page = 1; page <= MAX_PAGES; page++) {
+      const { data, headers } = await this.#request(
+        'GET',
+        `${path}${path.includes('?') ? '&' : '?'}per_page=100&page=${page}`,
+      );
+      if (!Array.isArray(data)) break;
+      items.push(...(data as T[]));
+      if (!headers.link?.includes('rel="next"')) return items;
+    }
+    throw failure('github-failed', `GitHub's list ${path} is not one, or has no end`);
+  }
+
+  async #request(method: string, path: string, data?: object): Promise<{ data: unknown; headers: { link?: string } }> {
+    const { env, signal, emit } = this.#context;
+    const { request } = await import('@octokit/request');
+    const baseUrl = (env.GITHUB_API_URL ?? 'https://api.github.com').replace(/\/$/, '');
+    for (let attempt = 1; ; attempt++) {
+      try {
+        const headers = { authorization: `Bearer ${this.#token}` };
+        return await request({ method: method as 'GET', baseUrl, url: path, headers, data, request: { signal } });
+      } catch (cause) {
+        signal.throwIfAborted();
+        const seconds = attempt < ATTEMPTS ? secondsToWait(method, cause as RequestFailure, attempt) : undefined;
+        const message = `GitHub refused ${method} ${path.replace(/\?.*/, '')}: ${describeError(cause).replaceAll(this.#token, '***')}`;
+        if (seconds === undefined || seconds > LONGEST_WAIT_SECONDS)
+          throw new GithubError((cause as RequestFailure).status ?? 0, message, cause);
+        emit({ type: 'debug', message: `${message}; trying again in ${seconds}s` });
+        await sleep(seconds * 1000, undefined, { signal });
+      }
+    }
+  }
+}
+
+function secondsToWait(method: string, { status = 0, response }: RequestFailure, attempt: number): number | undefined {
+  const headers = response?.headers ?? {};
+  if (status === 403 || status === 429) {
+    if (headers['retry-after'] !== undefined) return Number(headers['retry-after']) || 0;
+    if (headers['x-ratelimit-remaining'] === '0')
+      return Math.max(1, Number(headers['x-ratelimit-reset']) - Date.now() / 1000);
+    return status === 429 ? 60 : undefined;
+  }
+  // A POST that failed may still have made its issue or pull request.
+  return status >= 500 && method !== 'POST' ? attempt / 2 : undefined;
+}

@@ -1,0 +1,126 @@
+import { readFile, realpath, stat } from 'node:fs/promises';
+import path from 'node:path';
+import { unique } from '../../base/collections.js';
+import { usageError } from '../../base/errors.js';
+import { unlessMissing } from '../../base/files/read.js';
+import { inTemporaryFolder } from '../../base/files/temporary.js';
+import { writeAtomically } from '../../base/files/write.js';
+import { upstreamsOf, type Access, type Workspace } from '../../model/project/workspace.js';
+import { withUpdates } from '../../model/sources/manifest-edit.js';
+import { findSource, readSourceManifest, type Source, type SourceManifest } from '../../model/sources/manifest.js';
+import { readFrozen } from '../../model/sources/patches.js';
+import { Upstreams } from '../../model/sources/upstreams.js';
+import { Checkout } from '../../outside/git/checkout.js';
+import { findEarlierBump } from './earlier-bump.js';
+import { land, type Landing, type LandOptions } from './land.js';
+import { movePins, type BumpedSource, type Move } from './move-pins.js';
+
+export interface BumpOptions extends LandOptions {
+  /** Default: all. */
+  readonly sources?: readonly string[];
+  /** Write the result here, with its patches beside it, and leave the manifest alone. */
+  readonly output?: string;
+  readonly dryRun?: boolean;
+  /** Commit the pins and push them, without changing the checkout. An earlier bump in the checkout is landed as it is. */
+  readonly land?: boolean;
+}
+
+export interface BumpResult {
+  readonly outcome: 'done' | 'refused' | 'failed';
+  readonly dryRun: boolean;
+  readonly sources: readonly BumpedSource[];
+  /** The paths that were written. */
+  readonly files: readonly string[];
+  readonly landing?: Landing;
+}
+
+export async function bumpProject(workspace: Workspace, options: BumpOptions): Promise<BumpResult> {
+  const { project, context } = workspace;
+  const { manifest } = project;
+  if (project.root !== project.home && (options.land ?? (options.output === undefined && !options.dryRun))) {
+    throw usageError('bundled-family', 'the bundled family is never edited', {
+      hint: 'Copy it with "imgbuild init --template jax", or give --output or --dry-run.',
+    });
+  }
+  if (!options.land) return bump(workspace, manifest, upstreamsOf(workspace), options);
+  if (options.output !== undefined) throw usageError('invalid-option', 'give --land or --output, not both');
+
+  const sources = selectSources(manifest, options.sources);
+  const checkout = await Checkout.open(path.dirname(manifest.file), context);
+  const earlier = await findEarlierBump(checkout, manifest, sources);
+  // A lock says that a run has been made, and only the pins that it built may land.
+  const moves =
+    earlier.length > 0 || options.lock !== undefined
+      ? earlier
+      : await movePins(manifest, sources, upstreamsOf(workspace), context);
+  const landing = await land(workspace, checkout, moves, options);
+  const result = resultOf(moves, [], options);
+  const outcome = landing.status === 'refused' ? 'refused' : landing.status === 'proposed' ? 'failed' : 'done';
+  return { ...result, landing, outcome: result.outcome === 'failed' ? 'failed' : outcome };
+}
+
+/** For a manifest that belongs to no project. */
+export async function bumpFile(
+  access: Access,
+  options: BumpOptions & { readonly manifest: string },
+): Promise<BumpResult> {
+  if (options.land)
+    throw usageError('invalid-option', "--land takes the project's own manifest", { hint: 'Leave out --manifest.' });
+  const manifest = await readSourceManifest(path.resolve(access.cwd, options.manifest), options.manifest);
+  return inTemporaryFolder((clones) =>
+    bump(
+      access,
+      manifest,
+      new Upstreams(path.dirname(manifest.file), () => Promise.resolve(clones), access.context),
+      options,
+    ),
+  );
+}
+
+async function bump(
+  { cwd, context }: Access,
+  manifest: SourceManifest,
+  upstreams: Upstreams,
+  options: BumpOptions,
+): Promise<BumpResult> {
+  const moves = await movePins(manifest, selectSources(manifest, options.sources), upstreams, context);
+  const updates = moves.flatMap(({ update }) => update ?? []);
+  const output = options.output === undefined ? manifest.file : path.resolve(cwd, options.output);
+  const files = new Map<string, Buffer>();
+  const besideOutput = (file: string): string => path.resolve(path.dirname(output), file);
+  for (const patch of [...manifest.sources.values()].flatMap(({ patches }) => patches)) {
+    const content = await readFrozen(patch);
+    if (content && patch.file) files.set(besideOutput(path.relative(path.dirname(manifest.file), patch.file)), content);
+  }
+  for (const { path: file, content } of updates.flatMap(({ patches }) => patches))
+    files.set(besideOutput(file), content);
+  // The manifest goes last, so that it never names a patch that is not there.
+  files.set(output, withUpdates(await readFile(manifest.file), manifest.file, updates));
+
+  const written: string[] = [];
+  for (const [file, content] of options.dryRun ? [] : files) {
+    if ((await unlessMissing(readFile(file)))?.equals(content)) continue;
+    await writeAtomically(
+      (await unlessMissing(realpath(file))) ?? file,
+      content,
+      (await unlessMissing(stat(file)))?.mode,
+    );
+    written.push(file);
+  }
+  return resultOf(moves, written, options);
+}
+
+function selectSources(manifest: SourceManifest, names: readonly string[] = []): Source[] {
+  if (!manifest.yaml)
+    throw usageError('missing-file', `${manifest.file} does not exist`, {
+      hint: 'Create it, or name another with --manifest.',
+    });
+  const sources =
+    names.length > 0 ? unique(names.map((name) => findSource(manifest, name))) : [...manifest.sources.values()];
+  return sources.filter(({ mode }) => mode !== 'pip-constraint');
+}
+
+function resultOf(moves: readonly Move[], files: readonly string[], { dryRun = false }: BumpOptions): BumpResult {
+  const sources = moves.map(({ result }) => result);
+  return { outcome: sources.some(({ status }) => status === 'failed') ? 'failed' : 'done', dryRun, sources, files };
+}

@@ -1,0 +1,59 @@
+import path from 'node:path';
+import { unique } from '../../base/collections.js';
+import { statePath, type Workspace } from '../../model/project/workspace.js';
+import type { SourceUpdate } from '../../model/sources/manifest-edit.js';
+import type { Lock } from '../../state/records/lock.js';
+import { readRecords, standingRecords } from '../../state/records/read.js';
+import { hasImage } from '../../state/records/record.js';
+import { definitionOf } from '../../state/verdicts/definition.js';
+import { standingOf } from '../../state/verdicts/standing.js';
+import { readVerdicts } from '../../state/verdicts/store.js';
+
+export interface RunHealth {
+  /** The flags that replaced the project's inputs. */
+  readonly overrides: readonly string[];
+  /** What failed, or never finished. */
+  readonly troubles: readonly string[];
+}
+
+/** What the records and verdicts say about the run that the pins come from. With a lock, all that it planned must be there. */
+export async function checkRun(
+  workspace: Workspace,
+  updates: readonly SourceUpdate[],
+  folder: string | undefined,
+  lock: Lock | undefined,
+): Promise<RunHealth> {
+  const { project, cwd } = workspace;
+  const all = await readRecords(folder === undefined ? statePath(project, 'records') : path.resolve(cwd, folder));
+  const records = standingRecords(
+    all.filter(({ run }) => !lock || run.id === lock.run.id),
+    false,
+  );
+  const counts = (name: string): boolean => project.flavors.get(name.replace(/ .*/, ''))?.experimental === false;
+  const troubles = (lock?.wanted ?? [])
+    .filter((name) => counts(name) && !records.has(name))
+    .map((name) => `${name} was never built`);
+  const overrides: string[] = [];
+  for (const [name, record] of records) {
+    if (!record.wanted || !counts(name)) continue;
+    overrides.push(...record.overrides);
+    if (!hasImage(record)) troubles.push(`${name} ${record.status === 'failed' ? 'failed' : `is ${record.status}`}`);
+    const other =
+      lock && updates.find((update) => (record.pins?.[update.name]?.commit ?? update.commit) !== update.commit);
+    if (other) troubles.push(`${name} was built from another commit of ${other.name}`);
+    if (record.stage !== 'final' || !record.manifestDigest) continue;
+    for (const suite of project.flavors
+      .get(record.flavor)
+      ?.tests.filter(({ required, arch }) => required && arch.includes(record.arch)) ?? []) {
+      const { passed, cells, missingCases } = standingOf(
+        suite,
+        await definitionOf(suite, project),
+        await readVerdicts(workspace, record.manifestDigest),
+      );
+      const hasFailed = missingCases.length > 0 || cells.some(({ status }) => status === 'failed');
+      if (hasFailed || (!passed && lock && !suite.when))
+        troubles.push(`${record.flavor} ${suite.name} ${record.arch} ${hasFailed ? 'failed' : 'was not run'}`);
+    }
+  }
+  return { overrides: unique(overrides), troubles };
+}
