@@ -1,0 +1,21 @@
+ARG BASE_IMAGE
+FROM ${BASE_IMAGE}
+
+# Bazel brings its own compiler for JAX, which needs file, libxml2, xxd and zip from the system.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+      build-essential ca-certificates curl file git libxml2 python3-dev python3-venv rsync unzip xxd zip \
+ && rm -rf /var/lib/apt/lists/*
+
+# In an environment of its own, pip never has to replace a package that apt installed.
+ENV VIRTUAL_ENV=/opt/venv PATH=/opt/venv/bin:${PATH} PIP_DISABLE_PIP_VERSION_CHECK=1
+ARG PIP_INDEX PIP_LINKS
+RUN python3 -m venv /opt/venv \
+ && if [ -n "${PIP_INDEX}" ]; then pip config --site set global.index-url "${PIP_INDEX}"; fi \
+ && if [ -n "${PIP_LINKS}" ]; then pip config --site set global.find-links "${PIP_LINKS}"; fi \
+ && pip install --no-cache-dir --upgrade pip setuptools wheel \
+ && mkdir /opt/requirements.d /opt/pins.d /opt/wheels
+
+RUN --mount=source=bin/link-cuda-libraries,target=/mnt/link-cuda-libraries bash /mnt/link-cuda-libraries
+
+COPY --chmod=755 bin/apply-patches bin/checkout bin/install-bazel /usr/local/bin/

@@ -1,0 +1,15 @@
+parent: base
+priority: 1000
+sources: [jax, xla, flax, transformer-engine]
+args:
+  # Such as "9.0 10.0". Empty means all that the CUDA image lists.
+  CUDA_ARCHS: ${JAX_CUDA_ARCHS:-}
+volatileArgs:
+  # The URL of a remote cache, or "local" for one that stays on the builder.
+  BAZEL_CACHE: ${BAZEL_CACHE:-}
+  BAZEL_RELEASES: ${BAZEL_RELEASES:-}
+refresh: { final: daily }
+tests:
+  smoke:
+    run: [smoke-test, flax.linen, transformer_engine.jax]
+    network: none

@@ -1,0 +1,8 @@
+parent: jax
+arch: [amd64]
+sources: [jax-triton]
+refresh: { final: daily }
+tests:
+  smoke:
+    run: [smoke-test, triton, jax_triton]
+    network: none

@@ -1,0 +1,9 @@
+parent: jax
+sources: [paxml, praxis, lingvo, clu, fiddle, orbax-checkpoint]
+volatileArgs:
+  BAZEL_RELEASES: ${BAZEL_RELEASES:-}
+refresh: { final: daily }
+tests:
+  smoke:
+    run: [smoke-test, lingvo.core.ops, praxis.layers, paxml.train]
+    network: none

@@ -1,0 +1,21 @@
+# JAX on CUDA, one file in flavors/ for each member:
+#
+#   base
+#   └── jax
+#       ├── equinox, gemma, levanter, maxtext, triton
+#       ├── upstream-pax ── pax
+#       └── upstream-t5x ── t5x
+
+timezone: America/Los_Angeles
+arch: [amd64, arm64]
+
+# Unset, each of these is a store on disk, in .imgbuild/store/.
+repositories:
+  staging: ${JAX_STAGING_REPOSITORY:-}
+  mealkit: ${JAX_MEALKIT_REPOSITORY:-}
+  final: ${JAX_FINAL_REPOSITORY:-}
+
+# Compiling under emulation takes many hours, so give each architecture a native builder:
+#   builders: { arm64: my-arm-builder }
+build:
+  network: ${BUILD_NETWORK:-default}
