@@ -1,11 +1,11 @@
 .DEFAULT_GOAL := help
-.PHONY: help build lint test interop bench demo clean
+.PHONY: help build lint test interop rehearsal bench demo clean
 
 # npm writes this file last, so an interrupted install counts as stale.
 INSTALLED := node_modules/.package-lock.json
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
 
 build: $(INSTALLED) ## Build the CLI, dist/cli.js
 	npm run --silent build
@@ -18,6 +18,11 @@ test: build ## Run the unit and end-to-end tests, on a real engine and registry
 
 interop: build ## Check against oras, crane, cosign and moto; needs micromamba
 	scripts/rig/run.sh --tools scripts/rig/peers.sh npx vitest run --project interop
+
+rehearsal: build ## Build the JAX family on stand-ins, with no CUDA or internet; ARCH=amd64,arm64 and FLAVORS=jax choose
+	npx esbuild scripts/rehearsal/main.ts --bundle --platform=node --format=esm --packages=external --log-level=warning \
+	  --outfile=node_modules/.cache/rehearsal.mjs
+	ARCH='$(ARCH)' FLAVORS='$(FLAVORS)' scripts/rig/run.sh node node_modules/.cache/rehearsal.mjs
 
 bench: build ## Time imgbuild beside its peers; ONLY=publish,copy,build,plan picks jobs; needs micromamba
 	npx esbuild scripts/bench/main.ts --bundle --platform=node --format=esm --packages=external --log-level=warning \

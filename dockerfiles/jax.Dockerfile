@@ -37,7 +37,7 @@ ARG URLREF_FLAX
 RUN --mount=from=sources,source=patches/flax,target=/mnt/patches/flax \
     checkout flax "${URLREF_FLAX}" \
  && apply-patches flax \
- && printf '%s\n' /opt/wheels/*.whl '-e /opt/jax[k8s]' '-e /opt/flax' >/opt/requirements.d/jax.in
+ && printf '%s\n' /opt/wheels/*.whl '-e /opt/jax' 'jax[k8s]' '-e /opt/flax' >/opt/requirements.d/jax.in
 COPY --from=sources pins.json /opt/pins.d/jax.json
 # Not in base, where a change to one of them would compile everything again.
 COPY --chmod=755 bin/finalize bin/loosen bin/smoke-test /usr/local/bin/

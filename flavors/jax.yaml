@@ -1,5 +1,6 @@
 parent: base
 priority: 1000
+slowUnderEmulation: true
 sources: [jax, xla, flax, transformer-engine]
 args:
   # Such as "9.0 10.0". Empty means all that the CUDA image lists.

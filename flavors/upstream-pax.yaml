@@ -1,4 +1,5 @@
 parent: jax
+slowUnderEmulation: true
 sources: [paxml, praxis, lingvo, clu, fiddle, orbax-checkpoint]
 volatileArgs:
   BAZEL_RELEASES: ${BAZEL_RELEASES:-}

@@ -1,0 +1,18 @@
+import { spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+
+const running = new Set<ChildProcess>();
+process.on('exit', () => {
+  for (const child of running) child.kill();
+});
+
+/** Runs a program with its progress on this terminal, and gives what it printed. Throws if it fails. */
+export async function capture(program: string, args: readonly string[], env: NodeJS.ProcessEnv = {}): Promise<string> {
+  const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ['ignore', 'pipe', 'inherit'] });
+  running.add(child);
+  const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]);
+  running.delete(child);
+  if (code !== 0) throw new Error(`${output}\n${[program, ...args].join(' ')} ended with ${code}`);
+  return output.trim();
+}
