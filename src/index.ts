@@ -4,6 +4,7 @@ import type { BumpOptions, BumpResult } from './steps/bump/bump.js';
 export type { BumpOptions, BumpResult };
 export { ImgbuildError, type ErrorKind, type Problem } from './base/errors.js';
 export type { ImgbuildEvent } from './base/events.js';
+export type { ReportOptions, ReportResult } from './flows/report/report.js';
 export type { CommonOptions } from './model/project/workspace.js';
 export type {
   ArtifactResult,
@@ -83,6 +84,9 @@ export const rollback = inProject(async () => (await import('./steps/promote/rol
 
 /** A flavor's promotions and rollbacks. */
 export const history = inProject(async () => (await import('./steps/promote/history.js')).listHistory);
+
+/** Writes badges, a summary and a dashboard, and says whether the run passes the gate. */
+export const report = inProject(async () => (await import('./flows/report/report.js')).writeReport);
 
 /** The tags that each flavor gets. */
 export const tags = inProject(async () => (await import('./steps/publish/family-tags.js')).familyTags);

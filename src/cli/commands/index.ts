@@ -11,6 +11,7 @@ import { loadCommand } from './load.js';
 import { planCommand } from './plan.js';
 import { promoteCommand } from './promote.js';
 import { publishCommand } from './publish.js';
+import { reportCommand } from './report.js';
 import { rollbackCommand } from './rollback.js';
 import { tagsCommand } from './tags.js';
 import { verifyCommand } from './verify.js';
@@ -29,6 +30,7 @@ export const COMMANDS: readonly Register[] = [
   promoteCommand,
   rollbackCommand,
   historyCommand,
+  reportCommand,
   inspectCommand,
   loadCommand,
   artifactCommand,
