@@ -12,7 +12,7 @@ import { startRegistry } from '../../test/support/registry.js';
 import { imagesOf, type Image } from './family.js';
 import { listed, timeRatio, type Job } from './figures.js';
 import { heldFolder, hold } from './holdings.js';
-import { compete, imgbuildCommand, measure, type Measured } from './measure.js';
+import { compete, imgbuildCommand, measure, persist, type Measured } from './measure.js';
 import { read, readManifest } from './registry.js';
 
 const IMAGES = imagesOf(JAX_SHAPE);
@@ -88,7 +88,7 @@ const bake: Builder = async (scene, title, options) => {
   };
   const sample = await bakeWith(title === 'cold' ? undefined : 'cache-from');
   // Off the clock, since imgbuild writes no layer cache here either.
-  if (title === 'cold') await bakeWith('cache-to');
+  if (title === 'cold') await persist(() => bakeWith('cache-to'));
   for (const image of IMAGES) await checkImage(`${scene.host}/baked`, `${image.name}-${title}`, image, scene.project);
   return sample;
 };

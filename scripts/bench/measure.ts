@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { CLI, start, type RunOptions } from '../../test/support/cli.js';
 
 const MEMORY_POLL_MS = 20;
+const PEER_ATTEMPTS = 6;
 
 export interface Sample {
   seconds: number;
@@ -19,6 +20,11 @@ export async function secondsOf(work: () => Promise<unknown>): Promise<number> {
   const startedAt = performance.now();
   await work();
   return (performance.now() - startedAt) / 1000;
+}
+
+/** For peers: the registry now and then refuses a manifest whose blobs another request is linking. */
+export async function persist(work: () => Promise<unknown>, attempts = PEER_ATTEMPTS): Promise<unknown> {
+  return work().catch((error: unknown) => (attempts > 1 ? persist(work, attempts - 1) : Promise.reject(error)));
 }
 
 /** Runs a program that has to succeed, and gives its time from start to exit and its peak resident memory. */

@@ -7,11 +7,10 @@ import { startRegistry } from '../../test/support/registry.js';
 import { repeatShape, type Shape } from './family.js';
 import { listed, timeRatio, type Job } from './figures.js';
 import { heldFolder, hold } from './holdings.js';
-import { compete, secondsOf, type Sample } from './measure.js';
+import { compete, persist, secondsOf, type Sample } from './measure.js';
 import { checkPublished, DATE, stageFamily, type Release, type StagedFamily } from './staged-family.js';
 
 const LATENCY = { requestMs: 40, connectionMs: 80 };
-const PEER_ATTEMPTS = 6;
 
 interface Scene extends StagedFamily {
   /** The registry without the latency. */
@@ -93,9 +92,4 @@ function peer(commandsOf: (release: Release, repository: string) => string[][]):
       }),
     );
   };
-}
-
-/** The registry now and then refuses a manifest whose blobs another process is mounting. */
-async function persist(work: () => Promise<unknown>, attempts = PEER_ATTEMPTS): Promise<unknown> {
-  return work().catch((error: unknown) => (attempts > 1 ? persist(work, attempts - 1) : Promise.reject(error)));
 }
