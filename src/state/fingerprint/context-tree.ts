@@ -116,7 +116,7 @@ export class ContextTree {
   }
 
   async #summary(file: string, stats: Stats): Promise<string> {
-    const absolute = path.join(this.#root, file);
+    const absolute = this.#absolute(file);
     if (stats.isSymbolicLink()) return `link ${readlinkSync(absolute)}`;
     return `${modeOf(stats)} ${stats.isFile() ? await this.#digests.of(absolute, stats) : 'special'}`;
   }
@@ -128,7 +128,12 @@ export class ContextTree {
   }
 
   #stat(file: string): Stats | undefined {
-    return lstatSync(path.join(this.#root, file), { throwIfNoEntry: false });
+    return lstatSync(this.#absolute(file), { throwIfNoEntry: false });
+  }
+
+  /** `file` is in normal form already, and `path.join` would cost as much as the system call. */
+  #absolute(file: string): string {
+    return `${this.#root}${path.sep}${file}`;
   }
 }
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, hash as hashAtOnce } from 'node:crypto';
 import { closeSync, openSync, readSync, type Stats } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 
@@ -24,19 +24,37 @@ export class FileDigests {
     const stamp = `${ino} ${size} ${mtimeMs} ${ctimeMs} `;
     const known = this.#known.get(file);
     if (known?.startsWith(stamp)) return known.slice(stamp.length);
-    const hash = createHash('sha256');
+    if (this.#isOverdue()) await this.#giveWay();
     const descriptor = openSync(file, 'r');
+    let digest: string;
     try {
-      for (let length; (length = readSync(descriptor, this.#buffer)) > 0;) {
-        hash.update(this.#buffer.subarray(0, length));
-        if (performance.now() - this.#busySince > BUSY_MS) await this.#giveWay();
-      }
+      const first = this.#read(descriptor);
+      // Most files fit in one read, and then need neither a second one nor a Hash object.
+      const isWhole = first.length === size && size < this.#buffer.length;
+      digest = isWhole ? hashAtOnce('sha256', first) : await this.#hashFrom(first, descriptor);
     } finally {
       closeSync(descriptor);
     }
-    const digest = hash.digest('hex');
     if (Date.now() - ctimeMs > SETTLED_MS) this.#known.set(file, stamp + digest);
     return digest;
+  }
+
+  async #hashFrom(first: Buffer, descriptor: number): Promise<string> {
+    const hash = createHash('sha256');
+    for (let piece = first; piece.length > 0; piece = this.#read(descriptor)) {
+      hash.update(piece);
+      if (this.#isOverdue()) await this.#giveWay();
+    }
+    return hash.digest('hex');
+  }
+
+  /** Valid until the next read of any file. */
+  #read(descriptor: number): Buffer {
+    return this.#buffer.subarray(0, readSync(descriptor, this.#buffer, 0, this.#buffer.length, null));
+  }
+
+  #isOverdue(): boolean {
+    return performance.now() - this.#busySince > BUSY_MS;
   }
 
   async #giveWay(): Promise<void> {
