@@ -8,6 +8,7 @@ import { blobVerifier } from '../verify.js';
 import { connectionError, protocolError, type Purpose } from './errors.js';
 import type { Remote } from './remote.js';
 import { backoffDelay } from './retry.js';
+import { markSingleUse } from './spent-chunks.js';
 import { ConnectionFault, header } from './wire.js';
 
 /** One response's share of a blob. */
@@ -77,6 +78,7 @@ function forward({ response, start }: Part, offset: number, output: Writable): P
     const write = (chunk: Buffer): void => {
       const known = Math.max(0, offset - position);
       position += chunk.length;
+      markSingleUse(chunk);
       if (known < chunk.length && !output.write(known > 0 ? chunk.subarray(known) : chunk)) response.pause();
     };
     output.on('drain', resume).on('close', stop);

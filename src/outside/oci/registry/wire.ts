@@ -2,6 +2,7 @@ import type { ClientRequest, IncomingHttpHeaders, IncomingMessage } from 'node:h
 import type { Readable } from 'node:stream';
 import { systemCode } from '../../../base/errors.js';
 import type { Progress } from '../progress.js';
+import { freeIfSingleUse } from './spent-chunks.js';
 
 /** A failure of the network, as opposed to one of the stream being sent. */
 export class ConnectionFault extends Error {
@@ -78,30 +79,43 @@ export function exchange(request: ClientRequest, sending: Sending): Promise<Inco
 
     if (body === undefined || Buffer.isBuffer(body)) request.end(body);
     else if (body.errored) fail(body.errored);
-    else {
-      let sent = 0;
-      body.on('error', fail).pipe(request);
-      body.on('data', (chunk: Buffer) => progress?.((sent += chunk.length)));
-      request.once('close', () => body.destroy());
-    }
+    else sendStream(body.on('error', fail), request, progress);
   });
 }
 
-export async function readReply(url: URL, response: IncomingMessage, maxBytes: number): Promise<Reply> {
+/** Not `pipe`, which does not tell when a chunk has gone out. */
+function sendStream(body: Readable, request: ClientRequest, progress: Progress | undefined): void {
+  let sent = 0;
+  request.on('drain', () => body.resume()).once('close', () => body.destroy());
+  body.once('end', () => request.end());
+  body.on('data', (chunk: Buffer) => {
+    progress?.((sent += chunk.length));
+    const hasRoom = request.write(chunk, (error) => {
+      if (!error) freeIfSingleUse(chunk);
+    });
+    if (!hasRoom) body.pause();
+  });
+}
+
+/** By events, which cost a small reply far less than an iterator does. */
+export function readReply(url: URL, response: IncomingMessage, maxBytes: number): Promise<Reply> {
+  const { statusCode: status = 0, headers } = response;
   const chunks: Buffer[] = [];
   let size = 0;
-  try {
-    for await (const chunk of response as AsyncIterable<Buffer>) {
+  return new Promise((resolve, reject) => {
+    const settle = (): void => {
+      // A refusal is clear from its status alone.
+      if (response.readableEnded || size > maxBytes || status >= 400) {
+        resolve({ url, status, headers, body: Buffer.concat(chunks) });
+      } else reject(new ConnectionFault(response.errored ?? 'the reply broke off'));
+    };
+    if (response.destroyed) settle();
+    response.on('close', settle).on('data', (chunk: Buffer) => {
       chunks.push(chunk);
       size += chunk.length;
-      if (size > maxBytes) break;
-    }
-  } catch (cause) {
-    // A refusal is clear from its status alone.
-    if ((response.statusCode ?? 0) < 400) throw new ConnectionFault(cause);
-  }
-  const { statusCode: status = 0, headers } = response;
-  return { url, status, headers, body: Buffer.concat(chunks) };
+      if (size > maxBytes) response.destroy();
+    });
+  });
 }
 
 export function header({ headers }: Pick<Reply, 'headers'>, name: string): string | undefined {
