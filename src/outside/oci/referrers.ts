@@ -39,6 +39,11 @@ export class Referrers {
     return (this.#tags ??= this.#store.listTags().then((tags) => new Set(tags)));
   }
 
+  /** Starts the requests that `list` needs whatever its subject. Their faults show when it is called. */
+  expect(subject?: Digest): void {
+    void Promise.allSettled([this.tags(), subject && this.#usesApi(subject)]);
+  }
+
   /** Both places are read: a registry that has gained the API keeps its old fallback tags. */
   async list(subject: Digest): Promise<Manifest[]> {
     const [listed, tagged] = await Promise.all([

@@ -3,7 +3,6 @@ import { formatPlatform, type Arch } from '../../base/names/platform.js';
 import type { Target } from '../../model/project/project.js';
 import type { Access } from '../../model/project/workspace.js';
 import { findAttachments, type Attachment } from '../../outside/oci/attachments.js';
-import { Referrers } from '../../outside/oci/referrers.js';
 import type { Store } from '../../outside/oci/store.js';
 import { assemble, type Assembly, type Shape } from './assembly.js';
 import { layerLimitOf, oversizedLayers } from './layer-limits.js';
@@ -98,11 +97,4 @@ export async function planRelease(request: ReleaseRequest, { stores, hosts }: Ac
     request.destinations.map((destination, index) => planOne(destination, surveyed[index])),
   );
   return { destinations, refusals, warnings };
-}
-
-/** Starts listing a source's tags, which is how its attachments are found, before its images have been read. */
-export function expectAttachments(store: Store): void {
-  Referrers.of(store)
-    .tags()
-    .catch(() => undefined);
 }

@@ -1,7 +1,7 @@
 import { formatReference, tagOrDigest, type Reference } from '../../base/names/reference.js';
 import type { Access } from '../../model/project/workspace.js';
 import { readImageTree } from '../../outside/oci/image.js';
-import { expectAttachments } from '../../state/release/plan.js';
+import { Referrers } from '../../outside/oci/referrers.js';
 import type { ReleaseSource } from '../../state/release/selection.js';
 
 /** A tag is resolved here, once, and only its digest travels on. */
@@ -11,6 +11,7 @@ export async function readSource(
   claims?: ReleaseSource['claims'],
 ): Promise<ReleaseSource> {
   const store = stores.open(reference.repository);
-  expectAttachments(store);
+  // Attachments are looked for next, and most of that need not wait for the images.
+  Referrers.of(store).expect(reference.digest);
   return { name: formatReference(reference, cwd), tree: await readImageTree(store, tagOrDigest(reference)), claims };
 }

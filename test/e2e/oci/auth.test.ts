@@ -33,6 +33,15 @@ describe.each([
     expect(proxy.requests({ status: 401 })).toHaveLength(1);
   });
 
+  it('sends the first lookups together, and logs in once for all of them', async () => {
+    const { proxy, name } = await site(behaviour);
+    const store = withAuth(proxy.host).open(name);
+    const found = await Promise.all(['a', 'b', 'c'].map((tag) => store.resolve(tag)));
+    expect(found).toEqual([undefined, undefined, undefined]);
+    expect(proxy.requests({ status: 401 })).toHaveLength(3);
+    expect(proxy.requests({ kind: 'token' })).toHaveLength('tokens' in behaviour ? 1 : 0);
+  });
+
   it.each([{}, { username: 'ci', password: 'wrong-and-secret' }])('fails as unauthorized with %j', async (entry) => {
     const { proxy, name } = await site(behaviour);
     const error = await failureOf(withAuth(proxy.host, entry).open(name).resolve('v1'));

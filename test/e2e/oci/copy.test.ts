@@ -130,12 +130,12 @@ describe('copying', () => {
 });
 
 describe('connections', () => {
-  it('are kept alive, and at most 32 are open to a host', async () => {
+  it('are kept alive, and at most 64 are open to a host', async () => {
     const { proxy, name } = await site({ latency: { requestMs: 5 } });
     const store = client().open(name);
     await Promise.all(Array.from({ length: 300 }, (_, index) => store.resolve(`tag-${index}`)));
     expect(proxy.requests()).toHaveLength(300);
-    expect(proxy.connections.opened).toBe(32);
+    expect(proxy.connections.opened).toBe(64);
   });
 
   it.each([undefined, 256 * 1024])(

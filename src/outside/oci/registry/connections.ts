@@ -9,7 +9,7 @@ import { proxyFor } from './proxy.js';
 import type { Timing } from './retry.js';
 import { exchange, type Sending } from './wire.js';
 
-const DEFAULT_CONNECTIONS = 32;
+const DEFAULT_CONNECTIONS = 64;
 
 export interface HostConfig {
   readonly name: string;

@@ -20,6 +20,8 @@ export interface Request extends Message, Access {
   readonly target: string | URL;
   /** Cuts and server errors are thrown at once. */
   readonly singleTry?: boolean;
+  /** Goes out before the host has been heard from. A challenge costs it little, and leaves its connection open. */
+  readonly eager?: boolean;
 }
 
 /** One registry: all that its repositories share, and the way to ask it something. */
@@ -58,9 +60,9 @@ export class RegistryHost {
 
   /** Any reply but a rate limit or a server error, which are retried and at last thrown. */
   async request(request: Request): Promise<Reply> {
-    // The first request goes alone, and finds out the scheme and the way to log in for all the others.
-    if (this.#firstContact) await this.#firstContact;
-    else this.#firstContact = new Promise((resolve) => (this.#contactMade = resolve));
+    // The first reply shows the scheme and the way to log in, so that no body has to be sent twice.
+    if (!this.#firstContact) this.#firstContact = new Promise((resolve) => (this.#contactMade = resolve));
+    else if (!request.eager) await this.#firstContact;
     const { purpose, singleTry } = request;
     const persistence = { purpose, backoff: this.#backoff, repeatable: !singleTry };
     try {

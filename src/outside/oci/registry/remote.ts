@@ -66,7 +66,7 @@ export class Remote {
   }
 
   firstPage(purpose: Purpose, target: string): Promise<Reply> {
-    return this.request({ method: 'GET', target, purpose, receive: MAX_PAGE_BYTES });
+    return this.request({ method: 'GET', target, purpose, receive: MAX_PAGE_BYTES, eager: true });
   }
 
   /** The list under `key` on this page and all later ones. A listing is whole or it fails. */

@@ -136,7 +136,7 @@ export class RegistryStore implements Store {
   #askForManifest(method: 'GET' | 'HEAD', tagOrDigest: string): Promise<Reply | undefined> {
     const target = `manifests/${checkedName(tagOrDigest)}`;
     const purpose = this.#remote.purpose('read', `read ${tagOrDigest} from`);
-    return this.#remote.find({ method, target, purpose, headers: ACCEPT, receive: MAX_MANIFEST_BYTES });
+    return this.#remote.find({ method, target, purpose, headers: ACCEPT, receive: MAX_MANIFEST_BYTES, eager: true });
   }
 }
 
