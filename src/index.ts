@@ -20,6 +20,10 @@ export type { PromoteOptions } from './steps/promote/promote.js';
 export type { RollbackOptions } from './steps/promote/rollback.js';
 export type { TransitionResult } from './steps/promote/transition.js';
 export type { CellResult, VerifyOptions, VerifyResult } from './steps/verify/options.js';
+export type { TriageResult } from './flows/triage/findings.js';
+export type { TriageOptions } from './flows/triage/triage.js';
+export type { DiffOptions, ImageDiff } from './steps/inspect/diff.js';
+export type { PruneOptions, PruneResult } from './steps/prune/prune.js';
 export type { Inspection } from './steps/inspect/inspect.js';
 export type { PublishedImage, PublishResult } from './steps/publish/options.js';
 export type { PublishImagesOptions } from './steps/publish/publish-images.js';
@@ -96,6 +100,15 @@ export const metadata = anywhere(async () => (await import('./steps/publish/meta
 
 /** An image's platforms, labels and attachments, without pulling it. */
 export const inspect = anywhere(async () => (await import('./steps/inspect/inspect.js')).inspectImage);
+
+/** What changed between two images. */
+export const diff = anywhere(async () => (await import('./steps/inspect/diff.js')).diffImages);
+
+/** Finds the night, and then the commit, that broke a suite. */
+export const triage = inProject(async () => (await import('./flows/triage/triage.js')).triageFlavor);
+
+/** Applies `retention`. A dry run without `yes`. */
+export const prune = inProject(async () => (await import('./flows/pipeline/clean-up.js')).cleanUp);
 
 /** The family's flavors, parents first. */
 export const graph = inProject(async () => (await import('./steps/inspect/graph.js')).describeGraph);

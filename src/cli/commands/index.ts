@@ -1,6 +1,7 @@
 import type { Register } from '../command.js';
 import { artifactCommand } from './artifact.js';
 import { bumpCommand } from './bump.js';
+import { diffCommand } from './diff.js';
 import { doctorCommand } from './doctor.js';
 import { flavorCommand } from './flavor.js';
 import { graphCommand } from './graph.js';
@@ -10,10 +11,12 @@ import { inspectCommand } from './inspect.js';
 import { loadCommand } from './load.js';
 import { planCommand } from './plan.js';
 import { promoteCommand } from './promote.js';
+import { pruneCommand } from './prune.js';
 import { publishCommand } from './publish.js';
 import { reportCommand } from './report.js';
 import { rollbackCommand } from './rollback.js';
 import { tagsCommand } from './tags.js';
+import { triageCommand } from './triage.js';
 import { verifyCommand } from './verify.js';
 
 /** In the order of `--help`. */
@@ -32,6 +35,9 @@ export const COMMANDS: readonly Register[] = [
   historyCommand,
   reportCommand,
   inspectCommand,
+  diffCommand,
+  triageCommand,
+  pruneCommand,
   loadCommand,
   artifactCommand,
 ];

@@ -7,7 +7,7 @@ export const inspectCommand: Register = (program, perform) => {
   program
     .command('inspect')
     .description("show an image's platforms, pins and attachments, without pulling it")
-    .argument('<ref>')
+    .argument('<ref>', "a reference, or a tag in the project's final repository")
     .addHelpText(
       'after',
       examples('inspect ghcr.io/acme/jax:latest', 'inspect oci:.imgbuild/store/final:latest --json'),

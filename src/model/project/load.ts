@@ -81,6 +81,7 @@ export async function loadProject(file: string, env: Environment, home = path.di
     ...{ root, home, staging, flavors },
     manifest: manifest ?? { file: manifestFile, sources: new Map() },
     timezone: keys.timezone ?? 'UTC',
+    retention: keys.retention ?? {},
     hosts: hostsOf({ root, keys, locate }),
     build: {
       network: network === undefined ? undefined : setting(network, 'build', 'network'),

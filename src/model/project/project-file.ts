@@ -4,7 +4,7 @@ import { flag, keys, mapOf, parsed, wholeNumber, word } from '../../base/files/s
 import { isHost } from '../../base/names/reference.js';
 import { parseBytes } from '../../base/text.js';
 import { parseTimeZone } from '../../base/time.js';
-import { arch, archList, releaseRepositories, tags } from './shared-keys.js';
+import { arch, archList, duration, releaseRepositories, tags } from './shared-keys.js';
 
 export const PROJECT_FILES = ['imgbuild.yaml', 'imgbuild.yml'];
 
@@ -42,6 +42,15 @@ export const projectSchema = keys({
     network: word.optional().describe('The network of RUN steps: default, host or none.'),
     builders: mapOf(arch, word).optional().describe('The buildx builder for an architecture.'),
     cache: word.optional().describe('A repository that shares layers between machines.'),
+  }).optional(),
+  retention: keys({
+    dated: duration.optional().describe('How long dated tags are kept. Default: for ever.'),
+    staging: duration.optional().describe('How long builds are kept in staging. Default: for ever.'),
+    mock: duration.optional().describe("How long mock tags are kept. Default: as staging's."),
+    keepLast: wholeNumber(0, 1e6)
+      .optional()
+      .describe('Dated tags a flavor that are kept whatever their age. Default: 1.'),
+    promoted: wholeNumber(1, 1e6).optional().describe('Promoted releases a flavor that are kept. Default: all.'),
   }).optional(),
   hosts: mapOf(host, hostSettings).optional().describe('Settings by registry host.'),
 });

@@ -8,6 +8,7 @@ import type { Source, SourceManifest } from '../sources/manifest.js';
 import type { TagRule } from '../tags/rule.js';
 import type { TagFlavor } from '../tags/tag-flavor.js';
 import type { RefreshPeriod } from './flavor-file.js';
+import type { ProjectKeys } from './project-file.js';
 import type { Suite } from './suite.js';
 import type { Setting } from './variables.js';
 
@@ -76,6 +77,8 @@ export interface Project {
     readonly cache?: Setting;
     readonly builders: Readonly<Record<Arch, Setting>>;
   };
+  /** Ages are in seconds. */
+  readonly retention: NonNullable<ProjectKeys['retention']>;
   readonly hosts: Readonly<Record<string, Host>>;
   /** Parents come before their children. */
   readonly flavors: ReadonlyMap<string, Flavor>;

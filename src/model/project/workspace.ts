@@ -54,6 +54,16 @@ export async function withAccess<T>(options: CommonOptions, work: (access: Acces
   return open(options, file === undefined ? {} : hostsOf(await readProjectFile(file)), work);
 }
 
+/** Runs a step with stores of its own. A store remembers its listings, which an earlier step's writes have outdated. */
+export function afresh<T>(
+  { project, cwd, mock, hosts, context }: Workspace,
+  work: (workspace: Workspace) => Promise<T>,
+): Promise<T> {
+  return open({ cwd, mock, env: context.env, signal: context.signal, onEvent: context.emit }, hosts, (access) =>
+    work({ ...access, project }),
+  );
+}
+
 async function open<T>(
   options: CommonOptions,
   hosts: Access['hosts'],

@@ -1,7 +1,7 @@
 import path from 'node:path';
 import type { RunContext } from '../../base/events.js';
 import { Once } from '../../base/once.js';
-import { History, unknownRef } from '../../outside/git/history.js';
+import { History, unknownRef, type Commit } from '../../outside/git/history.js';
 import { findRemoteRef } from '../../outside/git/remote.js';
 import { COMMIT, sourceKey } from './manifest.js';
 
@@ -24,6 +24,13 @@ export class Upstreams {
     return this.#histories.run(name, async () =>
       History.open(path.join(await this.#cache(), `${name}.git`), this.#base, this.#context),
     );
+  }
+
+  /** The first-parent commits after `from` up to `to`, oldest first. They come without their files, into a clone of their own. */
+  async commitsBetween(source: string, url: string, from: string, to: string): Promise<Commit[]> {
+    const history = await this.historyOf(`${source} commits`);
+    for (const commit of [to, from]) await history.fetch(url, commit, true);
+    return history.commitsBetween(from, to);
   }
 
   /** A full commit id stands for itself. Only a short one takes a clone. */

@@ -50,6 +50,26 @@ export class Ecr {
     await this.#creations.run(name, () => this.#call(registry, `create ${name}`, create));
   }
 
+  /** By tag it only untags, unless that is the last one. Gives ECR's reason if the image stays. */
+  async deleteImage(
+    { host, path: repositoryName }: RegistryRepository,
+    id: Sdk.ImageIdentifier,
+  ): Promise<string | undefined> {
+    const registry = ecrRegistryOf(host, this.#context.env);
+    if (!registry) return `${host} is not ECR's`;
+    const { failures = [] } = await this.#call(
+      registry,
+      `delete from ${host}/${repositoryName}`,
+      (client, sdk, options) =>
+        client.send(
+          new sdk.BatchDeleteImageCommand({ registryId: registry.account, repositoryName, imageIds: [id] }),
+          options,
+        ),
+    );
+    const fault = failures.find(({ failureCode }) => failureCode !== 'ImageNotFound');
+    return fault && `ECR says ${fault.failureCode ?? ''}: ${fault.failureReason ?? ''}`;
+  }
+
   close(): void {
     for (const client of this.#clients.values()) client.destroy();
   }

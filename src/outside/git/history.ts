@@ -10,6 +10,7 @@ import { complaintOf, git, tryGit } from './run.js';
 
 /** The user's settings would change a patch's bytes, or run their hooks. */
 const NEUTRAL = {
+  GIT_NO_LAZY_FETCH: '1',
   ...{ GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' },
   ...{ GIT_COMMITTER_NAME: 'imgbuild', GIT_COMMITTER_EMAIL: 'imgbuild@localhost' },
 };
@@ -42,7 +43,7 @@ export class History {
   }
 
   /** Gives the commit that a branch, tag, pull request ref or commit id of any length stands for. */
-  async fetch(url: string, name: string): Promise<string> {
+  async fetch(url: string, name: string, commitsOnly = false): Promise<string> {
     const isId = /^[0-9a-f]{7,64}$/i.test(name);
     const isFull = isId && name.length >= 40;
     const present = isFull && (await this.#commitOf(name));
@@ -59,6 +60,7 @@ export class History {
           '--no-tags',
           '--no-write-fetch-head',
           '--no-auto-gc',
+          ...(commitsOnly ? ['--filter=tree:0'] : []),
           '--',
           url,
           ...specs,

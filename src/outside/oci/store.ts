@@ -43,6 +43,12 @@ export interface Store {
   listTags(): Promise<string[]>;
   /** Undefined when the store has no referrers API. */
   listReferrers(subject: Digest): Promise<Descriptor[] | undefined>;
+  /** These two give false when the store cannot delete that way, and true for what is gone already. */
+  deleteTag(tag: string): Promise<boolean>;
+  /** A registry removes every tag on it too. */
+  deleteManifest(digest: Digest): Promise<boolean>;
+  /** Only for a store that has no garbage collector of its own. */
+  deleteBlob?(blob: Descriptor): Promise<void>;
 }
 
 /** The `hosts` entry of one registry. */

@@ -77,3 +77,10 @@ export async function readLastBuild(store: Store, product: Product): Promise<Pas
   if (!isObject(inputs) || Object.values(inputs).some((value) => typeof value !== 'string')) return undefined;
   return { inputs: inputs as Inputs, seconds: Number(manifest?.body.annotations?.[SECONDS]) || undefined };
 }
+
+/** `build` is the tag without `.inputs`. With no `fingerprint`, it is one of the tags for the last build. */
+export function parseStagingTag(tag: string): { flavor: string; build: string; fingerprint?: string } | undefined {
+  const [, build, flavor, fingerprint] =
+    /^((.+)-(?:mealkit|final|artifact-.+)-\w+-(?:([0-9a-f]{32})|last))(?:\.inputs)?$/.exec(tag) ?? [];
+  return build && flavor ? { flavor, build, fingerprint } : undefined;
+}

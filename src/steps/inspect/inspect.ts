@@ -1,10 +1,11 @@
 import type { Digest } from '../../base/names/digest.js';
 import { formatPlatform } from '../../base/names/platform.js';
-import { formatReference, parseReference, tagOrDigest } from '../../base/names/reference.js';
+import { formatReference, tagOrDigest } from '../../base/names/reference.js';
 import type { Access } from '../../model/project/workspace.js';
 import { findAttachments } from '../../outside/oci/attachments.js';
 import { labelsOf, readImageTree, sizeOf } from '../../outside/oci/image.js';
 import { Label, pinsIn, type Labels, type Pins } from '../../state/fingerprint/labels.js';
+import { imageNamed } from './image-name.js';
 
 export interface InspectedImage {
   readonly platform: string;
@@ -35,12 +36,9 @@ export interface Inspection {
 }
 
 /** Reads manifests and configs, and no layer. */
-export async function inspectImage(
-  { stores, cwd }: Access,
-  { image }: { readonly image: string },
-): Promise<Inspection> {
-  const reference = parseReference(image, cwd);
-  const store = stores.open(reference.repository);
+export async function inspectImage(access: Access, { image }: { readonly image: string }): Promise<Inspection> {
+  const reference = await imageNamed(access, image);
+  const store = access.stores.open(reference.repository);
   const { root, images } = await readImageTree(store, tagOrDigest(reference));
   const { digest, mediaType } = root.descriptor;
   const subjects = new Set([digest, ...images.map(({ entry }) => entry.digest)]);

@@ -22,7 +22,8 @@ interface Index {
 
 interface Change {
   readonly write: TagWrite;
-  readonly target: Descriptor;
+  /** Absent to remove the tag. */
+  readonly target?: Descriptor;
   refused?: boolean;
 }
 
@@ -52,7 +53,7 @@ export class IndexFile {
   }
 
   /** Tags that are set while the file is being written share the next write. */
-  async setTag(write: TagWrite, target: Descriptor): Promise<void> {
+  async setTag(write: TagWrite, target: Descriptor | undefined): Promise<void> {
     const change: Change = { write, target };
     const batch = (this.#nextBatch ??= this.#startBatch());
     batch.changes.push(change);
@@ -72,16 +73,19 @@ export class IndexFile {
 
   async #apply(changes: readonly Change[], checkLock: () => void): Promise<void> {
     const { document, entries, tags } = await this.#read();
-    const updates = new Map<string | undefined, Descriptor>();
+    const updates = new Map<string | undefined, Descriptor | undefined>();
     for (const change of changes) {
       const { write, target } = change;
-      const current = (updates.get(write.tag) ?? tags.get(write.tag))?.digest;
-      if (current === target.digest) continue;
+      const current = (updates.has(write.tag) ? updates : tags).get(write.tag)?.digest;
+      if (current === target?.digest) continue;
       if (write.replaces && write.replaces !== current) change.refused = true;
-      else updates.set(write.tag, { ...target, annotations: { [REF_NAME]: write.tag } });
+      else updates.set(write.tag, target && { ...target, annotations: { [REF_NAME]: write.tag } });
     }
     if (updates.size === 0 && this.#version() !== '') return;
-    const manifests = [...entries.filter((entry) => !updates.has(entry.annotations?.[REF_NAME])), ...updates.values()];
+    const manifests = [
+      ...entries.filter((entry) => !updates.has(entry.annotations?.[REF_NAME])),
+      ...updates.values(),
+    ].filter(Boolean);
     checkLock();
     await writeAtomically(this.#file, JSON.stringify({ ...document, manifests }));
     this.#cached = undefined;

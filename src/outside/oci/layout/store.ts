@@ -1,4 +1,4 @@
-import { readFile } from 'node:fs/promises';
+import { readFile, rm } from 'node:fs/promises';
 import path from 'node:path';
 import { Readable } from 'node:stream';
 import { failure, ImgbuildError, systemCode } from '../../../base/errors.js';
@@ -83,6 +83,19 @@ export class LayoutStore implements Store {
 
   listReferrers(): Promise<undefined> {
     return Promise.resolve(undefined);
+  }
+
+  deleteTag(tag: string): Promise<boolean> {
+    return this.#onDisk(() => this.#index.setTag({ tag }, undefined).then(() => true));
+  }
+
+  deleteManifest(digest: Digest): Promise<boolean> {
+    this.#manifests.delete(digest);
+    return this.deleteBlob({ digest }).then(() => true);
+  }
+
+  deleteBlob({ digest }: Pick<Descriptor, 'digest'>): Promise<void> {
+    return this.#onDisk(() => rm(blobPath(this.repository.path, digest), { force: true }));
   }
 
   async #deliver(blob: Descriptor, source: BlobSource): Promise<BlobDelivery> {

@@ -8,7 +8,7 @@ export interface Purpose {
   /** With its host. */
   readonly repository: string;
   readonly action: string;
-  readonly kind: 'read' | 'write' | 'manifest-write';
+  readonly kind: 'read' | 'write' | 'manifest-write' | 'delete';
 }
 
 interface Facts {

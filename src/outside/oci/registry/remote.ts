@@ -8,6 +8,7 @@ import { header, isSuccess, type Reply } from './wire.js';
 
 const MAX_PAGE_BYTES = 64 * 1024 * 1024;
 const MAX_PAGES = 100_000;
+const ACTIONS = { read: 'pull', write: 'pull,push', 'manifest-write': 'pull,push', delete: 'pull,push,delete' };
 
 export interface RemoteRequest extends Omit<Request, 'scopes'> {
   /** Another repository of the host, which the request reads. */
@@ -32,7 +33,7 @@ export class Remote {
   }
 
   request({ target, mountsFrom, ...request }: RemoteRequest): Promise<Reply> {
-    const scopes = [`repository:${this.path}:${request.purpose.kind === 'read' ? 'pull' : 'pull,push'}`];
+    const scopes = [`repository:${this.path}:${ACTIONS[request.purpose.kind]}`];
     if (mountsFrom) scopes.push(`repository:${mountsFrom}:pull`);
     return this.host.request({
       ...request,

@@ -124,6 +124,28 @@ export class RegistryStore implements Store {
     throw protocolError(purpose, 'the reply is not a list of descriptors');
   }
 
+  deleteTag(tag: string): Promise<boolean> {
+    return this.#delete(tag);
+  }
+
+  deleteManifest(digest: Digest): Promise<boolean> {
+    this.#manifests.delete(digest);
+    return this.#delete(digest);
+  }
+
+  async #delete(tagOrDigest: string): Promise<boolean> {
+    const purpose = this.#remote.purpose('delete', `delete ${tagOrDigest} from`);
+    const reply = await this.#remote.request({
+      method: 'DELETE',
+      target: `manifests/${checkedName(tagOrDigest)}`,
+      purpose,
+    });
+    if (isSuccess(reply) || [400, 405, 501].includes(reply.status)) return isSuccess(reply);
+    // Some registries have no such route, and say "not found" of a tag that is there.
+    if (reply.status === 404) return isDigest(tagOrDigest) || (await this.resolve(tagOrDigest)) === undefined;
+    throw refusal(purpose, reply);
+  }
+
   async #fetchManifest(tagOrDigest: string): Promise<Manifest | undefined> {
     const reply = await this.#askForManifest('GET', tagOrDigest);
     if (!reply) return undefined;

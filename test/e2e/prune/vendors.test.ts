@@ -1,0 +1,137 @@
+import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { startGithub } from '../../support/github.js';
+import { pushIndex } from '../../support/images.js';
+import { registryError, startProxy } from '../../support/proxy.js';
+import { startRegistry, type Registry } from '../../support/registry.js';
+import { Site } from '../publish/site.js';
+import { Archive, daysAgo, prune, RETENTION } from './archive.js';
+
+let registry: Registry;
+beforeAll(async () => void (registry = await startRegistry()));
+afterAll(() => registry.stop());
+
+const [ALONE, SHARED, INNER] = [50, 40, 35].map((age) => `jax-${daysAgo(age)}`) as [string, string, string];
+
+/** One expired tag has its index to itself, one shares it with `jax`, and one is the only tag of an index that `bundle` names. */
+async function setUp() {
+  const site = new Site(registry, await startProxy(registry.host)).configure({
+    retention: { ...RETENTION, keepLast: 0 },
+  });
+  onTestFinished(() => site.proxy.stop().then(() => site.folder.remove()));
+  const final = site.open('final');
+  const archive = new Archive(final);
+  await archive.release(ALONE, 'jax', 'old', 'new');
+  for (const tag of [SHARED, 'jax']) await archive.release(tag, 'jax', 'new');
+  const inner = (await final.getManifest(await archive.release(INNER, 'jax', 'inner')))!;
+  await pushIndex(final, [{ entries: [inner.descriptor] } as any], { tag: 'bundle' });
+  /** distribution 2.8 cannot do this through its API. */
+  const untag = (tag: string) =>
+    rmSync(`${registry.dataDir}/docker/registry/v2/repositories/${site.path}/final/_manifests/tags/${tag}`, {
+      recursive: true,
+      force: true,
+    });
+  const outcome = async () => {
+    const { ok, repositories } = await prune(site.folder);
+    const left = Object.keys(await site.wholeTags()).sort();
+    expect([ok, left.filter((tag) => tag.startsWith('jax-'))]).toEqual([
+      true,
+      repositories[0]!.stuck.map(({ tag }) => tag).sort(),
+    ]);
+    return left;
+  };
+  return { site, final, untag, outcome };
+}
+
+test('a registry that deletes tags loses the shared one too', async () => {
+  const { site, untag, outcome } = await setUp();
+  site.proxy.configure({
+    before: ({ method, tag }) => (method === 'DELETE' && tag ? (untag(tag), { status: 202 }) : undefined),
+  });
+  expect(await outcome()).toEqual(['bundle', 'jax', INNER]);
+});
+
+test('a registry that takes the whole manifest with a tag costs no kept tag', async () => {
+  const { site, final, outcome } = await setUp();
+  site.proxy.configure({
+    before: async ({ method, tag }) => {
+      if (method !== 'DELETE' || !tag) return;
+      const held = await final.resolve(tag);
+      if (held) await final.deleteManifest(held.digest);
+      return { status: held ? 202 : 404 };
+    },
+  });
+  expect(await outcome()).toEqual(['bundle', 'jax', SHARED, INNER]);
+});
+
+test('a registry with deleting turned off keeps everything, and prune says so', async () => {
+  const { site, outcome } = await setUp();
+  site.proxy.fail({ method: 'DELETE' }, registryError(405, 'UNSUPPORTED', 'The operation is unsupported.'), Infinity);
+  expect(await outcome()).toEqual(['bundle', 'jax', ALONE, SHARED, INNER]);
+});
+
+test('ECR is pruned through BatchDeleteImage, which would delete a kept image with its last tag', async () => {
+  const { site, final, untag, outcome } = await setUp();
+  const server = createServer(async (request, response) => {
+    const { imageIds = [] } = (await json(request)) as any;
+    for (const { imageTag, imageDigest } of imageIds) {
+      const tags = await site.tags();
+      const isLast = Object.values(tags).filter((digest) => digest === tags[imageTag]).length === 1;
+      if (imageDigest || isLast) await final.deleteManifest(imageDigest ?? tags[imageTag]);
+      else untag(imageTag);
+    }
+    response
+      .writeHead(200, { 'content-type': 'application/x-amz-json-1.1' })
+      .end(JSON.stringify({ imageIds, failures: [] }));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const endpoint = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  Object.assign(site.folder.env!, {
+    IMGBUILD_ECR_HOSTS: site.proxy.host,
+    AWS_ENDPOINT_URL_ECR: endpoint,
+    AWS_ACCESS_KEY_ID: 'testing',
+    AWS_SECRET_ACCESS_KEY: 'testing',
+  });
+  expect(await outcome()).toEqual(['bundle', 'jax', INNER]);
+  expect(site.proxy.requests({ isWrite: true })).toEqual([]);
+});
+
+test("GHCR is pruned through the packages API, whose untagged versions include kept images' platforms", async () => {
+  const { site, final, outcome } = await setUp();
+  const github = await startGithub();
+  onTestFinished(() => github.stop());
+  const roots = Object.values(await site.tags());
+  const children = await Promise.all(
+    roots.map(async (digest) => (await site.manifest(digest)).manifests.map((entry: any) => entry.digest)),
+  );
+  const versions = [...new Set([...roots, ...children.flat()])].map((name, id) => ({ id, name }));
+  const prefix = `/users/test/packages/container/${encodeURIComponent(`${site.path.slice('test/'.length)}/final`)}/versions`;
+  const deleted: string[] = [];
+  github.route = async (method, { pathname }) => {
+    if (!pathname.startsWith(prefix)) return undefined;
+    if (pathname === prefix) return [200, versions];
+    const { name } = versions[Number(pathname.slice(prefix.length + 1))]!;
+    if (method === 'GET')
+      return [
+        200,
+        {
+          metadata: {
+            container: {
+              tags: Object.entries(await site.tags()).flatMap(([tag, digest]) => (digest === name ? [tag] : [])),
+            },
+          },
+        },
+      ];
+    deleted.push(name);
+    await final.deleteManifest(name);
+    return [204];
+  };
+  Object.assign(site.folder.env!, github.env, { IMGBUILD_GHCR_HOSTS: site.proxy.host });
+  expect(await outcome()).toEqual(['bundle', 'jax', SHARED, INNER]);
+  expect([deleted.length, site.proxy.requests({ isWrite: true })]).toEqual([2, []]);
+});
