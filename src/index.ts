@@ -20,6 +20,7 @@ export type { PromoteOptions } from './steps/promote/promote.js';
 export type { RollbackOptions } from './steps/promote/rollback.js';
 export type { TransitionResult } from './steps/promote/transition.js';
 export type { CellResult, VerifyOptions, VerifyResult } from './steps/verify/options.js';
+export type { RunOptions, RunResult } from './flows/pipeline/options.js';
 export type { TriageResult } from './flows/triage/findings.js';
 export type { TriageOptions } from './flows/triage/triage.js';
 export type { DiffOptions, ImageDiff } from './steps/inspect/diff.js';
@@ -109,6 +110,12 @@ export const triage = inProject(async () => (await import('./flows/triage/triage
 
 /** Applies `retention`. A dry run without `yes`. */
 export const prune = inProject(async () => (await import('./flows/pipeline/clean-up.js')).cleanUp);
+
+/** The whole nightly: bump, build, verify, publish, promote, land, report. A mock run without `publish`. */
+export const run = inProject(async () => (await import('./flows/pipeline/run.js')).runNightly);
+
+/** Writes the GitHub Actions workflows, or with `check` compares them. */
+export const workflows = inProject(async () => (await import('./flows/ci/github.js')).writeWorkflows);
 
 /** The family's flavors, parents first. */
 export const graph = inProject(async () => (await import('./steps/inspect/graph.js')).describeGraph);

@@ -1,6 +1,7 @@
 import type { Register } from '../command.js';
 import { artifactCommand } from './artifact.js';
 import { bumpCommand } from './bump.js';
+import { ciCommand } from './ci.js';
 import { diffCommand } from './diff.js';
 import { doctorCommand } from './doctor.js';
 import { flavorCommand } from './flavor.js';
@@ -15,6 +16,7 @@ import { pruneCommand } from './prune.js';
 import { publishCommand } from './publish.js';
 import { reportCommand } from './report.js';
 import { rollbackCommand } from './rollback.js';
+import { runCommand } from './run.js';
 import { tagsCommand } from './tags.js';
 import { triageCommand } from './triage.js';
 import { verifyCommand } from './verify.js';
@@ -24,6 +26,7 @@ export const COMMANDS: readonly Register[] = [
   initCommand,
   doctorCommand,
   graphCommand,
+  runCommand,
   bumpCommand,
   planCommand,
   flavorCommand,
@@ -40,4 +43,5 @@ export const COMMANDS: readonly Register[] = [
   pruneCommand,
   loadCommand,
   artifactCommand,
+  ciCommand,
 ];

@@ -1,21 +1,23 @@
 import { formatBytes } from '../../base/text.js';
 import { inspect, type Inspection } from '../../index.js';
-import { examples, type Register } from '../command.js';
+import { examples, mockOption, type Register } from '../command.js';
 import { brief, nearby, table } from '../table.js';
 
 export const inspectCommand: Register = (program, perform) => {
   program
     .command('inspect')
     .description("show an image's platforms, pins and attachments, without pulling it")
-    .argument('<ref>', "a reference, or a tag in the project's final repository")
+    .argument('[ref]', "a reference, or a tag in the project's final repository")
+    .option('--flavor <name>', "look in this flavor's repository, by default at its moving tag")
+    .addOption(mockOption())
     .addHelpText(
       'after',
       examples('inspect ghcr.io/acme/jax:latest', 'inspect oci:.imgbuild/store/final:latest --json'),
     )
-    .action((image: string) =>
+    .action((image: string | undefined, flags: { flavor?: string }) =>
       perform(async (common) => {
-        const json = await inspect({ ...common, image });
-        return { json, text: describe(json) };
+        const json = await inspect({ ...common, ...flags, image });
+        return { json, text: describe(json), outputs: { ref: json.ref, digest: json.digest } };
       }),
     );
 };

@@ -11,6 +11,7 @@ import {
   wholeNumber,
   word,
 } from '../../base/files/schema.js';
+import { runner } from './ci-keys.js';
 import { arch, archList, duration, releaseRepositories, tags } from './shared-keys.js';
 import { suiteName, suiteSchema } from './suite-keys.js';
 
@@ -70,6 +71,7 @@ export const flavorSchema = keys({
   slowUnderEmulation: flag
     .optional()
     .describe('Warn before building it for another architecture with no builder of its own.'),
+  runner: runner.optional().describe('The CI runner that builds it: labels, or a map of them by architecture.'),
   experimental: flag.optional().describe('Publish to mock repositories only, and let failures gate nothing.'),
   tests: mapOf(suiteName, suiteSchema).optional().describe('The suites that verify runs, by name.'),
   untested: namesOf(arch).optional().describe('Architectures that may be promoted with no test.'),

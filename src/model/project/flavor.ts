@@ -68,6 +68,7 @@ export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined
     artifacts: keys.artifacts ?? {},
     timeout: keys.timeout,
     slowUnderEmulation: keys.slowUnderEmulation ?? false,
+    runner: keys.runner,
     experimental: keys.experimental ?? false,
     targets: { mealkit: stageTargets(file, 'mealkit', family), final: stageTargets(file, 'final', family) },
     tags: {

@@ -82,6 +82,7 @@ export async function loadProject(file: string, env: Environment, home = path.di
     manifest: manifest ?? { file: manifestFile, sources: new Map() },
     timezone: keys.timezone ?? 'UTC',
     retention: keys.retention ?? {},
+    ci: keys.ci ?? {},
     hosts: hostsOf({ root, keys, locate }),
     build: {
       network: network === undefined ? undefined : setting(network, 'build', 'network'),

@@ -4,6 +4,7 @@ import { flag, keys, mapOf, parsed, wholeNumber, word } from '../../base/files/s
 import { isHost } from '../../base/names/reference.js';
 import { parseBytes } from '../../base/text.js';
 import { parseTimeZone } from '../../base/time.js';
+import { ciSchema } from './ci-keys.js';
 import { arch, archList, duration, releaseRepositories, tags } from './shared-keys.js';
 
 export const PROJECT_FILES = ['imgbuild.yaml', 'imgbuild.yml'];
@@ -52,6 +53,7 @@ export const projectSchema = keys({
       .describe('Dated tags a flavor that are kept whatever their age. Default: 1.'),
     promoted: wholeNumber(1, 1e6).optional().describe('Promoted releases a flavor that are kept. Default: all.'),
   }).optional(),
+  ci: ciSchema.optional().describe('How "imgbuild ci github" writes the workflows.'),
   hosts: mapOf(host, hostSettings).optional().describe('Settings by registry host.'),
 });
 

@@ -7,6 +7,7 @@ import type { HostSettings } from '../../outside/oci/store.js';
 import type { Source, SourceManifest } from '../sources/manifest.js';
 import type { TagRule } from '../tags/rule.js';
 import type { TagFlavor } from '../tags/tag-flavor.js';
+import type { Runner } from './ci-keys.js';
 import type { RefreshPeriod } from './flavor-file.js';
 import type { ProjectKeys } from './project-file.js';
 import type { Suite } from './suite.js';
@@ -56,6 +57,7 @@ export interface Flavor {
   readonly artifacts: Readonly<Record<string, string>>;
   /** In seconds. */
   readonly timeout?: number;
+  readonly runner?: Runner;
   readonly experimental: boolean;
   readonly slowUnderEmulation: boolean;
   readonly tests: readonly Suite[];
@@ -79,6 +81,7 @@ export interface Project {
   };
   /** Ages are in seconds. */
   readonly retention: NonNullable<ProjectKeys['retention']>;
+  readonly ci: NonNullable<ProjectKeys['ci']>;
   readonly hosts: Readonly<Record<string, Host>>;
   /** Parents come before their children. */
   readonly flavors: ReadonlyMap<string, Flavor>;

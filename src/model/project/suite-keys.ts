@@ -13,6 +13,7 @@ import {
   word,
 } from '../../base/files/schema.js';
 import { parseBytes } from '../../base/text.js';
+import { runner } from './ci-keys.js';
 import { archList, duration } from './shared-keys.js';
 
 const variable = matching(/^[A-Za-z_]\w*$/, 'the name of a variable', 'Use letters, digits and "_".');
@@ -88,6 +89,7 @@ export const suiteSchema = keys({
     .optional()
     .describe('The results to store with the verdict. Default: all.'),
   files: listOf(word).optional().describe("Further project files that are part of the suite's definition."),
+  runner: runner.optional().describe('The CI runner that runs it. A label may name a matrix key: {{GPU}}.'),
   timeout: duration.optional(),
   matrix: mapOf(variable, z.union([listOf(scalar), combinations]))
     .optional()

@@ -107,3 +107,7 @@ export async function stateFolder(project: Project, ...parts: string[]): Promise
 export function upstreamsOf({ project, context }: Workspace): Upstreams {
   return new Upstreams(path.dirname(project.manifest.file), () => stateFolder(project, 'git'), context);
 }
+
+export function recordsFolder({ project, cwd }: Workspace, given: string | undefined): string {
+  return given === undefined ? statePath(project, 'records') : path.resolve(cwd, given);
+}

@@ -14,6 +14,27 @@ export interface SourceUpdate {
   readonly patches: readonly { readonly key: string; readonly path: string; readonly content: Buffer }[];
 }
 
+export interface BumpedSource {
+  readonly name: string;
+  /** `moved`: its pin or one of its patches changed. `failed`: it keeps both as they were. */
+  readonly status: 'moved' | 'unchanged' | 'failed';
+  readonly from?: string;
+  readonly to?: string;
+  readonly compare?: string;
+  readonly patches?: readonly {
+    readonly key: string;
+    readonly file: string;
+    readonly changed: boolean;
+    readonly merged: boolean;
+  }[];
+  readonly reason?: string;
+}
+
+export interface Move {
+  readonly result: BumpedSource;
+  readonly update?: SourceUpdate;
+}
+
 interface Edit {
   readonly start: number;
   readonly end: number;

@@ -11,6 +11,8 @@ export interface Patch {
   readonly key: string;
   /** The absolute path of its frozen copy, once it has one. */
   readonly file?: string;
+  /** Stands in for that file, while it is not written yet. */
+  readonly content?: Buffer;
 }
 
 /** One entry of the source manifest. */

@@ -21,8 +21,8 @@ export function patchFileName({ key, file }: Patch): string {
     .replace(/^[.-]+/, '')}.patch`;
 }
 
-export async function readFrozen({ file }: Patch): Promise<Buffer | undefined> {
-  return file === undefined ? undefined : unlessMissing(readFile(file));
+export async function readFrozen({ file, content }: Patch): Promise<Buffer | undefined> {
+  return content ?? (file === undefined ? undefined : unlessMissing(readFile(file)));
 }
 
 /**

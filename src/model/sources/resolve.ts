@@ -1,4 +1,3 @@
-import { canonicalJson } from '../../base/canonical-json.js';
 import type { Source } from './manifest.js';
 import type { Override } from './overrides.js';
 import { freezePatches, patchFileName, readFrozen } from './patches.js';
@@ -46,7 +45,11 @@ export async function resolvePin(
   );
   const overrides = [
     ...(origin && (url !== own.url || commit !== own.commit) ? ['--source-overrides'] : []),
-    ...(canonicalJson(source.patches) === canonicalJson(own.patches) ? [] : ['--patches']),
+    ...(keysOf(source) === keysOf(own) ? [] : ['--patches']),
   ];
   return { pin: { name, mode, url, commit, version, patches }, overrides };
+}
+
+function keysOf({ patches }: Source): string {
+  return patches.map(({ key }) => key).join(' ');
 }

@@ -1,29 +1,25 @@
 import path from 'node:path';
-import { unique } from '../../base/collections.js';
-import { stateFolder, statePath, type Workspace } from '../../model/project/workspace.js';
-import { lockPin, writeLock } from '../../state/records/lock.js';
+import { recordsFolder, stateFolder, type Workspace } from '../../model/project/workspace.js';
+import { writeLock, type Lock } from '../../state/records/lock.js';
 import { Execution } from './execution.js';
+import { lockOf } from './freeze.js';
 import { loadOutcomes } from './load.js';
 import type { BuildOptions, BuildStatus, FamilyResult, PlanOptions, PlanStatus } from './options.js';
-import { makePlan } from './plan.js';
+import { makePlan, type Plan } from './plan.js';
 import { Recorder } from './recorder.js';
 import { familyResult } from './results.js';
-import { startRun, type Run } from './run.js';
+import { startRun, type Run, type RunStart } from './run.js';
 import { buildSettings, parseJobs } from './settings.js';
 
 export async function buildFamily(workspace: Workspace, options: BuildOptions): Promise<FamilyResult<BuildStatus>> {
   parseJobs(options.jobs);
   const run = await startRun(workspace, options);
   const plan = await makePlan(run);
-  const withStatus = (...statuses: PlanStatus[]): Run['jobs'] =>
-    plan.jobs.filter(({ status }) => statuses.includes(status)).map(({ job }) => job);
-  const settings = await buildSettings(withStatus('build'), run);
+  const settings = await buildSettings(jobsWith(plan, 'build'), run);
 
   await stateFolder(run.project, 'logs');
-  const folder =
-    options.records === undefined ? statePath(run.project, 'records') : path.resolve(run.cwd, options.records);
-  const recorder = new Recorder(run, folder);
-  await recorder.markPending(withStatus('build', 'failed', 'blocked'));
+  const recorder = new Recorder(run, recordsFolder(run, options.records));
+  await recorder.markPending(jobsWith(plan, 'build', 'failed', 'blocked'));
   const outcomes = await new Execution({ run, plan, settings, recorder, options }).finish();
   return familyResult(run.date, options.load ? await loadOutcomes(run, outcomes) : outcomes);
 }
@@ -34,23 +30,38 @@ export async function planFamily(
   options: PlanOptions & { readonly out?: string },
 ): Promise<FamilyResult<PlanStatus>> {
   const run = await startRun(workspace, options);
-  const { jobs, settled } = await makePlan(run);
-  const result = familyResult(
-    run.date,
-    jobs.map((planned) => ({ ...planned, stored: settled.get(planned.job)?.stored })),
-  );
-  if (options.out !== undefined && result.ok) await freeze(run, path.resolve(run.cwd, options.out));
+  const result = resultOf(run, await makePlan(run));
+  if (options.out !== undefined && result.ok) await writeLock(path.resolve(run.cwd, options.out), await lockOf(run));
   else if (options.out !== undefined) run.warn(`${options.out} was not written, because the plan is incomplete`);
   return result;
 }
 
-async function freeze(run: Run, file: string): Promise<void> {
-  const pins = await Promise.all(unique(run.jobs.flatMap(({ flavor }) => flavor.sources)).map(run.pinOf));
-  const { date, time, mock, cudaImage, baseImages } = run;
-  await writeLock(file, {
-    ...{ run: run.run, date, time, mock, cudaImage, baseImages },
-    pins: Object.fromEntries(pins.map(({ pin, overrides }) => [pin.name, lockPin(pin, overrides)])),
-    images: Object.fromEntries(run.images.digests),
-    wanted: run.jobs.filter(({ stage }) => stage).map(({ name }) => name),
-  });
+/** Plans and freezes a run. With `records`, also records what is reused, so that no runner has to start for that. */
+export async function freezeFamily(
+  workspace: Workspace,
+  options: PlanOptions & RunStart,
+  records?: string,
+): Promise<{ lock: Lock; plan: FamilyResult<PlanStatus> }> {
+  const run = await startRun(workspace, options);
+  const plan = await makePlan(run);
+  if (records !== undefined) {
+    const recorder = new Recorder(run, recordsFolder(run, records));
+    await recorder.markPending(jobsWith(plan, 'build', 'failed', 'blocked'));
+    const reused = plan.jobs.filter(({ status }) => status === 'reuse');
+    await Promise.all(
+      reused.map(({ job, reason }) => recorder.record({ job, reason, status: 'reused', ...plan.settled.get(job) })),
+    );
+  }
+  return { lock: await lockOf(run), plan: resultOf(run, plan) };
+}
+
+function jobsWith({ jobs }: Plan, ...statuses: PlanStatus[]): Run['jobs'] {
+  return jobs.filter(({ status }) => statuses.includes(status)).map(({ job }) => job);
+}
+
+function resultOf({ date }: Run, { jobs, settled }: Plan): FamilyResult<PlanStatus> {
+  return familyResult(
+    date,
+    jobs.map((planned) => ({ ...planned, stored: settled.get(planned.job)?.stored })),
+  );
 }

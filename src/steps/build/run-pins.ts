@@ -3,6 +3,7 @@ import { unique } from '../../base/collections.js';
 import { ImgbuildError, usageError } from '../../base/errors.js';
 import { suggest } from '../../base/suggest.js';
 import { upstreamsOf, type Workspace } from '../../model/project/workspace.js';
+import type { Move } from '../../model/sources/manifest-edit.js';
 import type { Source } from '../../model/sources/manifest.js';
 import { parseOverrides, type Override, type OverrideOptions } from '../../model/sources/overrides.js';
 import { resolvePin, type RunPin } from '../../model/sources/resolve.js';
@@ -16,7 +17,11 @@ export async function runPins(
   workspace: Workspace,
   jobs: readonly Job[],
   options: OverrideOptions,
-  { lock, warn }: { readonly lock?: Lock; readonly warn: (message: string) => void },
+  {
+    lock,
+    warn,
+    moves,
+  }: { readonly lock?: Lock; readonly moves: readonly Move[]; readonly warn: (message: string) => void },
 ): Promise<(source: Source) => Promise<RunPin>> {
   const overrides = parseOverrides(workspace.project.manifest, options, workspace.cwd);
   const upstreams = upstreamsOf(workspace);
@@ -27,7 +32,7 @@ export async function runPins(
       pins.get(source) ??
       (locked
         ? Promise.resolve({ pin: unlockPin(locked, source), overrides: locked.overrides })
-        : resolvePin(source, overrides.get(source) ?? {}, upstreams, warn));
+        : resolvePin(bumped(source, moves), overrides.get(source) ?? {}, upstreams, warn));
     pins.set(source, pin);
     return pin;
   };
@@ -45,6 +50,17 @@ export async function runPins(
     });
   }
   return pinOf;
+}
+
+/** The source as the run's own bump left it. */
+function bumped(source: Source, moves: readonly Move[]): Source {
+  const update = moves.find(({ result }) => result.name === source.name)?.update;
+  if (!update) return source;
+  return {
+    ...source,
+    commit: update.commit,
+    patches: update.patches.map(({ key, path: file, content }) => ({ key, file, content })),
+  };
 }
 
 function checkIsUsed(source: Source, { patches }: Override, jobs: readonly Job[], { context }: Workspace): void {

@@ -1,5 +1,3 @@
-import { randomBytes } from 'node:crypto';
-import path from 'node:path';
 import { usageError } from '../../base/errors.js';
 import { formatReference, parseReference } from '../../base/names/reference.js';
 import { parseDate, runTime, type RunTime } from '../../base/time.js';
@@ -8,7 +6,7 @@ import type { Source } from '../../model/sources/manifest.js';
 import type { RunPin } from '../../model/sources/resolve.js';
 import { Contexts } from '../../state/fingerprint/contexts.js';
 import { FileDigests } from '../../state/fingerprint/file-digests.js';
-import { readLock, type Lock } from '../../state/records/lock.js';
+import { newRun, underLock, unlockBump, type Lock } from '../../state/records/lock.js';
 import { namedFlavors, selectJobs, type Job } from './jobs.js';
 import type { PlanOptions } from './options.js';
 import { OutsideImages } from './outside-images.js';
@@ -26,9 +24,14 @@ export interface Run extends Workspace, RunTime, Pick<Lock, 'run' | 'cudaImage' 
   readonly warn: (message: string) => void;
 }
 
-export async function startRun(given: Workspace, options: PlanOptions): Promise<Run> {
-  const lock = options.lock === undefined ? undefined : await readLock(path.resolve(given.cwd, options.lock));
-  const workspace = { ...given, mock: given.mock || lock?.mock === true };
+/** What a flow hands over in memory. */
+export interface RunStart extends Pick<Lock, 'bump'> {
+  /** In place of a lock file. */
+  readonly earlier?: Lock;
+}
+
+export async function startRun(given: Workspace, options: PlanOptions & RunStart): Promise<Run> {
+  const { workspace, lock = options.earlier } = await underLock(given, options.lock);
   const { project, context } = workspace;
   const overrides = imageOverrides(workspace, options);
   if (lock) checkAgainstLock(lock, overrides, options);
@@ -42,11 +45,11 @@ export async function startRun(given: Workspace, options: PlanOptions): Promise<
   return {
     ...{ ...workspace, lock, cudaImage, baseImages, jobs, warn },
     ...(lock ? { date: lock.date, time: lock.time } : runTime(project.timezone, options.date)),
-    run: lock?.run ?? { id: randomBytes(6).toString('hex'), startedAt: new Date().toISOString() },
+    run: lock?.run ?? newRun(),
     force: options.force === true,
     images: new OutsideImages(workspace, lock?.images),
     contexts: new Contexts(project.root, new FileDigests(context.signal)),
-    pinOf: await runPins(workspace, jobs, options, { lock, warn }),
+    pinOf: await runPins(workspace, jobs, options, { lock, warn, moves: unlockBump(lock ?? options) }),
   };
 }
 

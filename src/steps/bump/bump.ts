@@ -6,14 +6,15 @@ import { unlessMissing } from '../../base/files/read.js';
 import { inTemporaryFolder } from '../../base/files/temporary.js';
 import { writeAtomically } from '../../base/files/write.js';
 import { upstreamsOf, type Access, type Workspace } from '../../model/project/workspace.js';
-import { withUpdates } from '../../model/sources/manifest-edit.js';
+import { withUpdates, type BumpedSource, type Move, type SourceUpdate } from '../../model/sources/manifest-edit.js';
 import { findSource, readSourceManifest, type Source, type SourceManifest } from '../../model/sources/manifest.js';
 import { readFrozen } from '../../model/sources/patches.js';
 import { Upstreams } from '../../model/sources/upstreams.js';
 import { Checkout } from '../../outside/git/checkout.js';
+import { underLock, unlockBump } from '../../state/records/lock.js';
 import { findEarlierBump } from './earlier-bump.js';
 import { land, type Landing, type LandOptions } from './land.js';
-import { movePins, type BumpedSource, type Move } from './move-pins.js';
+import { movePins } from './move-pins.js';
 
 export interface BumpOptions extends LandOptions {
   /** Default: all. */
@@ -47,12 +48,13 @@ export async function bumpProject(workspace: Workspace, options: BumpOptions): P
 
   const sources = selectSources(manifest, options.sources);
   const checkout = await Checkout.open(path.dirname(manifest.file), context);
-  const earlier = await findEarlierBump(checkout, manifest, sources);
+  const { lock } = await underLock(workspace, options.lock);
+  const earlier = lock?.bump
+    ? unlockBump(lock).filter(({ update }) => update)
+    : await findEarlierBump(checkout, manifest, sources);
   // A lock says that a run has been made, and only the pins that it built may land.
   const moves =
-    earlier.length > 0 || options.lock !== undefined
-      ? earlier
-      : await movePins(manifest, sources, upstreamsOf(workspace), context);
+    earlier.length > 0 || lock ? earlier : await movePins(manifest, sources, upstreamsOf(workspace), context);
   const landing = await land(workspace, checkout, moves, options);
   const result = resultOf(moves, [], options);
   const outcome = landing.status === 'refused' ? 'refused' : landing.status === 'proposed' ? 'failed' : 'done';
@@ -86,6 +88,16 @@ async function bump(
   const moves = await movePins(manifest, selectSources(manifest, options.sources), upstreams, context);
   const updates = moves.flatMap(({ update }) => update ?? []);
   const output = options.output === undefined ? manifest.file : path.resolve(cwd, options.output);
+  return resultOf(moves, options.dryRun ? [] : await writeUpdates(manifest, updates, output), options);
+}
+
+/** Gives the paths that changed. */
+export async function writeUpdates(
+  manifest: SourceManifest,
+  updates: readonly SourceUpdate[],
+  output = manifest.file,
+): Promise<string[]> {
+  if (!manifest.yaml) return [];
   const files = new Map<string, Buffer>();
   const besideOutput = (file: string): string => path.resolve(path.dirname(output), file);
   for (const patch of [...manifest.sources.values()].flatMap(({ patches }) => patches)) {
@@ -98,7 +110,7 @@ async function bump(
   files.set(output, withUpdates(await readFile(manifest.file), manifest.file, updates));
 
   const written: string[] = [];
-  for (const [file, content] of options.dryRun ? [] : files) {
+  for (const [file, content] of files) {
     if ((await unlessMissing(readFile(file)))?.equals(content)) continue;
     await writeAtomically(
       (await unlessMissing(realpath(file))) ?? file,
@@ -107,7 +119,7 @@ async function bump(
     );
     written.push(file);
   }
-  return resultOf(moves, written, options);
+  return written;
 }
 
 function selectSources(manifest: SourceManifest, names: readonly string[] = []): Source[] {

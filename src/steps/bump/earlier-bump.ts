@@ -9,9 +9,10 @@ import {
   type Source,
   type SourceManifest,
 } from '../../model/sources/manifest.js';
+import type { Move } from '../../model/sources/manifest-edit.js';
 import { readFrozen } from '../../model/sources/patches.js';
 import type { Checkout } from '../../outside/git/checkout.js';
-import { describeMove, type Move } from './move-pins.js';
+import { describeMove } from './move-pins.js';
 
 /** The manifest as a commit has it. */
 export async function manifestAt(

@@ -4,9 +4,9 @@ import { describeError, failure, ImgbuildError } from '../../base/errors.js';
 import { markdownText } from '../../base/markdown.js';
 import { shortDigest } from '../../base/names/digest.js';
 import { runTime } from '../../base/time.js';
-import type { Workspace } from '../../model/project/workspace.js';
-import { withUpdates, type SourceUpdate } from '../../model/sources/manifest-edit.js';
-import { sourceKey } from '../../model/sources/manifest.js';
+import { upstreamsOf, type Workspace } from '../../model/project/workspace.js';
+import { withUpdates, type BumpedSource, type Move, type SourceUpdate } from '../../model/sources/manifest-edit.js';
+import { sourceKey, type Source } from '../../model/sources/manifest.js';
 import type { Checkout } from '../../outside/git/checkout.js';
 import { Github } from '../../outside/github/api.js';
 import {
@@ -20,7 +20,6 @@ import {
 import { runUrlOf } from '../../outside/github/workflow-run.js';
 import { readLock } from '../../state/records/lock.js';
 import { isSameEntry, manifestAt } from './earlier-bump.js';
-import type { BumpedSource, Move } from './move-pins.js';
 import { checkRun } from './run-health.js';
 
 const BRANCH_PREFIX = 'znightly-';
@@ -86,7 +85,7 @@ export async function land(
   return propose(change, `${BRANCH_PREFIX}${date}-${id}`, landing.reasons);
 }
 
-function describeSource({ name, from, to, compare }: BumpedSource): string {
+export function describeSource({ name, from, to, compare }: BumpedSource): string {
   return `- ${name}: ${from === to ? 'patches' : `${from?.slice(0, 7) ?? 'no pin'} → ${to?.slice(0, 7) ?? ''}`} ${compare ?? ''}`.trimEnd();
 }
 
@@ -114,13 +113,18 @@ async function fastForward(change: Change): Promise<Landing> {
   let tip = await checkout.fetch(branch);
   for (let attempt = 1; ; attempt++) {
     const now = (await manifestAt(checkout, tip, manifest))?.sources;
-    const contested = updates.filter(({ name, commit }) => {
-      const [ours, theirs] = [start?.get(sourceKey(name)), now?.get(sourceKey(name))];
-      return (
-        !isSameEntry(manifest.sources.get(sourceKey(name)), theirs) ||
-        (theirs?.commit !== ours?.commit && theirs?.commit !== commit)
-      );
-    });
+    const contested: SourceUpdate[] = [];
+    for (const update of updates) {
+      const key = sourceKey(update.name);
+      if (
+        await isContested(
+          update,
+          { start: start?.get(key), theirs: now?.get(key), ours: manifest.sources.get(key) },
+          workspace,
+        )
+      )
+        contested.push(update);
+    }
     if (contested.length > 0)
       return {
         status: 'proposed',
@@ -135,6 +139,20 @@ async function fastForward(change: Change): Promise<Landing> {
     if (tip === before || attempt === ATTEMPTS)
       return { status: 'proposed', reasons: [`the push to ${branch} was rejected: ${complaint}`] };
   }
+}
+
+/** A pin that has moved on the branch meanwhile, as last night's landing moves it, may be moved further but never back or aside. */
+async function isContested(
+  { name, commit }: SourceUpdate,
+  { start, theirs, ours }: Record<string, Source | undefined>,
+  workspace: Workspace,
+): Promise<boolean> {
+  if (!isSameEntry(ours, theirs)) return true;
+  if (theirs?.commit === undefined || [start?.commit, commit].includes(theirs.commit)) return false;
+  const lost = await upstreamsOf(workspace)
+    .commitsBetween(name, ours?.url ?? '', commit, theirs.commit)
+    .catch(() => undefined);
+  return lost?.length !== 0;
 }
 
 async function propose(change: Change, branch: string, reasons: readonly string[]): Promise<Landing> {

@@ -4,33 +4,12 @@ import { describeError, ImgbuildError } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import { relativeName } from '../../base/files/tree.js';
 import { compareUrl } from '../../base/names/url.js';
-import type { SourceUpdate } from '../../model/sources/manifest-edit.js';
+import type { Move } from '../../model/sources/manifest-edit.js';
 import type { Source, SourceManifest } from '../../model/sources/manifest.js';
 import { freezePatches, patchFileName, readFrozen, type FrozenPatch } from '../../model/sources/patches.js';
 import type { Upstreams } from '../../model/sources/upstreams.js';
 
 const AT_ONCE = 16;
-
-export interface BumpedSource {
-  readonly name: string;
-  /** `moved`: its pin or one of its patches changed. `failed`: it keeps both as they were. */
-  readonly status: 'moved' | 'unchanged' | 'failed';
-  readonly from?: string;
-  readonly to?: string;
-  readonly compare?: string;
-  readonly patches?: readonly {
-    readonly key: string;
-    readonly file: string;
-    readonly changed: boolean;
-    readonly merged: boolean;
-  }[];
-  readonly reason?: string;
-}
-
-export interface Move {
-  readonly result: BumpedSource;
-  readonly update?: SourceUpdate;
-}
 
 /** Follows each source's tracking ref. Writes nothing, and one source's failure stops no other. */
 export function movePins(
@@ -44,7 +23,7 @@ export function movePins(
     context.signal.throwIfAborted();
     if (source.patches.length > 0) context.emit({ type: 'task-start', task: name, message: 'freezing patches' });
     try {
-      const to = await upstreams.resolve(name, url, source.trackingRef ?? from);
+      const to = await upstreams.resolve(name, url, source.trackingRef);
       const move = await describeMove(manifest, source, to, await freezePatches(source, to, upstreams, true));
       for (const { key } of move.result.patches?.filter(({ merged }) => merged) ?? []) {
         context.emit({

@@ -1,6 +1,5 @@
-import path from 'node:path';
 import { unique } from '../../base/collections.js';
-import { statePath, type Workspace } from '../../model/project/workspace.js';
+import { recordsFolder, type Workspace } from '../../model/project/workspace.js';
 import type { SourceUpdate } from '../../model/sources/manifest-edit.js';
 import type { Lock } from '../../state/records/lock.js';
 import { readRecords, standingRecords } from '../../state/records/read.js';
@@ -23,8 +22,8 @@ export async function checkRun(
   folder: string | undefined,
   lock: Lock | undefined,
 ): Promise<RunHealth> {
-  const { project, cwd } = workspace;
-  const all = await readRecords(folder === undefined ? statePath(project, 'records') : path.resolve(cwd, folder));
+  const { project } = workspace;
+  const all = await readRecords(recordsFolder(workspace, folder));
   const records = standingRecords(
     all.filter(({ run }) => !lock || run.id === lock.run.id),
     false,

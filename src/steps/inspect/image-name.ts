@@ -1,17 +1,33 @@
+import { usageError } from '../../base/errors.js';
 import { isDigest } from '../../base/names/digest.js';
 import { isTag, parseReference, type Reference } from '../../base/names/reference.js';
+import { findFlavor } from '../../model/project/graph.js';
 import { findProjectFile, loadProject } from '../../model/project/load.js';
-import { writable, type Access } from '../../model/project/workspace.js';
+import type { Flavor, Project } from '../../model/project/project.js';
+import type { Access } from '../../model/project/workspace.js';
+import { Catalog, mainMovingTag } from '../../state/release/catalog.js';
 
-/** Inside a project, a bare tag or digest is one of its own, in the final repository of the flavor that it starts with. */
-export async function imageNamed(access: Access, given: string): Promise<Reference> {
-  const text = given.trim();
-  const file = isTag(text) || isDigest(text) ? await findProjectFile(access.cwd) : undefined;
-  const flavors = file ? [...(await loadProject(file, access.context.env)).flavors.values()] : [];
-  const named = flavors
-    .filter(({ name }) => `${text}-`.startsWith(`${name}-`))
-    .sort((left, right) => right.name.length - left.name.length);
-  const [target] = (named[0] ?? flavors.sort((left, right) => right.priority - left.priority)[0])?.targets.final ?? [];
-  if (!target) return parseReference(text, access.cwd);
-  return { repository: writable(access, target.repository), ...(isDigest(text) ? { digest: text } : { tag: text }) };
+/** Inside a project, a bare tag or digest is one of its own. With only a flavor, that flavor's moving tag is meant. */
+export async function imageNamed(access: Access, given: string | undefined, flavorName?: string): Promise<Reference> {
+  const text = given?.trim();
+  const isBare = text === undefined || isTag(text) || isDigest(text);
+  const file = isBare ? await findProjectFile(access.cwd) : undefined;
+  const project = file === undefined ? undefined : await loadProject(file, access.context.env);
+  const flavor =
+    project && (flavorName === undefined ? text && likeliestFlavor(project, text) : findFlavor(project, flavorName));
+  if (project && flavor) {
+    const catalog = new Catalog({ ...access, project });
+    const shelf = await catalog.shelf(flavor, 'final');
+    return catalog.reference(shelf, text ?? mainMovingTag(shelf.released) ?? 'latest');
+  }
+  if (text !== undefined) return parseReference(text, access.cwd);
+  throw usageError('invalid-option', 'no image is named', {
+    hint: 'Give a reference, or inside a project a tag or --flavor.',
+  });
+}
+
+/** The one that the tag starts with, else the one that gets `latest`. */
+function likeliestFlavor({ flavors }: Project, tag: string): Flavor | undefined {
+  const fit = ({ name }: Flavor): number => (`${tag}-`.startsWith(`${name}-`) ? name.length : 0);
+  return [...flavors.values()].sort((left, right) => fit(right) - fit(left) || right.priority - left.priority)[0];
 }

@@ -36,8 +36,11 @@ export interface Inspection {
 }
 
 /** Reads manifests and configs, and no layer. */
-export async function inspectImage(access: Access, { image }: { readonly image: string }): Promise<Inspection> {
-  const reference = await imageNamed(access, image);
+export async function inspectImage(
+  access: Access,
+  { image, flavor }: { readonly image?: string; readonly flavor?: string },
+): Promise<Inspection> {
+  const reference = await imageNamed(access, image, flavor);
   const store = access.stores.open(reference.repository);
   const { root, images } = await readImageTree(store, tagOrDigest(reference));
   const { digest, mediaType } = root.descriptor;

@@ -12,7 +12,7 @@ import { readRecords } from '../../state/records/read.js';
 import { Catalog } from '../../state/release/catalog.js';
 import { deleterFor } from './deleters.js';
 import { expiredReleases, type Tenant } from './release-retention.js';
-import { expiredBuilds, expiredVerdicts } from './staging-retention.js';
+import { expiredBuilds, expiredRuns, expiredVerdicts } from './staging-retention.js';
 import { Survey } from './survey.js';
 import { Sweep, type Removal } from './sweep.js';
 
@@ -118,7 +118,7 @@ async function scan(workspace: Workspace, today: string, current: ReadonlySet<Di
   };
   const sweep = new Sweep(staging, current);
   sweeps.set(staging, sweep);
-  sweep.expire(await expiredBuilds(staging, rules));
+  sweep.expire([...(await expiredBuilds(staging, rules)), ...expiredRuns(staging, rules)]);
   sweep.expire(
     expiredVerdicts(
       staging,

@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { digestHex, isDigest, type Digest } from '../../base/names/digest.js';
 import { Label } from '../../state/fingerprint/labels.js';
 import { parseStagingTag } from '../../state/fingerprint/staging.js';
+import { dateOfRunTag, LOCK_TYPE } from '../../state/records/kept-runs.js';
 import { subjectKey, subjectKeyOfTag } from '../../state/verdicts/store.js';
 import { isOlderThan, isVerdict, labelsUnder } from './ownership.js';
 import type { Survey } from './survey.js';
@@ -51,4 +52,11 @@ export function expiredVerdicts(survey: Survey, kept: Iterable<Digest>, { today,
   });
   for (const { key, created } of tags) if (!isOlderThan(created, seconds, today)) staying.add(key);
   return tags.filter(({ key }) => !staying.has(key)).map(({ name }) => name);
+}
+
+/** The locks that let a day's run be repeated. */
+export function expiredRuns({ tags, manifests }: Survey, { today, seconds }: StagingRules): string[] {
+  const isExpired = ([name, digest]: [string, Digest]): boolean =>
+    manifests.get(digest)?.body.artifactType === LOCK_TYPE && isOlderThan(dateOfRunTag(name), seconds, today);
+  return [...tags].filter(isExpired).map(([name]) => name);
 }

@@ -1,4 +1,3 @@
-import path from 'node:path';
 import { groupBy } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import { imageName, type Stage } from '../../base/names/image.js';
@@ -10,7 +9,7 @@ import type { Flavor } from '../../model/project/project.js';
 import { checkoutForTags, rankTags, type TargetTags } from '../../model/project/tagging.js';
 import { stateFolder, writable, type Workspace } from '../../model/project/workspace.js';
 import { Label } from '../../state/fingerprint/labels.js';
-import { readLock, type Lock } from '../../state/records/lock.js';
+import { underLock, type Lock } from '../../state/records/lock.js';
 import { standingRecords } from '../../state/records/read.js';
 import type { BuildRecord } from '../../state/records/record.js';
 import type { Allowances } from '../../state/release/refusal.js';
@@ -42,8 +41,7 @@ interface Group {
 
 export async function publishFamily(given: Workspace, options: PublishOptions): Promise<PublishResult> {
   const revision = checkedRevision(options.revision);
-  const lock = options.lock === undefined ? undefined : await readLock(path.resolve(given.cwd, options.lock));
-  const workspace = { ...given, mock: given.mock || lock?.mock === true };
+  const { workspace, lock } = await underLock(given, options.lock);
   const { project, context } = workspace;
   const today = lock ?? runTime(project.timezone, options.date);
   const groups = await findGroups(workspace, options, lock);

@@ -1,10 +1,9 @@
-import path from 'node:path';
 import { describeError, ImgbuildError, usageError } from '../../base/errors.js';
 import { imageName } from '../../base/names/image.js';
 import type { Arch } from '../../base/names/platform.js';
 import { formatReference, parseReference, tagOrDigest } from '../../base/names/reference.js';
 import type { Flavor } from '../../model/project/project.js';
-import { statePath, type Workspace } from '../../model/project/workspace.js';
+import { recordsFolder, type Workspace } from '../../model/project/workspace.js';
 import { requireManifest } from '../../outside/oci/content.js';
 import { findImage, labelsOf, type PlatformImage } from '../../outside/oci/image.js';
 import { Label } from '../../state/fingerprint/labels.js';
@@ -64,10 +63,8 @@ async function fromRecords(
   options: VerifyOptions,
   lock?: Lock,
 ): Promise<(arch: Arch) => Promise<Subject>> {
-  const { project, stores, cwd, mock } = workspace;
-  const all = await readRecords(
-    options.records === undefined ? statePath(project, 'records') : path.resolve(cwd, options.records),
-  );
+  const { project, stores, mock } = workspace;
+  const all = await readRecords(recordsFolder(workspace, options.records));
   const records = standingRecords(
     all.filter(({ run }) => !lock || run.id === lock.run.id),
     mock,

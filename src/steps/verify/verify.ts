@@ -8,7 +8,7 @@ import { findFlavor } from '../../model/project/graph.js';
 import type { Flavor } from '../../model/project/project.js';
 import type { Cell, Suite } from '../../model/project/suite.js';
 import { stateFolder, type Workspace } from '../../model/project/workspace.js';
-import { readLock } from '../../state/records/lock.js';
+import { underLock } from '../../state/records/lock.js';
 import { definitionOf } from '../../state/verdicts/definition.js';
 import { standingOf } from '../../state/verdicts/standing.js';
 import type { StoredVerdict } from '../../state/verdicts/store.js';
@@ -36,8 +36,7 @@ type Shared = Pick<TrialSetting, 'workspace' | 'runner' | 'actor' | 'given'> & {
 };
 
 export async function verifyFlavor(given: Workspace, options: VerifyOptions): Promise<VerifyResult> {
-  const lock = options.lock === undefined ? undefined : await readLock(path.resolve(given.cwd, options.lock));
-  const workspace = { ...given, mock: given.mock || lock?.mock === true };
+  const { workspace, lock } = await underLock(given, options.lock);
   const { project, context } = workspace;
   const flavor = findFlavor(project, options.flavor);
   const chosen = selectBatches(flavor, options);

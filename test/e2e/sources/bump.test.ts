@@ -11,11 +11,11 @@ test('bump follows the exact branch, then the peeled tag, and goes on past an up
   using upstream = new Repo({ file: 'one' });
   const tagged = upstream.git('rev-parse', 'HEAD');
   upstream.git('tag', '--annotate', '-m', 'A release', 'v1.10');
-  upstream.git('tag', 'main');
   upstream.git('branch', 'a/main');
   upstream.git('branch', 'a/refs/heads/main');
   upstream.git('branch', 'only/stable');
   const tip = upstream.commit({ file: 'two' });
+  upstream.git('tag', 'main', tagged);
   const entry = (ref: string, url = upstream.path) => ({ url, tracking_ref: ref, latest_verified_commit: STALE });
   using project = projectWith({
     ...{

@@ -64,7 +64,7 @@ test("a clean landing fast-forwards the branch, and takes none of the user's own
   expect(origin.git('rev-parse', 'main^')).toBe(before);
 });
 
-test('a branch that moved is rebased on, unless it moved the same pin', async () => {
+test('a branch that moved is rebased on, unless it pinned that source elsewhere', async () => {
   const { upstream, project, origin, land, pushElsewhere, tip } = await setUp();
   const moved = pushElsewhere({
     'images/manifest.yaml': project.read('images/manifest.yaml').replace('# Pins', '# Our pins'),
@@ -75,9 +75,13 @@ test('a branch that moved is rebased on, unless it moved the same pin', async ()
     expect.stringMatching(new RegExp(`^# Our pins[^]*${tip}`)),
   ]);
 
-  upstream.commit({ a: '3\n' });
+  const next = upstream.commit({ a: '3\n' });
+  await land(0);
+  const aside = upstream.side('refs/heads/hotfix', { b: '1\n' });
+  pushElsewhere({ 'images/manifest.yaml': manifestOn(origin, 'main').replace(next, aside) });
+  upstream.commit({ a: '4\n' });
   expect(await land(1)).toMatchObject({ status: 'proposed', reasons: ['main has other changes to lib'] });
-  expect(manifestOn(origin, 'main')).toContain(tip);
+  expect(manifestOn(origin, 'main')).toContain(aside);
 });
 
 test('a rejected push keeps its branch, and one draft pull request is opened and then updated', async () => {

@@ -1,0 +1,44 @@
+import path from 'node:path';
+import type { CiPlanOptions } from '../../flows/pipeline/ci-plan.js';
+import { workflows } from '../../index.js';
+import { familyReply } from '../build-flags.js';
+import { examples, type Register } from '../command.js';
+import { withRunFlags } from './run.js';
+
+export const ciCommand: Register = (program, perform) => {
+  const ci = program.command('ci').description('write the CI workflows');
+  ci.command('github')
+    .description('write .github/workflows/ from the flavor graph')
+    .option('--check', 'write nothing, and fail if a file is out of date')
+    .addHelpText('after', examples('ci github', 'ci github --check'))
+    .action((flags: { check?: boolean }) =>
+      perform(async (common) => {
+        const json = await workflows({ ...common, ...flags });
+        const lines = json.files.map(({ file, status }) => `${path.relative('.', file)}: ${status}`);
+        return {
+          json,
+          outcome: json.ok ? 'done' : 'failed',
+          text: [...lines, ...(json.ok ? [] : ['Run "imgbuild ci github", and commit the result.'])].join('\n'),
+        };
+      }),
+    );
+
+  withRunFlags(ci.command('plan'))
+    .description("the generated workflow's first job: freeze the run, and name the jobs that have work")
+    .requiredOption('--out <dir>', 'where the lock and the records of reused images go')
+    .addHelpText('after', examples('ci plan --publish --bump --out run'))
+    .action((flags: CiPlanOptions) =>
+      perform(async (common) => {
+        const [{ inWorkspace }, { planWorkflow }] = await Promise.all([
+          import('../../model/project/workspace.js'),
+          import('../../flows/pipeline/ci-plan.js'),
+        ]);
+        const json = await inWorkspace({ ...common, ...flags }, (workspace) => planWorkflow(workspace, flags));
+        return {
+          ...familyReply('Plan', json),
+          outcome: 'done',
+          outputs: { date: json.date, jobs: JSON.stringify(json.jobs) },
+        };
+      }),
+    );
+};

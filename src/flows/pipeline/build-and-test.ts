@@ -1,0 +1,61 @@
+import pLimit from 'p-limit';
+import { allFinished, unique } from '../../base/collections.js';
+import { findFlavor, selectFlavors } from '../../model/project/graph.js';
+import { afresh, type Workspace } from '../../model/project/workspace.js';
+import type { Lock } from '../../state/records/lock.js';
+import { definitionOf } from '../../state/verdicts/definition.js';
+import { buildFamily } from '../../steps/build/build.js';
+import type { ImageResult } from '../../steps/build/options.js';
+import type { VerifyOptions, VerifyResult } from '../../steps/verify/options.js';
+import { verifyFlavor } from '../../steps/verify/verify.js';
+import type { RunOptions, RunResult, StepName } from './options.js';
+import { selectionOf } from './start.js';
+
+/** Each final image is tested as soon as it is there, by its digest, one at a time. */
+export async function buildAndTest(
+  workspace: Workspace,
+  options: RunOptions & { lock: string },
+  lock: Lock,
+  steps: ReadonlySet<StepName>,
+): Promise<Pick<RunResult, 'build' | 'verify'>> {
+  const { project } = workspace;
+  const { records, jobs } = options;
+  const tested = steps.has('verify')
+    ? selectFlavors(project, options.flavors).filter(({ tests }) => tests.length > 0)
+    : [];
+  // A mistake in a suite must show now, and not after hours of building.
+  for (const suite of tested.flatMap(({ tests }) => tests)) await definitionOf(suite, project);
+
+  const limit = pLimit(1);
+  const tests: Promise<VerifyResult>[] = [];
+  const test = (subject: VerifyOptions): void => {
+    const result = limit(() =>
+      afresh(workspace, (own) => verifyFlavor(own, { ...subject, records, lock: options.lock })),
+    );
+    result.catch(() => undefined);
+    tests.push(result);
+  };
+  const onImage = ({ flavor, stage, arch, ref }: ImageResult<string>): void => {
+    if (stage === 'final' && ref && tested.includes(findFlavor(project, flavor)))
+      test({ flavor, arch: [arch], image: ref });
+  };
+  if (!steps.has('build')) {
+    const planned = unique(
+      lock.wanted.filter((name) => name.includes(' final ')).map((name) => name.replace(/ .*/, '')),
+    );
+    for (const { name } of tested) if (planned.includes(name)) test({ flavor: name, arch: options.arch });
+  }
+  const building = steps.has('build')
+    ? afresh(workspace, (own) =>
+        buildFamily(own, { ...selectionOf(options), lock: options.lock, records, jobs, onImage }),
+      )
+    : undefined;
+  const build = await building?.finally(() => Promise.allSettled(tests));
+  const verdicts = await allFinished(tests);
+  return {
+    build,
+    verify: steps.has('verify')
+      ? { ok: verdicts.every(({ ok }) => ok), results: verdicts.flatMap(({ results }) => results) }
+      : undefined,
+  };
+}
