@@ -11,6 +11,7 @@ import { readLock } from '../../state/records/lock.js';
 import { Catalog } from '../../state/release/catalog.js';
 import { badgesOf } from './badges.js';
 import { readRun } from './builds.js';
+import { dashboardOf } from './dashboard/page.js';
 import { parseNeeds, problemsOf } from './gate.js';
 import { writeResults } from './results.js';
 import { SITREP_VERSION, type Sitrep } from './sitrep.js';
@@ -87,6 +88,7 @@ export async function writeReport(given: Workspace, options: ReportOptions): Pro
 
 async function writePages(folder: string, sitrep: Sitrep, markdown: string): Promise<string[]> {
   const pages = new Map<string, string | object>([
+    ['index.html', dashboardOf(sitrep)],
     ['summary.md', markdown],
     ['sitrep.json', sitrep],
     ...[...badgesOf(sitrep)].map(([name, badge]) => [`badges/${name}`, badge] as const),

@@ -1,0 +1,64 @@
+import type { Sitrep, Status } from '../sitrep.js';
+import { findingsOf, headline, scopeOf, tallyOf, type Finding } from '../wording.js';
+import { familyGraph } from './graph.js';
+import { Markup, markup } from './html.js';
+import { icon, ICONS } from './icons.js';
+import { STYLE } from './style.js';
+import { statusTable, tagTable } from './tables.js';
+import { trends } from './trends.js';
+
+const MOST_OPEN = 2;
+
+/** One file with no script. Its policy lets it load and run nothing, should some text ever get past the escaping. */
+export function dashboardOf(sitrep: Sitrep): string {
+  const { flavors, date, warnings } = sitrep;
+  const findings = findingsOf(sitrep);
+  const [final, mealkit] = [tagTable(flavors, 'final'), tagTable(flavors, 'mealkit')];
+  const attention = markup`<section id="attention"><h2>Needs attention</h2><div class="card findings">
+    ${findings.map(finding)}${warnings.map((warning) => markup`<p class="warning">${warning}</p>`)}
+  </div></section>`;
+  return markup`<!doctype html>
+    <html lang="en"><head><meta charset="utf-8">
+    <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+    <meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">
+    <title>${headline(sitrep)} · ${date} · imgbuild</title><style>${new Markup(STYLE)}</style></head>
+    <body>${ICONS}${header(sitrep)}<main>
+    <div class="overview">
+      ${findings.length + warnings.length > 0 && attention}
+      <section id="family"><h2>Family</h2><div class="card">${familyGraph(flavors)}</div></section>
+    </div>
+    <section id="status"><h2>Builds and suites</h2><div class="card">${statusTable(flavors)}</div></section>
+    <section id="trends"><h2>Trends</h2><div class="card">${trends(flavors)}</div></section>
+    <section id="tags"><h2>Tags</h2><div class="card">
+      ${final ?? markup`<p class="empty">Nothing is published.</p>`}
+      ${mealkit && markup`<details><summary><b>Mealkits</b></summary>${mealkit}</details>`}
+    </div></section>
+    </main></body></html>
+  `.text;
+}
+
+function header(sitrep: Sitrep): Markup {
+  const { ok, date, runUrl, flavors, jobs } = sitrep;
+  const passing = flavors.every(({ status }) => status === 'skipped') ? 'skipped' : 'passed';
+  const tally = (title: string, items: readonly { status: Status }[]): Markup | false =>
+    items.length > 0 && markup`<div><dt>${title}</dt><dd>${tallyOf(items)}</dd></div>`;
+  const [builds, suites] = [flavors.flatMap((each) => each.builds), flavors.flatMap((each) => each.suites)];
+  return markup`<header>
+    <div><h1>${icon(ok ? passing : 'failed')}${headline(sitrep)}</h1>
+    <p>${date} · ${scopeOf(sitrep)}${/^https?:\/\//.test(runUrl ?? '') && markup` · <a href="${runUrl}">Workflow run</a>`}</p></div>
+    <dl>${tally('Builds', builds)}${tally('Suites', suites)}${tally('Jobs', jobs)}</dl>
+  </header>`;
+}
+
+function finding({ title, status, excuse, reasons, failing, failed }: Finding, index: number): Markup {
+  const head = markup`${icon(status)}<span><b>${title}</b> ${status}${excuse && markup` <span class="pill">${excuse}</span>`}</span>`;
+  if (reasons.length + failing.length === 0) return markup`<p class="finding">${head}</p>`;
+  const cases = failing.map(
+    ({ cell, name, message }) =>
+      markup`<li><code class="case">${name}</code> <small>${cell}</small>${message && markup`<pre>${message}</pre>`}</li>`,
+  );
+  return markup`<details${index < MOST_OPEN && ' open'}><summary class="finding">${head}</summary><ul>
+    ${reasons.map((reason) => markup`<li class="reason">${reason}</li>`)}${cases}
+    ${failed > failing.length && markup`<li class="reason">and ${failed - failing.length} more</li>`}
+  </ul></details>`;
+}
