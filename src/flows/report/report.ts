@@ -16,7 +16,7 @@ import { parseNeeds, problemsOf } from './gate.js';
 import { writeResults } from './results.js';
 import { SITREP_VERSION, type Sitrep } from './sitrep.js';
 import { summaryOf } from './summary.js';
-import { surveyFlavor } from './survey.js';
+import { forgetListings, surveyFlavor } from './survey.js';
 
 const DEFAULT_NIGHTS = 30;
 const FLAVORS_AT_ONCE = 4;
@@ -67,6 +67,7 @@ export async function writeReport(given: Workspace, options: ReportOptions): Pro
   };
   const until = options.date === undefined ? undefined : date;
   const survey = { workspace, catalog: new Catalog(workspace, date), run, date, nights, until, warn };
+  await forgetListings(survey, [...selected]);
   const surveyed = await pLimit(FLAVORS_AT_ONCE).map(
     [...project.flavors.values()].filter((flavor) => selected.has(flavor)),
     (flavor) => surveyFlavor(survey, flavor),

@@ -30,7 +30,7 @@ export async function judgeSuite(
     report: { ...about, status, reasons: [reason], counts: countCases([]), failing: [], flaky: false },
     verdicts: [],
   });
-  if (!digest || stage !== 'final') return untried(isTrouble(build) ? 'blocked' : 'skipped', 'there is no image');
+  if (!digest || stage !== 'final') return untried(isTrouble(build) ? 'blocked' : 'skipped', 'no image');
   const judge = async (): Promise<JudgedSuite> => {
     const definition = await definitionOf(suite, workspace.project);
     const standing = standingOf(suite, definition, await readVerdicts(workspace, digest));

@@ -1,7 +1,9 @@
 import pLimit from 'p-limit';
 import { Once } from '../../base/once.js';
 import type { Flavor } from '../../model/project/project.js';
+import { readableStaging } from '../../model/project/staging.js';
 import type { Workspace } from '../../model/project/workspace.js';
+import { Referrers } from '../../outside/oci/referrers.js';
 import type { Catalog, Shelf } from '../../state/release/catalog.js';
 import { attempt } from './attempt.js';
 import { publishedBuilds, recordedBuild, type RecordedRun } from './builds.js';
@@ -21,6 +23,14 @@ export interface Survey {
   /** The trends end here. Default: with the newest tag. */
   readonly until?: string;
   readonly warn: (message: string) => void;
+}
+
+/** Earlier steps in the same workspace may have listed the tags, and then written more. */
+export async function forgetListings({ workspace, catalog }: Survey, flavors: readonly Flavor[]): Promise<void> {
+  const shelves = await Promise.all(
+    flavors.flatMap((flavor) => flavor.stages.map((stage) => catalog.shelf(flavor, stage))),
+  );
+  for (const store of [...readableStaging(workspace), ...shelves.map((shelf) => shelf.store)]) Referrers.forget(store);
 }
 
 /** All that the records and registries say about one flavor. */

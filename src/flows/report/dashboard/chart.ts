@@ -59,7 +59,7 @@ export function lineChart({ title, series: all, format, steps }: Chart, ticks: r
   return markup`<figure><figcaption>${title}</figcaption>
     <svg class="chart" viewBox="0 0 ${WIDTH} ${HEIGHT}" role="img" aria-label="${title}">${grid}${lines}
       ${ticks.length > 1 && markup`<text x="${LEFT}" y="${HEIGHT - 6}">${ticks[0]}</text>`}
-      <text x="${RIGHT}" y="${HEIGHT - 6}" text-anchor="end">${ticks.at(-1)}</text>
+      <text x="${x(ticks.length - 1)}" y="${HEIGHT - 6}" text-anchor="${ticks.length > 1 ? 'end' : 'middle'}">${ticks.at(-1)}</text>
     </svg>
     <ul>${legend}${all.length > series.length && markup`<li><small>and ${all.length - series.length} more in sitrep.json</small></li>`}</ul>
   </figure>`;
@@ -71,7 +71,7 @@ function gridOf(values: readonly number[], steps: readonly number[] = []): numbe
   const most = values.reduce((best, value) => Math.max(best, value));
   const span = Math.max(most - least, Math.abs(most) / 5) || 1;
   const decimal = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(span / 3)));
-  const step = (span > 30 ? [...steps, ...decimal] : decimal).find((each) => each >= span / 3) ?? span;
+  const step = [...steps, ...decimal].find((each) => each >= span / 3) ?? span;
   const low = Math.max((least + most - span) / 2, least >= 0 ? 0 : -Infinity);
   const first = Math.floor(low / step + 1e-9);
   const length = Math.min(MOST_GRID_LINES, Math.ceil((low + span) / step - 1e-9) - first + 1);

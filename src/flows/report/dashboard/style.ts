@@ -53,12 +53,13 @@ const TABLES = `
 table { width: 100%; border-collapse: collapse; } th, td { padding: 8px 16px; text-align: left; vertical-align: baseline; }
 thead th { color: var(--soft); font-size: 12.5px; font-weight: 400; } thead th:first-child { width: 180px; } tbody th { font-weight: 600; overflow-wrap: break-word; }
 .status tbody tr, .tags tbody { border-top: 1px solid var(--rule); } .status td { width: 42%; min-width: 400px; } tr:target { background: var(--page); }
-.status li { display: grid; grid-template-columns: 14px minmax(0, 9em) minmax(0, 10.5em) minmax(0, 1fr); gap: 8px; align-items: baseline; padding: 1px 0; }
+.status li { display: grid; grid-template-columns: 14px minmax(0, 3fr) minmax(0, 5fr) minmax(0, 4.5fr); gap: 8px; align-items: baseline; padding: 1px 0; }
 .status .icon { align-self: start; margin-top: 3px; } .status td, .status tbody th { vertical-align: top; }
 .status li b { color: var(--tone); } .status :is(.passed, .skipped) b { font-weight: 400; }
 caption { padding: 10px 16px 0; color: var(--soft); text-align: left; }
 .tag { display: inline-block; margin: 1px 0; padding: 0 6px; border: 1px solid var(--rule); border-radius: 5px; background: var(--page); }
-.verified { border-color: var(--passed); color: var(--passed); background: none; } .tags tr + tr td { padding-top: 0; }`;
+.verified { border-color: var(--passed); color: var(--passed); background: none; } .tags tr + tr td { padding-top: 0; }
+@media (min-width: 1001px) { .tags td[data-label] { white-space: nowrap; } }`;
 
 const CHARTS = `
 .trend summary { flex-wrap: wrap; } .trend summary b { min-width: 172px; } .trend summary small { min-width: 7em; }

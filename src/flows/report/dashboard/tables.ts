@@ -30,7 +30,7 @@ function statusCell({ builds, suites }: FlavorReport, arch: string): Markup {
       const name = markup`${each.suite}${!each.required && markup` <span class="pill">optional</span>`}`;
       return line(each.status, name, suiteLabel(each), suiteFacts(each));
     });
-  return markup`<td data-label="${arch}"><ul>${line(build.status, markup`build`, buildLabel(build), buildFacts(build))}${tested}</ul></td>`;
+  return markup`<td data-label="${arch}"><ul>${line(build.status, markup`image`, buildLabel(build), buildFacts(build))}${tested}</ul></td>`;
 }
 
 /** A row a digest, so that tags which agree stand together. */

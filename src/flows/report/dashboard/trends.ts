@@ -10,7 +10,7 @@ const MOST_OPEN = 3;
 const MOST_IN_STRIP = 30;
 const TIME = {
   format: (seconds: number): string => formatSeconds(seconds).replace(/(?<=[hm])00[ms]$/, ''),
-  steps: [15, 30, ...[1, 2, 5, 10, 15, 30, 60, 120, 360].map((minutes) => minutes * 60)],
+  steps: [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, ...[1, 2, 5, 10, 15, 30, 60, 120, 360].map((minutes) => minutes * 60)],
 };
 
 interface Sample extends Point, Pick<Chart, 'format' | 'steps'> {
@@ -36,7 +36,8 @@ export function trends(flavors: readonly FlavorReport[]): Markup {
 }
 
 /** How the suites did on each of the last releases. */
-function strip(nights: readonly Night[]): Markup {
+function strip(nights: readonly Night[]): Markup | undefined {
+  if (nights.every(({ images }) => images.every(({ suites }) => suites.length === 0))) return undefined;
   const marks = nights.slice(-MOST_IN_STRIP).map(({ tag, images }) => {
     const status = worstOf(images.flatMap(({ suites }) => suites.map((suite) => suite.status)));
     return markup`<span title="${tag}: ${status === 'skipped' ? 'not tested' : status}">${icon(status)}</span>`;
