@@ -17,7 +17,7 @@ test: build ## Run the unit and end-to-end tests, on a real engine and registry
 	scripts/rig/run.sh --tools npx vitest run --project unit --project e2e
 
 interop: build ## Check against oras, crane, cosign and moto; needs micromamba
-	scripts/rig/run.sh --tools scripts/rig/peers.sh npx vitest run --project interop
+	scripts/rig/run.sh --tools --browser scripts/rig/peers.sh npx vitest run --project interop
 
 rehearsal: build ## Build the JAX family on stand-ins, with no CUDA or internet; ARCH=amd64,arm64 and FLAVORS=jax choose
 	npx esbuild scripts/rehearsal/main.ts --bundle --platform=node --format=esm --packages=external --log-level=warning \

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: fetch.sh [engine] [qemu] [base] [tools]
+# usage: fetch.sh [engine] [qemu] [base] [tools] [browser]
 # Gets the named parts from apt, unless they are there already, and says first what that takes.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
@@ -30,6 +30,8 @@ find_missing() {
       engine) want engine && want runc && need iptables ;;
       qemu | base) want "$name" ;;
       tools) want registry && need skopeo && need htpasswd apache2-utils && need socat && need openssl && need git && need ps procps ;;
+      # Ubuntu has Chromium only as a snap.
+      browser) [[ -n ${CHROMIUM:-} || $(os_release ID) != debian ]] || need chromium ;;
       *) die "unknown part: $name" ;;
     esac
   done

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# usage: run.sh [--tools] COMMAND [ARG...]
+# usage: run.sh [--tools] [--browser] COMMAND [ARG...]
 # Runs COMMAND with a Docker engine that builds and runs amd64 and arm64: the machine's if it will do, else a private
-# one that is stopped afterwards. --tools adds the programs that the tests need.
+# one that is stopped afterwards. --tools adds the programs that the tests need, and --browser Chromium.
 #
 # COMMAND gets DOCKER_HOST, DOCKER_CONFIG, PATH and RIG_BASE_IMAGE, a busybox image for both architectures.
 # Downloads are kept in IMGBUILD_RIG_CACHE, by default ~/.cache/imgbuild-rig.
@@ -10,7 +10,9 @@ source "$(dirname "$0")/common.sh"
 
 tools=false
 if [[ ${1:-} == --tools ]]; then tools=true && shift; fi
-(($# > 0)) || die "usage: run.sh [--tools] COMMAND [ARG...]"
+browser=false
+if [[ ${1:-} == --browser ]]; then browser=true && shift; fi
+(($# > 0)) || die "usage: run.sh [--tools] [--browser] COMMAND [ARG...]"
 
 dir=$(mktemp -d)
 child=
@@ -45,6 +47,7 @@ if has_apt; then
   if $private && ! can_emulate; then parts+=(qemu); fi
   if can_make_base; then parts+=(base); fi
   if $tools; then parts+=(tools); fi
+  if $browser; then parts+=(browser); fi
   fetch "${parts[@]}"
 fi
 if $private; then "$RIG/engine.sh" start "$dir"; fi
