@@ -32,6 +32,7 @@ function jaxOf({ flavors }: imgbuild.ReportResult) {
 async function lockOf(site: Site, wanted: string[], date = DAY1): Promise<string> {
   const run = { id: date, startedAt: `${date}T01:00:00Z` };
   await writeLock(site.folder.file('lock.json'), {
+    version: 1,
     run,
     date,
     wanted,
