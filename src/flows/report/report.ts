@@ -7,7 +7,7 @@ import { runTime } from '../../base/time.js';
 import { selectFlavors } from '../../model/project/graph.js';
 import { stateFolder, type Workspace } from '../../model/project/workspace.js';
 import { runUrlOf } from '../../outside/github/workflow-run.js';
-import { readLock } from '../../state/records/lock.js';
+import { underLock } from '../../state/records/lock.js';
 import { Catalog } from '../../state/release/catalog.js';
 import { badgesOf } from './badges.js';
 import { readRun } from './builds.js';
@@ -54,8 +54,7 @@ export async function writeReport(given: Workspace, options: ReportOptions): Pro
     throw usageError('invalid-option', `--nights takes a whole number above zero, not ${nights}`);
   const jobs = parseNeeds(options.needs);
   const selected = new Set(selectFlavors(project, options.flavors));
-  const lock = options.lock === undefined ? undefined : await readLock(path.resolve(cwd, options.lock));
-  const workspace = { ...given, mock: given.mock || lock?.mock === true };
+  const { workspace, lock } = await underLock(given, options.lock);
   const run = await readRun(workspace, options.records, lock);
   const recorded = [...(run?.records.values() ?? [])].map((record) => record.date).sort();
   const { date } = runTime(project.timezone, options.date ?? lock?.date ?? recorded.at(-1));
