@@ -8,7 +8,7 @@ export function bumpReply(result: BumpResult): Reply {
   const { sources, dryRun, landing, outcome } = result;
   const head = ['source', 'status', 'old', 'new', 'patches', 'compare', 'reason'];
   const rows = sources.map(({ name, status, from, to, patches, compare, reason }) => [
-    ...[name, status, from?.slice(0, 12) ?? '-', status === 'moved' ? (to?.slice(0, 12) ?? '') : ''],
+    ...[name, status, from?.slice(0, 12) ?? '-', from !== to ? (to?.slice(0, 12) ?? '') : ''],
     ...[
       patches ? `${patches.filter(({ changed }) => changed).length} of ${patches.length} changed` : '',
       compare ?? '',

@@ -28,8 +28,6 @@ export class Invocation {
   }
 
   async perform(work: Parameters<Perform>[0]): Promise<number> {
-    // A reader such as `head` may leave early, and that must not cut a publish short.
-    for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
     for (const name of SIGNALS) process.on(name, this.#interrupt);
     try {
       const { signal } = this.#interruption;

@@ -10,6 +10,8 @@ Start with "imgbuild init", then "imgbuild flavor --all" and "imgbuild publish".
 Exit codes: 0 done, 1 some work failed, 2 wrong usage or configuration, 3 a guard refused.`;
 
 export async function runCli(args: readonly string[], version: string): Promise<number> {
+  // A reader such as `head` may leave early, and that must not cut a publish short.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
   const program = new Command('imgbuild')
     .description('Build, test and ship a family of container images.')
     .version(version)

@@ -6,7 +6,7 @@ const MAX_LINE_LENGTH = 500;
 const TRANSIENT =
   /toomanyrequests|too many requests|\b(429|50[0234])\b|connection reset|broken pipe|unexpected EOF|: EOF|i\/o timeout|handshake timeout|blob unknown|blob upload (unknown|invalid)|use of closed network|server closed idle|context deadline|manifests\/\S+: 400 Bad Request/i;
 const TRANSFER =
-  /failed to (push|copy|do request|resolve source metadata|fetch|authorize|read expected)|failed commit on ref|httpReadSeeker/i;
+  /failed to (push|copy|do request|resolve source metadata|fetch|authorize|read expected)|failed commit on ref|httpReadSeeker|unexpected status (from|code)/i;
 
 export interface BuildFailure {
   readonly message: string;
@@ -58,7 +58,11 @@ export class BuildOutput {
           ? `${step.name.slice(0, 120)} failed${stepExit ? ` (${stepExit})` : ''}`
           : said.slice(0, 2 * MAX_LINE_LENGTH),
       details: step ? [step.name, ...step.tail.map((line) => `  ${line}`)] : this.#loose.slice(-TAIL_LINES, -1),
-      transient: isTransient ? (said.includes('failed to push') ? 'push' : 'pull') : undefined,
+      transient: isTransient
+        ? /failed to push|^(exporting|pushing)/m.test(`${said}\n${step?.name ?? ''}`)
+          ? 'push'
+          : 'pull'
+        : undefined,
       unsupported: this.#loose.some((line) => /not supported for (the )?docker driver/.test(line)),
     };
   }

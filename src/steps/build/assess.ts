@@ -66,7 +66,6 @@ export async function assess(
     others = await otherImages(job, reach, run);
   }
   const { name } = job.recipe.dockerfile;
-  for (const { line, message } of reach.doubts) run.warn(`${name}:${line}: ${message}`);
   if (base && job.stage && !job.mealkit && !reach.paths.has(LOCAL_BASE)) {
     run.warn(`${name} never starts from BASE_IMAGE: begin it with "ARG BASE_IMAGE" and "FROM \${BASE_IMAGE}"`);
   }

@@ -62,8 +62,9 @@ function baseOf(
   return { base: parse(cudaImage), override: isOwn() ? undefined : '--cuda-image' };
 }
 
-/** The images, besides its base, that the job's Dockerfile and named contexts name, by the name that BuildKit knows. */
+/** The images, besides its base, that the job's Dockerfile and named contexts name, by the name that BuildKit knows. Warns of what can move unseen. */
 export async function otherImages(job: Job, reach: Reach, run: Run): Promise<Map<string, Foundation>> {
+  for (const { line, message } of reach.doubts) run.warn(`${job.recipe.dockerfile.name}:${line}: ${message}`);
   const named = new Map([...reach.images].map((name) => [name, name]));
   for (const [name, value] of Object.entries(job.flavor.contexts)) {
     if (!reach.paths.has(name)) continue;

@@ -4,6 +4,7 @@ import { baseImage, familyFiles, repositoriesAt } from '../../support/family.js'
 import { Folder, withStatus } from '../../support/project.js';
 import { startRegistry } from '../../support/registry.js';
 import { copyWhole, tagsAt } from '../../support/skopeo.js';
+import { Reader } from '../publish/reader.js';
 import { sign, useSites } from '../publish/site.js';
 import { Archive, daysAgo, prune, removedBy, RETENTION } from './archive.js';
 
@@ -57,16 +58,18 @@ test("real builds: prune and the registry's garbage collector leave promoted rel
     'blob eligible for deletion',
   );
   for (const name of ['final', 'staging', 'mock-final', 'mock-staging']) {
-    for (const tag of await tagsIn(name, /./)) await copyWhole(`${registry.host}/${name}:${tag}`);
+    const tags = Object.keys(await new Reader(registry).wholeTags(name));
+    for (const tag of tags.filter((each) => /^jax(-2020.*|-latest-verified)?$/.test(each)))
+      await copyWhole(`${registry.host}/${name}:${tag}`);
   }
   expect(withStatus(await project.json('plan'), 'reuse')).toHaveLength(1);
   expect((await project.json('rollback jax')).to.tag).toBe('jax-2020-01-01');
 });
 
-test.each([401, 429, 500])('nothing is deleted when the scan meets a %i', async (status) => {
+test.each([401, 429, 501])('nothing is deleted when the scan meets a %i', async (status) => {
   const { site, digests } = await withReleases(40, 1);
   const { manifests } = await site.manifest(digests[1]!);
-  site.proxy.fail({ reference: manifests[1].digest }, { status, headers: { 'retry-after': '0' } }, Infinity);
+  site.proxy.fail({ reference: manifests[1].digest }, { status, headers: { 'retry-after': '86400' } }, Infinity);
   const writes = await site.writesOf(() =>
     expect(prune(site.folder)).rejects.toMatchObject({ code: 'scan-incomplete' }),
   );

@@ -116,6 +116,11 @@ export class IndexFile {
       const tag = annotations?.[REF_NAME];
       if (tag !== undefined && isTag(tag) && !tags.has(tag)) tags.set(tag, { mediaType, digest, size });
     }
+    // BuildKit may put a whole reference there.
+    for (const { annotations, mediaType, digest, size } of entries) {
+      const tag = /:([^:/@]+)$/.exec(annotations?.[REF_NAME] ?? '')?.[1];
+      if (tag !== undefined && isTag(tag) && !tags.has(tag)) tags.set(tag, { mediaType, digest, size });
+    }
     return { document, entries, tags };
   }
 }
