@@ -1,6 +1,7 @@
 import { cpSync, existsSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ROOT, run } from '../support/cli.js';
+import { blocksOf } from '../support/docs.js';
 import { baseImage } from '../support/family.js';
 import { Folder } from '../support/project.js';
 import { copyWhole } from '../support/skopeo.js';
@@ -38,7 +39,7 @@ async function packed(): Promise<string> {
 test.each([
   ['npm pack', packed],
   ['a git URL', async () => `git+file://${checkout.path}`],
-])('an install from %s runs init, flavor and publish', async (_, source) => {
+])("an install from %s runs init, flavor and publish, and the manual's examples", async (_, source) => {
   using home = new Folder({ 'package.json': '{ "type": "module" }' });
   await npm(['install', await source()], home.path);
   const options = { cwd: home.path, env: { BASE_IMAGE: baseImage(), BUILD_NETWORK: 'host' } };
@@ -49,11 +50,21 @@ test.each([
   expect(await imgbuild('-C', 'images', 'publish')).toContain('3 published');
   await copyWhole(`oci:${home.file('images/.imgbuild/store/final')}:latest`);
 
+  expect(await imgbuild('graph')).toContain('upstream-pax');
+
+  const path = `${home.file('node_modules/.bin')}:${process.env.PATH}`;
+  const guide = blocksOf('docs/getting-started.md', 'sh').join('').replace('docker run', 'docker run --network=none');
+  expect(await run('bash', ['-ec', guide], { ...options, env: { ...options.env, PATH: path } })).toMatch(
+    /Hej x86_64[^]*went well/,
+  );
+
   home.write({
+    'example.js': blocksOf('docs/commands.md', 'js')[0]!,
     'use.ts': `import { plan, type FamilyResult, type PlanStatus } from 'imgbuild';
       const result: FamilyResult<PlanStatus> = await plan({ cwd: 'images', flavors: ['greeter'] });
       console.log(result.images.map(({ status }) => status).join());`,
   });
+  expect(await run(process.execPath, ['example.js'], options)).toMatch(/^6 \{\s+outcome: 'done'/m);
   const types = ['--types', 'node', '--typeRoots', `${ROOT}node_modules/@types`];
   await run(
     `${ROOT}node_modules/.bin/tsc`,

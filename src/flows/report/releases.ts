@@ -8,7 +8,7 @@ import { askEachStaging } from '../../model/project/staging.js';
 import type { Workspace } from '../../model/project/workspace.js';
 import { labelsOf, listPlatforms, readImageTree, sizeOf, type PlatformImage } from '../../outside/oci/image.js';
 import { Label } from '../../state/fingerprint/labels.js';
-import { StagingTag } from '../../state/fingerprint/staging.js';
+import { BUILD_SECONDS, StagingTag } from '../../state/fingerprint/staging.js';
 import { fixedTagsOf, type Shelf } from '../../state/release/catalog.js';
 import { decide } from '../../state/verdicts/standing.js';
 import type { StoredVerdict } from '../../state/verdicts/store.js';
@@ -16,7 +16,6 @@ import { verdictsOn } from '../../state/verdicts/subjects.js';
 import type { Verdict } from '../../state/verdicts/verdict.js';
 import type { MetricValue, Night, NightImage, NightSuite, TagReport } from './sitrep.js';
 
-const BUILD_SECONDS = 'dev.imgbuild.build-seconds';
 const LOOKUPS_AT_ONCE = 8;
 
 export type Release = Omit<Night, 'images'>;

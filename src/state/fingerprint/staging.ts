@@ -10,7 +10,7 @@ import { fingerprintOf, INPUTS_VERSION, type Inputs } from './inputs.js';
 import { Label } from './labels.js';
 
 export const INPUTS_TYPE = 'application/vnd.imgbuild.inputs.v1+json';
-const SECONDS = 'dev.imgbuild.build-seconds';
+export const BUILD_SECONDS = 'dev.imgbuild.build-seconds';
 const MAX_INPUTS_BYTES = 64_000_000;
 
 /** An image, or with `artifact-<name>` for its stage, a set of exported files. */
@@ -62,7 +62,7 @@ export async function storeInputs(
     [Label.flavor]: product.flavor,
     [Label.fingerprint]: fingerprint,
     [Label.date]: date,
-    [SECONDS]: String(seconds ?? ''),
+    [BUILD_SECONDS]: String(seconds ?? ''),
   };
   const manifest = await packArtifact(store, { artifactType: INPUTS_TYPE, layers: [file], annotations });
   await store.putManifest(manifest, { tag: StagingTag.inputs(product, fingerprint) });
@@ -75,7 +75,7 @@ export async function readLastBuild(store: Store, product: Product): Promise<Pas
   const file = manifest?.body.layers?.[0];
   const inputs = file && parseObject(await readBlob(store, file, MAX_INPUTS_BYTES))?.inputs;
   if (!isObject(inputs) || Object.values(inputs).some((value) => typeof value !== 'string')) return undefined;
-  return { inputs: inputs as Inputs, seconds: Number(manifest?.body.annotations?.[SECONDS]) || undefined };
+  return { inputs: inputs as Inputs, seconds: Number(manifest?.body.annotations?.[BUILD_SECONDS]) || undefined };
 }
 
 /** `build` is the tag without `.inputs`. With no `fingerprint`, it is one of the tags for the last build. */
