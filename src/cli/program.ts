@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import { usageError } from '../base/errors.js';
+import { withListsClosed } from './arguments.js';
 import { COMMANDS } from './commands/index.js';
 import { Invocation, type GlobalFlags } from './invocation.js';
 
@@ -29,7 +30,7 @@ export async function runCli(args: readonly string[], version: string): Promise<
     });
   }
   try {
-    await program.parseAsync(args, { from: 'user' });
+    await program.parseAsync(withListsClosed(args, program), { from: 'user' });
     return exitCode;
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;

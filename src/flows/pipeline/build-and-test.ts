@@ -50,7 +50,10 @@ export async function buildAndTest(
         buildFamily(own, { ...selectionOf(options), lock: options.lock, records, jobs, onImage }),
       )
     : undefined;
-  const build = await building?.finally(() => Promise.allSettled(tests));
+  // Nothing may still be running when a failure is reported.
+  await Promise.allSettled([building]);
+  await Promise.allSettled(tests);
+  const build = await building;
   const verdicts = await allFinished(tests);
   return {
     build,
