@@ -1,7 +1,10 @@
 import { defineConfig } from 'vitest/config';
 
+// The registry and Docker's clients otherwise spend much of their time collecting tiny heaps.
+const env = { GOGC: '800' };
+
 const project = (name, seconds) => ({
-  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: seconds * 1000, hookTimeout: seconds * 1000 },
+  test: { name, env, include: [`test/${name}/**/*.test.ts`], testTimeout: seconds * 1000, hookTimeout: seconds * 1000 },
 });
 
 export default defineConfig({

@@ -11,10 +11,9 @@ const npm = (args: string[], cwd: string) =>
   run('npm', [...args, '--prefer-offline', '--no-audit', '--no-fund'], {
     cwd,
     env: Object.fromEntries(
-      ['HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY', 'http_proxy', 'https_proxy', 'no_proxy'].map((name) => [
-        name,
-        process.env[name],
-      ]),
+      ['HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY', 'http_proxy', 'https_proxy', 'no_proxy', 'NODE_EXTRA_CA_CERTS'].map(
+        (name) => [name, process.env[name]],
+      ),
     ),
   });
 
