@@ -41,4 +41,14 @@ export const ciCommand: Register = (program, perform) => {
         };
       }),
     );
+
+  ci.command('alert')
+    .description("the generated workflow's last resort: file the issue for a run that ended without a report")
+    .addHelpText('after', examples('ci alert'))
+    .action(() =>
+      perform(async (common) => {
+        const json = await (await import('../../flows/ci/alert.js')).fileAlert(common);
+        return { json, text: json.url };
+      }),
+    );
 };

@@ -1,7 +1,10 @@
 import { shellCommand } from '../../base/shell.js';
 import type { Flavor } from '../../model/project/project.js';
 import { jobId, testJobId } from './job-ids.js';
-import { expression, minutesFor, whenTrue, type Parts, type Yaml } from './parts.js';
+import { download, expression, minutesFor, upload, whenTrue, type Parts, type Yaml } from './parts.js';
+
+const IS_TRIAL = "inputs.ACTION == 'trial'";
+const RECORDS = '--records "$RUNNER_TEMP/run/records"';
 
 const text = (description: string): Yaml => ({ description, type: 'string', default: '' });
 const toggle = (description: string): Yaml => ({ description, type: 'boolean', default: false });
@@ -70,55 +73,38 @@ function releaseJobs(parts: Parts): Yaml {
   };
 }
 
+/** A trial builds in mock staging, and hands its records to the same jobs that verify a named image. */
 function flavorJobs(parts: Parts, flavor: Flavor): [string, Yaml][] {
   const isChosen = `inputs.FLAVOR == '${flavor.name}'`;
-  const env = { IMAGE: expression('needs.resolve.outputs.ref'), FORCE: whenTrue('inputs.FORCE') };
-  const tests = flavor.tests.flatMap((suite) =>
-    suite.arch.map((arch): [string, Yaml] => [
-      testJobId(flavor.name, suite.name, arch),
-      parts.suiteJob(
-        flavor,
-        suite,
-        arch,
-        { needs: ['resolve'], if: isChosen, steps: [] },
-        '"--image=$IMAGE" ${FORCE:+--force}',
-        env,
-      ),
-    ]),
-  );
+  const trialId = (arch: string): string => jobId('trial', flavor.name, arch);
   const trials = flavor.arch.map((arch): [string, Yaml] => {
-    const command = shellCommand([
-      'imgbuild',
-      'run',
-      flavor.name,
-      '--arch',
-      arch,
-      '--only',
-      'build,verify',
-      '--fresh',
-      '--verbose',
-    ]);
-    const steps = [
-      {
-        name: 'Build and test',
-        env: inputs('BASE_IMAGE', 'PATCHES'),
-        run: `${command} "--base-image=$BASE_IMAGE" "--patches=$PATCHES"`,
-      },
-    ];
-    const outline = {
+    const command = shellCommand(['imgbuild', 'flavor', flavor.name, '--arch', arch, '--mock', '--verbose']);
+    const run = `${command} "--base-image=$BASE_IMAGE" "--patches=$PATCHES" ${RECORDS}`;
+    const job = parts.job({
       name: `trial ${flavor.name} ${arch}`,
-      if: `inputs.ACTION == 'trial' && ${isChosen}`,
-      runsOn: parts.runnerFor(flavor, arch),
-    };
-    return [
-      jobId('trial', flavor.name, arch),
-      parts.job({
-        ...outline,
-        packages: 'write',
-        extra: { 'timeout-minutes': minutesFor(flavor.timeout && 2 * flavor.timeout) },
-        steps,
-      }),
-    ];
+      if: `${IS_TRIAL} && ${isChosen}`,
+      runsOn: parts.runnerFor(flavor, arch, flavor.runner),
+      packages: 'write',
+      extra: { 'timeout-minutes': minutesFor(flavor.timeout && 2 * flavor.timeout) },
+      steps: [{ name: 'Build', env: inputs('BASE_IMAGE', 'PATCHES'), run }, upload(trialId(arch), 'run')],
+    });
+    return [trialId(arch), job];
   });
-  return [...tests, ...trials];
+  const env = {
+    IMAGE: expression('needs.resolve.outputs.ref'),
+    TRIAL: whenTrue(IS_TRIAL),
+    FORCE: whenTrue('inputs.FORCE'),
+  };
+  const flags = `\${IMAGE:+"--image=$IMAGE"} \${TRIAL:+--mock} \${FORCE:+--force} ${RECORDS}`;
+  const tests = flavor.tests.flatMap((suite) =>
+    suite.arch.map((arch): [string, Yaml] => {
+      const outline = {
+        needs: ['resolve', trialId(arch)],
+        if: `!cancelled() && ${isChosen} && contains(needs.*.result, 'success')`,
+        steps: [{ if: expression(IS_TRIAL), ...download(trialId(arch)) }],
+      };
+      return [testJobId(flavor.name, suite.name, arch), parts.suiteJob(flavor, suite, arch, outline, flags, env)];
+    }),
+  );
+  return [...trials, ...tests];
 }

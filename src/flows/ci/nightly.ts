@@ -4,7 +4,7 @@ import { shellCommand } from '../../base/shell.js';
 import { firstStage, lineage } from '../../model/project/graph.js';
 import type { Flavor } from '../../model/project/project.js';
 import { buildJobId, jobId, testJobId } from './job-ids.js';
-import { expression, literal, minutesFor, whenTrue, type Parts, type Yaml } from './parts.js';
+import { download, expression, literal, minutesFor, upload, whenTrue, type Parts, type Yaml } from './parts.js';
 
 const DEFAULT_SCHEDULE = '30 9 * * *';
 const IS_FORK =
@@ -51,24 +51,19 @@ export function nightlyWorkflow(parts: Parts): Yaml {
       plan: planJob(parts),
       ...work,
       ...closingJobs(parts, Object.keys(work)),
+      alert: alertJob(parts),
       ...Object.fromEntries(archs.map((arch) => forkJob(parts, arch))),
     },
   };
 }
 
-const download = (name: string): Yaml => ({
-  uses: 'actions/download-artifact@v5',
-  with: { pattern: name, 'merge-multiple': true, path: `${expression('runner.temp')}/run` },
-});
-
-const upload = (name: string, folder: string): Yaml => ({
-  if: expression('!cancelled()'),
-  uses: 'actions/upload-artifact@v4',
-  with: { name, path: `${expression('runner.temp')}/${folder}`, overwrite: true },
-});
+/** A suite's `when.paths` needs the commit that a pull request starts from. */
+function checkoutForPaths({ project }: Parts): Yaml {
+  const usesPaths = [...project.flavors.values()].some(({ tests }) => tests.some(({ when }) => when?.paths));
+  return usesPaths ? { 'fetch-depth': 0 } : {};
+}
 
 function planJob(parts: Parts): Yaml {
-  const usesPaths = [...parts.project.flavors.values()].some(({ tests }) => tests.some(({ when }) => when?.paths));
   const env = {
     ...{
       PUBLISH: whenTrue(IS_REAL),
@@ -82,8 +77,8 @@ function planJob(parts: Parts): Yaml {
     '"--cuda-image=$CUDA_IMAGE" "--source-overrides=$SOURCE_OVERRIDES"',
   ].join(' ');
   return parts.job({
-    ...{ name: 'plan', packages: 'read', checkout: usesPaths ? { 'fetch-depth': 0 } : {} },
-    if: `github.event_name != 'pull_request' || (${IS_READY_PULL} && !(${IS_FORK}))`,
+    ...{ name: 'plan', packages: 'read', checkout: checkoutForPaths(parts) },
+    if: `github.event_name != 'pull_request' || !(github.event.pull_request.draft || ${IS_FORK})`,
     extra: { outputs: { jobs: expression('steps.plan.outputs.jobs') } },
     steps: [{ name: 'Plan', id: 'plan', env, run }, upload('run-plan', 'run')],
   });
@@ -113,13 +108,13 @@ function flavorJobs(parts: Parts, flavor: Flavor, arch: string): [string, Yaml][
     ]);
     const steps = [
       download('run-plan'),
-      { name: 'Build', run: `${command} ${LOCK} --records "$RUNNER_TEMP/built/records"` },
+      { name: 'Build', run: `${command} ${LOCK} --records "$RUNNER_TEMP/built/records/${id}"` },
       upload(`run-${id}`, 'built'),
     ];
     const outline = {
       name: `build ${flavor.name} ${stage} ${arch}`,
-      runsOn: parts.runnerFor(flavor, arch),
-      extra: { 'timeout-minutes': minutesFor(flavor.timeout) },
+      runsOn: parts.runnerFor(flavor, arch, flavor.runner),
+      extra: { 'timeout-minutes': minutesFor(flavor.timeout), 'continue-on-error': flavor.experimental || undefined },
     };
     return [
       id,
@@ -171,11 +166,13 @@ function closingJobs(parts: Parts, work: readonly string[]): Yaml {
         if: AFTER_PLAN,
         packages: 'read',
         permissions: { issues: 'write' },
+        extra: { outputs: { outcome: expression('steps.report.outputs.outcome') } },
       },
       steps: [
         download('run-*'),
         {
           name: 'Report',
+          id: 'report',
           env: { ...env, ...token, IMGBUILD_NEEDS: expression('toJSON(needs)') },
           run: `${run('report')} --out "$RUNNER_TEMP/report"`,
         },
@@ -192,6 +189,17 @@ function closingJobs(parts: Parts, work: readonly string[]): Yaml {
       ],
     }),
   };
+}
+
+/** A night that ends without a report must not pass unseen. */
+function alertJob(parts: Parts): Yaml {
+  return parts.job({
+    name: 'alert',
+    needs: ['plan', 'report'],
+    if: "!cancelled() && github.event_name == 'schedule' && !needs.report.outputs.outcome",
+    permissions: { issues: 'write' },
+    steps: [{ name: 'File an issue', env: { GITHUB_TOKEN: expression('github.token') }, run: 'imgbuild ci alert' }],
+  });
 }
 
 /** A fork can push nowhere, so one runner an architecture does it all. */
@@ -211,7 +219,8 @@ function forkJob(parts: Parts, arch: string): [string, Yaml] {
   const outline = {
     name: `fork ${arch}`,
     if: `${IS_READY_PULL} && (${IS_FORK})`,
-    runsOn: builder && parts.runnerFor(builder, arch),
+    runsOn: builder && parts.runnerFor(builder, arch, parts.project.ci.runners?.fork ?? builder.runner),
+    checkout: checkoutForPaths(parts),
   };
   return [
     jobId('fork', arch),

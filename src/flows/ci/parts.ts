@@ -1,3 +1,4 @@
+import { unique } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import { shellCommand } from '../../base/shell.js';
 import type { Runner } from '../../model/project/ci-keys.js';
@@ -18,12 +19,25 @@ export const literal = (text: string): string => text.replaceAll('${{', expressi
 /** A variable that is empty when the condition does not hold, for `${NAME:+--flag}`. */
 export const whenTrue = (condition: string): string => expression(`(${condition}) && 'true' || ''`);
 
+/** Merged into one folder, so no two artifacts may hold the same path. */
+export const download = (pattern: string): Yaml => ({
+  uses: 'actions/download-artifact@v7',
+  with: { pattern, 'merge-multiple': true, path: `${expression('runner.temp')}/run` },
+});
+
+export const upload = (name: string, folder: string): Yaml => ({
+  if: expression('!cancelled()'),
+  uses: 'actions/upload-artifact@v6',
+  with: { name, path: `${expression('runner.temp')}/${folder}`, overwrite: true },
+});
+
 export interface JobOutline {
   readonly name: string;
   readonly runsOn?: string | readonly string[];
   readonly needs?: readonly string[];
   readonly if?: string;
-  readonly packages: 'read' | 'write';
+  /** Without it, the job uses no registry, and so gets no login, secrets or set-up. */
+  readonly packages?: 'read' | 'write';
   readonly permissions?: Permissions;
   /** It writes real tags, or deletes them, when this expression holds. */
   readonly exclusiveWhen?: string;
@@ -45,13 +59,13 @@ export class Parts {
     this.project = project;
     this.#folder = folder;
     const targets = [...project.flavors.values()].flatMap(({ targets: { mealkit, final } }) => [...mealkit, ...final]);
-    this.#usesGhcr = [project.staging, ...targets.map(({ repository }) => repository)].some(
-      (repository) => repository.kind === 'registry' && repository.host === 'ghcr.io',
+    this.#usesGhcr = [project.staging, project.build.cache, ...targets.map(({ repository }) => repository)].some(
+      (repository) => repository?.kind === 'registry' && repository.host === 'ghcr.io',
     );
   }
 
   get defaults(): Yaml {
-    return { run: { shell: 'bash', 'working-directory': this.#folder || undefined } };
+    return { run: { shell: 'bash', 'working-directory': literal(this.#folder) || undefined } };
   }
 
   job({
@@ -68,10 +82,12 @@ export class Parts {
     ...outline
   }: JobOutline): Yaml {
     const { ci } = this.project;
-    const secrets = isUntrusted ? [] : (ci.secrets ?? []);
-    const logsIn = this.#usesGhcr && !isUntrusted;
+    const isTrusted = packages !== undefined && !isUntrusted;
+    const secrets = isTrusted ? (ci.secrets ?? []) : [];
+    const logsIn = this.#usesGhcr && isTrusted;
+    const setup = { uses: ci.setup, env: isUntrusted && { IMGBUILD_FORK: 'true' } };
     const own: Permissions = { contents: 'read', ...(logsIn && { packages }), ...permissions };
-    const added = Object.entries(isUntrusted ? {} : (ci.permissions ?? {})).filter(([scope]) => own[scope] !== 'write');
+    const added = Object.entries(isTrusted ? (ci.permissions ?? {}) : {}).filter(([scope]) => own[scope] !== 'write');
     const group =
       exclusiveWhen === 'true'
         ? 'imgbuild-release'
@@ -93,6 +109,8 @@ export class Parts {
       steps: [
         { uses: 'actions/checkout@v5', with: { 'persist-credentials': false, ...checkout } },
         { uses: 'actions/setup-node@v5', with: { 'node-version': 22, 'package-manager-cache': false } },
+        // Before the rest, which may need what it provides: Docker, or a login to an npm registry.
+        ...(ci.setup === undefined || packages === undefined ? [] : [setup]),
         ci.install === undefined
           ? { name: 'Install imgbuild', run: 'npm ci\necho "$PWD/node_modules/.bin" >>"$GITHUB_PATH"\n' }
           : { name: 'Install imgbuild', env: { PACKAGE: literal(ci.install) }, run: 'npm install --global "$PACKAGE"' },
@@ -105,20 +123,17 @@ export class Parts {
               },
             ]
           : []),
-        ...(ci.setup === undefined ? [] : [{ uses: ci.setup }]),
         ...steps,
       ],
     };
   }
 
-  /** A suite's own runner, or for a build the flavor's; else the project's for the architecture. */
-  runnerFor(flavor: Flavor, arch: string, suite?: Suite): string | string[] {
-    const forArch = (runner: Runner | undefined): string[] | undefined =>
+  /** `own` is a flavor's, a suite's or the forks' runner. Else it is the project's for the architecture. */
+  runnerFor(flavor: Flavor, arch: string, own: Runner | undefined): string | string[] {
+    const { amd64, arm64 } = this.project.ci.runners ?? {};
+    const forArch = (runner: Runner | Record<string, string[] | undefined> | undefined): string[] | undefined =>
       Array.isArray(runner) ? runner : runner?.[arch];
-    const runners: Readonly<Record<string, string[] | undefined>> = this.project.ci.runners ?? {};
-    const labels =
-      this.#labels(forArch(suite?.runner) ?? (suite ? undefined : forArch(flavor.runner)) ?? runners[arch]) ??
-      HOSTED_RUNNERS[arch];
+    const labels = this.#labels(forArch(own) ?? forArch({ amd64, arm64 })) ?? HOSTED_RUNNERS[arch];
     if (labels !== undefined) return labels;
     throw usageError('no-runner', `${flavor.name} has no runner for ${arch}`, {
       hint: 'Give it a "runner".',
@@ -142,8 +157,8 @@ export class Parts {
         { location: suite.location },
       );
     }
-    const runner = this.runnerFor(flavor, arch, suite);
-    const keys = Object.keys(suite.cells[0]?.matrix ?? {});
+    const runner = this.runnerFor(flavor, arch, suite.runner);
+    const keys = unique(suite.cells.flatMap(({ matrix }) => Object.keys(matrix)));
     const hasCells = keys.length > 0 || suite.shards > 1;
     const include = suite.cells.map(({ name, matrix, shard }) => ({
       ...{
@@ -151,15 +166,17 @@ export class Parts {
         shard,
         runner: [runner]
           .flat()
-          .map((label) => literal(label.replace(/\{\{\s*(\w+)\s*\}\}/g, (whole, key: string) => matrix[key] ?? whole))),
+          .map((label) => label.replace(/\{\{\s*(\w+)\s*\}\}/g, (whole, key: string) => literal(matrix[key] ?? whole))),
       },
-      ...Object.fromEntries(keys.map((key, index) => [`value${index}`, literal(`${key}=${matrix[key] ?? ''}`)])),
+      ...Object.fromEntries(
+        keys.map((key, index) => [`value${index}`, key in matrix ? literal(`${key}=${matrix[key] ?? ''}`) : '']),
+      ),
     }));
     const cellEnv = {
       ...Object.fromEntries(keys.map((_, index) => [`CELL_${index}`, expression(`matrix.value${index}`)])),
       SHARD: expression('matrix.shard'),
     };
-    const cellFlags = [...keys.map((_, index) => `--cell "$CELL_${index}"`), '--shard "$SHARD"'];
+    const cellFlags = [...keys.map((_, index) => `\${CELL_${index}:+"--cell=$CELL_${index}"}`), '--shard "$SHARD"'];
     const command = [
       shellCommand(['imgbuild', 'verify', flavor.name, '--suite', suite.name, '--arch', arch, '--verbose']),
       flags,
@@ -170,6 +187,7 @@ export class Parts {
       name: `test ${flavor.name} ${suite.name} ${arch}${hasCells ? ` ${expression('matrix.cell')}` : ''}`,
       extra: {
         'timeout-minutes': minutesFor(suite.timeout && suite.timeout * (1 + (suite.retries ?? 0))),
+        'continue-on-error': flavor.experimental || !suite.required || undefined,
         strategy: hasCells ? { 'fail-fast': false, matrix: { include } } : undefined,
       },
       steps: [

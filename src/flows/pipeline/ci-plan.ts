@@ -3,6 +3,7 @@ import { usageError } from '../../base/errors.js';
 import type { Workspace } from '../../model/project/workspace.js';
 import { writeLock } from '../../state/records/lock.js';
 import type { FamilyResult, PlanStatus } from '../../steps/build/options.js';
+import { writeWorkflows } from '../ci/github.js';
 import { neededJobs } from '../ci/needed-jobs.js';
 import type { StartOptions } from './options.js';
 import { asRun, freezeRun } from './start.js';
@@ -22,6 +23,10 @@ export async function planWorkflow(
     throw usageError('staging-on-disk', 'runners cannot share the on-disk store', {
       hint: 'Set repositories.staging to a registry.',
     });
+  }
+  if (!(await writeWorkflows(workspace, { check: true })).ok) {
+    const message = 'the workflows are out of date, so an image or suite may have no job: run "imgbuild ci github"';
+    workspace.context.emit({ type: 'warning', message });
   }
   const out = path.resolve(workspace.cwd, options.out);
   const { lock, plan } = await freezeRun(workspace, options, path.join(out, 'records'));

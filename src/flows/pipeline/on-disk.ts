@@ -1,10 +1,12 @@
 import { STAGES } from '../../base/names/image.js';
 import { formatRepository, type Repository } from '../../base/names/reference.js';
-import type { Flavor, Project, Target } from '../../model/project/project.js';
-import { statePath } from '../../model/project/workspace.js';
+import type { Flavor, Target } from '../../model/project/project.js';
+import { statePath, type Workspace } from '../../model/project/workspace.js';
+import { isPullRequest } from '../../outside/github/workflow-run.js';
 
 /** The project with a layout in place of each repository, and no shared cache: for a run that has no login. */
-export function onDisk(project: Project): Project {
+export function onDisk(workspace: Workspace): Workspace {
+  const { project, context } = workspace;
   const local = (repository: Repository): Repository =>
     repository.kind === 'layout'
       ? repository
@@ -14,11 +16,17 @@ export function onDisk(project: Project): Project {
     const [mealkit = [], final = []] = STAGES.map((stage) =>
       flavor.targets[stage].slice(0, 1).map((target): Target => ({ ...target, repository: local(target.repository) })),
     );
+    // A fork's images never leave its one runner, which lacks what these suites need.
+    const leftOut = flavor.tests.filter(({ runner }) => runner !== undefined && isPullRequest(context.env));
+    for (const { name } of leftOut)
+      context.emit({ type: 'notice', message: `skipping ${flavor.name} ${name}: it needs a runner of its own` });
     flavors.set(flavor.name, {
       ...flavor,
       parent: flavors.get(flavor.parent?.name ?? ''),
       targets: { mealkit, final },
+      tests: flavor.tests.filter((suite) => !leftOut.includes(suite)),
     });
   }
-  return { ...project, flavors, staging: local(project.staging), build: { ...project.build, cache: undefined } };
+  const build = { ...project.build, cache: undefined };
+  return { ...workspace, project: { ...project, flavors, staging: local(project.staging), build } };
 }

@@ -21,7 +21,7 @@ import { troublesIn, type Trouble } from './troubles.js';
 export async function runNightly(given: Workspace, options: RunOptions): Promise<RunResult> {
   const steps = parseSteps(options);
   checkedRevision(options.revision);
-  const started = asRun(options.onDisk ? { ...given, project: onDisk(given.project) } : given, options);
+  const started = asRun(options.onDisk ? onDisk(given) : given, options);
   const { project, context, cwd } = started;
   const lands = options.land === true && steps.has('land') && !started.mock;
   const checkout = lands ? await Checkout.open(path.dirname(project.manifest.file), context) : undefined;

@@ -15,9 +15,16 @@ export type Runner = z.output<typeof runner>;
 
 export const ciSchema = keys({
   schedule: matching(/^\S+( +\S+){4}$/, 'a cron line', 'Write five fields in UTC, such as "30 9 * * *".').optional(),
-  runners: keys({ default: labels.optional(), amd64: labels.optional(), arm64: labels.optional() })
+  runners: keys({
+    default: labels.optional(),
+    amd64: labels.optional(),
+    arm64: labels.optional(),
+    fork: runner.optional(),
+  })
     .optional()
-    .describe('Runner labels by architecture. default is for the jobs that only plan, publish and report.'),
+    .describe(
+      'Runner labels by architecture. default is for the jobs that only plan, publish and report, and fork for pull requests from forks.',
+    ),
   install: word
     .optional()
     .describe('The npm package, URL or file to install imgbuild from. Default: "npm ci" in the project.'),

@@ -1,0 +1,101 @@
+import { parse } from 'yaml';
+import { CLI } from '../support/cli.js';
+import { familyFiles, pushBase, repositoriesAt } from '../support/family.js';
+import { GIT_ENV, Repo } from '../support/git.js';
+import { startGithub } from '../support/github.js';
+import { Folder, type Files } from '../support/project.js';
+import { startRegistry } from '../support/registry.js';
+import { configAt, platformsAt, tagsAt } from '../support/skopeo.js';
+import { runWorkflow, type JobResult, type Trigger } from './actions-runner.js';
+
+export type Site = Awaited<ReturnType<typeof openSite>>;
+
+/** A workflow has no input for the date, so this lays the test's on the job that settles it. */
+const LAUNCHER = `#!/bin/sh
+if [ "$1 $2" = "ci plan" ]; then set -- "$@" --date "$TODAY"; fi
+exec "${process.execPath}" "${CLI}" "$@"
+`;
+
+const action = (run: string) => ({ runs: { using: 'composite', steps: [{ shell: 'bash', run }] } });
+
+/** The family base, jax and gemma in the folder `images` of a repository, with an empty registry and a GitHub. */
+export async function openSite(upstream: Repo, pin: string) {
+  const [registry, github] = await Promise.all([startRegistry(), startGithub()]);
+  const { host } = registry;
+  const unit = { host: ['true'], matrix: { GPU: ['a100', 'h100: $(x)'] }, runner: ['gpu', '{{GPU}}'] };
+  const shape = {
+    base: { priority: 800 },
+    jax: { parent: 'base', priority: 1000, sources: ['lib'], runner: { amd64: 'big' }, tests: { unit } },
+    gemma: {
+      parent: 'jax',
+      arch: ['amd64'],
+      tests: { smoke: { run: ['grep', 'gemma', '/installed'], network: 'none' } },
+    },
+  };
+  const family: Files = {
+    ...familyFiles(shape, await pushBase(host), {
+      repositories: repositoriesAt(host),
+      retention: { dated: '36500d' },
+      ci: { setup: './ci/setup', afterReport: './ci/after' },
+    }),
+    'manifest.yaml': { lib: { url: upstream.path, latest_verified_commit: pin } },
+  };
+  const project = new Repo({
+    ...Object.fromEntries(Object.entries(family).map(([name, content]) => [`images/${name}`, content])),
+    'ci/setup/action.yml': action('echo "set up, fork=$IMGBUILD_FORK"'),
+    'ci/after/action.yml': action('echo "real=$IMGBUILD_PUBLISH"; ls "$IMGBUILD_REPORT"'),
+  });
+  await project.json('-C images ci github');
+  project.commit({}, 'Add the workflows');
+  const origin = project.withOrigin();
+  const bin = new Folder({ imgbuild: LAUNCHER });
+  const { GITHUB_TOKEN: token, ...api } = github.env;
+  Object.assign(project.env!, github.env);
+
+  return {
+    ...{ registry, host, github, project, origin },
+    push(files: Files): void {
+      project.git('pull', '--ff-only');
+      project.commit(files);
+      project.git('push');
+    },
+    trigger(file: string, today: string, trigger: Pick<Trigger, 'event'> & Partial<Trigger>) {
+      return runWorkflow(parse(project.read(`.github/workflows/${file}`)), {
+        ...{ origin: origin.file('.git'), sha: origin.git('rev-parse', 'main'), token: token!, ...trigger },
+        env: { ...api, ...GIT_ENV, TODAY: today, PATH: `${bin.path}:${process.env.PATH}` },
+      });
+    },
+    /** Each release tag's platforms, with the commits that their labels hold. */
+    async releases(prefix = '') {
+      const found: Record<string, object> = {};
+      for (const name of ['mealkit', 'final']) {
+        const tags = (await tagsAt(`${host}/${prefix}${name}`)).filter((tag) => !tag.startsWith('sha256-'));
+        for (const tag of tags) {
+          const ref = `${host}/${prefix}${name}:${tag}`;
+          const images = (await platformsAt(ref)).map(async (arch) => {
+            const labels = Object.entries<string>((await configAt(ref, arch)).config.Labels);
+            const own = labels.filter(([key]) => !key.startsWith('org.opencontainers.')).join(' ');
+            return [arch, [...new Set(own.match(/\b[0-9a-f]{40}\b/g))]];
+          });
+          found[`${name}:${tag}`] = Object.fromEntries(await Promise.all(images));
+        }
+      }
+      return found;
+    },
+    async close(): Promise<void> {
+      await Promise.all([registry.stop(), github.stop()]);
+      for (const folder of [project, origin, bin]) folder.remove();
+    },
+  };
+}
+
+export function jobsWith(jobs: Record<string, JobResult>, wanted: JobResult['result']): string[] {
+  return Object.keys(jobs).filter((id) => jobs[id]!.result === wanted);
+}
+
+/** The jobs that took a runner, none of which may have failed. */
+export function passed(jobs: Record<string, JobResult>): string[] {
+  const failures = jobsWith(jobs, 'failure').map((id) => `${id} failed:\n${jobs[id]!.log}`);
+  if (failures.length > 0) throw new Error(failures.join('\n'));
+  return jobsWith(jobs, 'success');
+}
