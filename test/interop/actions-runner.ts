@@ -151,7 +151,11 @@ async function runSteps(workflow: any, job: any, given: object, trigger: Trigger
     else if (action === 'actions/download-artifact') download(options, artifacts);
     else if (action.startsWith('./')) {
       const { runs } = parse(readFileSync(join(work, action, 'action.yml'), 'utf8'));
+      // Its steps go by the action's own status, not the job's.
+      const before = ok;
+      ok = true;
       for (const inner of runs.steps) await perform(inner, work, expandAll(step.env, contexts));
+      ok &&= before;
     } else if (action !== 'actions/setup-node') throw new Error(`no stand-in for ${action}`);
   };
   for (const step of job.steps) await perform(step, join(work, workflow.defaults.run['working-directory'] ?? ''));

@@ -1,6 +1,6 @@
 import { parse } from 'yaml';
 import { CLI } from '../support/cli.js';
-import { familyFiles, pushBase, repositoriesAt } from '../support/family.js';
+import { dockerfileOf, familyFiles, pushBase, repositoriesAt } from '../support/family.js';
 import { GIT_ENV, Repo } from '../support/git.js';
 import { startGithub } from '../support/github.js';
 import { Folder, type Files } from '../support/project.js';
@@ -39,6 +39,10 @@ export async function openSite(upstream: Repo, pin: string) {
       ci: { setup: './ci/setup', afterReport: './ci/after' },
     }),
     'manifest.yaml': { lib: { url: upstream.path, latest_verified_commit: pin } },
+    'dockerfiles/jax.Dockerfile': dockerfileOf('jax', shape.jax).replace(
+      'COPY',
+      'COPY --from=sources / /sources/\nCOPY',
+    ),
   };
   const project = new Repo({
     ...Object.fromEntries(Object.entries(family).map(([name, content]) => [`images/${name}`, content])),

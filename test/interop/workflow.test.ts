@@ -94,9 +94,10 @@ test('when a branch breaks, the rest is published and promoted, the pins wait, a
   expect([await final('gemma-2026-01-03'), await final('gemma')]).toEqual([undefined, await final('gemma-2026-01-02')]);
   expect(manifestOf(site)).not.toContain(tip);
   expect(site.github.pulls).toMatchObject([{ draft: true, head: { ref: 'znightly-2026-01-03-42' } }]);
-  expect(site.github.issues).toMatchObject([{ body: expect.stringContaining('imgbuild triage gemma') }]);
+  expect(site.github.issues).toMatchObject([
+    { body: expect.stringMatching(/job publish failed[^]*imgbuild triage gemma/) },
+  ]);
   expect(jobs.report!.log).toContain('real=true');
-  console.log(site.github.issues[0].body, jobs.report!.log, jobs.publish!.log, jobs.land!.log);
   site.push({ [file]: whole });
 });
 

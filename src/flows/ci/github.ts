@@ -11,6 +11,8 @@ import { nightlyWorkflow } from './nightly.js';
 import { Parts } from './parts.js';
 
 const HEADER = '# Written by "imgbuild ci github". To change it, edit imgbuild.yaml or a flavor, and run that again.\n';
+/** GitHub starts no run from a larger file, and does not say so. */
+const MAX_WORKFLOW_BYTES = 512_000;
 const WORKFLOWS = { 'imgbuild.yml': nightlyWorkflow, 'imgbuild-manual.yml': manualWorkflow };
 
 export interface WorkflowFile {
@@ -42,6 +44,11 @@ export async function writeWorkflows(
   for (const [name, compose] of Object.entries(WORKFLOWS)) {
     const file = path.join(top, '.github', 'workflows', name);
     const text = HEADER + stringify(compose(parts), { lineWidth: 0, aliasDuplicateObjects: false });
+    if (Buffer.byteLength(text) > MAX_WORKFLOW_BYTES) {
+      throw usageError('workflow-too-large', `${name} would be larger than the 500 KB that GitHub accepts`, {
+        hint: 'Split the family between repositories, or call "imgbuild run" from a workflow of your own.',
+      });
+    }
     const present = (await readText(file, { maxBytes: 100_000_000 }))?.replaceAll('\r\n', '\n');
     if (!check && present !== undefined && !present.startsWith(HEADER.slice(0, 30))) {
       throw usageError('already-exists', `${file} was not written by imgbuild`, { hint: 'Rename it.' });

@@ -1,4 +1,3 @@
-import { unique } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import { shellCommand } from '../../base/shell.js';
 import type { Runner } from '../../model/project/ci-keys.js';
@@ -59,9 +58,10 @@ export class Parts {
     this.project = project;
     this.#folder = folder;
     const targets = [...project.flavors.values()].flatMap(({ targets: { mealkit, final } }) => [...mealkit, ...final]);
-    this.#usesGhcr = [project.staging, project.build.cache, ...targets.map(({ repository }) => repository)].some(
-      (repository) => repository?.kind === 'registry' && repository.host === 'ghcr.io',
-    );
+    const repositories = [project.staging, ...targets.map(({ repository }) => repository)];
+    this.#usesGhcr =
+      repositories.some((repository) => repository.kind === 'registry' && repository.host === 'ghcr.io') ||
+      project.build.cache?.text.startsWith('ghcr.io/') === true;
   }
 
   get defaults(): Yaml {
@@ -158,7 +158,7 @@ export class Parts {
       );
     }
     const runner = this.runnerFor(flavor, arch, suite.runner);
-    const keys = unique(suite.cells.flatMap(({ matrix }) => Object.keys(matrix)));
+    const keys = Object.keys(suite.cells[0]?.matrix ?? {});
     const hasCells = keys.length > 0 || suite.shards > 1;
     const include = suite.cells.map(({ name, matrix, shard }) => ({
       ...{
@@ -168,15 +168,13 @@ export class Parts {
           .flat()
           .map((label) => label.replace(/\{\{\s*(\w+)\s*\}\}/g, (whole, key: string) => literal(matrix[key] ?? whole))),
       },
-      ...Object.fromEntries(
-        keys.map((key, index) => [`value${index}`, key in matrix ? literal(`${key}=${matrix[key] ?? ''}`) : '']),
-      ),
+      ...Object.fromEntries(keys.map((key, index) => [`value${index}`, literal(`${key}=${matrix[key] ?? ''}`)])),
     }));
     const cellEnv = {
       ...Object.fromEntries(keys.map((_, index) => [`CELL_${index}`, expression(`matrix.value${index}`)])),
       SHARD: expression('matrix.shard'),
     };
-    const cellFlags = [...keys.map((_, index) => `\${CELL_${index}:+"--cell=$CELL_${index}"}`), '--shard "$SHARD"'];
+    const cellFlags = [...keys.map((_, index) => `--cell "$CELL_${index}"`), '--shard "$SHARD"'];
     const command = [
       shellCommand(['imgbuild', 'verify', flavor.name, '--suite', suite.name, '--arch', arch, '--verbose']),
       flags,

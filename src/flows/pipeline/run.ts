@@ -72,7 +72,7 @@ export async function runNightly(given: Workspace, options: RunOptions): Promise
   const found = [...troublesIn(results), ...errors];
   const gate: Trouble[] =
     report?.ok === false && !found.some(({ kind }) => kind === 'failed')
-      ? [{ kind: 'failed', line: "the report's gate failed" }]
+      ? report.problems.map((line) => ({ kind: 'failed', line }))
       : [];
   const filesIssue =
     steps.has('report') &&
