@@ -66,6 +66,8 @@ export function compareRecords(left: BuildRecord, right: BuildRecord): number {
   return (
     Date.parse(left.run.startedAt) - Date.parse(right.run.startedAt) ||
     progress(left) - progress(right) ||
+    // A child's runner finds its parent reused, and the parent's own record says more.
+    (left.digest === right.digest ? Number(left.status === 'built') - Number(right.status === 'built') : 0) ||
     Date.parse(left.writtenAt) - Date.parse(right.writtenAt)
   );
 }
