@@ -33,6 +33,8 @@ export function replay(entries: readonly HistoryEntry[]): Timeline {
 }
 
 /** Where a rollback from `current` goes. */
-export function previousPoint({ line, rolledBack }: Timeline, current: Digest | undefined): Point | undefined {
-  return line.findLast(({ digest }) => digest !== current && !rolledBack.has(digest));
+export function previousPoint({ line, rolledBack, open }: Timeline, current: Digest | undefined): Point | undefined {
+  // The line ends with an open promotion's release, which the tag may never have reached.
+  const reached = open?.action === 'promote' ? line.slice(0, -1) : line;
+  return reached.findLast(({ digest }) => digest !== current && !rolledBack.has(digest));
 }

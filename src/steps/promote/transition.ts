@@ -12,10 +12,11 @@ import { readImageTree } from '../../outside/oci/image.js';
 import { HISTORY_VERSION, type HistoryEntry, type Intent, type Point } from '../../state/history/entry.js';
 import { readHistory, recordCompletion, recordIntent } from '../../state/history/store.js';
 import { replay, type Timeline } from '../../state/history/timeline.js';
-import { Catalog, mainMovingTag, type Shelf } from '../../state/release/catalog.js';
+import { Catalog, mainMovingTag, verifiedDigest, type Shelf } from '../../state/release/catalog.js';
 import { describeRefusal, type Refusal } from '../../state/release/refusal.js';
 import { shipReleases, type Release, type ReleaseResult } from '../../state/release/releases.js';
 import { verdictReferrers } from '../../state/verdicts/subjects.js';
+import { weighEvidence } from './evidence.js';
 
 export type Move = Pick<
   Intent,
@@ -121,7 +122,7 @@ export class Transitions {
   /** Finishes what a killed run left open. If that cannot be done, the next move takes its place. */
   async finishOpen(): Promise<TransitionResult | undefined> {
     const { open } = this.timeline;
-    if (!open) return undefined;
+    if (!open || (await this.#hasLostEvidence(open))) return undefined;
     const noun = open.action === 'promote' ? 'promotion' : 'rollback';
     this.workspace.context.emit({
       type: 'notice',
@@ -143,6 +144,14 @@ export class Transitions {
       images.push(...results.map((result) => ({ flavor: this.flavor.name, stage, ...result })));
     }
     return this.#result(move, images, dryRun);
+  }
+
+  /** A suite may have failed, or changed, since a promotion was killed before it moved the tag. */
+  async #hasLostEvidence({ action, to, forced }: Intent): Promise<boolean> {
+    const shelf = await this.finalShelf();
+    if (action !== 'promote' || forced.length > 0 || (await verifiedDigest(shelf)) === to.digest) return false;
+    const { images } = await readImageTree(shelf.store, to.digest);
+    return (await weighEvidence(this.workspace, this.flavor, images, to.digest)).gaps.length > 0;
   }
 
   async #release({ action, to, moving, allowPartial }: Move, stage: Stage, digest: Point['digest']): Promise<Release> {

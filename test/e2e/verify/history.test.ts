@@ -1,6 +1,8 @@
 import { cpSync, rmSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import type { Digest } from '../../../src/base/names/digest.js';
+import { recordIntent } from '../../../src/state/history/store.js';
 import { startImgbuild } from '../../support/cli.js';
 import { Folder } from '../../support/project.js';
 import { sign, useSites, type Site } from '../publish/site.js';
@@ -158,4 +160,18 @@ describe.each(['promote', 'rollback'] as const)('a %s that is killed after any w
       expect(await stateOf(desk), `after write ${last}: ${writes[last - 1]}`).toEqual(expected);
     }
   });
+});
+
+test('a promotion that was cut short is not finished once its release has failed, nor rolled back to', async () => {
+  const desk = new Desk(await newSite(), { unit: { host: ['sh', '-c', 'test -z "$BREAK"'] } });
+  const [first, second] = [await desk.verifiedRelease(DAY1), await desk.verifiedRelease(DAY2)];
+  const digest = (await desk.release(DAY3)) as Digest;
+  await desk.verify();
+  const [last] = (await desk.history()).entries;
+  await recordIntent(desk.site.open('staging'), { ...last!, sequence: 3, from: last!.to, to: { digest } });
+  await desk.verify({ force: true, env: { BREAK: '1' } });
+  expect(await desk.refusal()).toContain('unit on amd64 failed');
+  expect(await desk.verified()).toBe(second);
+  await desk.rollback();
+  expect(await desk.verified()).toBe(first);
 });
