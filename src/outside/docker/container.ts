@@ -45,7 +45,8 @@ export async function runContainer({ client }: Engine, run: ContainerRun, signal
       { path: '/' },
     );
     const exitCode = await runToEnd(client, container, run, signal);
-    for (const place of run.copyOut) await copyOut(container, place, run.folder);
+    const fileFor = resultFiles(run.folder);
+    for (const place of run.copyOut) await copyOut(container, place, fileFor);
     signal.throwIfAborted();
     return exitCode;
   } catch (cause) {
@@ -92,13 +93,16 @@ function settingsOf(run: ContainerRun): Docker.ContainerCreateOptions {
     ? { DeviceIDs: run.gpus.slice('device='.length).split(',') }
     : { Count: Number(run.gpus) || -1 };
   return {
-    ...{ Image: run.image, platform: linuxPlatform(run.arch), WorkingDir: run.workdir },
+    Image: run.image,
+    platform: linuxPlatform(run.arch),
+    WorkingDir: run.workdir,
     // An entrypoint that ignores its arguments would pass any suite.
     ...(run.useEntrypoint ? { Cmd: [...run.command] } : { Entrypoint: [...run.command], Cmd: [] }),
     Env: Object.entries(run.env).map(([name, value]) => `${name}=${value}`),
     Labels: { [OWNER]: `${hostname()} ${process.pid}` },
     HostConfig: {
-      ...{ NetworkMode: run.network, ShmSize: run.shmSize },
+      NetworkMode: run.network,
+      ShmSize: run.shmSize,
       Mounts: run.mounts.map(({ source, target, readOnly }) => ({
         Type: 'bind',
         Source: source,
@@ -152,8 +156,24 @@ async function runToEnd(
   }
 }
 
+type FileFor = (place: string, entry: string) => string | undefined;
+
+/** Where an archive's entry goes. A second `junit.xml` gets a folder of its own, so that no report hides another. */
+function resultFiles(folder: string): FileFor {
+  const [origins, names] = [new Set<string>(), new Set<string>()];
+  return (place, entry) => {
+    const origin = path.posix.join(path.posix.dirname(place), entry);
+    if (origins.has(origin)) return undefined;
+    const short = entry.replace(/^[^/]*\//, '');
+    const name = names.has(short) ? `container${origin}` : short;
+    origins.add(origin);
+    names.add(name);
+    return pathInside(folder, name);
+  };
+}
+
 /** Plain files only: a link made in the container must not lead anywhere on this machine. */
-async function copyOut(container: Docker.Container, place: string, folder: string): Promise<void> {
+async function copyOut(container: Docker.Container, place: string, fileFor: FileFor): Promise<void> {
   const archive = await container.getArchive({ path: place }).catch((error: unknown) => {
     if ((error as { statusCode?: number }).statusCode === 404) return undefined;
     throw error;
@@ -164,7 +184,7 @@ async function copyOut(container: Docker.Container, place: string, folder: strin
   const save = async (): Promise<void> => {
     for await (const entry of extract) {
       const { name, type, size } = entry.header;
-      const file = type === 'file' ? pathInside(folder, name.replace(/^[^/]*\//, '')) : undefined;
+      const file = type === 'file' ? fileFor(place, name) : undefined;
       if (--left.files < 0 || (left.bytes -= size) < 0) {
         throw failure(
           'results-too-large',

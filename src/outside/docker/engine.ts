@@ -7,9 +7,11 @@ import { unlessMissing } from '../../base/files/read.js';
 import { archOf, type Arch } from '../../base/names/platform.js';
 import { hideCredentials } from '../../base/names/url.js';
 import { runProgram } from '../../base/process.js';
+import { withTimeout } from '../../base/timeout.js';
 import { dockerConfigFolder } from '../oci/credentials.js';
 
 const DEFAULT_ADDRESS = 'unix:///var/run/docker.sock';
+const ANSWER_SECONDS = 120;
 
 export interface Engine {
   readonly client: Docker;
@@ -30,11 +32,20 @@ export async function connectEngine(context: RunContext): Promise<Engine> {
   const { default: Dockerode } = await import('dockerode');
   try {
     const client = new Dockerode(await connectionTo(address, tlsFolder, context.env));
-    const info = (await client.info()) as EngineInfo;
+    // The types lack the options that dockerode takes here.
+    const asked = client as unknown as { info(options: { abortSignal: AbortSignal }): Promise<EngineInfo> };
+    const silent = new Error('it does not answer');
+    const info = await withTimeout(ANSWER_SECONDS, silent, context.signal, (abortSignal) =>
+      asked.info({ abortSignal }).catch((error: unknown) => {
+        abortSignal.throwIfAborted();
+        throw error;
+      }),
+    );
     const usesContainerd = info.DriverStatus?.some((row) => row.includes('io.containerd.snapshotter.v1'));
     const arch = archOf({ architecture: info.Architecture });
     return { client, arch, version: info.ServerVersion, imageStore: usesContainerd ? 'containerd' : 'classic' };
   } catch (cause) {
+    context.signal.throwIfAborted();
     throw failure('engine-unreachable', `cannot reach Docker at ${hideCredentials(address)}: ${describeError(cause)}`, {
       hint: 'Start Docker, or point DOCKER_HOST at an engine that you may use.',
       cause,

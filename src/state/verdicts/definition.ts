@@ -11,6 +11,24 @@ import { isProjectPath, type Suite } from '../../model/project/suite.js';
 /** Tools leave these behind, and they differ from one checkout to the next. */
 const LITTER = /^(\.git|\.imgbuild|__pycache__|\.pytest_cache|\.DS_Store)$/;
 
+const DECISIVE = [
+  'run',
+  'host',
+  'env',
+  'passEnv',
+  'mounts',
+  'gpus',
+  'shmSize',
+  'network',
+  'workdir',
+  'entrypoint',
+  'results',
+  'timeout',
+  'cases',
+  'shards',
+  'baseline',
+  'metrics',
+] as const;
 const known = new WeakMap<Suite, Promise<Digest>>();
 
 /**
@@ -24,24 +42,7 @@ export function definitionOf(suite: Suite, project: Project): Promise<Digest> {
 }
 
 async function hashSuite(suite: Suite, { root }: Project): Promise<Digest> {
-  const {
-    run,
-    host,
-    env,
-    passEnv,
-    mounts,
-    gpus,
-    shmSize,
-    network,
-    workdir,
-    entrypoint,
-    results,
-    timeout,
-    cases,
-    shards,
-    baseline,
-    metrics,
-  } = suite;
+  const { host, mounts, baseline } = suite;
   const named = [
     ...(mounts ?? [])
       .filter(({ source, readOnly }) => isProjectPath(source) && readOnly !== false)
@@ -69,23 +70,5 @@ async function hashSuite(suite: Suite, { root }: Project): Promise<Digest> {
     relativeName(root, file),
     await digestOfFile(file),
   ]);
-  return digestOfJson({
-    run,
-    host,
-    env,
-    passEnv,
-    mounts,
-    gpus,
-    shmSize,
-    network,
-    workdir,
-    entrypoint,
-    results,
-    timeout,
-    cases,
-    shards,
-    baseline,
-    metrics,
-    contents,
-  });
+  return digestOfJson({ ...Object.fromEntries(DECISIVE.map((key) => [key, suite[key]])), contents });
 }

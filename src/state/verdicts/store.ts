@@ -54,16 +54,12 @@ export async function storeVerdict(
     ...(await pLimit(8).map(files, ([title, file]) => uploadArtifactFile(store, title, file))),
   ];
   const annotations = {
-    ...{
-      'dev.imgbuild.flavor': verdict.flavor,
-      'dev.imgbuild.suite': verdict.suite,
-      'dev.imgbuild.cell': verdict.cell,
-    },
-    ...{
-      'dev.imgbuild.status': verdict.status,
-      'dev.imgbuild.subject': verdict.subject,
-      'org.opencontainers.image.created': verdict.at,
-    },
+    'dev.imgbuild.flavor': verdict.flavor,
+    'dev.imgbuild.suite': verdict.suite,
+    'dev.imgbuild.cell': verdict.cell,
+    'dev.imgbuild.status': verdict.status,
+    'dev.imgbuild.subject': verdict.subject,
+    'org.opencontainers.image.created': verdict.at,
   };
   // No `subject` here: the image may be in another repository, and some registries refuse that.
   const manifest = await packArtifact(store, { artifactType: VERDICT_TYPE, layers, annotations });

@@ -7,11 +7,11 @@ type Metric = Metrics[string][string];
 /** The baseline's metrics for a case. Undefined when there is no baseline yet, as before the first promotion. */
 export type Baseline = ((name: string) => Metrics[string] | undefined) | undefined;
 
-/** What is out of bounds. A gated metric that is absent is out of bounds too. */
+/** What is out of bounds. A gated metric that is absent is out of bounds too. `ran` are the expected cases that ran. */
 export function checkGates(suite: Suite, metrics: Metrics, ran: readonly string[], baseline: Baseline): string[] {
   const gates = Object.entries(suite.metrics);
   if (gates.length === 0) return [];
-  const names = new Set([...Object.keys(metrics), ...(suite.cases ?? []).filter((name) => ran.includes(name))]);
+  const names = new Set([...Object.keys(metrics), ...ran]);
   if (names.size === 0) return ['there is no <case>_metrics.json to check'];
   return [...names].flatMap((name) =>
     gates.flatMap(([metric, gate]) => {

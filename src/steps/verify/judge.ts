@@ -30,20 +30,17 @@ export function judge(
     : results.cases.map((each) => ({ ...each, name: shown(each.name), message: each.message && shown(each.message) }));
   const counts = countCases(cases);
   const failed = standsAlone ? [] : cases.filter(({ status }) => status === 'failed').map(({ name }) => name);
+  const absent = missingCases(suite.cases ?? [], cases);
+  const ran = suite.cases?.filter((name) => !absent.includes(name)) ?? [];
   // One shard cannot know what the others ran.
-  const missing = suite.shards === 1 ? missingCases(suite.cases ?? [], cases) : [];
+  const missing = suite.shards === 1 ? absent : [];
   const reasons = [
     ...(ending?.fault ? [ending.fault] : []),
     ...results.faults.slice(0, MOST_NAMED),
     ...(failed.length > 0 ? [`${count(failed.length, 'test')} failed: ${some(failed)}`] : []),
     ...(missing.length > 0 ? [`missing ${missing.length > 1 ? 'cases' : 'case'}: ${some(missing)}`] : []),
     ...(counts.passed + counts.failed === 0 ? ['no tests ran'] : []),
-    ...checkGates(
-      suite,
-      results.metrics,
-      cases.map(({ name }) => name),
-      baseline,
-    ).slice(0, 4 * MOST_NAMED),
+    ...checkGates(suite, results.metrics, ran, baseline).slice(0, 4 * MOST_NAMED),
   ].map(shown);
   return { status: reasons.length === 0 ? 'passed' : 'failed', reasons, counts, cases, metrics: results.metrics };
 }

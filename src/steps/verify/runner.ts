@@ -65,6 +65,8 @@ export class Runner {
     await mkdir(results, { recursive: true });
     const log = createWriteStream(logFile, { flags: 'a' });
     const closed = finished(log);
+    // A full disk is reported when the command has ended.
+    closed.catch(() => undefined);
     const redact = redactorFor(suite, this.#workspace);
     const tail: string[] = [];
     const onLine = (raw: string): void => {
@@ -116,8 +118,15 @@ export class Runner {
       context.env[name] === undefined ? [] : [[name, context.env[name]] as const],
     );
     const run = {
-      ...{ image, arch, folder, command: suite.command, useEntrypoint: suite.entrypoint },
-      ...{ gpus: suite.gpus, shmSize: suite.shmSize, network: suite.network, workdir: suite.workdir },
+      image,
+      arch,
+      folder,
+      command: suite.command,
+      useEntrypoint: suite.entrypoint,
+      gpus: suite.gpus,
+      shmSize: suite.shmSize,
+      network: suite.network,
+      workdir: suite.workdir,
       env: { ...Object.fromEntries(passed), ...variablesOf(trial, CONTAINER_RESULTS) },
       mounts: (suite.mounts ?? []).map(({ source, target, readOnly = true }) => ({
         source: projectPath(project.root, source),
@@ -138,9 +147,15 @@ type Execute = (onLine: (line: string) => void, signal: AbortSignal) => Promise<
 
 function variablesOf({ flavor, suite, cell, arch, image }: Trial, results: string): Record<string, string> {
   return {
-    ...{ ...suite.env, ...cell.matrix },
-    ...{ IMGBUILD_IMAGE: refOf(image), IMGBUILD_RESULTS: results, IMGBUILD_FLAVOR: flavor.name, IMGBUILD_ARCH: arch },
-    ...{ IMGBUILD_SUITE: suite.name, IMGBUILD_CASES: suite.cases?.join(' ') ?? '' },
-    ...{ IMGBUILD_SHARD: String(cell.shard), IMGBUILD_SHARDS: String(suite.shards) },
+    ...suite.env,
+    ...cell.matrix,
+    IMGBUILD_IMAGE: refOf(image),
+    IMGBUILD_RESULTS: results,
+    IMGBUILD_FLAVOR: flavor.name,
+    IMGBUILD_ARCH: arch,
+    IMGBUILD_SUITE: suite.name,
+    IMGBUILD_CASES: suite.cases?.join(' ') ?? '',
+    IMGBUILD_SHARD: String(cell.shard),
+    IMGBUILD_SHARDS: String(suite.shards),
   };
 }

@@ -61,25 +61,19 @@ export function conductTrial(trial: Trial, setting: TrialSetting): Promise<Trial
           continue;
         }
         const draft = {
-          ...{
-            subject: image.manifest.descriptor.digest,
-            dockerForm,
-            flavor: flavor.name,
-            arch,
-            suite: suite.name,
-            cell: cell.name,
-          },
-          ...{
-            definition: setting.definition,
-            ...judgement,
-            attempts,
-            flaky: attempts > 1 && judgement.status === 'passed',
-          },
-          ...{
-            supersedes: [...setting.supersedes],
-            seconds: Math.round(performance.now() - startedAt) / 1000,
-            ...setting.actor,
-          },
+          subject: image.manifest.descriptor.digest,
+          dockerForm,
+          flavor: flavor.name,
+          arch,
+          suite: suite.name,
+          cell: cell.name,
+          definition: setting.definition,
+          ...judgement,
+          attempts,
+          flaky: attempts > 1 && judgement.status === 'passed',
+          supersedes: [...setting.supersedes],
+          seconds: Math.round(performance.now() - startedAt) / 1000,
+          ...setting.actor,
         };
         const warn = (message: string): void => emit({ type: 'warning', message: `${trial.name}: ${message}` });
         const kept = await keptFiles(suite, files, { redact, scratch, warn });

@@ -178,11 +178,9 @@ function report(
   const { status, reason, reused, flaky, log } = outcome;
   const isBad = status === 'failed' || status === 'error';
   context.emit({
-    ...{
-      type: 'task-end',
-      task: taskName(batch, cell),
-      outcome: isBad ? 'failed' : status === 'skipped' || reused ? 'skipped' : 'done',
-    },
+    type: 'task-end',
+    task: taskName(batch, cell),
+    outcome: isBad ? 'failed' : status === 'skipped' || reused ? 'skipped' : 'done',
     message: `${status}${flaky ? ' (flaky)' : ''}${isBad ? `: ${reason ?? ''}` : ''}`,
     details: isBad && log ? [...tail, `log: ${path.relative(process.cwd(), log)}`] : undefined,
   });

@@ -117,3 +117,19 @@ test('from the on-disk store, no container outlives a failure, a time-out, Ctrl-
   expect([...(await containersOf(child.pid)), ...(await containersOf(killed))]).toEqual([]);
   expect(await digestAt(`oci:${project.file('.imgbuild/store/final')}:latest-verified`)).toBeUndefined();
 });
+
+test('a passing report does not hide a failing one of the same name', async () => {
+  const write = (folder: string, fault: string) =>
+    `echo '<testsuite><testcase name="${folder}">${fault}</testcase></testsuite>' >/${folder}/junit.xml`;
+  const unit = {
+    run: ['sh', '-c', `${write('a', '<failure/>')}; ${write('b', '')}`],
+    results: ['/a', '/b', '/b/junit.xml'],
+    network: 'none',
+  };
+  using project = new Folder({
+    ...familyFiles({ app: {} }, baseImage(), { arch: 'amd64' }),
+    'flavors/app.yaml': { image: baseImage(), tests: { unit } },
+  });
+  const { results } = await project.json(['verify', 'app', '--image', baseImage()], 1);
+  expect(results[0].counts).toMatchObject({ passed: 1, failed: 1 });
+});

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { checkGates } from '../../../src/steps/verify/gates.js';
+import { judge } from '../../../src/steps/verify/judge.js';
 import { filesIn } from '../../../src/steps/verify/kept-files.js';
 import { collectResults } from '../../../src/steps/verify/results/collect.js';
 import { Folder, type Files } from '../../support/project.js';
@@ -45,6 +46,17 @@ describe('results', () => {
       'a passed',
       's failed',
     ]);
+  });
+
+  test('a JUnit case goes by its attributes too, in suites of any depth', async () => {
+    const cases = '<testcase name="a&#8;" status="disabled"/><testcase name="b" result="failed"/>';
+    const { cases: found } = await read({ 'a.xml': `<testsuites><testsuites>${cases}</testsuites></testsuites>` });
+    expect(found).toEqual(['a skipped', 'b failed']);
+  });
+
+  test('a pytest session that failed outside its cases has failed', async () => {
+    const log = lines(report('a', 'call', 'passed'), { $report_type: 'SessionFinish', exitstatus: 1 });
+    expect((await read({ 'report.jsonl': log })).cases).toEqual(['a passed', 'pytest failed']);
   });
 
   test("pytest's report log counts a fault in any phase", async () => {
@@ -117,4 +129,11 @@ test.each([
     loss: baseline as any,
   }));
   expect(breaches).toEqual(fault ? [expect.stringContaining(fault)] : []);
+});
+
+test('an expected case needs its metrics, also when it goes by the last part of its name', () => {
+  const suite: any = { cases: ['a', 'b'], shards: 1, metrics: { loss: { max: 1 } } };
+  const cases = ['m::a', 'm::b'].map((name) => ({ name, status: 'passed' as const }));
+  const results = { cases, metrics: { a: { loss: 0 } }, faults: [], hasReports: true };
+  expect(judge(suite, results, {}, undefined, String).reasons).toEqual(['b: loss is missing']);
 });

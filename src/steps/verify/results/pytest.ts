@@ -4,8 +4,9 @@ import type { TestCase } from '../../../state/verdicts/verdict.js';
 /** pytest-reportlog's lines. Throws what is wrong with a damaged file. */
 export function readReportLog(text: string): TestCase[] {
   const cases = new Map<string, TestCase>();
+  const hasFailure = (): boolean => [...cases.values()].some(({ status }) => status === 'failed');
   let openSessions = 0;
-  for (const [index, line] of text.split('\n').entries()) {
+  for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
     if (line.trim() === '') continue;
     const report = parseObject(withoutNonFinite(line));
     if (!report) throw new Error(`line ${index + 1} is not JSON`);
@@ -13,8 +14,8 @@ export function readReportLog(text: string): TestCase[] {
     const name = typeof nodeid === 'string' && nodeid ? nodeid : `line ${index + 1}`;
     if (type === 'SessionStart') openSessions++;
     if (type === 'SessionFinish') openSessions--;
-    // 1 is "tests failed", which the cases show themselves.
-    if (type === 'SessionFinish' && Number(exitstatus) > 1) {
+    // 1 is "tests failed", which the cases show themselves, unless a subtest or a plugin was the cause.
+    if (type === 'SessionFinish' && Number(exitstatus) > (hasFailure() ? 1 : 0)) {
       cases.set('pytest', { name: 'pytest', status: 'failed', message: `exit status ${Number(exitstatus)}` });
     }
     if (type !== 'TestReport' && type !== 'CollectReport') continue;
