@@ -104,7 +104,13 @@ export function parseSourceManifest(yaml: YamlFile, file: string): SourceManifes
       file: problems.attempt(() => patchFile(file, key, value ?? ''), yaml.locate([name, 'patches', key])),
     }));
     sources.set(sourceKey(name), {
-      ...{ name, mode, url, patches, location, version: entry.version, mirrorUrl: entry.mirror_url },
+      name,
+      mode,
+      url,
+      patches,
+      location,
+      version: entry.version,
+      mirrorUrl: entry.mirror_url,
       trackingRef: entry.tracking_ref,
       commit: entry.latest_verified_commit,
       extraDir: entry.extra_dir && path.resolve(path.dirname(file), entry.extra_dir),

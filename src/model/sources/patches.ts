@@ -12,6 +12,11 @@ export interface FrozenPatch extends Patch {
   readonly merged?: boolean;
 }
 
+/** A `file://` patch is the user's own work: a bump reads it, and never writes it. */
+export function isHandWritten({ key }: Pick<Patch, 'key'>): boolean {
+  return key.startsWith(FILE_SCHEME);
+}
+
 /** `PR-46.patch`, `mirror-PR-46.patch`, `mirror-patch-dali.patch`. */
 export function patchFileName({ key, file }: Patch): string {
   if (file !== undefined) return path.basename(file);
@@ -41,7 +46,7 @@ export async function freezePatches(
   return history.tryPatches(commit, async (apply) => {
     const frozen: FrozenPatch[] = [];
     for (const patch of source.patches) {
-      const isFile = patch.key.startsWith(FILE_SCHEME);
+      const isFile = isHandWritten(patch);
       const stored = isFile || !refresh ? await readFrozen(patch) : undefined;
       if (isFile && !stored)
         throw failure('patch-failed', `the patch file ${patch.file ?? ''} does not exist`, {
@@ -76,7 +81,11 @@ async function fromBranch(
     // A branch that is newer than the pin must not bring upstream's commits since the pin along.
     const tracked = await history.fetch(source.url ?? '', source.trackingRef ?? 'HEAD').catch(() => commit);
     const main = (await history.isAncestor(commit, tracked)) ? tracked : commit;
-    return { content: await history.patchOf(tip, main), merged: await history.contains(commit, tip) };
+    const [content, merged] = [await history.patchOf(tip, main), await history.contains(commit, tip)];
+    if (content.length > 0 || merged) return { content, merged };
+    throw failure('patch-failed', 'upstream has merged it since the pin, with nothing to show where it began', {
+      hint: 'Move the pin past it.',
+    });
   } catch (cause) {
     if (!(cause instanceof ImgbuildError) || cause.code === 'interrupted') throw cause;
     throw failure('patch-failed', `cannot freeze the patch ${key}: ${describeError(cause)}`, { cause });

@@ -29,8 +29,9 @@ export class Upstreams {
   /** The first-parent commits after `from` up to `to`, oldest first. They come without their files, into a clone of their own. */
   async commitsBetween(source: string, url: string, from: string, to: string): Promise<Commit[]> {
     const history = await this.historyOf(`${source} commits`);
-    for (const commit of [to, from]) await history.fetch(url, commit, true);
-    return history.commitsBetween(from, to);
+    // The names may come from an image's labels, so only the ids that git gives for them go on.
+    const last = await history.fetch(url, to, true);
+    return history.commitsBetween(await history.fetch(url, from, true), last);
   }
 
   /** A full commit id stands for itself. Only a short one takes a clone. */

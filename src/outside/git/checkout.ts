@@ -96,8 +96,10 @@ export class Checkout {
     return (await this.#try(['merge-base', 'HEAD', tip])) ?? this.#git(['rev-parse', 'HEAD']);
   }
 
-  subjectOf(commit: string): Promise<string> {
-    return this.#git(['log', '-1', '--format=%s', commit]);
+  async describe(commit: string): Promise<{ subject: string; isAmended: boolean }> {
+    const log = await this.#git(['log', '-1', '--no-show-signature', '--format=%at%n%ct%n%s', commit]);
+    const [written, committed, subject = ''] = log.split('\n');
+    return { subject, isAmended: written !== committed };
   }
 
   /** Gives the remote's complaint, if it has one. `replaces` allows overwriting that very commit. */

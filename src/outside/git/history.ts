@@ -11,8 +11,10 @@ import { complaintOf, git, tryGit } from './run.js';
 /** The user's settings would change a patch's bytes, or run their hooks. */
 const NEUTRAL = {
   GIT_NO_LAZY_FETCH: '1',
-  ...{ GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' },
-  ...{ GIT_COMMITTER_NAME: 'imgbuild', GIT_COMMITTER_EMAIL: 'imgbuild@localhost' },
+  GIT_CONFIG_GLOBAL: '/dev/null',
+  GIT_CONFIG_NOSYSTEM: '1',
+  GIT_COMMITTER_NAME: 'imgbuild',
+  GIT_COMMITTER_EMAIL: 'imgbuild@localhost',
 };
 
 export interface Commit {

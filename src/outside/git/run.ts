@@ -3,6 +3,13 @@ import type { Environment, RunContext } from '../../base/events.js';
 import { hideCredentials } from '../../base/names/url.js';
 import { runProgram, type ProgramResult } from '../../base/process.js';
 
+/** Hooks and `git rebase --exec` set these, and they would turn work in our own clones on the user's repository. */
+const NO_REPOSITORY = Object.fromEntries(
+  ['DIR', 'COMMON_DIR', 'WORK_TREE', 'INDEX_FILE', 'OBJECT_DIRECTORY'].map((name) => [`GIT_${name}`, undefined]),
+);
+/** Git would wait for ever on a server that has stopped sending. */
+const STALL_LIMIT = { GIT_HTTP_LOW_SPEED_LIMIT: '1', GIT_HTTP_LOW_SPEED_TIME: '600' };
+
 export interface GitOptions {
   readonly input?: string | Uint8Array;
   readonly env?: Environment;
@@ -15,7 +22,14 @@ export function tryGit(
   options: GitOptions = {},
 ): Promise<ProgramResult> {
   // Nobody is there to answer a prompt, and messages are matched in English.
-  const env = { ...context.env, GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C', ...options.env };
+  const env = {
+    ...STALL_LIMIT,
+    ...context.env,
+    ...NO_REPOSITORY,
+    GIT_TERMINAL_PROMPT: '0',
+    LC_ALL: 'C',
+    ...options.env,
+  };
   return runProgram('git', ['-C', folder, ...args], { env, signal: context.signal, input: options.input });
 }
 

@@ -8,10 +8,9 @@ import { writeJson } from '../../base/files/write.js';
 import { hideCredentials } from '../../base/names/url.js';
 import type { Workspace } from '../../model/project/workspace.js';
 import type { Move } from '../../model/sources/manifest-edit.js';
-import type { Source } from '../../model/sources/manifest.js';
-import { COMMIT } from '../../model/sources/manifest.js';
+import { COMMIT, type Source } from '../../model/sources/manifest.js';
 import { pinnedPatch, type Pin } from '../../model/sources/pins.js';
-import { runField } from './record.js';
+import { instant, runField } from './record.js';
 
 export const LOCK_VERSION = 1;
 export const MAX_LOCK_BYTES = 100_000_000;
@@ -26,15 +25,26 @@ const lockedPin = z.object({
   overrides: z.array(z.string()),
 });
 
+/** A run writes to it, and a lock may come from the registry. */
+const patchPath = z
+  .string()
+  .refine((file) => !file.split(/[/\\]/).some((part) => /^(|\.\.|\.git|\w:)$/i.test(part)), 'not a path for a patch');
+const optionalText = z.string().optional();
+
 const bumpedSource = z.object({
-  result: z.looseObject({ name: z.string(), status: z.enum(['moved', 'unchanged', 'failed']) }),
+  result: z.looseObject({
+    name: z.string(),
+    status: z.enum(['moved', 'unchanged', 'failed']),
+    from: optionalText,
+    to: optionalText,
+    compare: optionalText,
+    reason: optionalText,
+  }),
   update: z
     .object({
       name: z.string(),
       commit: z.string().regex(COMMIT),
-      patches: z.array(
-        z.object({ key: z.string(), path: z.string().regex(/^(?!\/)(?!(.*\/)?\.\.\/)/), content: z.base64() }),
-      ),
+      patches: z.array(z.object({ key: z.string(), path: patchPath, content: z.base64() })),
     })
     .optional(),
 });
@@ -43,7 +53,7 @@ const lockSchema = z.object({
   version: z.literal(LOCK_VERSION),
   run: runField,
   date: dateField,
-  time: z.iso.datetime().optional(),
+  time: instant.optional(),
   mock: z.boolean(),
   pins: z.record(z.string(), lockedPin),
   /** The digest of every image that was named by a tag. */
@@ -112,7 +122,10 @@ export function unlockBump({ bump = [] }: Pick<Lock, 'bump'>): Move[] {
 
 export function lockPin({ url, commit, version, patches }: Pin, overrides: readonly string[]): LockedPin {
   return {
-    ...{ url: url && hideCredentials(url), commit, version, overrides: [...overrides] },
+    url: url && hideCredentials(url),
+    commit,
+    version,
+    overrides: [...overrides],
     patches: patches.map(({ name, content }) => ({ name, content: content.toString('base64') })),
   };
 }
@@ -120,7 +133,10 @@ export function lockPin({ url, commit, version, patches }: Pin, overrides: reado
 /** A lock holds no credentials, so a URL that has some is taken from the manifest. */
 export function unlockPin({ url, commit, version, patches }: LockedPin, source: Source): Pin {
   return {
-    ...{ name: source.name, mode: source.mode, commit, version },
+    name: source.name,
+    mode: source.mode,
+    commit,
+    version,
     url: source.url && hideCredentials(source.url) === url ? source.url : url,
     patches: patches.map(({ name, content }) => pinnedPatch(name, Buffer.from(content, 'base64'))),
   };

@@ -5,7 +5,8 @@ import { ARCHITECTURES } from '../../base/names/platform.js';
 
 export const RECORD_VERSION = 1;
 
-const instant = z.iso.datetime();
+/** PowerShell rewrites times with the machine's offset. */
+export const instant = z.iso.datetime({ offset: true });
 /** Runners that share a lock share a run. */
 export const runField = z.object({ id: z.string(), startedAt: instant });
 

@@ -8,7 +8,7 @@ import { writeAtomically } from '../../base/files/write.js';
 import { upstreamsOf, type Access, type Workspace } from '../../model/project/workspace.js';
 import { withUpdates, type BumpedSource, type Move, type SourceUpdate } from '../../model/sources/manifest-edit.js';
 import { findSource, readSourceManifest, type Source, type SourceManifest } from '../../model/sources/manifest.js';
-import { readFrozen } from '../../model/sources/patches.js';
+import { isHandWritten, readFrozen } from '../../model/sources/patches.js';
 import { Upstreams } from '../../model/sources/upstreams.js';
 import { Checkout } from '../../outside/git/checkout.js';
 import { underLock, unlockBump } from '../../state/records/lock.js';
@@ -104,8 +104,8 @@ export async function writeUpdates(
     const content = await readFrozen(patch);
     if (content && patch.file) files.set(besideOutput(path.relative(path.dirname(manifest.file), patch.file)), content);
   }
-  for (const { path: file, content } of updates.flatMap(({ patches }) => patches))
-    files.set(besideOutput(file), content);
+  for (const patch of updates.flatMap(({ patches }) => patches))
+    if (!isHandWritten(patch)) files.set(besideOutput(patch.path), patch.content);
   // The manifest goes last, so that it never names a patch that is not there.
   files.set(output, withUpdates(await readFile(manifest.file), manifest.file, updates));
 

@@ -10,7 +10,7 @@ import {
   type SourceManifest,
 } from '../../model/sources/manifest.js';
 import type { Move } from '../../model/sources/manifest-edit.js';
-import { readFrozen } from '../../model/sources/patches.js';
+import { isHandWritten, readFrozen } from '../../model/sources/patches.js';
 import type { Checkout } from '../../outside/git/checkout.js';
 import { describeMove } from './move-pins.js';
 
@@ -50,7 +50,7 @@ export async function findEarlierBump(
       source.patches.map(async (patch) => ({ ...patch, content: await readFrozen(patch) })),
     );
     const frozen = patches.flatMap(({ content, ...patch }) =>
-      content && !patch.key.startsWith('file://') ? [{ ...patch, content }] : [],
+      content && !isHandWritten(patch) ? [{ ...patch, content }] : [],
     );
     moves.push(await describeMove(manifest, before, source.commit, frozen, readCommitted));
   }

@@ -7,6 +7,7 @@ import { runTime } from '../../base/time.js';
 import { upstreamsOf, type Workspace } from '../../model/project/workspace.js';
 import { withUpdates, type BumpedSource, type Move, type SourceUpdate } from '../../model/sources/manifest-edit.js';
 import { sourceKey, type Source } from '../../model/sources/manifest.js';
+import { isHandWritten } from '../../model/sources/patches.js';
 import type { Checkout } from '../../outside/git/checkout.js';
 import { Github } from '../../outside/github/api.js';
 import {
@@ -99,7 +100,8 @@ async function commitOn(
   const there = await manifestAt(checkout, parent, manifest);
   if (!there)
     throw failure('cannot-land', `${name} is not on ${checkout.branch}`, { hint: 'Commit and push it first.' });
-  const files = new Map(updates.flatMap(({ patches }) => patches.map((patch) => [patch.path, patch.content] as const)));
+  const frozen = updates.flatMap(({ patches }) => patches).filter((patch) => !isHandWritten(patch));
+  const files = new Map(frozen.map((patch) => [patch.path, patch.content]));
   files.set(name, withUpdates(there.bytes, name, updates));
   return checkout.commit(parent, files, `${message.title}\n\n${message.body}\n`);
 }
@@ -116,13 +118,8 @@ async function fastForward(change: Change): Promise<Landing> {
     const contested: SourceUpdate[] = [];
     for (const update of updates) {
       const key = sourceKey(update.name);
-      if (
-        await isContested(
-          update,
-          { start: start?.get(key), theirs: now?.get(key), ours: manifest.sources.get(key) },
-          workspace,
-        )
-      )
+      const entries = { start: start?.get(key), theirs: now?.get(key), ours: manifest.sources.get(key) };
+      if ((await hasOtherPatches(checkout, tip, update)) || (await isContested(update, entries, workspace)))
         contested.push(update);
     }
     if (contested.length > 0)
@@ -139,6 +136,13 @@ async function fastForward(change: Change): Promise<Landing> {
     if (tip === before || attempt === ATTEMPTS)
       return { status: 'proposed', reasons: [`the push to ${branch} was rejected: ${complaint}`] };
   }
+}
+
+/** The pin was tried with the checkout's hand-written patches, which says nothing about other versions of them. */
+async function hasOtherPatches(checkout: Checkout, commit: string, { patches }: SourceUpdate): Promise<boolean> {
+  for (const { path: file, content } of patches.filter(isHandWritten))
+    if (!(await checkout.read(commit, file))?.equals(content)) return true;
+  return false;
 }
 
 /** A pin that has moved on the branch meanwhile, as last night's landing moves it, may be moved further but never back or aside. */
@@ -199,6 +203,7 @@ async function propose(change: Change, branch: string, reasons: readonly string[
 /** Replaces an earlier bump on that branch, but nobody's own commits. */
 async function pushOver(checkout: Checkout, commit: string, branch: string): Promise<string | undefined> {
   const tip = await checkout.fetch(branch).catch(() => undefined);
-  if (tip && !(await checkout.subjectOf(tip)).startsWith(SUBJECT)) return 'someone has added commits to it';
+  const last = tip === undefined ? undefined : await checkout.describe(tip);
+  if (last && (last.isAmended || !last.subject.startsWith(SUBJECT))) return 'someone has added their own work to it';
   return checkout.push(commit, branch, tip);
 }

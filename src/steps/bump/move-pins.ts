@@ -67,7 +67,11 @@ export async function describeMove(
   const status = from !== to || patches.some(({ changed }) => changed) ? 'moved' : 'unchanged';
   return {
     result: {
-      ...{ name, status, from, to, compare: url && from && from !== to ? compareUrl(url, from, to) : undefined },
+      name,
+      status,
+      from,
+      to,
+      compare: url && from && from !== to ? compareUrl(url, from, to) : undefined,
       patches:
         patches.length > 0
           ? patches.map(({ key, file, changed, merged }) => ({ key, file, changed, merged }))

@@ -147,3 +147,35 @@ test('the pins of an earlier bump land as they were built, and only if the run w
   await land(0, locked);
   expect(manifestOn(origin, 'main')).toContain(tip);
 });
+
+test('a hand-written patch is neither pushed as a draft nor reverted, and an amended proposal stays', async () => {
+  const { upstream, project, origin, land, old } = await setUp();
+  const patch = upstream.git('format-patch', '--stdout', '-1', 'refs/pull/1/head');
+  project.commit({
+    'images/manifest.yaml': project.read('images/manifest.yaml').replace('pull/1/head', 'file://own.patch'),
+    'images/own.patch': `${patch}\n`,
+  });
+  project.git('push');
+  project.write({ 'images/own.patch': `${patch.replace('Change one', 'A draft')}\n` });
+  const { status, branch } = await land(1);
+  expect([status, manifestOn(origin, 'main').includes(old)]).toEqual(['proposed', true]);
+  expect(origin.git('diff', '--name-only', 'main', branch)).toBe('images/manifest.yaml');
+
+  using colleague = new Repo();
+  colleague.git('pull', origin.file('.git'), branch);
+  colleague.git('commit', '--amend', '--no-edit', '--date=2026-01-01T00:00:00Z');
+  colleague.git('push', '--force', origin.file('.git'), `HEAD:${branch}`);
+  await land(1);
+  expect(origin.git('rev-parse', branch)).toBe(colleague.git('rev-parse', 'HEAD'));
+});
+
+test("a bump from a git hook leaves the hook's repository alone", async () => {
+  const { project } = await setUp();
+  const state = () => [project.read('.git/config'), project.git('rev-parse', 'HEAD'), project.git('ls-files', '-s')];
+  const before = state();
+  await project.json('-C images bump', 0, {
+    GIT_DIR: project.file('.git'),
+    GIT_INDEX_FILE: project.file('.git/index'),
+  });
+  expect(state()).toEqual(before);
+});
