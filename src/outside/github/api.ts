@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 
@@ -18,6 +19,7 @@ export class GithubError extends ImgbuildError {
 
 interface RequestFailure {
   readonly status?: number;
+  readonly message?: string;
   readonly response?: { readonly headers: Readonly<Record<string, string | undefined>> };
 }
 
@@ -25,6 +27,8 @@ interface RequestFailure {
 export class Github {
   readonly #context: RunContext;
   readonly #token: string;
+  /** GitHub asks for one request at a time, and a wait for its rate limit then holds back the rest. */
+  readonly #inTurn = pLimit(1);
 
   constructor(context: RunContext) {
     const token = [context.env.GITHUB_TOKEN, context.env.GH_TOKEN].find(Boolean);
@@ -43,7 +47,7 @@ export class Github {
   }
 
   async call<T>(method: string, path: string, data?: object): Promise<T> {
-    return (await this.#request(method, path, data)).data as T;
+    return (await this.#inTurn(() => this.#request(method, path, data))).data as T;
   }
 
   /** Every page. Pages are asked for by number, so that the token goes to no other address. */
@@ -82,13 +86,17 @@ export class Github {
   }
 }
 
-function secondsToWait(method: string, { status = 0, response }: RequestFailure, attempt: number): number | undefined {
+function secondsToWait(
+  method: string,
+  { status = 0, message = '', response }: RequestFailure,
+  attempt: number,
+): number | undefined {
   const headers = response?.headers ?? {};
   if (status === 403 || status === 429) {
-    if (headers['retry-after'] !== undefined) return Number(headers['retry-after']) || 0;
-    if (headers['x-ratelimit-remaining'] === '0')
-      return Math.max(1, Number(headers['x-ratelimit-reset']) - Date.now() / 1000);
-    return status === 429 ? 60 : undefined;
+    const [after, reset] = [Number(headers['retry-after']), Number(headers['x-ratelimit-reset'])];
+    if (after >= 0) return after;
+    if (headers['x-ratelimit-remaining'] === '0' && reset > 0) return Math.max(1, reset - Date.now() / 1000);
+    return status === 429 || /rate limit/i.test(message) ? 60 * attempt : undefined;
   }
   // A POST that failed may still have made its issue or pull request.
   return status >= 500 && method !== 'POST' ? attempt / 2 : undefined;

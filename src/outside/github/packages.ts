@@ -48,17 +48,19 @@ export class ContainerPackage {
   async deleteVersion(digest: string, tags: readonly string[]): Promise<string | undefined> {
     const id = this.#ids.get(digest);
     if (id === undefined) return 'the packages API does not list it';
+    let isPresent = false;
     try {
       const { metadata } = await this.#github.call<Version>('GET', `${this.#path}/${id}`);
+      isPresent = true;
       const other = metadata?.container?.tags?.find((tag) => !tags.includes(tag));
       if (other !== undefined) return `it also has the tag ${other}`;
       await this.#github.call('DELETE', `${this.#path}/${id}`);
       return undefined;
     } catch (error) {
       // 400 is for a package's last tagged version, and for a public one with many downloads.
-      if (error instanceof GithubError && [400, 404].includes(error.status))
-        return error.status === 400 ? error.message : undefined;
-      throw error;
+      if (!(error instanceof GithubError) || ![400, 404].includes(error.status)) throw error;
+      // A 404 for one that was just read means that the token may not delete it.
+      return error.status === 400 || isPresent ? error.message : undefined;
     }
   }
 }

@@ -106,8 +106,9 @@ async function scan(workspace: Workspace, today: string, current: ReadonlySet<Di
     };
     const { expired, anchors } = await expiredReleases(survey, tenants, rules);
     for (const tag of anchors) promotedTags.add(tag);
-    sweeps.set(survey, new Sweep(survey, promoted));
-    sweeps.get(survey)?.expire(expired);
+    const sweep = new Sweep(survey, promoted);
+    sweep.expire(expired);
+    sweeps.set(survey, sweep);
   }
   await Promise.all([...current].map((digest) => staging.read(digest)));
   const rules = {

@@ -31,9 +31,10 @@ export async function expiredReleases(
   tenants: readonly Tenant[],
   rules: ReleaseRules,
 ): Promise<{ expired: string[]; anchors: string[] }> {
-  const dated = [...survey.tags].flatMap(([name, digest]) =>
-    [datedAge(name) ?? []].flat().map((age) => ({ name, digest, age })),
-  );
+  const dated = [...survey.tags].flatMap(([name, digest]) => {
+    const age = datedAge(name);
+    return age ? [{ name, digest, age }] : [];
+  });
   const byPattern = groupBy(
     dated.sort((left, right) => compareAges(right.age, left.age)),
     ({ age }) => patternOf(age),
@@ -41,9 +42,8 @@ export async function expiredReleases(
   const expired: string[] = [];
   const anchors: string[] = [];
   for (const { flavor, stage, tags } of tenants) {
-    for (const pattern of new Set(
-      tags.flatMap(({ name, fixed }) => [(fixed && datedAge(name)) || []].flat().map(patternOf)),
-    )) {
+    const ages = tags.filter(({ fixed }) => fixed).flatMap(({ name }) => datedAge(name) ?? []);
+    for (const pattern of new Set(ages.map(patternOf))) {
       const fitting = byPattern.get(pattern) ?? [];
       const isOwn = await pLimit(32).map(fitting, async ({ digest }) =>
         isOwnImage(await labelsUnder(survey, digest), flavor, stage),

@@ -20,15 +20,16 @@ export async function expiredBuilds(
   survey: Survey,
   { today, seconds, flavors, current }: StagingRules,
 ): Promise<string[]> {
-  const tags = [...survey.tags].flatMap(([name, digest]) =>
-    [parseStagingTag(name) ?? []].flat().map((parts) => ({ name, digest, ...parts })),
-  );
+  const tags = [...survey.tags].flatMap(([name, digest]) => {
+    const parts = parseStagingTag(name);
+    return parts ? [{ name, digest, ...parts }] : [];
+  });
   const lasts = tags.filter(({ flavor, fingerprint }) => fingerprint === undefined && flavors.has(flavor));
   const needed = new Set([...current, ...lasts.map(({ digest }) => digest)]);
   // A build and its inputs stay or go together.
   const neededBuilds = new Set(tags.filter(({ digest }) => needed.has(digest)).map(({ build }) => build));
   const candidates = tags.filter(({ build }) => !neededBuilds.has(build));
-  const verdicts = await pLimit(32).map(candidates, async ({ digest, flavor, fingerprint = '' }) => {
+  const hasExpired = await pLimit(32).map(candidates, async ({ digest, flavor, fingerprint = '' }) => {
     const labels = await labelsUnder(survey, digest);
     const isExpired = ({
       [Label.flavor]: owner,
@@ -38,7 +39,7 @@ export async function expiredBuilds(
       owner === flavor && isDigest(own) && digestHex(own).startsWith(fingerprint) && isOlderThan(date, seconds, today);
     return labels.length > 0 && labels.every(isExpired);
   });
-  return candidates.filter((_, index) => verdicts[index]).map(({ name }) => name);
+  return candidates.filter((_, index) => hasExpired[index]).map(({ name }) => name);
 }
 
 /** A verdict stays for as long as its image does, in any repository. All verdicts of an image go at once, since one may end another. */

@@ -24,11 +24,10 @@ export class Survey {
 
   async readTags(names: readonly string[]): Promise<void> {
     await pLimit(AT_ONCE).map(names, async (name) => {
-      const digest = (
-        await (this.tags.has(name)
-          ? this.store.resolve(name)
-          : this.store.getManifest(name).then((found) => found?.descriptor))
-      )?.digest;
+      const held = this.tags.has(name)
+        ? await this.store.resolve(name)
+        : (await this.store.getManifest(name))?.descriptor;
+      const digest = held?.digest;
       if (digest) this.tags.set(name, digest);
       else this.tags.delete(name);
       if (digest) await this.read(digest);
@@ -63,9 +62,10 @@ export class Survey {
       const manifest = this.manifests.get(digest);
       if (!manifest || found.has(digest)) continue;
       found.add(digest);
-      const referring = (this.referrers.get(digest) ?? []).filter((other) =>
-        [this.manifests.get(other)].some((each) => each && follows(each)),
-      );
+      const referring = (this.referrers.get(digest) ?? []).filter((other) => {
+        const referrer = this.manifests.get(other);
+        return referrer !== undefined && follows(referrer);
+      });
       pending.push(...childrenOf(manifest).map((child) => child.digest), ...referring);
     }
     return found;

@@ -162,9 +162,8 @@ export class Sweep {
     );
     const levels: Digest[][] = [];
     while (left.length > 0) {
-      const named = new Set(
-        left.flatMap((digest) => [manifests.get(digest) ?? []].flat().flatMap(childrenOf)).map(({ digest }) => digest),
-      );
+      const children = left.flatMap((digest) => manifests.get(digest) ?? []).flatMap(childrenOf);
+      const named = new Set(children.map(({ digest }) => digest));
       levels.push(left.filter((digest) => !named.has(digest)));
       left = left.filter((digest) => named.has(digest));
     }
