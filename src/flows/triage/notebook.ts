@@ -22,10 +22,12 @@ type Notes = z.output<typeof notesSchema>;
 export class Notebook {
   readonly #file: string;
   readonly notes: Notes;
+  readonly isResumed: boolean;
 
-  private constructor(file: string, notes: Notes) {
+  private constructor(file: string, notes: Notes, isResumed: boolean) {
     this.#file = file;
     this.notes = notes;
+    this.isResumed = isResumed;
   }
 
   /** Notes on another question, or ones that cannot be read, are dropped. */
@@ -36,10 +38,8 @@ export class Notebook {
   ): Promise<Notebook> {
     const file = path.join(folder, 'progress.json');
     const earlier = notesSchema.safeParse(await readJson(file, { maxBytes: 10_000_000 }).catch(() => undefined)).data;
-    const notebook = new Notebook(
-      file,
-      earlier?.question === question ? earlier : { version: 1, question, ...(await resolveEnds()), unbuildable: [] },
-    );
+    if (earlier?.question === question) return new Notebook(file, earlier, true);
+    const notebook = new Notebook(file, { version: 1, question, ...(await resolveEnds()), unbuildable: [] }, false);
     await writeJson(file, notebook.notes);
     return notebook;
   }

@@ -50,6 +50,11 @@ export async function triageFlavor(workspace: Workspace, options: TriageOptions)
   const folder = await stateFolder(project, 'triage', flavor.name);
   const question = canonicalJson([options.good, options.bad, options.suites, options.arch, workspace.mock]);
   const notebook = await Notebook.open(folder, question, () => resolveEnds(workspace, shelf, options));
+  if (notebook.isResumed) {
+    const { good, bad } = notebook.notes;
+    const message = `going on with the unfinished triage from ${good.name} to ${bad.name}; --good or --bad starts another`;
+    context.emit({ type: 'notice', message });
+  }
   const bench = new Bench(workspace, flavor, folder, notebook);
 
   const conclusion = await search(workspace, shelf, bench, checks, notebook.notes);
@@ -131,9 +136,10 @@ async function search(
     commits: false,
   });
   const [good, bad] = await Promise.all(
-    [lastGood, firstBad].map(
-      async (night) => [(await imageOf(workspace, night, check.arch)) ?? []].flat().map(labelsOf)[0],
-    ),
+    [lastGood, firstBad].map(async (night) => {
+      const image = await imageOf(workspace, night, check.arch);
+      return image && labelsOf(image);
+    }),
   );
   const [changes] = diff.platforms;
   const finding =

@@ -62,11 +62,9 @@ export async function diffImages(access: Access, options: DiffOptions): Promise<
     if (earlier) platforms.push(comparePlatform(await sideOf(earlier), await sideOf(image)));
   }
   return {
-    ...{
-      from: before.ref,
-      to: after.ref,
-      platforms: options.commits === false ? platforms : await withCommits(access, platforms),
-    },
+    from: before.ref,
+    to: after.ref,
+    platforms: options.commits === false ? platforms : await withCommits(access, platforms),
     addedPlatforms: [...after.images.keys()].filter((platform) => !before.images.has(platform)),
     removedPlatforms: [...before.images.keys()].filter((platform) => !after.images.has(platform)),
   };

@@ -1,7 +1,8 @@
 import { unique } from '../../base/collections.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { formatPlatform } from '../../base/names/platform.js';
-import { compareUrl } from '../../base/names/url.js';
+import { compareUrl, hideCredentials } from '../../base/names/url.js';
+import { looksSecret } from '../../base/redact.js';
 import { compareText } from '../../base/text.js';
 import type { PinSummary } from '../../model/sources/pins.js';
 import type { Commit } from '../../outside/git/history.js';
@@ -62,12 +63,10 @@ export function comparePlatform(before: Side, after: Side): PlatformDiff {
   );
   const [removed, added] = [layersOnlyIn(before.image, after.image), layersOnlyIn(after.image, before.image)];
   return {
-    ...{
-      platform: formatPlatform(after.image.platform),
-      from: before.image.entry.digest,
-      to: after.image.entry.digest,
-      base,
-    },
+    platform: formatPlatform(after.image.platform),
+    from: before.image.entry.digest,
+    to: after.image.entry.digest,
+    base,
     sources: across(eachPin((name, { commit, version }) => [[name, commit ?? version]])).map((change) => {
       const { url } = after.pins[change.name] ?? before.pins[change.name] ?? {};
       return { ...change, url, compare: url && change.from && change.to && compareUrl(url, change.from, change.to) };
@@ -81,7 +80,7 @@ export function comparePlatform(before: Side, after: Side): PlatformDiff {
       Object.fromEntries(
         (image.config.config?.Env ?? []).map((line) => [line.replace(/=.*/s, ''), line.replace(/^[^=]*=?/, '')]),
       ),
-    ),
+    ).map(withoutSecrets),
     layers: { shared: (after.image.manifest.body.layers?.length ?? 0) - added.length, removed, added },
     size: { from: sizeOf(before.image), to: sizeOf(after.image) },
   };
@@ -90,6 +89,13 @@ export function comparePlatform(before: Side, after: Side): PlatformDiff {
 function changes(before: Record<string, string | undefined>, after: Record<string, string | undefined>): Change[] {
   const names = unique([...Object.keys(before), ...Object.keys(after)]).sort(compareText);
   return names.map((name) => ({ name, from: before[name], to: after[name] })).filter(({ from, to }) => from !== to);
+}
+
+/** A diff goes into issues, which more people can read than the image. */
+function withoutSecrets({ name, from, to }: Change): Change {
+  const shown = (value: string | undefined): string | undefined =>
+    value && (looksSecret(name) ? '***' : hideCredentials(value));
+  return { name, from: shown(from), to: shown(to) };
 }
 
 function baseOf(image: PlatformImage): string | undefined {
@@ -103,7 +109,7 @@ function baseOf(image: PlatformImage): string | undefined {
 
 function layersOnlyIn(image: PlatformImage, other: PlatformImage): LayerChange[] {
   const known = new Set(other.manifest.body.layers?.map(({ digest }) => digest));
-  const steps = layerSteps(image);
+  const steps = layerSteps(image).map((step) => step && hideCredentials(step));
   return (image.manifest.body.layers ?? []).flatMap(({ digest, size }, index) =>
     known.has(digest) ? [] : [{ digest, size, step: steps[index] }],
   );

@@ -17,7 +17,13 @@ export interface FlavorNode {
 export function describeGraph({ project }: Workspace): Promise<{ flavors: FlavorNode[] }> {
   const flavors = [...project.flavors.values()].map(
     ({ name, parent, image, arch, stages, priority, sources, experimental }) => ({
-      ...{ name, parent: parent?.name, image: image?.text, arch, stages, priority, experimental },
+      name,
+      parent: parent?.name,
+      image: image?.text,
+      arch,
+      stages,
+      priority,
+      experimental,
       sources: sources.map((source) => source.name),
     }),
   );

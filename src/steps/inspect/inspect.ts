@@ -48,18 +48,26 @@ export async function inspectImage(
   const attachments = await Promise.all([...subjects].map((subject) => findAttachments(store, subject)));
   return {
     ref: formatReference({ repository: reference.repository, digest }),
-    ...{ digest, mediaType, artifactType: root.body.artifactType, annotations: root.body.annotations },
+    digest,
+    mediaType,
+    artifactType: root.body.artifactType,
+    annotations: root.body.annotations,
     images: images.map((each) => {
       const labels = labelsOf(each);
       return {
-        ...{ platform: formatPlatform(each.platform), digest: each.entry.digest, mediaType: each.entry.mediaType },
-        ...{
-          size: sizeOf(each),
-          layers: each.manifest.body.layers?.length ?? 0,
-          attestations: each.attestations.length,
-        },
-        ...{ created: each.config.created, flavor: labels[Label.flavor], stage: labels[Label.stage] },
-        ...{ fingerprint: labels[Label.fingerprint], base: labels[Label.base], pins: pinsIn(labels), labels },
+        platform: formatPlatform(each.platform),
+        digest: each.entry.digest,
+        mediaType: each.entry.mediaType,
+        size: sizeOf(each),
+        layers: each.manifest.body.layers?.length ?? 0,
+        attestations: each.attestations.length,
+        created: each.config.created,
+        flavor: labels[Label.flavor],
+        stage: labels[Label.stage],
+        fingerprint: labels[Label.fingerprint],
+        base: labels[Label.base],
+        pins: pinsIn(labels),
+        labels,
       };
     }),
     attachments: attachments.flat().map(({ subject, manifest, tag }) => ({
