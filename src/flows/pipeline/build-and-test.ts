@@ -1,11 +1,13 @@
 import pLimit from 'p-limit';
 import { allFinished, unique } from '../../base/collections.js';
+import { describeError, ImgbuildError } from '../../base/errors.js';
 import { findFlavor, selectFlavors } from '../../model/project/graph.js';
 import { afresh, type Workspace } from '../../model/project/workspace.js';
 import type { Lock } from '../../state/records/lock.js';
 import { definitionOf } from '../../state/verdicts/definition.js';
 import { buildFamily } from '../../steps/build/build.js';
 import type { ImageResult } from '../../steps/build/options.js';
+import { readBaselineFiles } from '../../steps/verify/baseline.js';
 import type { VerifyOptions, VerifyResult } from '../../steps/verify/options.js';
 import { verifyFlavor } from '../../steps/verify/verify.js';
 import type { RunOptions, RunResult, StepName } from './options.js';
@@ -24,14 +26,15 @@ export async function buildAndTest(
     ? selectFlavors(project, options.flavors).filter(({ tests }) => tests.length > 0)
     : [];
   // A mistake in a suite must show now, and not after hours of building.
-  for (const suite of tested.flatMap(({ tests }) => tests)) await definitionOf(suite, project);
+  for (const suite of tested.flatMap(({ tests }) => tests)) {
+    await definitionOf(suite, project);
+    await readBaselineFiles(suite, project.root);
+  }
 
   const limit = pLimit(1);
   const tests: Promise<VerifyResult>[] = [];
   const test = (subject: VerifyOptions): void => {
-    const result = limit(() =>
-      afresh(workspace, (own) => verifyFlavor(own, { ...subject, records, lock: options.lock })),
-    );
+    const result = limit(() => verifyOrReport(workspace, { ...subject, records, lock: options.lock }));
     result.catch(() => undefined);
     tests.push(result);
   };
@@ -61,4 +64,21 @@ export async function buildAndTest(
       ? { ok: verdicts.every(({ ok }) => ok), results: verdicts.flatMap(({ results }) => results) }
       : undefined,
   };
+}
+
+/** An image that cannot be tested must not keep the others from being published, or the run from its report. */
+async function verifyOrReport(workspace: Workspace, options: VerifyOptions): Promise<VerifyResult> {
+  try {
+    return await afresh(workspace, (own) => verifyFlavor(own, options));
+  } catch (error) {
+    workspace.context.signal.throwIfAborted();
+    if (!(error instanceof ImgbuildError)) throw error;
+    const { name: flavor, arch: archs, experimental } = findFlavor(workspace.project, options.flavor);
+    const [arch, reason] = [(options.arch?.length ? options.arch : archs).join(','), describeError(error)];
+    workspace.context.emit({ type: 'task-end', task: `${flavor} tests ${arch}`, outcome: 'failed', message: reason });
+    return {
+      ok: experimental,
+      results: [{ flavor, suite: 'tests', cell: '', arch, status: 'error', required: !experimental, reason }],
+    };
+  }
 }

@@ -90,7 +90,12 @@ export async function runNightly(given: Workspace, options: RunOptions): Promise
   const troubles = [...troublesIn(results), ...errors, ...gate];
   return {
     outcome: troubles.some(({ kind }) => kind === 'failed') ? 'failed' : troubles.length > 0 ? 'refused' : 'done',
-    ...{ date: lock.date, mock, lock: file, ...results, issue, troubles: troubles.map(({ line }) => line) },
+    date: lock.date,
+    mock,
+    lock: file,
+    ...results,
+    issue,
+    troubles: troubles.map(({ line }) => line),
     report: report && { ok: report.ok, folder: report.folder, markdown: report.markdown },
   };
 }
