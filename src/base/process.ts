@@ -54,6 +54,10 @@ export async function runProgram(
   };
   signal.addEventListener('abort', stop, { once: true });
   const forget = terminateOnExit(terminate);
+  // A program that it left running in the background may hold the streams open for ever.
+  let drainTimer: NodeJS.Timeout | undefined;
+  const stopReading = (): void => [child.stdout, child.stderr].forEach((stream) => stream.destroy());
+  if (onLine) child.once('exit', () => (drainTimer = setTimeout(stopReading, GRACE_MS)));
 
   try {
     const exitCode = await new Promise<number>((resolve, reject) => {
@@ -72,6 +76,7 @@ export async function runProgram(
   } finally {
     signal.removeEventListener('abort', stop);
     clearTimeout(killTimer);
+    clearTimeout(drainTimer);
     forget();
   }
 }

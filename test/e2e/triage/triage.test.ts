@@ -57,7 +57,7 @@ test('triage finds one bad commit among 30, across 8 nightlies and 3 sources, al
   for (const day of [2, 3, 5, 6, 7, 9, 10]) {
     for (const source of NAMES) repos[source]!.commit({ day: String(day) });
     for (let number = 1; day === 6 && number < 30; number++) {
-      const files = { number: String(number), build: number >= 14 && number <= 16 ? 'does not compile' : '' };
+      const files = { number: String(number), build: number >= 12 && number <= 16 ? 'does not compile' : '' };
       if (number === 20)
         culprit = repos.xla!.commit({ ...files, state: 'wrong answer\n' }, 'Fuse <b>everything</b> @team');
       else repos.xla!.commit(files);

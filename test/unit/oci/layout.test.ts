@@ -46,7 +46,7 @@ it('keeps every tag of many that are set at once, and the entries of other progr
   const store = open();
   const { root } = await pushImage(store);
   await Promise.all(Array.from({ length: 50 }, (_, index) => store.putManifest(root, { tag: `v${index}` })));
-  expect(await open().listTags()).toHaveLength(50);
+  expect(await open().listTags()).toEqual(['b', ...Array.from({ length: 50 }, (_, index) => `v${index}`).sort()]);
   expect(JSON.parse(readFileSync(join(dir, 'index.json'), 'utf8')).manifests).toContainEqual(foreign);
 });
 

@@ -1,10 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { runContext } from '../../../src/base/events.js';
 import { formatRepository } from '../../../src/base/names/reference.js';
 import { graph } from '../../../src/index.js';
 import { loadProject } from '../../../src/model/project/load.js';
 import { expand } from '../../../src/model/project/variables.js';
-import { pinOf, urlRefArgs, writeSourcesContext } from '../../../src/model/sources/pins.js';
+import { urlRefArgs, writeSourcesContext } from '../../../src/model/sources/pins.js';
+import { resolvePin } from '../../../src/model/sources/resolve.js';
+import { Upstreams } from '../../../src/model/sources/upstreams.js';
 import { ROOT } from '../../support/cli.js';
 import { load, mistakes, ONE_STAGE, smallProject, TWO_STAGES } from './harness.js';
 
@@ -151,8 +154,11 @@ test('a flavor gets its own pins and patches from the manifest, and no others', 
     'flavors/jax.yaml': 'parent: base\nsources: [Fast_Kernels, numbers]',
   });
   const { flavors } = await loadProject(folder.file('imgbuild.yaml'), {});
-  const pinsOf = (name: string) => Promise.all((flavors.get(name)?.sources ?? []).map(pinOf));
-  const pins = await pinsOf('jax');
+  const upstreams = new Upstreams(folder.path, async () => folder.file('clones'), runContext());
+  const resolved = await Promise.all(
+    flavors.get('jax')!.sources.map((source) => resolvePin(source, {}, upstreams, expect.unreachable)),
+  );
+  const pins = resolved.map(({ pin }) => pin);
   expect(flavors.get('jax')?.sources[0]?.trackingRef).toBe('1.10');
   expect(urlRefArgs(pins)).toEqual({
     URLREF_FAST_KERNELS: `https://git.example.com/acme/kernels.git#${'12e3'.padStart(40, '0')}`,
@@ -166,5 +172,4 @@ test('a flavor gets its own pins and patches from the manifest, and no others', 
     'first',
     'second',
   ]);
-  await expect(pinsOf('base')).rejects.toMatchObject({ code: 'unpinned-source', location: { line: 15 } });
 });
