@@ -5,6 +5,7 @@ import { ageOf, compareAges, isClaimedBy, patternOf, type Age } from '../../mode
 import type { Tag } from '../../model/tags/evaluate.js';
 import { requireManifest } from '../../outside/oci/content.js';
 import { listPlatforms } from '../../outside/oci/image.js';
+import type { Descriptor } from '../../outside/oci/manifest.js';
 import { Referrers } from '../../outside/oci/referrers.js';
 import type { Store } from '../../outside/oci/store.js';
 import { ALLOW_PARTIAL, type Allowances, type Refusal } from './refusal.js';
@@ -31,10 +32,11 @@ export interface TagPlan {
 }
 
 export async function surveyTags(store: Store, tags: readonly ReleaseTag[]): Promise<TagSurvey> {
-  const [digests, listed] = await Promise.all([
-    Promise.all(tags.map(({ name }) => store.resolve(name))),
-    Referrers.of(store).tags(),
-  ]);
+  const listing = Referrers.of(store).tags();
+  // A fixed tag is nearly always new. Should the list lag behind, the comparison before its write still sees it.
+  const lookUp = async ({ name, fixed }: ReleaseTag): Promise<Descriptor | undefined> =>
+    fixed && !(await listing).has(name) ? undefined : store.resolve(name);
+  const [digests, listed] = await Promise.all([Promise.all(tags.map(lookUp)), listing]);
   return { listed, held: new Map(tags.map(({ name }, index) => [name, digests[index]?.digest])) };
 }
 

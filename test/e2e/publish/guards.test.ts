@@ -65,6 +65,21 @@ describe('the architecture guard', () => {
 });
 
 describe('the fixed-tag guard', () => {
+  it('holds although the tag list lags behind', async () => {
+    let lags = false;
+    const site = await newSite({
+      before: ({ kind }) => (lags && kind === 'tags' ? { status: 200, body: '{"tags":[]}' } : undefined),
+    });
+    await site.build('jax');
+    await site.publish();
+    const first = await site.tags();
+    await site.build('jax', { edition: 'second' });
+    lags = true;
+    const { images } = await site.publish();
+    expect(images).toMatchObject([{ status: 'refused', reason: expect.stringContaining(`jax-${MONDAY}`) }]);
+    expect(await site.tags()).toEqual(first);
+  });
+
   it('refuses a second release in one day, unless it is a revision or overwrites', async () => {
     const site = await newSite();
     await site.build('jax');
