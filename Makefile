@@ -7,7 +7,7 @@ INSTALLED := node_modules/.package-lock.json
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
 
-build: $(INSTALLED) ## Build the CLI, dist/cli.js
+build: $(INSTALLED) ## Build the CLI, dist/cli.cjs
 	npm run --silent build
 
 lint: $(INSTALLED) ## Check style, layers and types

@@ -36,4 +36,4 @@ runs:
         SOURCE_IMAGE: ${{ inputs.SOURCE_IMAGE }}
         TARGET_IMAGE: ${{ inputs.TARGET_IMAGE }}
         TARGET_TAGS: ${{ inputs.TARGET_TAGS }}
-      run: node "$GITHUB_ACTION_PATH/dist/cli.js" publish "--source=$SOURCE_IMAGE" "--target=$TARGET_IMAGE" "--tags=$TARGET_TAGS"
+      run: node "$GITHUB_ACTION_PATH/dist/cli.cjs" publish "--source=$SOURCE_IMAGE" "--target=$TARGET_IMAGE" "--tags=$TARGET_TAGS"

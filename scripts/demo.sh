@@ -19,7 +19,7 @@ clean_up() {
 }
 trap clean_up EXIT
 
-imgbuild() { node "$root/dist/cli.js" "$@"; }
+imgbuild() { node "$root/dist/cli.cjs" "$@"; }
 show() { printf '\n$ %s\n' "$*" && "$@"; }
 
 # run_published TAG ARCH MACHINE: fails unless the program prints MACHINE.
@@ -47,4 +47,4 @@ run_published banner amd64 x86_64
 run_published banner arm64 aarch64
 
 printf '\nBuilt, verified, published, promoted and ran the example. To start a family of your own from it, in an empty folder:\n'
-printf '  node %q init\n' "$root/dist/cli.js"
+printf '  node %q init\n' "$root/dist/cli.cjs"

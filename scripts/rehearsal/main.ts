@@ -60,7 +60,7 @@ const SETTINGS = {
 
 function imgbuild(...args: string[]): Promise<string> {
   console.log(`$ imgbuild ${args.join(' ')}`);
-  return capture(process.execPath, ['dist/cli.js', '-C', project, ...args], SETTINGS);
+  return capture(process.execPath, ['dist/cli.cjs', '-C', project, ...args], SETTINGS);
 }
 
 async function step<T>(title: string, action: () => Promise<T>): Promise<T> {
