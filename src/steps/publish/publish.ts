@@ -144,9 +144,9 @@ function requestOf({ flavor, stage, records, listed }: Group, workspace: Workspa
     };
   }
   const { usable, refusals } = checkRecords(records, allow);
-  const read = ({ ref = '', arch, fingerprint }: BuildRecord): ReturnType<typeof readSource> => {
+  const read = ({ ref = '', arch, fingerprint, manifestDigest }: BuildRecord): ReturnType<typeof readSource> => {
     const labels = { [Label.flavor]: flavor.name, [Label.stage]: stage, [Label.fingerprint]: fingerprint };
-    return readSource(workspace, parseReference(ref, workspace.project.home), { arch, labels });
+    return readSource(workspace, parseReference(ref, workspace.project.home), { arch, labels }, manifestDigest);
   };
   return {
     refusals,
