@@ -30,7 +30,7 @@ interface Scene {
 /** Gives its time, having checked its result. */
 type Builder = (scene: Scene, title: Case, options: RunOptions) => Promise<Measured>;
 
-export const buildJob: Job = async (rounds = 1) => {
+export const buildJob: Job = async (rounds = 3) => {
   const { cold, unchanged, leaf } = await compete(rounds, {
     imgbuild: () => threeNights(imgbuild),
     bake: () => threeNights(bake),
