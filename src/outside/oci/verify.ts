@@ -4,7 +4,8 @@ import { failure } from '../../base/errors.js';
 import { digestAlgorithm, digestHex } from '../../base/names/digest.js';
 import type { Descriptor } from './manifest.js';
 
-const BUFFERED_BYTES = 256 * 1024;
+/** How much a verifier takes in before it waits for its reader. */
+export const BUFFERED_BYTES = 256 * 1024;
 
 /** Passes a blob through, and keeps its end back until size and digest are known to match. */
 export function blobVerifier(blob: Descriptor, repository: string): Transform {

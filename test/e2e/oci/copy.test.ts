@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../../src/base/names/digest.js';
-import { writeBlob } from '../../../src/outside/oci/content.js';
+import { readBlob, writeBlob } from '../../../src/outside/oci/content.js';
 import { copyContent, missingBlobs } from '../../../src/outside/oci/copy.js';
 import { parseManifest } from '../../../src/outside/oci/parse-manifest.js';
 import type { Store } from '../../../src/outside/oci/store.js';
@@ -153,6 +153,23 @@ describe('connections', () => {
       expect(sites.map(({ proxy }) => proxy.connections.peak)).toEqual([2, 2]);
     },
   );
+
+  it('carry a config while layers take up every place for downloads', async () => {
+    const { proxy, name, direct } = await site();
+    const [layer, config] = [await writeBlob(direct, 'x', noise(2 * MIB)), await writeBlob(direct, 'x', noise(60_000))];
+    const store = client({ hosts: { [proxy.host]: { connections: 2 } } }).open(name);
+    const unread = await store.openBlob(layer);
+    expect(await readBlob(store, config, MIB)).toEqual(noise(60_000));
+    unread.destroy();
+  });
+
+  it('come free when a small blob is left unread', async () => {
+    const { proxy, name, direct } = await site();
+    const blob = await writeBlob(direct, 'x', noise(256 * 1024 - 1));
+    const store = client({ hosts: { [proxy.host]: { connections: 2 } } }).open(name);
+    for (let round = 0; round < 4; round++) await store.openBlob(blob);
+    expect(await store.hasBlob(blob)).toBe(true);
+  });
 
   it('come free when a reader gives up on a blob', async () => {
     const { proxy, name, direct } = await site();

@@ -4,7 +4,7 @@ import { blobMissing } from '../content.js';
 import type { Descriptor } from '../manifest.js';
 import { checkedName } from '../parse-manifest.js';
 import { pause } from '../pause.js';
-import { blobVerifier } from '../verify.js';
+import { blobVerifier, BUFFERED_BYTES } from '../verify.js';
 import { connectionError, protocolError, type Purpose } from './errors.js';
 import type { Remote } from './remote.js';
 import { backoffDelay } from './retry.js';
@@ -20,7 +20,8 @@ interface Part {
 /** A verified stream of the blob that carries on where it was after a cut or a stall. */
 export async function download(remote: Remote, blob: Descriptor): Promise<Readable> {
   const purpose = remote.purpose('read', `download ${blob.digest} from`);
-  const release = await remote.host.downloads.take();
+  // A blob that fits the buffer never keeps its connection waiting for a reader, so it can starve no upload.
+  const release = blob.size < BUFFERED_BYTES ? undefined : await remote.host.downloads.take();
   try {
     const first = await requestPart(remote, purpose, blob, 0);
     const output = blobVerifier(blob, remote.name);
@@ -29,7 +30,7 @@ export async function download(remote: Remote, blob: Descriptor): Promise<Readab
       .finally(release);
     return output;
   } catch (error) {
-    release();
+    release?.();
     throw error;
   }
 }
