@@ -32,7 +32,8 @@ const COPIERS = {
   ],
 } satisfies Record<string, Copier>;
 
-export const copyJob: Job = async (rounds = 3) => {
+// One round can take twice as long as the next, whoever copies.
+export const copyJob: Job = async (rounds = 11) => {
   const source = await pushSource(1);
   const contenders = Object.entries(COPIERS).map(([name, copier]) => [name, () => timeCopy(source, copier)] as const);
   const { copy } = await compete(rounds, Object.fromEntries(contenders));
