@@ -32,7 +32,7 @@ const imagetools = peer(({ sources, tags }, repository) => [
   ['docker-buildx', 'imagetools', 'create', ...tags.flatMap((tag) => ['-t', `${repository}:${tag}`]), ...sources],
 ]);
 
-export const publishJob: Job = async (rounds = 5) => {
+export const publishJob: Job = async (rounds = 11) => {
   const scene = await setScene(JAX_SHAPE);
   const twice = (name: string, publisher: Publisher) => async (round: number) => {
     const first = await timePublish(scene, publisher, `${name}-${round}`);
