@@ -28,7 +28,7 @@ export interface Request extends Message, Access {
 export class RegistryHost {
   readonly config: HostConfig;
   readonly endpoint: Endpoint;
-  /** Downloads and streamed uploads wait for each other, so neither may take more than half of the connections. */
+  /** Large downloads and streamed uploads wait for each other, so neither may take over half of the connections. */
   readonly downloads: Slots;
   readonly streamedUploads: Slots;
   readonly bufferedUploads: Slots;
