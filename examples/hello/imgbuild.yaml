@@ -11,5 +11,8 @@
 # What a release holds. `--arch` builds a part of it.
 arch: [amd64, arm64]
 
-# The network of RUN steps. ${VAR:-default} reads the environment.
-build: { network: '${BUILD_NETWORK:-default}' }
+build:
+  # The network of RUN steps. ${VAR:-default} reads the environment.
+  network: ${BUILD_NETWORK:-default}
+  # zstd is about twice as fast as gzip. Write gzip here if Docker older than 23 must pull these images.
+  compression: zstd

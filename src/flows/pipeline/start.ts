@@ -9,7 +9,7 @@ import { KeptRun } from '../../state/records/kept-runs.js';
 import { lockBump, newRun, type Lock } from '../../state/records/lock.js';
 import { freezeFamily } from '../../steps/build/build.js';
 import type { FamilyResult, PlanOptions, PlanStatus } from '../../steps/build/options.js';
-import { movePins } from '../../steps/bump/move-pins.js';
+import { movePins, movesByDefault } from '../../steps/bump/move-pins.js';
 import type { RunOptions, StartOptions } from './options.js';
 
 /** Only `--publish` makes a run real, and a pull request's never is. */
@@ -41,9 +41,7 @@ export async function freezeRun(
       .flatMap(lineage)
       .flatMap(({ sources }) => sources),
   );
-  const sources = (options.flavors?.length ? used : [...project.manifest.sources.values()]).filter(
-    ({ mode }) => mode !== 'pip-constraint',
-  );
+  const sources = (options.flavors?.length ? used : [...project.manifest.sources.values()]).filter(movesByDefault);
   const bump = options.bump
     ? lockBump(await movePins(project.manifest, sources, upstreamsOf(workspace), context))
     : undefined;

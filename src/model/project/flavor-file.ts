@@ -68,7 +68,11 @@ export const flavorSchema = keys({
     .optional()
     .describe('Dockerfile stages whose files are exported: a list of stages, or a map from a name to its stage.'),
   timeout: duration.optional().describe('The longest that one image may take to build.'),
-  slowUnderEmulation: flag
+  slowUnderEmulation: z
+    .union([
+      flag,
+      keys({ unlessReleased: namesOf(word).describe('No warning while all of these sources are at their release.') }),
+    ])
     .optional()
     .describe('Warn before building it for another architecture with no builder of its own.'),
   runner: runner.optional().describe('The CI runner that builds it: labels, or a map of them by architecture.'),

@@ -7,6 +7,7 @@ import type { Once } from '../../base/once.js';
 import type { Problems } from '../../base/problems.js';
 import type { Dockerfile } from '../../outside/docker/dockerfile.js';
 import { findSource, sourceKey, type Source, type SourceManifest } from '../sources/manifest.js';
+import { sourceArgNames } from '../sources/pins.js';
 import { parseRules } from '../tags/rule.js';
 import { parseTagFlavor } from '../tags/tag-flavor.js';
 import type { FlavorFile } from './flavor-files.js';
@@ -52,6 +53,7 @@ export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined
   const tests = Object.entries(keys.tests ?? {}).flatMap(
     ([suite, suiteKeys]) => problems.attempt(() => resolveSuite(suite, suiteKeys, { arch, untested, locate })) ?? [],
   );
+  const sources = sourcesOf(file, family);
   const [own, shared] = [keys.tags, family.keys.tags];
   return {
     ...{ name, locate, parent, arch, recipes, tests, untested },
@@ -59,7 +61,7 @@ export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined
     stages: problems.attempt(() => stagesOf(file, [...recipes.values()])) ?? [],
     priority: keys.priority ?? DEFAULT_PRIORITY,
     context: projectPath(root, keys.context ?? 'dockerfiles'),
-    sources: sourcesOf(file, family),
+    sources,
     refresh: { mealkit: keys.refresh?.mealkit ?? 'never', final: keys.refresh?.final ?? 'never' },
     contexts: keys.contexts ?? {},
     secrets: keys.secrets ?? {},
@@ -67,7 +69,7 @@ export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined
     labels: keys.labels ?? {},
     artifacts: keys.artifacts ?? {},
     timeout: keys.timeout,
-    slowUnderEmulation: keys.slowUnderEmulation ?? false,
+    slowUnderEmulation: slowUnderEmulation(file, sources, family),
     runner: keys.runner,
     experimental: keys.experimental ?? false,
     targets: { mealkit: stageTargets(file, 'mealkit', family), final: stageTargets(file, 'final', family) },
@@ -111,14 +113,42 @@ function sourcesOf({ keys, locate }: FlavorFile, { manifest, problems }: Family)
     problems.attempt(() => findSource(manifest, name), locate('sources', index)),
   );
   const sources = [...new Set(found)].filter((source) => source !== undefined);
+  for (const source of sources) {
+    const twin = sources.find(({ as }) => sourceKey(as) === sourceKey(source.as));
+    if (twin === source) continue;
+    const message = `the Dockerfile would know both ${twin?.name ?? ''} and ${source.name} as "${source.as}"`;
+    problems.add({ message, hint: 'List only one of them.', location: locate('sources') });
+  }
+  const reserved = sources.flatMap((source) => {
+    const { urlRef, release } = sourceArgNames(source);
+    return source.release ? [urlRef, release] : [urlRef];
+  });
   for (const kind of ['args', 'volatileArgs'] as const) {
-    for (const arg of sources.map(({ name }) => `URLREF_${sourceKey(name)}`)) {
+    for (const arg of reserved) {
       if (!Object.hasOwn(keys[kind] ?? {}, arg)) continue;
       const hint = 'Change the pin in the source manifest.';
       problems.add({ message: `imgbuild sets ${arg} itself`, hint, location: locate(kind, arg) });
     }
   }
   return sources;
+}
+
+function slowUnderEmulation(
+  { keys, locate }: FlavorFile,
+  sources: readonly Source[],
+  { manifest, problems }: Family,
+): Flavor['slowUnderEmulation'] {
+  const { slowUnderEmulation: given = false } = keys;
+  if (typeof given === 'boolean') return given;
+  const unlessReleased = given.unlessReleased.flatMap((wanted, index) => {
+    const source = sources.find(({ name, as }) => [name, as].map(sourceKey).includes(sourceKey(wanted)));
+    if (!source && manifest) {
+      const location = locate('slowUnderEmulation', 'unlessReleased', index);
+      problems.add({ message: `${wanted} is not one of this flavor's sources`, hint: 'Add it to sources.', location });
+    }
+    return source ?? [];
+  });
+  return { unlessReleased };
 }
 
 function stageTargets({ name, keys, locate }: FlavorFile, stage: Stage, family: Family): Target[] {

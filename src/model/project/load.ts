@@ -76,7 +76,7 @@ export async function loadProject(file: string, env: Environment, home = path.di
   }
   problems.throwIfAny();
 
-  const { network, cache, builders = {} } = keys.build ?? {};
+  const { builders = {}, ...build } = keys.build ?? {};
   return {
     ...{ root, home, staging, flavors },
     manifest: manifest ?? { file: manifestFile, sources: new Map() },
@@ -85,8 +85,7 @@ export async function loadProject(file: string, env: Environment, home = path.di
     ci: keys.ci ?? {},
     hosts: hostsOf({ root, keys, locate }),
     build: {
-      network: network === undefined ? undefined : setting(network, 'build', 'network'),
-      cache: cache === undefined ? undefined : setting(cache, 'build', 'cache'),
+      ...mapValues(build, (text, key) => setting(text, 'build', key)),
       builders: mapValues(builders, (builder, arch) => setting(builder, 'build', 'builders', arch)),
     },
   };

@@ -43,6 +43,8 @@ export const projectSchema = keys({
     network: word.optional().describe('The network of RUN steps: default, host or none.'),
     builders: mapOf(arch, word).optional().describe('The buildx builder for an architecture.'),
     cache: word.optional().describe('A repository that shares layers between machines.'),
+    compression: word.optional().describe('How new layers are compressed: gzip or zstd. Default: gzip.'),
+    compressionLevel: word.optional().describe("0 to 9 for gzip, and 0 to 22 for zstd. Default: the builder's."),
   }).optional(),
   retention: keys({
     dated: duration.optional().describe('How long dated tags are kept. Default: for ever.'),

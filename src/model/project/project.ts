@@ -59,7 +59,8 @@ export interface Flavor {
   readonly timeout?: number;
   readonly runner?: Runner;
   readonly experimental: boolean;
-  readonly slowUnderEmulation: boolean;
+  /** Whether it compiles for long: always, never, or when one of these sources is not at its release. */
+  readonly slowUnderEmulation: boolean | { readonly unlessReleased: readonly Source[] };
   readonly tests: readonly Suite[];
   readonly untested: readonly Arch[];
   /** The first of each list is the main one, and the rest are its mirrors. */
@@ -77,6 +78,8 @@ export interface Project {
   readonly build: {
     readonly network?: Setting;
     readonly cache?: Setting;
+    readonly compression?: Setting;
+    readonly compressionLevel?: Setting;
     readonly builders: Readonly<Record<Arch, Setting>>;
   };
   /** Ages are in seconds. */

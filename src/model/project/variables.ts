@@ -7,17 +7,18 @@ export interface Setting {
   readonly location: Location;
 }
 
-const VARIABLE = /\$\$|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{[^}]*\}?/g;
+const VARIABLE = /\$\$|\$\{([A-Za-z_]\w*)(?::([-+])([^}]*))?\}|\$\{[^}]*\}?/g;
 
-/** Expands `${VAR}` and `${VAR:-default}`; `$$` is a dollar. A variable's value is never expanded again. */
+/** Expands `${VAR}`, `${VAR:-default}` and `${VAR:+text}`; `$$` is a dollar. A variable's value is never expanded again. */
 export function expand({ text, location }: Setting, env: Environment): string {
-  return text.replace(VARIABLE, (whole, name?: string, fallback?: string) => {
+  return text.replace(VARIABLE, (whole, name?: string, operator?: string, fallback?: string) => {
     if (whole === '$$') return '$';
     if (name === undefined || fallback?.includes('${')) {
-      const hint = 'Write ${NAME} or ${NAME:-default}, and $$ for a dollar.';
+      const hint = 'Write ${NAME}, ${NAME:-default} or ${NAME:+text}, and $$ for a dollar.';
       throw usageError('invalid-variable', `cannot read "${whole}"`, { hint, location });
     }
     const value = Object.hasOwn(env, name) ? env[name] : undefined;
+    if (fallback !== undefined && operator === '+') return value ? fallback : '';
     if (fallback !== undefined) return value === undefined || value === '' ? fallback : value;
     if (value !== undefined) return value;
     const hint = `Set it, or give a default: \${${name}:-value}.`;
@@ -27,5 +28,7 @@ export function expand({ text, location }: Setting, env: Environment): string {
 
 /** Whether the value takes anything from the environment, where secrets live. */
 export function readsEnvironment({ text }: Setting, env: Environment): boolean {
-  return [...text.matchAll(VARIABLE)].some(([, name]) => name !== undefined && Boolean(env[name]));
+  return [...text.matchAll(VARIABLE)].some(
+    ([, name, operator]) => name !== undefined && operator !== '+' && Boolean(env[name]),
+  );
 }

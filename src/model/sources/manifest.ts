@@ -1,7 +1,7 @@
 import path from 'node:path';
 import * as z from 'zod';
 import { usageError, type Location } from '../../base/errors.js';
-import { choice, keys, mapOf, matching, parsed, readAs, scalar, word } from '../../base/files/schema.js';
+import { choice, flag, keys, mapOf, matching, parsed, readAs, scalar, word } from '../../base/files/schema.js';
 import { readYaml, type YamlFile } from '../../base/files/yaml.js';
 import { Problems } from '../../base/problems.js';
 import { suggest } from '../../base/suggest.js';
@@ -18,6 +18,8 @@ export interface Patch {
 /** One entry of the source manifest. */
 export interface Source {
   readonly name: string;
+  /** The name that Dockerfiles know it by. It differs from `name` for a second pin of one upstream. */
+  readonly as: string;
   readonly mode: 'git-clone' | 'pip-vcs' | 'pip-constraint';
   readonly url?: string;
   readonly trackingRef?: string;
@@ -25,6 +27,10 @@ export interface Source {
   readonly mirrorUrl?: string;
   readonly extraDir?: string;
   readonly version?: string;
+  /** `bump` leaves it alone unless it is named. */
+  readonly frozen: boolean;
+  /** The commit that has released packages. */
+  readonly release?: { readonly version: string; readonly commit?: string };
   /** In the order in which they apply. */
   readonly patches: readonly Patch[];
   readonly location: Location;
@@ -48,8 +54,10 @@ const commit = parsed((text) => {
   throw usageError('invalid-file', `"${text}" is not a full commit id`, { hint: 'Give all 40 hex digits.' });
 }).meta({ type: ['string', 'number'] });
 
+const sourceName = matching(/^[a-z0-9][\w.-]{0,99}$/i, 'a source name', 'Use letters, digits, ".", "_" and "-".');
+
 export const manifestSchema = mapOf(
-  matching(/^[a-z0-9][\w.-]{0,99}$/i, 'a source name', 'Use letters, digits, ".", "_" and "-".'),
+  sourceName,
   keys({
     mode: choice('mode', ['git-clone', 'pip-vcs', 'pip-constraint']).optional().describe('Default: git-clone.'),
     url: gitUrl.optional().describe('The upstream git repository.'),
@@ -64,6 +72,11 @@ export const manifestSchema = mapOf(
       .optional()
       .describe('From the ref of each patch to its file:// path.'),
     version: scalar.optional().describe('The version of a pip-constraint.'),
+    frozen: flag.optional().describe('true: bump leaves this entry alone unless it is named.'),
+    release: keys({ version: word, commit })
+      .optional()
+      .describe('A released version and its commit. While the pin is exactly that, RELEASE_<NAME> holds the version.'),
+    as: sourceName.optional().describe('The name that Dockerfiles and overrides know this entry by. Default: its own.'),
   }),
 );
 
@@ -105,11 +118,14 @@ export function parseSourceManifest(yaml: YamlFile, file: string): SourceManifes
     }));
     sources.set(sourceKey(name), {
       name,
+      as: entry.as ?? name,
       mode,
       url,
       patches,
       location,
       version: entry.version,
+      frozen: entry.frozen ?? false,
+      release: entry.release,
       mirrorUrl: entry.mirror_url,
       trackingRef: entry.tracking_ref,
       commit: entry.latest_verified_commit,

@@ -2,7 +2,15 @@ import { existsSync } from 'node:fs';
 import path from 'node:path';
 import { usageError } from '../../base/errors.js';
 import { hideCredentials } from '../../base/names/url.js';
-import { FILE_SCHEME, findSource, patchFile, type Patch, type Source, type SourceManifest } from './manifest.js';
+import {
+  FILE_SCHEME,
+  findSource,
+  patchFile,
+  sourceKey,
+  type Patch,
+  type Source,
+  type SourceManifest,
+} from './manifest.js';
 
 /** What the flags change about one source. */
 export interface Override {
@@ -17,17 +25,28 @@ export interface OverrideOptions {
   readonly patches?: readonly string[];
 }
 
-export function parseOverrides(manifest: SourceManifest, options: OverrideOptions, cwd: string): Map<Source, Override> {
-  const overrides = new Map<Source, Override>();
+/** A name reaches each of the `used` sources that Dockerfiles know by it. An entry's own name wins over its `as`. */
+export function parseOverrides(
+  manifest: SourceManifest,
+  used: readonly Source[],
+  options: OverrideOptions,
+  cwd: string,
+): Map<Source, Override> {
+  const byOwnName = new Map<Source, Override>();
+  const byAs = new Map<Source, Override>();
   const add = (flag: string, entry: string, form: string, parse: (source: Source, value: string) => Override): void => {
     const [, name, value = ''] = /^([\w.-]+)=(.*)$/s.exec(entry) ?? [];
     if (name === undefined)
       throw usageError('invalid-option', `${flag}: cannot read "${hideCredentials(entry)}"`, {
         hint: `Write ${form}.`,
       });
-    const source = findSource(manifest, name);
-    if (source.url === undefined) throw usageError('invalid-option', `${flag}: ${source.name} is not a git source`);
-    overrides.set(source, { ...overrides.get(source), ...parse(source, value) });
+    const isNamed = (candidate: string): boolean => sourceKey(candidate) === sourceKey(name);
+    const reached = used.filter((source) => isNamed(source.name) || isNamed(source.as));
+    for (const source of reached.length > 0 ? reached : [findSource(manifest, name)]) {
+      if (source.url === undefined) throw usageError('invalid-option', `${flag}: ${source.name} is not a git source`);
+      const overrides = isNamed(source.name) ? byOwnName : byAs;
+      overrides.set(source, { ...overrides.get(source), ...parse(source, value) });
+    }
   };
   const tidy = (text: string): string => text.replace(/\s*=\s*(?![\w.-]+=)/g, '=');
   for (const entry of (options.sourceOverrides ?? []).flatMap((text) => tidy(text).split(/[\s,]+/)).filter(Boolean)) {
@@ -49,6 +68,8 @@ export function parseOverrides(manifest: SourceManifest, options: OverrideOption
           },
     );
   }
+  const overrides = new Map(byAs);
+  for (const [source, own] of byOwnName) overrides.set(source, { ...byAs.get(source), ...own });
   return new Map([...overrides].filter(([, { origin, patches }]) => origin ?? patches));
 }
 

@@ -13,8 +13,16 @@ export interface PinnedPatch {
 }
 
 /** A source as one run builds it: nothing in it can move. */
-export interface Pin extends Pick<Source, 'name' | 'mode' | 'url' | 'commit' | 'version'> {
+export interface Pin extends Pick<Source, 'name' | 'as' | 'mode' | 'url' | 'commit' | 'version'> {
   readonly patches: readonly PinnedPatch[];
+  /** The released version that it is exactly, or empty. Undefined if the manifest names no release. */
+  readonly release?: string;
+}
+
+/** The source at a commit and with patches, which may be other than the manifest's. */
+export function pinSource({ name, as, mode, release }: Source, at: Omit<Pin, 'name' | 'as' | 'mode' | 'release'>): Pin {
+  const isRelease = at.commit === release?.commit && at.patches.length === 0;
+  return { ...at, name, as, mode, release: release && (isRelease ? release.version : '') };
 }
 
 /** What labels and records keep of a pin. */
@@ -39,16 +47,24 @@ export function summarisePins(pins: readonly Pin[]): Record<string, PinSummary> 
   return Object.fromEntries(pins.map((pin) => [pin.name, summaryOf(pin)]));
 }
 
-export function urlRefArgs(pins: readonly Pin[]): Record<string, string> {
-  return Object.fromEntries(
-    pins.flatMap(({ name, url, commit }) => (url && commit ? [[`URLREF_${sourceKey(name)}`, `${url}#${commit}`]] : [])),
-  );
+export function sourceArgNames({ as }: Pick<Source, 'as'>): { urlRef: string; release: string } {
+  return { urlRef: `URLREF_${sourceKey(as)}`, release: `RELEASE_${sourceKey(as)}` };
+}
+
+export function sourceArgs(pins: readonly Pin[]): Record<string, string> {
+  const args: Record<string, string> = {};
+  for (const pin of pins) {
+    const names = sourceArgNames(pin);
+    if (pin.url && pin.commit) args[names.urlRef] = `${pin.url}#${pin.commit}`;
+    if (pin.release !== undefined) args[names.release] = pin.release;
+  }
+  return args;
 }
 
 /** Writes the named context `sources`. Patches are numbered, so that sorting them gives the order of the manifest. */
 export async function writeSourcesContext(folder: string, pins: readonly Pin[]): Promise<void> {
   const listing: Record<string, unknown> = {};
-  for (const { name, mode, url, commit, version, patches } of pins) {
+  for (const { as: name, mode, url, commit, version, patches } of pins) {
     const files: string[] = [];
     for (const [index, patch] of patches.entries()) {
       const file = `patches/${name}/${String(index + 1).padStart(3, '0')}-${patch.name}`;
@@ -58,7 +74,7 @@ export async function writeSourcesContext(folder: string, pins: readonly Pin[]):
     listing[name] = { mode, url: url && hideCredentials(url), commit, version, patches: files };
   }
   await writeJson(path.join(folder, 'pins.json'), listing);
-  await makeUniform(folder, ['patches', ...pins.map(({ name }) => `patches/${name}`)]);
+  await makeUniform(folder, ['patches', ...pins.map(({ as }) => `patches/${as}`)]);
 }
 
 /** Every source has a patch folder, so that a COPY of it never fails, and no mode depends on the machine's umask. */

@@ -1,7 +1,7 @@
 import type { Source } from './manifest.js';
 import type { Override } from './overrides.js';
 import { freezePatches, patchFileName, readFrozen } from './patches.js';
-import { pinnedPatch, type Pin } from './pins.js';
+import { pinnedPatch, pinSource, type Pin } from './pins.js';
 import type { Upstreams } from './upstreams.js';
 
 export interface RunPin {
@@ -22,7 +22,7 @@ export async function resolvePin(
   const source = { ...own, url: origin?.url ?? own.url, patches: override.patches ?? own.patches };
   const { url } = source;
   if (url === undefined || mode === 'pip-constraint')
-    return { pin: { name, mode, version, patches: [] }, overrides: [] };
+    return { pin: pinSource(own, { version, patches: [] }), overrides: [] };
 
   const commit = await upstreams.resolve(name, url, origin?.ref ?? own.commit ?? own.trackingRef);
   if (!origin && own.commit === undefined)
@@ -47,7 +47,7 @@ export async function resolvePin(
     ...(origin && (url !== own.url || commit !== own.commit) ? ['--source-overrides'] : []),
     ...(keysOf(source) === keysOf(own) ? [] : ['--patches']),
   ];
-  return { pin: { name, mode, url, commit, version, patches }, overrides };
+  return { pin: pinSource(own, { url, commit, version, patches }), overrides };
 }
 
 function keysOf({ patches }: Source): string {

@@ -9,6 +9,11 @@ export interface CacheLocation {
   readonly plainHttp: boolean;
 }
 
+export interface Compression {
+  readonly type: 'gzip' | 'zstd';
+  readonly level?: number;
+}
+
 /** One call of `docker buildx build`. */
 export interface BuildRequest {
   readonly dockerfile: string;
@@ -19,6 +24,9 @@ export interface BuildRequest {
   readonly builder?: string;
   readonly network?: string;
   readonly noCache: boolean;
+  readonly compression: Compression;
+  /** Also compress anew the layers that the builder already has in another form. */
+  readonly convertLayers: boolean;
   readonly args: Readonly<Record<string, string>>;
   readonly labels: Readonly<Record<string, string>>;
   readonly contexts: Readonly<Record<string, string>>;
@@ -53,13 +61,14 @@ export function buildArguments(request: BuildRequest, metadataFile: string): str
       cacheTo &&
         csv({
           ...cacheFields(cacheTo),
+          ...compressionFields(request.compression),
           mode: 'max',
           'image-manifest': 'true',
           'oci-mediatypes': 'true',
           'ignore-error': 'true',
         }),
     ),
-    ...[`--output=${csv(outputFields(request.output))}`, `--metadata-file=${metadataFile}`, request.context],
+    ...[`--output=${csv(outputFields(request))}`, `--metadata-file=${metadataFile}`, request.context],
   ];
 }
 
@@ -69,12 +78,19 @@ function cacheFields({ name, plainHttp }: CacheLocation): Fields {
   return { type: 'registry', ref: name, 'registry.insecure': plainHttp ? 'true' : undefined };
 }
 
-function outputFields(output: BuildOutputTarget): Fields {
-  if (output.type !== 'registry') {
-    return output.type === 'layout'
-      ? { type: 'oci', tar: 'false', dest: output.folder }
-      : { type: 'local', dest: output.folder };
-  }
+function compressionFields({ type, level }: Compression): Fields {
+  // Docker's own media types have none for zstd.
+  return {
+    compression: type,
+    'compression-level': level?.toString(),
+    'oci-mediatypes': type === 'zstd' ? 'true' : undefined,
+  };
+}
+
+function outputFields({ output, compression, convertLayers }: BuildRequest): Fields {
+  if (output.type === 'files') return { type: 'local', dest: output.folder };
+  const layers = { ...compressionFields(compression), 'force-compression': convertLayers ? 'true' : undefined };
+  if (output.type !== 'registry') return { type: 'oci', tar: 'false', dest: output.folder, ...layers };
   // Nothing runs the image from the engine's store, and unpacking it there can take longer than the push.
   return {
     type: 'image',
@@ -82,6 +98,7 @@ function outputFields(output: BuildOutputTarget): Fields {
     push: 'true',
     unpack: 'false',
     'registry.insecure': output.plainHttp ? 'true' : undefined,
+    ...layers,
   };
 }
 

@@ -54,6 +54,8 @@ function describe(
       return move((value) => value.slice(0, /^[0-9a-f]{40}/.test(value) ? 7 : 40));
     case 'order':
       return changed.some((other) => other.startsWith('source ')) || verb !== 'changed' ? '' : `${key} changed`;
+    case 'release':
+      return changed.includes(`source ${name}`) || changed.includes(`patches of ${name}`) ? '' : move(String);
     case 'source-entry':
       return changed.includes(`source ${name}`) ? '' : `source ${name} changed`;
     case 'file':
@@ -66,6 +68,8 @@ function describe(
       return [before, after].some((value) => isDigest(value))
         ? `${key} ${verb}`
         : move((value) => value.slice(0, 40) || '""');
+    case 'compression':
+      return `compression ${before ?? 'gzip'} → ${after ?? 'gzip'}`;
     case 'refresh':
       return move((value) => value);
     default:

@@ -9,7 +9,7 @@ import { hideCredentials } from '../../base/names/url.js';
 import type { Workspace } from '../../model/project/workspace.js';
 import type { Move } from '../../model/sources/manifest-edit.js';
 import { COMMIT, type Source } from '../../model/sources/manifest.js';
-import { pinnedPatch, type Pin } from '../../model/sources/pins.js';
+import { pinnedPatch, pinSource, type Pin } from '../../model/sources/pins.js';
 import { instant, runField } from './record.js';
 
 export const LOCK_VERSION = 1;
@@ -132,12 +132,10 @@ export function lockPin({ url, commit, version, patches }: Pin, overrides: reado
 
 /** A lock holds no credentials, so a URL that has some is taken from the manifest. */
 export function unlockPin({ url, commit, version, patches }: LockedPin, source: Source): Pin {
-  return {
-    name: source.name,
-    mode: source.mode,
+  return pinSource(source, {
     commit,
     version,
     url: source.url && hideCredentials(source.url) === url ? source.url : url,
     patches: patches.map(({ name, content }) => pinnedPatch(name, Buffer.from(content, 'base64'))),
-  };
+  });
 }

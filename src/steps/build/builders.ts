@@ -17,6 +17,7 @@ import type { BuildFailure } from '../../outside/docker/build-output.js';
 import type { BuildOutputTarget, BuildRequest } from '../../outside/docker/build-request.js';
 import { ensureOwnBuilder, runBuild } from '../../outside/docker/buildx.js';
 import { requireManifest } from '../../outside/oci/content.js';
+import { hasDockerType } from '../../outside/oci/docker-types.js';
 import type { Manifest } from '../../outside/oci/manifest.js';
 import { StagingTag } from '../../state/fingerprint/staging.js';
 import { packFolder } from './artifact-files.js';
@@ -78,8 +79,17 @@ export class Builders {
           this.#attempt(request, assessment, logFile, limited),
         );
         if (output.type === 'files') return packFolder(store, output.folder, assessment, run);
-        if (digest) return requireManifest(store, digest);
-        throw failure('build-failed', `buildx reported no digest for ${job.name}`, { hint: 'Run "imgbuild doctor".' });
+        if (!digest) {
+          throw failure('build-failed', `buildx reported no digest for ${job.name}`, {
+            hint: 'Run "imgbuild doctor".',
+          });
+        }
+        const built = await requireManifest(store, digest);
+        // The classic image store ignores the request for zstd, and for the OCI media types that go with it.
+        if (run.compression.type === 'zstd' && hasDockerType(built.descriptor)) {
+          run.warn("this builder cannot write zstd, so it uses gzip: turn on Docker's containerd image store for zstd");
+        }
+        return built;
       },
       statePath(run.project, 'tmp'),
     );

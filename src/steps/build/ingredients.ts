@@ -2,7 +2,7 @@ import { unique } from '../../base/collections.js';
 import { describeError, failure, ImgbuildError, usageError } from '../../base/errors.js';
 import { formatReference, parseReference, type Reference } from '../../base/names/reference.js';
 import { expand } from '../../model/project/variables.js';
-import { urlRefArgs, type Pin } from '../../model/sources/pins.js';
+import { sourceArgs, type Pin } from '../../model/sources/pins.js';
 import { isMovableUrl, reachOf, type Reach } from '../../outside/docker/reach.js';
 import { argsOf, LOCAL_BASE } from './build-args.js';
 import type { Job } from './jobs.js';
@@ -25,7 +25,7 @@ export async function ingredientsOf(job: Job, run: Run): Promise<Ingredients> {
   const { flavor, recipe, arch, target } = job;
   const runPins = await Promise.all(flavor.sources.map(run.pinOf));
   const pins = runPins.map(({ pin }) => pin);
-  const args = { ...argsOf(recipe, run.context.env), ...urlRefArgs(pins), BUILD_DATE: run.date };
+  const args = { ...argsOf(recipe, run.context.env), ...sourceArgs(pins), BUILD_DATE: run.date };
   const contexts = [LOCAL_BASE, 'sources', ...(job.mealkit ? ['mealkit'] : []), ...Object.keys(flavor.contexts)];
   const reach = (triggers?: readonly string[]): Reach =>
     reachOf({ dockerfile: recipe.dockerfile, target, arch, args, contexts, triggers });

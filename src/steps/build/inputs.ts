@@ -13,6 +13,7 @@ import { stageLabel, type Reach } from '../../outside/docker/reach.js';
 import type { Contexts } from '../../state/fingerprint/contexts.js';
 import { periodOf, type Inputs } from '../../state/fingerprint/inputs.js';
 import { LOCAL_BASE } from './build-args.js';
+import { describeCompression } from './compression.js';
 import type { Ingredients } from './ingredients.js';
 import type { Job } from './jobs.js';
 import type { Foundation } from './outside-images.js';
@@ -59,6 +60,10 @@ export async function inputsOf(
     );
     if (patches) inputs.set(`patches of ${name}`, digestOfJson(patches));
   }
+  for (const { name, as, release } of ingredients.pins) {
+    if (as !== name) inputs.set(`name of ${name}`, as);
+    if (release) inputs.set(`release ${name}`, release);
+  }
   // pins.json lists them in the flavor's order.
   if (ingredients.pins.length > 1 && resolved.reach.paths.has('sources'))
     inputs.set('order of sources', ingredients.pins.map(({ name }) => name).join(' '));
@@ -68,6 +73,8 @@ export async function inputsOf(
   const period = flavor.refresh[stage ?? firstStage(flavor)];
   if (period !== 'never') inputs.set('refresh', periodOf(period, run.date));
   if (stage) for (const [name, value] of Object.entries(flavor.labels)) inputs.set(`label ${name}`, value);
+  const compression = describeCompression(run.compression);
+  if (stage && compression) inputs.set('compression', compression);
   addDockerfile(inputs, resolved);
   addArgs(inputs, resolved, run);
   const reads = await addFiles(inputs, resolved, run, contexts);

@@ -14,6 +14,7 @@ import type { Login } from '../../outside/oci/store.js';
 import { Label, originLabels, pinsIn } from '../../state/fingerprint/labels.js';
 import { type Assessment } from './assess.js';
 import { LOCAL_BASE } from './build-args.js';
+import { mustConvertLayers } from './compression.js';
 import { baseImageArg } from './inputs.js';
 import { contextOf, type Foundation } from './outside-images.js';
 import type { Run } from './run.js';
@@ -45,6 +46,8 @@ export async function buildRequest(
     ...{ arch, dockerfile: recipe.dockerfilePath, context: flavor.context, target: job.target.name },
     builder: settings.builders.get(arch),
     network: settings.network,
+    compression: run.compression,
+    convertLayers: mustConvertLayers(run.compression, base?.image, project),
     noCache: (run.force && job.named) || assessment.inputs.refresh !== undefined,
     args: { ...ingredients.args, BASE_IMAGE: baseArg },
     labels: job.stage ? imageLabels(assessment, checkout, run) : {},

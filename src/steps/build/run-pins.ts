@@ -23,7 +23,8 @@ export async function runPins(
     moves,
   }: { readonly lock?: Lock; readonly moves: readonly Move[]; readonly warn: (message: string) => void },
 ): Promise<(source: Source) => Promise<RunPin>> {
-  const overrides = parseOverrides(workspace.project.manifest, options, workspace.cwd);
+  const used = unique(jobs.flatMap(({ flavor }) => flavor.sources));
+  const overrides = parseOverrides(workspace.project.manifest, used, options, workspace.cwd);
   const upstreams = upstreamsOf(workspace);
   const pins = new Map<Source, Promise<RunPin>>();
   const pinOf = (source: Source): Promise<RunPin> => {
@@ -82,12 +83,12 @@ function checkIsUsed(source: Source, { patches }: Override, jobs: readonly Job[]
       const [top, name] = path.posix.normalize(`/${pattern}`).split('/').filter(Boolean);
       const fits = (segment: string | undefined, wanted: string): boolean =>
         segment === undefined || segment === wanted || /[*?[]/.test(segment);
-      return fits(top, 'patches') && fits(name, source.name);
+      return fits(top, 'patches') && fits(name, source.as);
     });
   };
   if (patches && !users.some(readsPatches)) {
     const flavors = unique(users.map(({ flavor }) => flavor.name)).join(', ');
-    const hint = `A Dockerfile gets them from patches/${source.name} in the context "sources".`;
+    const hint = `A Dockerfile gets them from patches/${source.as} in the context "sources".`;
     throw usageError(
       'unused-override',
       `--patches: ${flavors} would build ${source.name} without reading any patches`,

@@ -4,9 +4,11 @@ import { parseDate, runTime, type RunTime } from '../../base/time.js';
 import type { Workspace } from '../../model/project/workspace.js';
 import type { Source } from '../../model/sources/manifest.js';
 import type { RunPin } from '../../model/sources/resolve.js';
+import type { Compression } from '../../outside/docker/build-request.js';
 import { Contexts } from '../../state/fingerprint/contexts.js';
 import { FileDigests } from '../../state/fingerprint/file-digests.js';
 import { newRun, underLock, unlockBump, type Lock } from '../../state/records/lock.js';
+import { readCompression } from './compression.js';
 import { namedFlavors, selectJobs, type Job } from './jobs.js';
 import type { PlanOptions } from './options.js';
 import { OutsideImages } from './outside-images.js';
@@ -16,6 +18,7 @@ import { runPins } from './run-pins.js';
 export interface Run extends Workspace, RunTime, Pick<Lock, 'run' | 'cudaImage' | 'baseImages'> {
   readonly jobs: readonly Job[];
   readonly force: boolean;
+  readonly compression: Compression;
   readonly lock?: Lock;
   readonly images: OutsideImages;
   readonly contexts: Contexts;
@@ -47,6 +50,7 @@ export async function startRun(given: Workspace, options: PlanOptions & RunStart
     ...(lock ? { date: lock.date, time: lock.time } : runTime(project.timezone, options.date)),
     run: lock?.run ?? newRun(),
     force: options.force === true,
+    compression: readCompression(workspace),
     images: new OutsideImages(workspace, lock?.images),
     contexts: new Contexts(project.root, new FileDigests(context.signal)),
     pinOf: await runPins(workspace, jobs, options, { lock, warn, moves: unlockBump(lock ?? options) }),

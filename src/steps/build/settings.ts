@@ -25,10 +25,9 @@ export interface BuildSettings {
 }
 
 /** Checks all that the jobs will need from this machine, so that a mistake shows before the first of them starts. */
-export async function buildSettings(
-  jobs: readonly Job[],
-  { project, context: { env }, warn }: Run,
-): Promise<BuildSettings> {
+export async function buildSettings(jobs: readonly Job[], run: Run): Promise<BuildSettings> {
+  const { project, warn } = run;
+  const { env } = run.context;
   const problems = new Problems();
   const { build, home } = project;
   const valueOf = (setting: Setting | undefined): string | undefined => {
@@ -62,8 +61,8 @@ export async function buildSettings(
   const builders = new Map(jobs.map(({ arch }) => [arch, valueOf(build.builders[arch])]));
   problems.throwIfAny();
   for (const { flavor, arch, stage } of jobs) {
-    if (!flavor.slowUnderEmulation || stage !== firstStage(flavor) || arch === hostArch() || builders.get(arch))
-      continue;
+    const isEmulated = arch !== hostArch() && !builders.get(arch);
+    if (!isEmulated || stage !== firstStage(flavor) || !(await willCompile(flavor, run))) continue;
     warn(
       `${flavor.name} compiles for many hours under emulation: name a native ${arch} builder in build.builders.${arch}`,
     );
@@ -73,6 +72,12 @@ export async function buildSettings(
     cache: cache?.kind === 'registry' ? cache : undefined,
     builders,
   };
+}
+
+async function willCompile({ slowUnderEmulation }: Flavor, { pinOf }: Run): Promise<boolean> {
+  if (typeof slowUnderEmulation === 'boolean') return slowUnderEmulation;
+  const pins = await Promise.all(slowUnderEmulation.unlessReleased.map(pinOf));
+  return pins.some(({ pin }) => !pin.release);
 }
 
 export function secretsOf({ secrets }: Flavor, project: Project): Flavor['secrets'] {

@@ -14,7 +14,7 @@ import { Checkout } from '../../outside/git/checkout.js';
 import { underLock, unlockBump } from '../../state/records/lock.js';
 import { findEarlierBump } from './earlier-bump.js';
 import { land, type Landing, type LandOptions } from './land.js';
-import { movePins } from './move-pins.js';
+import { movePins, movesByDefault } from './move-pins.js';
 
 export interface BumpOptions extends LandOptions {
   /** Default: all. */
@@ -47,6 +47,7 @@ export async function bumpProject(workspace: Workspace, options: BumpOptions): P
   if (options.output !== undefined) throw usageError('invalid-option', 'give --land or --output, not both');
 
   const sources = selectSources(manifest, options.sources);
+  const movable = movableSources(manifest, options.sources);
   const checkout = await Checkout.open(path.dirname(manifest.file), context);
   const { lock } = await underLock(workspace, options.lock);
   const earlier = lock?.bump
@@ -54,7 +55,7 @@ export async function bumpProject(workspace: Workspace, options: BumpOptions): P
     : await findEarlierBump(checkout, manifest, sources);
   // A lock says that a run has been made, and only the pins that it built may land.
   const moves =
-    earlier.length > 0 || lock ? earlier : await movePins(manifest, sources, upstreamsOf(workspace), context);
+    earlier.length > 0 || lock ? earlier : await movePins(manifest, movable, upstreamsOf(workspace), context);
   const landing = await land(workspace, checkout, moves, options);
   const result = resultOf(moves, [], options);
   const outcome = landing.status === 'refused' ? 'refused' : landing.status === 'proposed' ? 'failed' : 'done';
@@ -85,7 +86,7 @@ async function bump(
   upstreams: Upstreams,
   options: BumpOptions,
 ): Promise<BumpResult> {
-  const moves = await movePins(manifest, selectSources(manifest, options.sources), upstreams, context);
+  const moves = await movePins(manifest, movableSources(manifest, options.sources), upstreams, context);
   const updates = moves.flatMap(({ update }) => update ?? []);
   const output = options.output === undefined ? manifest.file : path.resolve(cwd, options.output);
   return resultOf(moves, options.dryRun ? [] : await writeUpdates(manifest, updates, output), options);
@@ -130,6 +131,11 @@ function selectSources(manifest: SourceManifest, names: readonly string[] = []):
   const sources =
     names.length > 0 ? unique(names.map((name) => findSource(manifest, name))) : [...manifest.sources.values()];
   return sources.filter(({ mode }) => mode !== 'pip-constraint');
+}
+
+function movableSources(manifest: SourceManifest, names: readonly string[] = []): Source[] {
+  const sources = selectSources(manifest, names);
+  return names.length > 0 ? sources : sources.filter(movesByDefault);
 }
 
 function resultOf(moves: readonly Move[], files: readonly string[], { dryRun = false }: BumpOptions): BumpResult {

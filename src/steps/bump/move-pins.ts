@@ -11,6 +11,11 @@ import type { Upstreams } from '../../model/sources/upstreams.js';
 
 const AT_ONCE = 16;
 
+/** Whether a bump that names no source moves this one. */
+export function movesByDefault({ mode, frozen }: Source): boolean {
+  return mode !== 'pip-constraint' && !frozen;
+}
+
 /** Follows each source's tracking ref. Writes nothing, and one source's failure stops no other. */
 export function movePins(
   manifest: SourceManifest,

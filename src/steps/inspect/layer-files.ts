@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { PassThrough, type Transform } from 'node:stream';
+import { PassThrough, Transform } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import zlib from 'node:zlib';
@@ -37,7 +37,7 @@ export async function readLayerFiles(
     }
   };
   try {
-    const unpack = decompressor(layer);
+    const unpack = await decompressor(layer);
     await Promise.all([
       pipeline(await store.openBlob(layer), unpack, extract as unknown as NodeJS.WritableStream),
       collect(),
@@ -49,12 +49,24 @@ export async function readLayerFiles(
   return { files, hidden };
 }
 
-function decompressor({ mediaType, digest }: Descriptor): Transform {
+async function decompressor({ mediaType }: Descriptor): Promise<Transform> {
   if (mediaType.endsWith('gzip')) return zlib.createGunzip({ chunkSize: 256 * 1024 });
   if (!mediaType.endsWith('zstd')) return new PassThrough();
-  const zstd = (zlib as { createZstdDecompress?: () => Transform }).createZstdDecompress?.();
-  if (zstd) return zstd;
-  throw failure('layer-unreadable', `the layer ${digest} is compressed with zstd`, {
-    hint: 'Use Node.js 22.15 or later.',
+  // Node's own zlib reads zstd only from 22.15 on.
+  const { Decompress } = await import('fzstd');
+  const decoder = new Decompress((chunk) => stream.push(chunk));
+  const decode = (chunk: Uint8Array, isLast: boolean, done: (error?: Error) => void): void => {
+    try {
+      decoder.push(chunk, isLast);
+    } catch (error) {
+      done(error as Error);
+      return;
+    }
+    done();
+  };
+  const stream: Transform = new Transform({
+    transform: (chunk: Buffer, _, done) => decode(chunk, false, done),
+    flush: (done) => decode(new Uint8Array(), true, done),
   });
+  return stream;
 }
