@@ -15,7 +15,9 @@ repositories:
   mealkit: ${JAX_MEALKIT_REPOSITORY:-}
   final: ${JAX_FINAL_REPOSITORY:-}
 
-# Compiling under emulation takes many hours, so give each architecture a native builder:
+# Compiling a source that is not at its release under emulation takes many hours, so name a native builder:
 #   builders: { arm64: my-arm-builder }
 build:
   network: ${BUILD_NETWORK:-default}
+  # JAX_COMPRESSION=gzip is slower, and suits clients that cannot read zstd.
+  compression: ${JAX_COMPRESSION:-zstd}

@@ -1,25 +1,32 @@
 # The commit of every upstream. `imgbuild bump` moves the pins, and freezes each patch into a file under patches/.
+# While a pin is its entry's `release` and has no patches, the recipes compile nothing for it.
 
 jax:
   url: https://github.com/jax-ml/jax.git
   tracking_ref: main
-  latest_verified_commit: 143634d44ff9141621ae5e1db6c9e2822c0f6998
+  latest_verified_commit: a1521744c6dc074443fe549f19f48d7197abf759
   mode: git-clone
+  release: { version: '0.11.0', commit: a1521744c6dc074443fe549f19f48d7197abf759 }
+# XLA has no releases of its own. This is the commit in JAX's released jaxlib: see third_party/xla/revision.bzl in JAX.
 xla:
   url: https://github.com/openxla/xla.git
   tracking_ref: main
-  latest_verified_commit: d565aa25b6b8dafe217ddb8d5cd3e0d1b606a4df
+  latest_verified_commit: 131bf41acb4650e4391a640c3f1859c1c86ad74b
   mode: git-clone
+  release: { version: '0.11.0', commit: 131bf41acb4650e4391a640c3f1859c1c86ad74b }
 flax:
   url: https://github.com/google/flax.git
   tracking_ref: main
-  latest_verified_commit: 92cf9a7d274f0e6c8f9430bd92c9aaaa4023b32a
+  latest_verified_commit: 18f8f311c275d57f46d95e41b15aa97b454754c0
   mode: git-clone
+# At its `release` it is left out of the image. This one is a development version, which has no packages, so
+# JAX_TRANSFORMER_ENGINE=1 compiles it.
 transformer-engine:
   url: https://github.com/NVIDIA/TransformerEngine.git
   tracking_ref: main
-  latest_verified_commit: 4adad4c218c115cd9af235fb3d4e13ef4cec55a8
+  latest_verified_commit: c39f36d08323152a83a6094d1f14d1b7bfb92efd
   mode: git-clone
+  release: { version: '2.19.0.dev0', commit: c39f36d08323152a83a6094d1f14d1b7bfb92efd }
 
 maxtext:
   url: https://github.com/AI-Hypercomputer/maxtext.git

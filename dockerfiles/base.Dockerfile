@@ -14,8 +14,13 @@ RUN python3 -m venv /opt/venv \
  && if [ -n "${PIP_INDEX}" ]; then pip config --site set global.index-url "${PIP_INDEX}"; fi \
  && if [ -n "${PIP_LINKS}" ]; then pip config --site set global.find-links "${PIP_LINKS}"; fi \
  && pip install --no-cache-dir --upgrade pip setuptools wheel \
- && mkdir /opt/requirements.d /opt/pins.d /opt/wheels
+ && mkdir /opt/constraints.d /opt/requirements.d /opt/pins.d /opt/wheels
 
-RUN --mount=source=bin/link-cuda-libraries,target=/mnt/link-cuda-libraries bash /mnt/link-cuda-libraries
+# Every recipe above this one reads CPU_ONLY, and otherwise takes CUDA_VERSION from the CUDA image.
+ARG CPU_ONLY
+ENV CPU_ONLY=${CPU_ONLY}
+RUN --mount=source=bin/link-cuda-libraries,target=/mnt/link-cuda-libraries \
+    [ -n "${CPU_ONLY}" ] || bash /mnt/link-cuda-libraries
 
 COPY --chmod=755 bin/apply-patches bin/checkout bin/install-bazel /usr/local/bin/
+COPY smoke/base.py /opt/smoke/

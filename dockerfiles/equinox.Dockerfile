@@ -4,8 +4,10 @@ ARG URLREF_EQUINOX
 RUN --mount=from=sources,source=patches,target=/mnt/patches \
     checkout equinox "${URLREF_EQUINOX}" \
  && apply-patches equinox \
- && echo '-e /opt/equinox' >/opt/requirements.d/equinox.in
+ && printf '%s\n' '-e /opt/equinox' optax >/opt/requirements.d/equinox.in
 COPY --from=sources pins.json /opt/pins.d/equinox.json
+COPY smoke/equinox.py /opt/smoke/
+COPY --chmod=755 suites/train-equinox.py /usr/local/bin/train-equinox
 
 FROM mealkit AS final
 RUN finalize

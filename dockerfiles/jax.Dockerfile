@@ -1,8 +1,16 @@
 ARG BASE_IMAGE
+# imgbuild sets each to a version while that source is at its release and has no patches.
+ARG RELEASE_JAX RELEASE_XLA
+ARG JAXLIB=${RELEASE_JAX:+${RELEASE_XLA:+released}}
 
-# One stage, so that the two compilations never compete for memory. Each step names only its own source and patches,
-# so a new Flax or Transformer Engine leaves jaxlib in the builder's cache.
-FROM ${BASE_IMAGE} AS builder
+FROM ${BASE_IMAGE} AS jaxlib-released
+ARG RELEASE_JAX
+RUN packages='jax jaxlib' cuda=jax-cuda${CUDA_VERSION%%.*} \
+ && if [ -z "${CPU_ONLY}" ]; then packages="${packages} ${cuda}-plugin ${cuda}-pjrt"; fi \
+ && printf "%s==${RELEASE_JAX}\n" ${packages} >/opt/requirements.d/jaxlib.in
+
+# Each step names only its own source and patches, so a new Flax or Transformer Engine leaves jaxlib in the cache.
+FROM ${BASE_IMAGE} AS jaxlib-builder
 ARG URLREF_XLA
 RUN --mount=from=sources,source=patches/xla,target=/mnt/patches/xla \
     checkout xla "${URLREF_XLA}" && apply-patches xla
@@ -15,32 +23,39 @@ RUN install-bazel "$(cat /opt/jax/.bazelversion)"
 COPY --chmod=755 bin/build-jaxlib /usr/local/bin/
 RUN --mount=type=cache,target=/var/cache/bazel build-jaxlib
 
-ARG URLREF_TRANSFORMER_ENGINE
-COPY --chmod=755 bin/build-transformer-engine /usr/local/bin/
-RUN --mount=from=sources,source=patches/transformer-engine,target=/mnt/patches/transformer-engine \
-    checkout transformer-engine "${URLREF_TRANSFORMER_ENGINE}" \
- && apply-patches transformer-engine \
- && build-transformer-engine
+FROM ${BASE_IMAGE} AS jaxlib-compiled
+COPY --from=jaxlib-builder /opt/xla /opt/xla
+COPY --from=jaxlib-builder /opt/jax /opt/jax
+COPY --from=jaxlib-builder /opt/wheels /opt/wheels
+# With these, a container can compile other commits.
+COPY --from=jaxlib-builder /usr/local/bin/bazel /usr/local/bin/build-jaxlib /usr/local/bin/
+RUN printf '%s\n' /opt/wheels/*.whl '-e /opt/jax' >/opt/requirements.d/jaxlib.in
 
-FROM ${BASE_IMAGE} AS mealkit
+FROM jaxlib-${JAXLIB:-compiled} AS jaxlib
+ARG CONSTRAINTS=current
+COPY constraints/${CONSTRAINTS}.txt /opt/constraints.d/
+COPY --chmod=755 bin/build-transformer-engine /usr/local/bin/
+
+# It follows jaxlib, whose headers it needs, so the two compilations never compete for memory.
+FROM jaxlib AS transformer-engine
+ARG CUDA_ARCHS RELEASE_TRANSFORMER_ENGINE URLREF_TRANSFORMER_ENGINE WITH_TRANSFORMER_ENGINE
+RUN --mount=from=sources,source=patches/transformer-engine,target=/mnt/patches/transformer-engine \
+    --mount=source=bin/gather-transformer-engine,target=/mnt/gather-transformer-engine \
+    bash /mnt/gather-transformer-engine /out
+
+FROM jaxlib AS mealkit
 ENV XLA_FLAGS=--xla_gpu_enable_latency_hiding_scheduler=true NVTE_FRAMEWORK=jax
-COPY --from=builder /opt/xla /opt/xla
-COPY --from=builder /opt/jax /opt/jax
-COPY --from=builder /opt/transformer-engine /opt/transformer-engine
-COPY --from=builder /opt/wheels /opt/wheels
-COPY --from=builder /opt/requirements.d /opt/requirements.d
-# With these, a container can compile other commits of the three.
-COPY --from=builder /usr/local/bin/bazel /usr/local/bin/build-jaxlib /usr/local/bin/build-transformer-engine \
-     /usr/local/bin/
+COPY --from=transformer-engine /out /opt
 
 ARG URLREF_FLAX
 RUN --mount=from=sources,source=patches/flax,target=/mnt/patches/flax \
     checkout flax "${URLREF_FLAX}" \
  && apply-patches flax \
- && printf '%s\n' /opt/wheels/*.whl '-e /opt/jax' 'jax[k8s]' '-e /opt/flax' >/opt/requirements.d/jax.in
+ && printf '%s\n' 'jax[k8s]' '-e /opt/flax' >/opt/requirements.d/jax.in
 COPY --from=sources pins.json /opt/pins.d/jax.json
 # Not in base, where a change to one of them would compile everything again.
 COPY --chmod=755 bin/finalize bin/loosen bin/smoke-test /usr/local/bin/
+COPY smoke/jax.py smoke/flax.py smoke/transformer-engine.py /opt/smoke/
 
 FROM mealkit AS final
 RUN finalize

@@ -11,6 +11,7 @@ RUN cd /opt/maxtext/src/dependencies/requirements \
    && grep -v '^cloud-accelerator-diagnostics' base_requirements/requirements.txt \
    && grep '^google-jetstream' requirements.txt; } >/opt/requirements.d/maxtext.in
 COPY --from=sources pins.json /opt/pins.d/maxtext.json
+COPY smoke/maxtext.py /opt/smoke/
 
 FROM mealkit AS final
 RUN finalize

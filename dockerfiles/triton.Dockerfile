@@ -1,5 +1,7 @@
 ARG BASE_IMAGE
 FROM ${BASE_IMAGE} AS mealkit
+RUN [ -z "${CPU_ONLY}" ] || { echo 'Triton compiles only for GPUs: unset JAX_CPU_BASE, or leave this flavor out' >&2; exit 1; }
+
 # Triton's wheel brings older copies of these, which may not know this image's GPUs.
 ENV TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas \
     TRITON_CUOBJDUMP_PATH=/usr/local/cuda/bin/cuobjdump \
@@ -13,6 +15,7 @@ RUN --mount=from=sources,source=patches,target=/mnt/patches \
  && apply-patches jax-triton \
  && echo '-e /opt/jax-triton' >/opt/requirements.d/triton.in
 COPY --from=sources pins.json /opt/pins.d/triton.json
+COPY smoke/triton.py /opt/smoke/
 
 FROM mealkit AS final
 RUN finalize

@@ -4,5 +4,5 @@ sources: [jax-triton]
 refresh: { final: daily }
 tests:
   smoke:
-    run: [smoke-test, triton, jax_triton]
+    run: [smoke-test, triton]
     network: none

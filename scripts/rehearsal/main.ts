@@ -3,10 +3,11 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
-import { constants, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { parse } from 'yaml';
-import { capture } from './programs.js';
+import { capture, exitOnSignals, step } from '../family/programs.js';
+import { copyFamily, imgbuildIn } from '../family/project.js';
 import { serveUpstreams, type Upstream } from './upstreams.js';
 
 const HERE = 'scripts/rehearsal';
@@ -39,37 +40,14 @@ process.on('exit', (code) => {
   if (code === 1) console.error(`rehearsal: the project and its logs are kept in ${project}`);
   else rmSync(work, { recursive: true, force: true, maxRetries: 5 });
 });
-for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-  process.on(signal, () => process.exit(128 + constants.signals[signal]));
-}
+exitOnSignals();
 
-const SETTINGS = {
-  BUILD_NETWORK: 'host',
+const imgbuild = imgbuildIn(project, {
   BAZEL_CACHE: 'local',
   BAZEL_RELEASES: 'file:///opt/stand-in/bazel',
   JAX_PIP_INDEX: 'file:///opt/stand-in/index',
   JAX_PIP_LINKS: '/opt/stand-in/wheels',
-  // The user's own settings must not send stand-ins to a real registry, or make this a pull request's mock run.
-  JAX_STAGING_REPOSITORY: '',
-  JAX_MEALKIT_REPOSITORY: '',
-  JAX_FINAL_REPOSITORY: '',
-  JAX_CUDA_ARCHS: '',
-  GITHUB_ACTIONS: undefined,
-  GITHUB_EVENT_NAME: undefined,
-};
-
-function imgbuild(...args: string[]): Promise<string> {
-  console.log(`$ imgbuild ${args.join(' ')}`);
-  return capture(process.execPath, ['dist/cli.cjs', '-C', project, ...args], SETTINGS);
-}
-
-async function step<T>(title: string, action: () => Promise<T>): Promise<T> {
-  console.log(`\n== ${title}`);
-  const start = performance.now();
-  const result = await action();
-  console.log(`== ${title}: ${Math.round((performance.now() - start) / 1000)} s`);
-  return result;
-}
+});
 
 async function makeCudaImage(): Promise<void> {
   const debian = await capture(`${HERE}/debian.sh`, archs);
@@ -145,9 +123,7 @@ async function bumpT5x(upstreams: readonly Upstream[]): Promise<void> {
   for (const arch of archs) await probe('t5x', arch, bumped, 't5x');
 }
 
-for (const part of ['imgbuild.yaml', 'manifest.yaml', 'flavors', 'dockerfiles']) {
-  cpSync(part, path.join(project, part), { recursive: true });
-}
+copyFamily(project);
 const [upstreams] = await step('Make the stand-ins', () =>
   Promise.all([serveUpstreams(`${work}/upstreams`, `${project}/manifest.yaml`), makeCudaImage()]),
 );

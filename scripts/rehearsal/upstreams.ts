@@ -1,12 +1,9 @@
 // Serves a stand-in for each entry of the real manifest, and writes the manifest that points at them.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { appendFile, mkdir, readFile, writeFile } from 'node:fs/promises';
-import { connect, createServer, type AddressInfo } from 'node:net';
 import path from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { parse, stringify } from 'yaml';
-import { capture } from './programs.js';
+import { serveGit } from '../family/git-server.js';
+import { capture } from '../family/programs.js';
 import { standIns, type StandIn } from './stand-ins.js';
 
 interface Entry {
@@ -68,33 +65,9 @@ async function makeRepository(
   return { module: standIn.module, commit: pin, patches };
 }
 
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
-}
-
-async function untilListening(port: number): Promise<void> {
-  for (let tries = 100; ; tries--) {
-    const socket = connect(port, '127.0.0.1');
-    try {
-      await once(socket, 'connect');
-      return;
-    } catch (error) {
-      if (tries === 0) throw error;
-      await sleep(100);
-    } finally {
-      socket.destroy();
-    }
-  }
-}
-
 /** Rewrites `manifestFile`, and serves from `folder` until this process exits. */
 export async function serveUpstreams(folder: string, manifestFile: string): Promise<Upstream[]> {
-  const port = await freePort();
-  const server = `git://127.0.0.1:${port}`;
+  const server = await serveGit(folder);
   const known = standIns(server);
   const manifest = parse(await readFile(manifestFile, 'utf8')) as Record<string, Entry>;
 
@@ -111,13 +84,5 @@ export async function serveUpstreams(folder: string, manifestFile: string): Prom
     upstreams.push({ name, mode: entry.mode, ...made });
   }
   await writeFile(manifestFile, stringify(manifest));
-
-  // Not through `git daemon`, whose child would outlive a kill.
-  const program = path.join(await capture('git', ['--exec-path']), 'git-daemon');
-  const args = ['--listen=127.0.0.1', `--port=${port}`, '--export-all', `--base-path=${folder}`];
-  const daemon = spawn(program, args, { stdio: 'ignore' });
-  daemon.unref();
-  process.on('exit', () => daemon.kill());
-  await untilListening(port);
   return upstreams;
 }
