@@ -6,16 +6,21 @@ import { Folder } from '../../support/project.js';
 import { startRegistry } from '../../support/registry.js';
 import { copyWhole, platformsAt } from '../../support/skopeo.js';
 
-test("the engine's classic image store builds into registry staging, and takes --load", async () => {
+test("the engine's classic image store builds into registry staging, with gzip for zstd, and takes --load", async () => {
   const [engine, registry] = await Promise.all([startEngine({ classic: true }), startRegistry()]);
   onTestFinished(() => Promise.all([engine.stop(), registry.stop()]).then());
   const shape = { base: {}, jax: { parent: 'base' } };
   using project = new Folder(
-    familyFiles(shape, await pushBase(registry.host), { repositories: repositoriesAt(registry.host) }),
+    familyFiles(shape, await pushBase(registry.host), {
+      repositories: repositoriesAt(registry.host),
+      build: { network: 'host', compression: 'zstd' },
+    }),
   );
   project.env = engine.env;
 
-  const { images } = await project.json('flavor jax --load');
+  const { code, stderr, json } = await project.imgbuild('flavor jax --load --json');
+  expect([code, stderr.match(/cannot write zstd/g)?.length], stderr).toEqual([0, 1]);
+  const { images } = json;
   await project.json('publish');
   expect(await platformsAt(`${registry.host}/final:jax`)).toEqual(['amd64', 'arm64']);
   await copyWhole(`${registry.host}/final:jax`);

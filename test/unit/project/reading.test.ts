@@ -117,6 +117,7 @@ describe('variables', () => {
 
   test.each([
     ['${SET}/${SET:-d}', 'v/v'],
+    ['${SET:+a}/${EMPTY:+b}/${UNSET:+c}', 'a//'],
     ['${UNSET:-a:b}${EMPTY:-c}${EMPTY}${UNSET:-}', 'a:bc'],
     ['$${SET} $$ $SET', '${SET} $ $SET'],
     ['${NESTED}', '${SET}'],

@@ -1,0 +1,49 @@
+import { randomUUID } from 'node:crypto';
+import { cpSync } from 'node:fs';
+import { expect, onTestFinished, test } from 'vitest';
+import { hostArch } from '../../../src/base/names/platform.js';
+import { pushBase, repositoriesAt } from '../../support/family.js';
+import { Repo } from '../../support/git.js';
+import { Folder } from '../../support/project.js';
+import { startRegistry } from '../../support/registry.js';
+import { copyWhole, rawManifest } from '../../support/skopeo.js';
+
+async function layerTypes(repository: string, tag: string): Promise<string[]> {
+  const [{ digest }] = (await rawManifest(`${repository}:${tag}`)).manifests;
+  const { layers } = await rawManifest(`${repository}@${digest}`);
+  return layers.map(({ mediaType }: any) => /\w+$/.exec(mediaType)![0]);
+}
+
+test('a zstd image is verified, published, promoted and compared, and gzip is the way back', async () => {
+  const registry = await startRegistry();
+  onTestFinished(() => registry.stop());
+  const repositories = repositoriesAt(registry.host);
+  using upstream = new Repo({ id: randomUUID() });
+  using project = new Folder({
+    'imgbuild.yaml': { arch: hostArch(), repositories, build: { compression: '${COMPRESSION:-zstd}' } },
+    'flavors/app.yaml': {
+      image: await pushBase(registry.host),
+      tests: { smoke: { run: ['test', '-s', '/opt/lib/id'], network: 'none' } },
+    },
+    'dockerfiles/app.Dockerfile': 'ARG BASE_IMAGE\nFROM ${BASE_IMAGE}\nCOPY lib /opt/lib\n',
+  });
+  const release = async (date: string, env = {}) => {
+    cpSync(upstream.path, project.file('dockerfiles/lib'), { recursive: true });
+    const { images } = await project.json(`flavor app --date ${date}`, 0, env);
+    for (const command of ['verify app', 'publish', 'promote app']) await project.json(command, 0, env);
+    return images[0];
+  };
+
+  const from = upstream.git('rev-parse', 'HEAD');
+  await release('2026-01-01');
+  const to = upstream.commit({ second: '2' });
+  await release('2026-01-02');
+  expect(await layerTypes(repositories.final, 'app-latest-verified')).toEqual(['gzip', 'zstd']);
+  await copyWhole(`${repositories.final}:app-latest-verified`);
+  const { platforms } = await project.json('diff app-2026-01-01 app-latest-verified --repo-dirs /opt/lib');
+  expect(platforms[0].sources).toMatchObject([{ name: 'lib', from, to }]);
+
+  // The builder's cache now holds this very layer as zstd.
+  expect(await release('2026-01-03', { COMPRESSION: 'gzip' })).toMatchObject({ reason: 'compression zstd → gzip' });
+  expect(await layerTypes(repositories.final, 'app-latest-verified')).toEqual(['gzip', 'gzip']);
+});

@@ -1,0 +1,101 @@
+import { afterAll, beforeEach, expect, test } from 'vitest';
+import { hostArch } from '../../../src/base/names/platform.js';
+import { Repo } from '../../support/git.js';
+import { Folder } from '../../support/project.js';
+import { configAt } from '../../support/skopeo.js';
+
+const upstream = new Repo({ a: 'old\n' });
+const old = upstream.git('rev-parse', 'HEAD');
+const released = upstream.commit({ a: 'released\n' });
+const tip = upstream.commit({ a: 'tip\n' });
+upstream.side('refs/pull/1/head', { one: '1\n' });
+const foreign = hostArch() === 'amd64' ? 'arm64' : 'amd64';
+let project: Folder;
+afterAll(() => upstream.remove());
+
+const entry = (commit: string, version: string) => ({
+  url: upstream.path,
+  tracking_ref: 'main',
+  latest_verified_commit: commit,
+  release: { version, commit },
+});
+
+const flavor = (source: string) => ({
+  image: 'scratch',
+  dockerfile: 'dockerfiles/lib.Dockerfile',
+  sources: [source],
+  slowUnderEmulation: { unlessReleased: 'lib' },
+});
+
+beforeEach(() => {
+  project = new Folder({
+    'imgbuild.yaml': { arch: foreign },
+    'manifest.yaml': { lib: entry(released, '2.0'), 'lib-old': { ...entry(old, '1.10'), as: 'lib', frozen: true } },
+    'flavors/new.yaml': flavor('lib'),
+    'flavors/old.yaml': flavor('lib-old'),
+    'dockerfiles/lib.Dockerfile': [
+      'FROM scratch',
+      'ARG URLREF_LIB RELEASE_LIB',
+      'COPY --from=sources patches/lib /patches',
+      'LABEL seen="${RELEASE_LIB}|${URLREF_LIB}"',
+    ].join('\n'),
+  });
+  return () => project.remove();
+});
+
+/** What each flavor's Dockerfile was given, and which flavors drew the warning about emulation. */
+async function build(flags: string) {
+  const { code, stderr, json } = await project.imgbuild(`flavor ${flags} --json`);
+  expect(code, stderr).toBe(0);
+  await project.json('publish --allow-overrides');
+  const seen: Record<string, string> = {};
+  for (const { flavor } of json.images) {
+    const { config } = await configAt(`oci:${project.file('.imgbuild/store/final')}:${flavor}`, foreign);
+    seen[flavor] = config.Labels.seen.replace(`${upstream.path}#`, '');
+  }
+  return { ...seen, warned: [...stderr.matchAll(/(\w+) compiles for many hours/g)].map(([, name]) => name) };
+}
+
+test('a pin that is exactly its release gives the version, and no warning', async () => {
+  expect(await build('--all')).toEqual({ new: `2.0|${released}`, old: `1.10|${old}`, warned: [] });
+});
+
+test('a bump leaves the release behind, and a frozen entry where it is', async () => {
+  expect((await project.json('bump')).sources.map(({ name }: any) => name)).toEqual(['lib']);
+  expect(await build('--all')).toEqual({ new: `|${tip}`, old: `1.10|${old}`, warned: ['new'] });
+  expect((await project.json('bump lib-old')).sources).toMatchObject([{ name: 'lib-old', to: tip }]);
+});
+
+test("a nightly's bump leaves a frozen entry where it is", async () => {
+  await project.json('run old --bump --publish --only build');
+  expect(project.read('manifest.yaml')).not.toContain(tip);
+});
+
+test('a patched release is no release', async () => {
+  expect(await build('new --patches lib=pull/1/head')).toEqual({ new: `|${released}`, warned: ['new'] });
+});
+
+test('a lock keeps what the pin is', async () => {
+  await project.json('plan --all --out lock.json --source-overrides lib-old=#main');
+  expect(await build('--all --lock lock.json')).toEqual({ new: `2.0|${released}`, old: `|${tip}`, warned: ['old'] });
+});
+
+test.each([
+  ['old', 'lib=#main', { 'lib-old': tip }],
+  ['--all', 'lib=#main', { lib: tip, 'lib-old': tip }],
+  ['--all', `lib-old=#${old},lib=#main`, { lib: tip, 'lib-old': old }],
+])('plan %s --source-overrides %s reaches the entries of that name', async (flavors, overrides, commits) => {
+  await project.json(`plan ${flavors} --out lock.json --source-overrides ${overrides}`);
+  const { pins } = JSON.parse(project.read('lock.json'));
+  expect(Object.fromEntries(Object.entries(pins).map(([name, { commit }]: any) => [name, commit]))).toEqual(commits);
+});
+
+test.each([
+  [{ sources: ['lib', 'lib-old'] }, 'would know both lib and lib-old as "lib"'],
+  [{ args: { RELEASE_LIB: '3' } }, 'imgbuild sets RELEASE_LIB itself'],
+  [{ slowUnderEmulation: { unlessReleased: ['other'] } }, "other is not one of this flavor's sources"],
+])('%j is a mistake', async (keys, message) => {
+  project.write({ 'flavors/new.yaml': { ...flavor('lib'), ...keys } });
+  const { code, stderr } = await project.imgbuild('plan new');
+  expect([code, stderr]).toEqual([2, expect.stringMatching(new RegExp(`flavors/new.yaml:\\d+.*${message}`))]);
+});
