@@ -9,8 +9,20 @@ process.on('exit', () => {
 });
 
 /** Runs a program with its progress on this terminal, and gives what it printed. Throws if it fails. */
-export async function capture(program: string, args: readonly string[], env: NodeJS.ProcessEnv = {}): Promise<string> {
-  const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ['ignore', 'pipe', 'inherit'] });
+export async function capture(
+  program: string,
+  args: readonly string[],
+  env: NodeJS.ProcessEnv = {},
+  onProgress?: (text: string) => void,
+): Promise<string> {
+  const options = { env: { ...process.env, ...env } };
+  const child = onProgress
+    ? spawn(program, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] })
+    : spawn(program, args, { ...options, stdio: ['ignore', 'pipe', 'inherit'] });
+  child.stderr?.setEncoding('utf8').on('data', (text: string) => {
+    process.stderr.write(text);
+    onProgress?.(text);
+  });
   running.add(child);
   const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]);
   running.delete(child);

@@ -15,11 +15,15 @@ export function copyFamily(project: string): void {
 /** The user's own settings must not send these images to a real registry, or make this a pull request's mock run. */
 const USER_SETTINGS = /^(JAX_|BAZEL_|GITHUB_ACTIONS$|GITHUB_EVENT_NAME$)/;
 
-export function imgbuildIn(project: string, settings: NodeJS.ProcessEnv): Imgbuild {
+export function imgbuildIn(
+  project: string,
+  settings: NodeJS.ProcessEnv,
+  onProgress?: (text: string) => void,
+): Imgbuild {
   const unset = Object.keys(process.env).filter((name) => USER_SETTINGS.test(name));
   const env = { ...Object.fromEntries(unset.map((name) => [name, undefined])), BUILD_NETWORK: 'host', ...settings };
   return (...args) => {
     console.log(`$ imgbuild ${args.join(' ')}`);
-    return capture(process.execPath, ['dist/cli.cjs', '-C', project, ...args], env);
+    return capture(process.execPath, ['dist/cli.cjs', '-C', project, ...args], env, onProgress);
   };
 }

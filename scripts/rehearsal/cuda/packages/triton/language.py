@@ -1,0 +1,1 @@
+"""A kernel is never run here, so its language needs no names."""
