@@ -7,6 +7,18 @@ export type TaskOutcome = 'done' | 'skipped' | 'failed';
 export type ImgbuildEvent =
   | { readonly type: 'notice' | 'warning' | 'debug'; readonly message: string }
   | { readonly type: 'task-start' | 'task-step'; readonly task: string; readonly message: string }
+  | {
+      /** How far a task has come, up to ten times a second. Each one replaces the one before. */
+      readonly type: 'task-progress';
+      readonly task: string;
+      readonly message: string;
+    }
+  | {
+      /** Of the images that a run has to build, how many it is finished with, whatever came of them. */
+      readonly type: 'image-count';
+      readonly finished: number;
+      readonly total: number;
+    }
   | { readonly type: 'task-output'; readonly task: string; readonly line: string }
   | {
       readonly type: 'task-end';

@@ -1,29 +1,45 @@
 import { styleText } from 'node:util';
 import type { Location } from '../base/errors.js';
 import type { ImgbuildEvent } from '../base/events.js';
-import { formatSeconds, printable } from '../base/text.js';
+import { count, formatSeconds, printable } from '../base/text.js';
 import { annotation, defuse, isActions } from '../outside/github/step-files.js';
 import { Transfers } from './transfers.js';
 
 const FRAME_MS = 100;
 const PLAIN_REPORT_MS = 5000;
+/** Leaves room for a late timer, so that a log is never silent for a minute. */
+const MAX_SILENCE_MS = 45_000;
+const MAX_STEP_LENGTH = 160;
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const MARKS = { done: ['green', '✓'], skipped: ['dim', '-'], failed: ['red', '✗'] } as const;
 
 type Style = Parameters<typeof styleText>[0];
 type Screen = ((frame: string) => void) & { clear(): void; done(): void };
 
+interface RunningTask {
+  readonly since: number;
+  step: string;
+  /** Its progress has changed since the last plain report. */
+  hasNews?: boolean;
+}
+
 /** Shows events on stderr: a live view of the running tasks in a terminal, and plain lines elsewhere. */
 export class Progress {
   readonly #verbose: boolean;
   readonly #isLive = process.stderr.columns > 0 && process.env.TERM !== 'dumb' && !process.env.CI;
-  readonly #running = new Map<string, { since: number; step: string }>();
+  readonly #running = new Map<string, RunningTask>();
   readonly #transfers = new Transfers();
+  readonly #startedAt = performance.now();
+  #wroteAt = this.#startedAt;
+  /** Empty unless images are being built. */
+  #imageCount = '';
   #screen?: Screen;
   #timer?: NodeJS.Timeout;
 
   constructor(verbose: boolean) {
     this.#verbose = verbose;
+    // Work that is no task, such as planning, can be slow too.
+    if (!this.#isLive) this.#animate();
   }
 
   show(event: ImgbuildEvent): void {
@@ -35,10 +51,16 @@ export class Progress {
       case 'task-step': {
         const task = this.#running.get(event.task);
         if (task) task.step = event.message;
-        return this.#isLive || this.#verbose || !event.message.startsWith('[')
-          ? undefined
-          : this.#line(`  ${event.task}: ${event.message.slice(0, 160)}`);
+        return this.#isLive || this.#verbose ? undefined : this.#line(`  ${event.task}: ${shortened(event.message)}`);
       }
+      case 'task-progress': {
+        const task = this.#running.get(event.task);
+        if (task) this.#running.set(event.task, { ...task, step: event.message, hasNews: true });
+        return;
+      }
+      case 'image-count':
+        this.#imageCount = event.finished < event.total ? `${event.finished} of ${count(event.total, 'image')} finished` : '';
+        return;
       case 'task-output':
         return this.#verbose ? this.#line(`  ${event.task} | ${event.line}`) : undefined;
       case 'task-end':
@@ -77,14 +99,24 @@ export class Progress {
 
   #animate(): void {
     if (this.#timer) return;
-    const report = (): void => {
-      const line = this.#transfers.describe();
-      if (line) this.#line(line);
-    };
     this.#timer = setInterval(
-      this.#isLive ? () => void this.#draw() : report,
+      this.#isLive ? () => void this.#draw() : () => this.#report(),
       this.#isLive ? FRAME_MS : PLAIN_REPORT_MS,
     ).unref();
+  }
+
+  #report(): void {
+    const copying = this.#transfers.describe();
+    if (copying) this.#line(copying);
+    for (const [name, task] of this.#running) {
+      if (task.hasNews) this.#line(`  ${name}: ${shortened(task.step)}`);
+      task.hasNews = false;
+    }
+    const now = performance.now();
+    if (now - this.#wroteAt < MAX_SILENCE_MS) return;
+    const elapsed = (since: number): string => formatSeconds((now - since) / 1000);
+    this.#line(`still working after ${elapsed(this.#startedAt)}${this.#imageCount && `, ${this.#imageCount}`}`);
+    for (const [name, { since, step }] of this.#running) this.#line(`  ${name} (${elapsed(since)}): ${shortened(step)}`);
   }
 
   async #draw(): Promise<void> {
@@ -97,7 +129,7 @@ export class Progress {
     const rows = [...this.#running].map(
       ([task, { since, step }]) => `${task.padEnd(width)} ${formatSeconds((now - since) / 1000).padStart(6)}  ${step}`,
     );
-    const lines = [...rows, this.#transfers.describe()]
+    const lines = [...rows, this.#transfers.describe(), this.#imageCount]
       .filter(Boolean)
       .map((row) => `${spinner} ${printable(row).replace(/\s/g, ' ')}`);
     if (lines.length === 0) this.#screen.clear();
@@ -111,6 +143,11 @@ export class Progress {
 
   #write(text: string): void {
     this.#screen?.clear();
+    this.#wroteAt = performance.now();
     process.stderr.write(`${text}\n`);
   }
+}
+
+function shortened(step: string): string {
+  return step.replace(/\s+/g, ' ').slice(0, MAX_STEP_LENGTH);
 }

@@ -7,6 +7,9 @@ const TRANSIENT =
   /toomanyrequests|too many requests|\b(429|50[0234])\b|connection reset|broken pipe|unexpected EOF|: EOF|i\/o timeout|handshake timeout|blob unknown|blob upload (unknown|invalid)|use of closed network|server closed idle|context deadline|manifests\/\S+: 400 Bad Request/i;
 const TRANSFER =
   /failed to (push|copy|do request|resolve source metadata|fetch|authorize|read expected)|failed commit on ref|httpReadSeeker|unexpected status (from|code)/i;
+const RUN_FLAGS = /^(\[[^\]]*\] RUN)(?:\s+--(?:mount|network|security|device)=(?:"[^"]*"|'[^']*'|[^\s"'])+)+/;
+// BuildKit lists these under "exporting to image", and repeats them as they go on.
+const EXPORT_PHASE = /^(pushing layers|unpacking|sending tarball)\b/;
 
 export interface BuildFailure {
   readonly message: string;
@@ -20,13 +23,13 @@ export interface BuildFailure {
 
 /** Follows `--progress=plain`, which every buildx version prints alike. Only the exit code says whether a build failed. */
 export class BuildOutput {
-  readonly #steps = new Map<string, { name: string; tail: string[] }>();
+  readonly #steps = new Map<string, { heading: string; name: string; phase?: string; tail: string[] }>();
   readonly #loose: string[] = [];
   #failedStep?: string;
 
-  /** Gives the name of a Dockerfile step or export when one starts. */
+  /** Gives the name of a Dockerfile step, export or push when one starts. */
   read(rawLine: string): string | undefined {
-    const line = printable(rawLine.slice(0, 4 * MAX_LINE_LENGTH));
+    const line = printable(rawLine.slice(0, 16 * MAX_LINE_LENGTH));
     const [, number, text = ''] = /^#(\d+) (.*)$/s.exec(line) ?? [];
     if (number === undefined) {
       if (line.trim()) keepLast(this.#loose, line, 4 * TAIL_LINES);
@@ -34,14 +37,19 @@ export class BuildOutput {
     }
     const step = this.#steps.get(number);
     if (!step) {
-      this.#steps.set(number, { name: text.slice(0, MAX_LINE_LENGTH), tail: [] });
-      return /^(\[[^\]]*\d+\/\d+\]|exporting|pushing)/.test(text) ? text.slice(0, MAX_LINE_LENGTH) : undefined;
+      // Mounts often fill the whole line, and say nothing of what the step does.
+      const name = text.replace(RUN_FLAGS, '$1').replace(/\s+/g, ' ').slice(0, MAX_LINE_LENGTH);
+      this.#steps.set(number, { heading: text, name, tail: [] });
+      return /^(\[[^\]]*\d+\/\d+\]|exporting|pushing)/.test(text) ? name : undefined;
     }
     // A missing cache prints an error too, and the build goes on.
     if (text.startsWith('ERROR') && !step.name.startsWith('importing cache')) this.#failedStep ??= number;
-    else if (text !== step.name && text !== '...')
+    else if (text !== step.heading && text !== '...')
       keepLast(step.tail, text.replace(/^\d+\.\d+ /, '').slice(0, MAX_LINE_LENGTH), TAIL_LINES);
-    return undefined;
+    const phase = step.name.startsWith('exporting') ? EXPORT_PHASE.exec(text)?.[1] : undefined;
+    if (phase === undefined || phase === step.phase) return undefined;
+    step.phase = phase;
+    return phase;
   }
 
   failure(exitCode: number): BuildFailure {

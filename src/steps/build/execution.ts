@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import path from 'node:path';
 import { allFinished } from '../../base/collections.js';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
-import { formatSeconds } from '../../base/text.js';
+import { count, formatSeconds } from '../../base/text.js';
 import { ownStaging } from '../../model/project/staging.js';
 import { statePath } from '../../model/project/workspace.js';
 import { fingerprintOf } from '../../state/fingerprint/inputs.js';
@@ -37,16 +37,21 @@ export class Execution {
   readonly #queues = new Map<string | undefined, PriorityQueue>();
   readonly #stopping = new AbortController();
   readonly #signal: AbortSignal;
+  /** The images to build. Artifacts, and what the plan reuses, are not counted. */
+  readonly #images: ReadonlySet<Job>;
+  #finishedImages = 0;
 
   constructor(parts: ExecutionParts) {
     this.#parts = parts;
     this.#builders = new Builders(parts.run, parts.settings);
     this.#signal = AbortSignal.any([parts.run.context.signal, this.#stopping.signal]);
     setMaxListeners(0, this.#signal);
+    this.#images = new Set(parts.plan.jobs.filter(({ job, status }) => status === 'build' && job.stage).map(({ job }) => job));
   }
 
   finish(): Promise<Outcome[]> {
     const { jobs } = this.#parts.plan;
+    if (this.#images.size > 0) this.#parts.run.context.emit({ type: 'image-count', finished: 0, total: this.#images.size });
     const urgency = chainLengths(jobs);
     const outcomes = new Map<Job, Promise<Outcome>>();
     for (const planned of jobs) {
@@ -130,18 +135,28 @@ export class Execution {
     throw failure('build-failed', `the builder did not leave a ${job.arch} image with imgbuild's labels in staging`);
   }
 
+  /** Gives the words that end the job's line. */
+  #countFinished(job: Job): string {
+    if (!this.#images.has(job)) return '';
+    const [finished, total] = [++this.#finishedImages, this.#images.size];
+    this.#parts.run.context.emit({ type: 'image-count', finished, total });
+    return ` (${finished} of ${count(total, 'image')})`;
+  }
+
   async #report(outcome: Outcome, details: readonly string[] = []): Promise<Outcome> {
     const { run, plan, recorder, options } = this.#parts;
     const { job, status, reason, assessment, stored, seconds, log } = outcome;
     if (assessment && stored) plan.settled.set(job, { assessment, stored });
     if (status === 'failed' && options.failFast && !job.flavor.experimental) this.#stopping.abort();
     await recorder.record(outcome);
+    const tally = this.#countFinished(job);
     run.context.emit({
-      ...{ type: 'task-end', task: job.name },
+      type: 'task-end',
+      task: job.name,
       outcome: status === 'built' ? 'done' : status === 'failed' ? 'failed' : 'skipped',
       message:
         status === 'built'
-          ? `built in ${formatSeconds(seconds ?? 0)}`
+          ? `built in ${formatSeconds(seconds ?? 0)}${tally}`
           : status === 'reused'
             ? status
             : `${status}: ${reason}`,

@@ -3,13 +3,10 @@ import { archSlug, hostArch, parseArch } from '../../base/names/platform.js';
 import { formatReference, parseReference, tagOrDigest } from '../../base/names/reference.js';
 import type { Access } from '../../model/project/workspace.js';
 import { connectEngine, type Engine } from '../../outside/docker/engine.js';
-import { loadImage } from '../../outside/docker/load.js';
+import { loadImage, LOCAL_HOST } from '../../outside/docker/load.js';
 import { requireManifest } from '../../outside/oci/content.js';
 import { findImage, listPlatforms } from '../../outside/oci/image.js';
 import type { Outcome } from './execution.js';
-
-/** No registry has this name, so `docker run` of an image that was not loaded cannot fetch a stranger's. */
-const LOCAL_HOST = 'imgbuild.local';
 
 export interface LoadOptions {
   readonly image: string;
@@ -40,7 +37,8 @@ export async function loadReference(
     const hint = `Choose --arch from: ${(await listPlatforms(store, root)).join(', ')}.`;
     throw failure('platform-missing', `${formatReference(reference, cwd)} has no image for ${arch}`, { hint });
   }
-  await loadImage(await connectEngine(context), image, { ...name, tag: name.tag ?? 'latest' }, context.signal);
+  const as = { ...name, tag: name.tag ?? 'latest' };
+  await loadImage(await connectEngine(context), { image, as, label: loaded }, context);
   return { loaded };
 }
 
@@ -57,7 +55,8 @@ export async function loadOutcomes({ context }: Access, outcomes: readonly Outco
     }
     const loaded = `${LOCAL_HOST}/${job.flavor.name}:${job.product.stage}-${archSlug(job.arch)}`;
     try {
-      await loadImage(await (engine ??= connectEngine(context)), stored.image, parseReference(loaded), context.signal);
+      const request = { image: stored.image, as: parseReference(loaded), label: job.name };
+      await loadImage(await (engine ??= connectEngine(context)), request, context);
       context.emit({ type: 'task-end', task: job.name, outcome: 'done', message: `loaded as ${loaded}` });
       results.push({ ...outcome, loaded });
     } catch (error) {

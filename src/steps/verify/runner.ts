@@ -16,7 +16,7 @@ import type { Cell, Suite } from '../../model/project/suite.js';
 import type { Workspace } from '../../model/project/workspace.js';
 import { removeOrphans, runContainer } from '../../outside/docker/container.js';
 import { connectEngine, type Engine } from '../../outside/docker/engine.js';
-import { ensureLoaded } from '../../outside/docker/load.js';
+import { ensureLoaded, LOCAL_HOST } from '../../outside/docker/load.js';
 import type { PlatformImage } from '../../outside/oci/image.js';
 import type { Ending } from './judge.js';
 
@@ -54,6 +54,11 @@ export class Runner {
 
   constructor(workspace: Workspace) {
     this.#workspace = workspace;
+  }
+
+  /** Does ahead of time what is no part of a suite's time. */
+  async prepare(trial: Trial): Promise<void> {
+    if (trial.suite.run) await this.#load(trial);
   }
 
   /** Empties the results folder first, so that no attempt is judged by an earlier one's files. */
@@ -97,23 +102,24 @@ export class Runner {
       (await runProgram(file, args, { env, signal, onLine, cwd: project.root })).exitCode;
   }
 
-  async #inContainer(trial: Trial, folder: string): Promise<Execute> {
-    const { project, context } = this.#workspace;
-    const { suite, flavor, arch } = trial;
+  async #load({ flavor, arch, image }: Trial): Promise<{ engine: Engine; image: string }> {
+    const { context } = this.#workspace;
     const engine = await this.#engine.run('', async () => {
       const connected = await connectEngine(context);
       await removeOrphans(connected);
       return connected;
     });
-    const image = await this.#loaded.run(trial.image.manifest.descriptor.digest, () => {
-      context.emit({ type: 'task-step', task: trial.name, message: 'loading the image' });
-      return ensureLoaded(
-        engine,
-        trial.image,
-        `imgbuild.local/verify/${flavor.name}/${archSlug(arch)}`,
-        context.signal,
-      );
-    });
+    const repository = `${LOCAL_HOST}/verify/${flavor.name}/${archSlug(arch)}`;
+    const name = await this.#loaded.run(image.manifest.descriptor.digest, () =>
+      ensureLoaded(engine, { image, repository, label: `${flavor.name} ${arch}` }, context),
+    );
+    return { engine, image: name };
+  }
+
+  async #inContainer(trial: Trial, folder: string): Promise<Execute> {
+    const { project, context } = this.#workspace;
+    const { suite, arch } = trial;
+    const { engine, image } = await this.#load(trial);
     const passed = (suite.passEnv ?? []).flatMap((name) =>
       context.env[name] === undefined ? [] : [[name, context.env[name]] as const],
     );
@@ -136,7 +142,9 @@ export class Runner {
       copyOut: [CONTAINER_RESULTS, ...(suite.results ?? [])],
     };
     return (onLine, signal) => {
-      context.emit({ type: 'task-step', task: trial.name, message: suite.command.join(' ') });
+      // A project's variables can put any of this machine's into the command.
+      const redact = redactor([...(suite.passEnv ?? []), ...Object.keys(context.env).filter(looksSecret)].map((name) => context.env[name]));
+      context.emit({ type: 'task-step', task: trial.name, message: redact(suite.command.join(' ')) });
       return runContainer(engine, { ...run, onLine }, signal);
     };
   }

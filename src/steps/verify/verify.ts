@@ -133,8 +133,9 @@ async function verifyBatch(
     return limit(async () => {
       const trial = { ...batch, cell, image, name: taskName(batch, cell.name) };
       workspace.context.signal.throwIfAborted();
-      workspace.context.emit({ type: 'task-start', task: trial.name, message: given ? 'reading results' : 'testing' });
       try {
+        if (!given) await setting.runner.prepare(trial);
+        workspace.context.emit({ type: 'task-start', task: trial.name, message: given ? 'reading results' : 'testing' });
         const { stored, log, tail } = await conductTrial(trial, { ...setting, supersedes: failures });
         verdicts.push(stored);
         return report(batch, cell.name, { ...outcomeOf(stored), image: refOf(image), log }, workspace, tail);

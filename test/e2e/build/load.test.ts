@@ -1,0 +1,150 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import * as library from '../../../src/index.js';
+import { readAll, writeBlob } from '../../../src/outside/oci/content.js';
+import { encodeManifest } from '../../../src/outside/oci/manifest.js';
+import type { Store } from '../../../src/outside/oci/store.js';
+import { imgbuild, run, testEnv } from '../../support/cli.js';
+import { startEngine, type Engine } from '../../support/engine.js';
+import { baseImage, familyFiles } from '../../support/family.js';
+import { noise, pushImage, type PushedImage } from '../../support/images.js';
+import { Folder } from '../../support/project.js';
+import { MIB, scratch, useRegistry, type Site } from '../oci/harness.js';
+
+const newSite = useRegistry();
+const [SHARED, OWN] = [4 * MIB, MIB / 4];
+
+/** Two images that share a large layer. */
+function pushSiblings({ direct, path }: Site): Promise<[PushedImage, PushedImage]> {
+  const push = (tag: string) => pushImage(direct, { tag, layers: [noise(SHARED, path), noise(OWN, path + tag)] });
+  return Promise.all([push('a'), push('b')]);
+}
+
+/** The bytes of layers that the registry has served since the last call. */
+function bytesRead({ proxy }: Site, ...images: Pick<PushedImage, 'layers'>[]): number {
+  const sizes = new Map<string | undefined, number>(
+    images.flatMap(({ layers }) => layers.map(({ digest, size }) => [digest, size] as const)),
+  );
+  const reads = proxy.requests({ method: 'GET', kind: 'blob' });
+  proxy.clearLog();
+  return reads.reduce((sum, { reference }) => sum + (sizes.get(reference) ?? 0), 0);
+}
+
+/** A zstd frame of stored blocks, since Node.js 20 has no compressor for it. */
+function zstd(content: Buffer): Buffer {
+  const parts: Buffer[] = [Buffer.from('28b52ffd0038', 'hex')];
+  for (let start = 0; start < content.length; start += 65536) {
+    const [header, block] = [Buffer.alloc(3), content.subarray(start, start + 65536)];
+    header.writeUIntLE(block.length * 8 + Number(start + block.length === content.length), 0, 3);
+    parts.push(header, block);
+  }
+  return Buffer.concat(parts);
+}
+
+/** The same image, with its layers compressed in another way. */
+async function recompress(store: Store, image: PushedImage, tag: string, type: 'zstd' | 'gzip') {
+  const layers = await Promise.all(
+    image.layers.map(async (layer) => {
+      const archive = gunzipSync(await readAll(await store.openBlob(layer)));
+      const content = type === 'zstd' ? zstd(archive) : gzipSync(archive, { level: 1 });
+      return writeBlob(store, `application/vnd.oci.image.layer.v1.tar+${type}`, content);
+    }),
+  );
+  await store.putManifest(encodeManifest({ ...image.manifest.body, layers }), { tag });
+  return { layers };
+}
+
+describe.each(['containerd', 'classic'])('on the %s image store', (imageStore) => {
+  let engine: Engine;
+  beforeAll(async () => void (engine = await startEngine({ classic: imageStore === 'classic' })));
+  afterAll(() => engine.stop());
+
+  const docker = (...args: string[]) => run('docker', args, { env: engine.env });
+  const load = (site: Site, tag: string) =>
+    library.load({ image: `${site.name}:${tag}`, arch: 'amd64', cwd: scratch(), env: testEnv(engine.env) });
+
+  /** Saving needs every blob, and a container every unpacked layer. */
+  async function expectComplete({ loaded }: { loaded: string }): Promise<void> {
+    const file = join(scratch(), 'image.tar');
+    await docker('save', '--output', file, loaded);
+    expect(statSync(file).size).toBeGreaterThan(SHARED + OWN);
+    const container = await docker('create', '--network=none', loaded, 'none');
+    await docker('export', '--output', file, container);
+    await docker('rm', container);
+    expect(statSync(file).size).toBeGreaterThan(SHARED + OWN);
+    expect(await docker('images')).not.toContain('imgbuild.local/loading');
+  }
+
+  test('loading a sibling reads only its own layer, and says how much was sent', async () => {
+    const site = await newSite();
+    const [a, b] = await pushSiblings(site);
+    const first = await load(site, 'a');
+    expect(bytesRead(site, a, b)).toBe(a.layers[0]!.size + a.layers[1]!.size);
+
+    const { stdout, stderr } = await imgbuild(['load', `${site.name}:b`, '--arch=amd64', '--as=b'], {
+      env: engine.env,
+    });
+    expect(bytesRead(site, a, b)).toBe(b.layers[1]!.size);
+    expect(stderr).toMatch(/load b: sent 26\d\.\d kB of 4\.5 MB/);
+    await load(site, 'a');
+    expect(bytesRead(site, a, b)).toBe(0);
+    await docker('rmi', first.loaded);
+    await expectComplete({ loaded: stdout.trim() });
+  });
+
+  test('siblings that are loaded at once read their shared layer once', async () => {
+    const site = await newSite();
+    const [a, b] = await pushSiblings(site);
+    const results = await Promise.all([load(site, 'a'), load(site, 'b')]);
+    expect(bytesRead(site, a, b)).toBe(a.layers[0]!.size + a.layers[1]!.size + b.layers[1]!.size);
+    for (const result of results) await expectComplete(result);
+  });
+
+  test('zstd layers load, and a layer that the engine has in another compression leaves no gap', async () => {
+    const site = await newSite();
+    const [a, b] = await pushSiblings(site);
+    await recompress(site.direct, a, 'zstd', 'zstd');
+    const other = await recompress(site.direct, b, 'gzip', 'gzip');
+    await expectComplete(await load(site, 'zstd'));
+    await expectComplete(await load(site, 'gzip'));
+    // Only the containerd store keeps layers in their compressed form.
+    expect(bytesRead(site, other)).toBe(other.layers[1]!.size + (imageStore === 'classic' ? 0 : other.layers[0]!.size));
+  });
+
+  test('the image is complete although its sibling is removed during the load', async () => {
+    const site = await newSite();
+    const [, b] = await pushSiblings(site);
+    const { loaded } = await load(site, 'a');
+    let removal: Promise<string> | undefined;
+    site.proxy.configure({
+      before: async ({ reference }) => {
+        if (reference === b.layers[1]!.digest) await (removal ??= docker('rmi', loaded));
+      },
+    });
+    await expectComplete(await load(site, 'b'));
+    expect(await removal).toContain('Deleted');
+  });
+
+  test('a load that fails leaves nothing under the name', async () => {
+    const site = await newSite();
+    const [a] = await pushSiblings(site);
+    site.proxy.fail({ reference: a.layers[1]!.digest }, { status: 404 }, 10);
+    await expect(load(site, 'a')).rejects.toMatchObject({ code: 'blob-missing' });
+    await expect(docker('inspect', `imgbuild.local/${site.path.slice(5)}:a-amd64`)).rejects.toThrow(/no such/i);
+  });
+});
+
+test('verify has loaded the image before a suite starts, and builds are counted', async () => {
+  using project = new Folder({
+    ...familyFiles({ base: {} }, baseImage()),
+    'flavors/base.yaml': { image: baseImage(), arch: ['amd64'], tests: { unit: { run: ['true'], network: 'none' } } },
+  });
+  // No engine has this image yet.
+  project.write({ 'dockerfiles/base.txt': project.path });
+  expect((await project.imgbuild('flavor base')).stderr).toMatch(/exporting to [^]*built in \S+ \(1 of 1 image\)/);
+  expect((await project.imgbuild('verify base')).stderr).toMatch(
+    /load base amd64: sent .*\n> base unit amd64: started[^]*base unit amd64: passed/,
+  );
+});
