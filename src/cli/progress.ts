@@ -59,7 +59,8 @@ export class Progress {
         return;
       }
       case 'image-count':
-        this.#imageCount = event.finished < event.total ? `${event.finished} of ${count(event.total, 'image')} finished` : '';
+        this.#imageCount =
+          event.finished < event.total ? `${event.finished} of ${count(event.total, 'image')} finished` : '';
         return;
       case 'task-output':
         return this.#verbose ? this.#line(`  ${event.task} | ${event.line}`) : undefined;
@@ -116,7 +117,8 @@ export class Progress {
     if (now - this.#wroteAt < MAX_SILENCE_MS) return;
     const elapsed = (since: number): string => formatSeconds((now - since) / 1000);
     this.#line(`still working after ${elapsed(this.#startedAt)}${this.#imageCount && `, ${this.#imageCount}`}`);
-    for (const [name, { since, step }] of this.#running) this.#line(`  ${name} (${elapsed(since)}): ${shortened(step)}`);
+    for (const [name, { since, step }] of this.#running)
+      this.#line(`  ${name} (${elapsed(since)}): ${shortened(step)}`);
   }
 
   async #draw(): Promise<void> {

@@ -30,12 +30,18 @@ export async function guessHeldLayers({ client, imageStore }: Engine, image: Pla
   return new Set(layers.map(({ digest }) => digest).filter((digest) => !lacking.has(digest)));
 }
 
+/** Docker 27.0 and 27.1 come between the two ways that `hasAllBlobs` has of telling. */
+export function noticesMissingLayers({ imageStore, version }: Engine): boolean {
+  return imageStore === 'classic' || !/^27\.[01]\./.test(version);
+}
+
 /**
- * Whether the containerd store has every blob of the image with this name.
- * Engines before API 1.47 leave an incomplete image out of their list, and later ones mark its manifest.
+ * Whether the containerd store has every blob of the image with this name. Up to Docker 26, an incomplete image is
+ * left out of the list. From 27.2 it is listed, with its manifest marked as unavailable or with no manifest at all.
  */
-export async function hasAllBlobs({ client }: Engine, name: string): Promise<boolean> {
+export async function hasAllBlobs({ client, version }: Engine, name: string): Promise<boolean> {
   const options = { manifests: true, filters: { reference: [name] } };
   const [listed] = (await client.listImages(options)) as { Manifests?: { Available: boolean }[] | null }[];
-  return listed !== undefined && (listed.Manifests ?? []).every(({ Available }) => Available);
+  if (Number.parseInt(version) <= 26) return listed !== undefined;
+  return listed?.Manifests?.[0]?.Available === true;
 }

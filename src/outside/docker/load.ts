@@ -8,7 +8,7 @@ import { storedBlobs } from '../oci/content.js';
 import type { PlatformImage } from '../oci/image.js';
 import type { Descriptor } from '../oci/manifest.js';
 import type { Engine } from './engine.js';
-import { guessHeldLayers, hasAllBlobs } from './held-layers.js';
+import { guessHeldLayers, hasAllBlobs, noticesMissingLayers } from './held-layers.js';
 import { sendArchive } from './image-archive.js';
 
 /** No registry has this name, so `docker run` of an image that was not loaded cannot fetch a stranger's. */
@@ -132,7 +132,7 @@ class Load {
     const large = this.#blobs.filter(
       ({ digest, size }) => size > SMALL_BYTES && digest !== image.manifest.body.config?.digest,
     );
-    if (large.length === 0) return false;
+    if (large.length === 0 || !noticesMissingLayers(this.#engine)) return false;
     // An engine that built the image holds its layers, although none of its images shows them.
     if (await this.#tryWithout(large)) return true;
     const guess = await guessHeldLayers(this.#engine, image);

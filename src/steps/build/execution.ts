@@ -46,12 +46,15 @@ export class Execution {
     this.#builders = new Builders(parts.run, parts.settings);
     this.#signal = AbortSignal.any([parts.run.context.signal, this.#stopping.signal]);
     setMaxListeners(0, this.#signal);
-    this.#images = new Set(parts.plan.jobs.filter(({ job, status }) => status === 'build' && job.stage).map(({ job }) => job));
+    this.#images = new Set(
+      parts.plan.jobs.filter(({ job, status }) => status === 'build' && job.stage).map(({ job }) => job),
+    );
   }
 
   finish(): Promise<Outcome[]> {
     const { jobs } = this.#parts.plan;
-    if (this.#images.size > 0) this.#parts.run.context.emit({ type: 'image-count', finished: 0, total: this.#images.size });
+    if (this.#images.size > 0)
+      this.#parts.run.context.emit({ type: 'image-count', finished: 0, total: this.#images.size });
     const urgency = chainLengths(jobs);
     const outcomes = new Map<Job, Promise<Outcome>>();
     for (const planned of jobs) {

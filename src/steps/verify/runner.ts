@@ -143,7 +143,9 @@ export class Runner {
     };
     return (onLine, signal) => {
       // A project's variables can put any of this machine's into the command.
-      const redact = redactor([...(suite.passEnv ?? []), ...Object.keys(context.env).filter(looksSecret)].map((name) => context.env[name]));
+      const redact = redactor(
+        [...(suite.passEnv ?? []), ...Object.keys(context.env).filter(looksSecret)].map((name) => context.env[name]),
+      );
       context.emit({ type: 'task-step', task: trial.name, message: redact(suite.command.join(' ')) });
       return runContainer(engine, { ...run, onLine }, signal);
     };

@@ -135,7 +135,11 @@ async function verifyBatch(
       workspace.context.signal.throwIfAborted();
       try {
         if (!given) await setting.runner.prepare(trial);
-        workspace.context.emit({ type: 'task-start', task: trial.name, message: given ? 'reading results' : 'testing' });
+        workspace.context.emit({
+          type: 'task-start',
+          task: trial.name,
+          message: given ? 'reading results' : 'testing',
+        });
         const { stored, log, tail } = await conductTrial(trial, { ...setting, supersedes: failures });
         verdicts.push(stored);
         return report(batch, cell.name, { ...outcomeOf(stored), image: refOf(image), log }, workspace, tail);
