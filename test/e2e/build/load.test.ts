@@ -8,7 +8,7 @@ import { encodeManifest } from '../../../src/outside/oci/manifest.js';
 import type { Store } from '../../../src/outside/oci/store.js';
 import { imgbuild, run, testEnv } from '../../support/cli.js';
 import { startEngine, type Engine } from '../../support/engine.js';
-import { baseImage, familyFiles } from '../../support/family.js';
+import { baseImage, familyFiles, repositoriesAt } from '../../support/family.js';
 import { noise, pushImage, type PushedImage } from '../../support/images.js';
 import { Folder } from '../../support/project.js';
 import { MIB, scratch, useRegistry, type Site } from '../oci/harness.js';
@@ -136,14 +136,17 @@ describe.each(['containerd', 'classic'])('on the %s image store', (imageStore) =
   });
 });
 
-test('verify has loaded the image before a suite starts, and builds are counted', async () => {
+test('verify has loaded the image before a suite starts, and builds report their push and their count', async () => {
+  const { name } = await newSite();
   using project = new Folder({
-    ...familyFiles({ base: {} }, baseImage()),
+    ...familyFiles({ base: {} }, baseImage(), { repositories: repositoriesAt(name) }),
     'flavors/base.yaml': { image: baseImage(), arch: ['amd64'], tests: { unit: { run: ['true'], network: 'none' } } },
   });
   // No engine has this image yet.
   project.write({ 'dockerfiles/base.txt': project.path });
-  expect((await project.imgbuild('flavor base')).stderr).toMatch(/exporting to [^]*built in \S+ \(1 of 1 image\)/);
+  expect((await project.imgbuild('flavor base')).stderr).toMatch(
+    /exporting to [^]*: pushing [^]*built in \S+ \(1 of 1 image\)/,
+  );
   expect((await project.imgbuild('verify base')).stderr).toMatch(
     /load base amd64: sent .*\n> base unit amd64: started[^]*base unit amd64: passed/,
   );
