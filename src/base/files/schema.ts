@@ -121,7 +121,9 @@ function problemsOf(issue: z.core.$ZodIssue, above: KeyPath, locate: YamlFile['l
       });
     case 'invalid_union': {
       const meant = issue.errors.find((branch) => expectedKinds(branch).length === 0);
-      return meant?.flatMap((inner) => problemsOf(inner, path, locate)) ?? wrongKind(expectedKinds([issue]));
+      return (
+        meant?.flatMap((inner) => problemsOf(inner, path, locate)) ?? wrongKind(issue.errors.flatMap(expectedKinds))
+      );
     }
     case 'invalid_key':
       return issue.issues.flatMap((inner) => problemsOf(inner, path, locate));

@@ -85,7 +85,10 @@ export async function loadProject(file: string, env: Environment, home = path.di
     ci: keys.ci ?? {},
     hosts: hostsOf({ root, keys, locate }),
     build: {
-      ...mapValues(build, (text, key) => setting(text, 'build', key)),
+      // A key with nothing after it is undefined.
+      ...mapValues<string | undefined, Setting | undefined>(build, (text, key) =>
+        text === undefined ? undefined : setting(text, 'build', key),
+      ),
       builders: mapValues(builders, (builder, arch) => setting(builder, 'build', 'builders', arch)),
     },
   };

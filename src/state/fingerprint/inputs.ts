@@ -56,6 +56,8 @@ function describe(
       return changed.some((other) => other.startsWith('source ')) || verb !== 'changed' ? '' : `${key} changed`;
     case 'release':
       return changed.includes(`source ${name}`) || changed.includes(`patches of ${name}`) ? '' : move(String);
+    case 'name':
+      return changed.includes(`source ${words.at(-1) ?? ''}`) ? '' : move(String);
     case 'source-entry':
       return changed.includes(`source ${name}`) ? '' : `source ${name} changed`;
     case 'file':

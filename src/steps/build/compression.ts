@@ -47,11 +47,16 @@ export function describeCompression({ type, level }: Compression): string | unde
 
 /**
  * A builder reuses a cached layer in the form that it has, so one that has ever written zstd must be told to convert.
- * That also converts the base's layers, which is worth its time only if a target cannot take them.
+ * That also converts the base's layers, so it is done only where it is free, or decides who can read the image.
  */
 export function mustConvertLayers({ type }: Compression, base: PlatformImage | undefined, project: Project): boolean {
-  const isBaseGzip = (base?.manifest.body.layers ?? []).every(({ mediaType }) => mediaType.endsWith('gzip'));
-  return type === 'gzip' && (isBaseGzip || findDockerFormatFlavor(project) !== undefined);
+  if (type !== 'gzip') return false;
+  if (findDockerFormatFlavor(project) !== undefined) return true;
+  const types = (base?.manifest.body.layers ?? []).map(({ mediaType }) => mediaType);
+  // Old clients can read a base that is not compressed, but compressing it takes time that only a setting asks for.
+  return project.build.compression
+    ? !types.some((mediaType) => mediaType.endsWith('zstd'))
+    : types.every((mediaType) => mediaType.endsWith('gzip'));
 }
 
 function findDockerFormatFlavor({ flavors }: Project): string | undefined {

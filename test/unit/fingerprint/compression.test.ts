@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { mustConvertLayers } from '../../../src/steps/build/compression.js';
 import { DOCKERFILE, flavor, START, Subject } from './subject.js';
 
 const settings = (build: object) => ({ 'imgbuild.yaml': { arch: 'amd64', build } });
@@ -6,6 +7,7 @@ const settings = (build: object) => ({ 'imgbuild.yaml': { arch: 'amd64', build }
 test.each([
   [{ compression: 'gzip' }, false],
   [{ compression: '${UNSET:-}', compressionLevel: '${UNSET:-}' }, false],
+  [{ compression: null, compressionLevel: null, network: null, cache: null }, false],
   [{ compression: 'ZSTD' }, true],
   [{ compressionLevel: 1 }, true],
 ])('%j changes the fingerprint: %s', async (build, isRebuilt) => {
@@ -32,4 +34,17 @@ test("zstd is refused before the build when a child, which gets these layers, is
   await expect(subject.fingerprint({ all: false, flavors: ['app'] })).rejects.toThrow(
     'child is published with "mediaTypes: docker"',
   );
+});
+
+test.each([
+  ['gzip', 'tar+gzip', true],
+  ['gzip', 'tar', true],
+  ['gzip', 'tar+zstd', false],
+  [undefined, 'tar+gzip', true],
+  [undefined, 'tar', false],
+  ['zstd', 'tar+gzip', false],
+] as const)('with compression %s and a base of %s, cached layers are converted: %s', (text, layer, isConverted) => {
+  const base: any = { manifest: { body: { layers: [{ mediaType: `application/vnd.oci.image.layer.v1.${layer}` }] } } };
+  const project: any = { flavors: new Map(), build: { compression: text && { text } } };
+  expect(mustConvertLayers({ type: text ?? 'gzip' }, base, project)).toBe(isConverted);
 });

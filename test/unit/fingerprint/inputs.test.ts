@@ -43,6 +43,17 @@ describe('a change', () => {
     ['source jax 1111111 → 2222222', manifest('2')],
     ['source jax changed', manifest('1', { url: 'https://git.example/fork.git' })],
     ['source xla added', withKeys({ sources: ['jax', 'xla'] })],
+    [
+      'source old added',
+      {
+        ...withKeys({ sources: ['jax', 'old'] }),
+        'manifest.yaml': {
+          ...(manifest('1')['manifest.yaml'] as object),
+          old: { url: 'https://git.example/xla.git', latest_verified_commit: 'e'.repeat(40), as: 'xla' },
+        },
+      },
+    ],
+    ['name of jax added', manifest('1', { as: 'core' })],
     ['patches of jax added', patch],
     ['arg PYTHON 3.12 → 3.13', withKeys({ args: { PYTHON: '3.13' } })],
     ['arg SOURCE_DATE_EPOCH added', withKeys({ args: { ...KEYS.args, SOURCE_DATE_EPOCH: '1' } })],

@@ -19,6 +19,7 @@ describe('a mistake is reported once, with its file, line and remedy', () => {
     ['an unknown architecture', project('arch:\n  - amd64\n  - arm46'), /^imgbuild.yaml:4: .*"arm46". Did you mean "arm64"/],
     ['an unknown builder architecture', project('build:\n  builders:\n    amd46: x'), /^imgbuild.yaml:4: .*Did you mean "amd64"/],
     ['an unknown time zone', project('timezone: US/Los_Angeles'), /^imgbuild.yaml:2: .*Did you mean "America\/Los_Angeles"/],
+    ['a list for a key that takes two other kinds', jax('slowUnderEmulation: [core]'), /^flavors\/jax.yaml:2: slowUnderEmulation must be a single value or a map of keys/],
     ['a cycle', { 'flavors/base.yaml': 'parent: jax' }, /^flavors\/base.yaml:1: .*cycle: base → jax → base. Give one/],
     ['a flavor that is its own parent', { 'flavors/jax.yaml': 'parent: jax' }, /^flavors\/jax.yaml:1: .*cycle: jax → jax. Give/],
     ['both parent and image', jax('image: ubuntu'), /^flavors\/jax.yaml:2: .*both parent and image. Give/],

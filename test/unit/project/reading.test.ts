@@ -5,7 +5,7 @@ import { formatRepository } from '../../../src/base/names/reference.js';
 import { graph } from '../../../src/index.js';
 import { loadProject } from '../../../src/model/project/load.js';
 import { expand } from '../../../src/model/project/variables.js';
-import { urlRefArgs, writeSourcesContext } from '../../../src/model/sources/pins.js';
+import { sourceArgs, writeSourcesContext } from '../../../src/model/sources/pins.js';
 import { resolvePin } from '../../../src/model/sources/resolve.js';
 import { Upstreams } from '../../../src/model/sources/upstreams.js';
 import { ROOT } from '../../support/cli.js';
@@ -161,7 +161,7 @@ test('a flavor gets its own pins and patches from the manifest, and no others', 
   );
   const pins = resolved.map(({ pin }) => pin);
   expect(flavors.get('jax')?.sources[0]?.trackingRef).toBe('1.10');
-  expect(urlRefArgs(pins)).toEqual({
+  expect(sourceArgs(pins)).toEqual({
     URLREF_FAST_KERNELS: `https://git.example.com/acme/kernels.git#${'12e3'.padStart(40, '0')}`,
   });
 
