@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build lint test interop rehearsal bench demo clean
+.PHONY: help build lint test interop rehearsal jax bench demo clean
 
 # npm writes this file last, so an interrupted install counts as stale.
 INSTALLED := node_modules/.package-lock.json
@@ -23,6 +23,11 @@ rehearsal: build ## Build the JAX family on stand-ins, with no CUDA or internet;
 	npx esbuild scripts/rehearsal/main.ts --bundle --platform=node --format=esm --packages=external --log-level=warning \
 	  --outfile=node_modules/.cache/rehearsal.mjs
 	ARCH='$(ARCH)' FLAVORS='$(FLAVORS)' scripts/rig/run.sh node node_modules/.cache/rehearsal.mjs
+
+jax: build ## Build, test and release base, jax and equinox on real JAX; CUDA=1 adds CUDA, OUT=dir keeps them; needs micromamba
+	npx esbuild scripts/jax/main.ts --bundle --platform=node --format=esm --packages=external --log-level=warning \
+	  --outfile=node_modules/.cache/jax.mjs
+	CUDA='$(CUDA)' OUT='$(OUT)' scripts/rig/run.sh node node_modules/.cache/jax.mjs
 
 bench: build ## Time imgbuild beside its peers; ONLY=publish,copy,build,plan picks jobs; needs micromamba
 	npx esbuild scripts/bench/main.ts --bundle --platform=node --format=esm --packages=external --log-level=warning \
