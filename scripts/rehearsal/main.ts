@@ -228,6 +228,8 @@ async function tryOtherRoutes(): Promise<void> {
     ),
   );
   await step('Build for a CPU, and publish that as no override', async () => {
+    // Those of the other architecture are from the CUDA builds.
+    rmSync(`${project}/.imgbuild/records`, { recursive: true });
     await tryJax({ archs: first, settings: ON_CPU }, {});
     await verify('base', first);
     await imgbuildIn(project, { ...SETTINGS, ...ON_CPU })(
