@@ -5,9 +5,9 @@ ARG JAXLIB=${RELEASE_JAX:+${RELEASE_XLA:+released}}
 
 FROM ${BASE_IMAGE} AS jaxlib-released
 ARG RELEASE_JAX
-RUN packages='jax jaxlib' cuda=jax-cuda${CUDA_VERSION%%.*} \
+RUN packages=jaxlib cuda=jax-cuda${CUDA_VERSION%%.*} \
  && if [ -z "${CPU_ONLY}" ]; then packages="${packages} ${cuda}-plugin ${cuda}-pjrt"; fi \
- && printf "%s==${RELEASE_JAX}\n" ${packages} >/opt/requirements.d/jaxlib.in
+ && printf "%s==${RELEASE_JAX}\n" 'jax[k8s]' ${packages} >/opt/requirements.d/jaxlib.in
 
 # Each step names only its own source and patches, so a new Flax or Transformer Engine leaves jaxlib in the cache.
 FROM ${BASE_IMAGE} AS jaxlib-builder
@@ -29,7 +29,7 @@ COPY --from=jaxlib-builder /opt/jax /opt/jax
 COPY --from=jaxlib-builder /opt/wheels /opt/wheels
 # With these, a container can compile other commits.
 COPY --from=jaxlib-builder /usr/local/bin/bazel /usr/local/bin/build-jaxlib /usr/local/bin/
-RUN printf '%s\n' /opt/wheels/*.whl '-e /opt/jax' >/opt/requirements.d/jaxlib.in
+RUN printf '%s\n' /opt/wheels/*.whl '-e /opt/jax[k8s]' >/opt/requirements.d/jaxlib.in
 
 FROM jaxlib-${JAXLIB:-compiled} AS jaxlib
 ARG CONSTRAINTS=current
@@ -51,7 +51,7 @@ ARG URLREF_FLAX
 RUN --mount=from=sources,source=patches/flax,target=/mnt/patches/flax \
     checkout flax "${URLREF_FLAX}" \
  && apply-patches flax \
- && printf '%s\n' 'jax[k8s]' '-e /opt/flax' >/opt/requirements.d/jax.in
+ && echo '-e /opt/flax' >/opt/requirements.d/jax.in
 COPY --from=sources pins.json /opt/pins.d/jax.json
 # Not in base, where a change to one of them would compile everything again.
 COPY --chmod=755 bin/finalize bin/loosen bin/smoke-test /usr/local/bin/
