@@ -2,7 +2,10 @@
 #
 #   base
 #   └── jax
-#       ├── equinox, gemma, levanter, maxtext, triton
+#       └── equinox, maxtext, triton
+#   base-2025
+#   └── jax-2025
+#       ├── gemma, levanter
 #       ├── upstream-pax ── pax
 #       └── upstream-t5x ── t5x
 

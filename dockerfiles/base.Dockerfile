@@ -16,6 +16,17 @@ RUN python3 -m venv /opt/venv \
  && pip install --no-cache-dir --upgrade pip setuptools wheel \
  && mkdir /opt/constraints.d /opt/requirements.d /opt/pins.d /opt/wheels
 
+# For a line of flavors that stays in the past. Only PyPI is sure to tell pip when a package was uploaded.
+ARG NEWEST_PYTHON PIP_DATE
+RUN python=$(python -c 'import sys; print(*sys.version_info[:2], sep=".")') \
+ && if [ -n "${NEWEST_PYTHON}" ] && dpkg --compare-versions "${python}" gt "${NEWEST_PYTHON}"; then \
+      echo "This image has Python ${python}, and these flavors' packages end at ${NEWEST_PYTHON}. Use Ubuntu 24.04." >&2; \
+      exit 1; \
+    fi \
+ && if [ -n "${PIP_DATE}" ] && [ -z "${PIP_INDEX}${PIP_LINKS}" ]; then \
+      pip config --site set global.uploaded-prior-to "${PIP_DATE}"; \
+    fi
+
 # Every recipe above this one reads CPU_ONLY, and otherwise takes CUDA_VERSION from the CUDA image.
 ARG CPU_ONLY
 ENV CPU_ONLY=${CPU_ONLY}

@@ -8,6 +8,7 @@ RUN --mount=from=sources,source=patches,target=/mnt/patches \
  && apply-patches levanter haliax \
  && printf '%s\n' '-e /opt/levanter' '-e /opt/haliax' >/opt/requirements.d/levanter.in
 COPY --from=sources pins.json /opt/pins.d/levanter.json
+COPY smoke/haliax.py smoke/levanter.py /opt/smoke/
 
 FROM mealkit AS final
 RUN finalize

@@ -1,7 +1,14 @@
 ARG BASE_IMAGE
 FROM ${BASE_IMAGE} AS mealkit
-RUN --mount=from=sources,source=patches,target=/mnt/patches apply-patches paxml praxis
-ENV ENABLE_TE=1 NVTE_FUSED_ATTN=1
+RUN --mount=from=sources,source=patches,target=/mnt/patches \
+    --mount=source=bin/require-transformer-engine,target=/mnt/require-transformer-engine \
+    apply-patches paxml praxis \
+ && python /mnt/require-transformer-engine \
+      /opt/paxml/paxml/contrib/gpu/scripts_gpu/te_helper.py /opt/praxis/praxis/contrib/gpu/scripts_gpu/te_helper.py
+# 1 on CUDA. A CPU image has no Transformer Engine.
+ENV ENABLE_TE=${CPU_ONLY:+0}
+ENV ENABLE_TE=${ENABLE_TE:-1} NVTE_FUSED_ATTN=1
+COPY smoke/pax-transformer-engine.py /opt/smoke/
 
 FROM mealkit AS final
 RUN finalize

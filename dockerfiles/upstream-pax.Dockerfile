@@ -1,33 +1,43 @@
 ARG BASE_IMAGE
-# Lingvo's operators load only in the TensorFlow that they were compiled for. This is the last one whose protobuf
-# matches the protoc that Lingvo fetches.
-ARG TENSORFLOW=tensorflow==2.19.1
 
-# Lingvo has no wheel for this Python.
+# Lingvo has no wheel for this Python. The constraints give it the TensorFlow that the final image gets.
 FROM ${BASE_IMAGE} AS lingvo
 ARG URLREF_LINGVO
 RUN --mount=from=sources,source=patches/lingvo,target=/mnt/patches/lingvo \
     checkout lingvo "${URLREF_LINGVO}" && apply-patches lingvo
-ARG BAZEL_RELEASES TENSORFLOW
-RUN --mount=source=bin/build-lingvo,target=/mnt/build-lingvo \
-    install-bazel 7.1.2 && pip install --no-cache-dir "${TENSORFLOW}" && bash /mnt/build-lingvo
+ARG BAZEL_RELEASES
+RUN --mount=source=bin/build-lingvo,target=/mnt/build-lingvo install-bazel 7.1.2 && bash /mnt/build-lingvo
 
 # Pax as its authors have it; the pax flavor adds the patches.
 FROM ${BASE_IMAGE} AS mealkit
+# Lingvo asks for backports.lzma, which finalize compiles.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends liblzma-dev \
+ && rm -rf /var/lib/apt/lists/*
 COPY --from=lingvo /opt/lingvo /opt/lingvo
 COPY --from=lingvo /opt/wheels/lingvo-*.whl /opt/wheels/
 
-# JAX and Flax are the checkouts below. The rest are fixed at versions from before this Python and this JAX.
-ARG URLREF_PAXML URLREF_PRAXIS TENSORFLOW
-RUN checkout paxml "${URLREF_PAXML}" \
+ARG URLREF_PAXML URLREF_PRAXIS URLREF_CLU URLREF_ORBAX_CHECKPOINT
+RUN --mount=from=sources,source=patches/clu,target=/mnt/patches/clu \
+    --mount=from=sources,source=patches/orbax-checkpoint,target=/mnt/patches/orbax-checkpoint \
+    checkout paxml "${URLREF_PAXML}" \
  && checkout praxis "${URLREF_PRAXIS}" \
- && both='jax flax tensorflow tensorflow-text tensorflow-datasets tensorflow-metadata tfds-nightly=tensorflow-datasets' \
- && loosen /opt/paxml/requirements.in ${both} protobuf \
+ && checkout clu "${URLREF_CLU}" \
+ && checkout orbax-checkpoint "${URLREF_ORBAX_CHECKPOINT}" \
+ && apply-patches clu orbax-checkpoint
+
+# The checkouts and the parent's JAX and Flax take the place of their URLs and bounds. The rest are fixed at versions
+# from before this Python. tensorflow-datasets shares its files with the tfds-nightly that SeqIO asks for, so it is that
+# nightly's release.
+RUN both='clu flax jax tensorflow tensorflow-text tensorflow-datasets tensorflow-metadata tfds-nightly' \
+ && loosen /opt/paxml/requirements.in ${both} orbax-checkpoint protobuf \
  && loosen /opt/paxml/setup.py pysimdjson zstandard \
- && loosen /opt/praxis/requirements.in ${both} numpy sentencepiece \
- && printf '%s\n' /opt/wheels/lingvo-*.whl "${TENSORFLOW}" '-e /opt/paxml[gpu]' '-e /opt/praxis' \
-      'seqio-nightly>=0.0.18.dev20240714' >/opt/requirements.d/pax.in
+ && loosen /opt/praxis/requirements.in ${both} sentencepiece \
+ && sed -i '/^orbax-checkpoint[<=]/d' /opt/constraints.d/*.txt \
+ && printf '%s\n' /opt/wheels/lingvo-*.whl '-e /opt/paxml[gpu]' '-e /opt/praxis' '-e /opt/clu' \
+      '-e /opt/orbax-checkpoint/checkpoint' tensorflow-datasets==4.9.2 >/opt/requirements.d/pax.in
 COPY --from=sources pins.json /opt/pins.d/upstream-pax.json
+COPY smoke/lingvo.py smoke/paxml.py smoke/praxis.py /opt/smoke/
 
 FROM mealkit AS final
 RUN finalize

@@ -1,4 +1,4 @@
-parent: jax
+parent: jax-2025
 sources: [levanter, haliax]
 refresh: { final: daily }
 tests:

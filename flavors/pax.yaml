@@ -3,5 +3,5 @@ sources: [paxml, praxis]
 refresh: { final: daily }
 tests:
   smoke:
-    run: [smoke-test, lingvo.core.ops, praxis.layers, paxml.train]
+    run: [smoke-test, lingvo, praxis, paxml, pax-transformer-engine]
     network: none

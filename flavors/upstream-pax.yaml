@@ -1,4 +1,4 @@
-parent: jax
+parent: jax-2025
 slowUnderEmulation: true
 sources: [paxml, praxis, lingvo, clu, fiddle, orbax-checkpoint]
 volatileArgs:
@@ -6,5 +6,5 @@ volatileArgs:
 refresh: { final: daily }
 tests:
   smoke:
-    run: [smoke-test, lingvo.core.ops, praxis.layers, paxml.train]
+    run: [smoke-test, lingvo, praxis, paxml]
     network: none

@@ -1,4 +1,4 @@
-parent: jax
+parent: jax-2025
 sources: [t5x, airio, clu, dllogger, jestimator, optax, seqio]
 refresh: { final: daily }
 tests:

@@ -1,5 +1,5 @@
 // The stand-ins for the flavors that stay in January 2025.
-import { lines, python, requires, setup, type StandIn } from './stand-in.js';
+import { lines, python, requires, setup, type Files, type StandIn } from './stand-in.js';
 
 const FROM_FILE = "install_requires=open('requirements.in').read().splitlines()";
 
@@ -11,6 +11,142 @@ cd "$work"
 python3 -c 'import tensorflow'
 python3 setup.py --quiet bdist_wheel --dist-dir "$1"
 `;
+
+/** In the real T5X and Pax a patch adds this file, and it passes over a Transformer Engine that is missing. */
+const TE_HELPER = `
+import os
+
+try:
+  import transformer_engine.jax
+  _IS_TRANSFORMER_ENGINE_INSTALLED = True
+except ModuleNotFoundError as e:
+  _IS_TRANSFORMER_ENGINE_INSTALLED = False
+
+class TransformerEngineHelper:
+  is_enabled_te = lambda: _IS_TRANSFORMER_ENGINE_INSTALLED and bool(int(os.environ.get('ENABLE_TE', 0)))
+`;
+
+const HALIAX = `
+from collections import namedtuple
+
+class Scalar(float):
+    item = float.__float__
+
+Axis = namedtuple('Axis', 'name size')
+arange = lambda axis: range(axis.size)
+dot = lambda left, right, axis: Scalar(sum(x * y for x, y in zip(left, right)))
+`;
+
+const LEVANTER: Files = {
+  'src/levanter/models/gpt2.py': `
+import haliax
+
+class Gpt2Config:
+    def __init__(self, seq_len, **sizes):
+        self.Pos = haliax.Axis('position', seq_len)
+
+    def build(self, vocabulary, key):
+        return lambda token: 1 / vocabulary.size
+`,
+  'src/levanter/models/lm_model.py': `
+import math, statistics, haliax
+
+class LmExample:
+    causal = list
+
+compute_next_token_loss = lambda model, tokens: haliax.Scalar(statistics.mean(-math.log(model(t)) for t in tokens))
+`,
+};
+
+const ADAFACTOR = `
+import math
+
+class Adafactor:
+    def __init__(self, learning_rate, factored):
+        self.rate = learning_rate
+
+    def create(self, target):
+        self.target = target
+        return self
+
+    def apply_gradient(self, slopes):
+        return self.create({name: x - math.copysign(self.rate, slopes[name]) for name, x in self.target.items()})
+`;
+
+const LEARNERS = `
+import math
+
+class Learner:
+    def __init__(self, loss_name, optimizer):
+        self.limit = optimizer.keywords['clip_gradient_norm_to_value']
+
+    def scale_gradients(self, slopes):
+        return {name: slope * self.limit / math.hypot(*slopes.values()) for name, slope in slopes.items()}, True
+`;
+
+const PRAXIS: Files = {
+  'praxis/base_layer.py': `
+import contextlib, types
+
+WeightInit = types.SimpleNamespace(Constant=float)
+JaxContext = types.SimpleNamespace(new_context=contextlib.nullcontext)
+instantiate = lambda config: config()
+`,
+  'praxis/layers.py': `
+class Linear:
+    def __init__(self, input_dims, output_dims, params_init):
+        self.init = lambda key, inputs: [params_init] * output_dims
+
+    def apply(self, weights, inputs):
+        return [weight * sum(inputs) for weight in weights]
+`,
+  'praxis/optimizers.py': 'Sgd = dict\n',
+  'praxis/pax_fiddle.py': 'from functools import partial as Config\n',
+  'praxis/schedules.py': 'Constant = dict\n',
+  'praxis/contrib/gpu/scripts_gpu/te_helper.py': TE_HELPER,
+};
+
+const LINGVO_OPS = `
+import tensorflow
+
+static_map_int_int = lambda x, keys, vals, unk: [dict(zip(keys, vals)).get(key, unk) for key in x]
+`;
+
+const GEMMA: Files = {
+  'gemma/modules.py': 'class AttentionType:\n    GLOBAL = 1\n',
+  'gemma/transformer.py': `
+TransformerConfig = dict
+
+class Transformer(dict):
+    def init_with_output(self, key, tokens, positions, cache, mask):
+        return ([[[sum(token for token, seen in zip(tokens[0], row) if seen)] for row in mask[0]]], cache), {}
+`,
+};
+
+const VIT = `
+import tensorflow
+
+class Model(dict):
+    def init_with_output(self, key, images):
+        return ([[(-1) ** index for index in range(self['width'])]], {}), {}
+`;
+
+const LAYER_NORM = `
+class T5LayerNorm:
+    def init_with_output(self, key, inputs):
+        return [x / (sum(x * x for x in inputs) / len(inputs)) ** 0.5 for x in inputs], {}
+`;
+
+const METRICS = `
+class Average(list):
+    from_model_output = classmethod(lambda cls, values: cls(values))
+    compute = lambda self: sum(self) / len(self)
+`;
+
+/** At its tip it asks for a newer JAX, so a recipe that lets pip follow its URL fails. */
+function outgrowing(standIn: StandIn, setupFile = 'setup.py'): StandIn {
+  return { ...standIn, atTip: { [setupFile]: "raise SystemExit('The tip needs a newer JAX.')\n" } };
+}
 
 /** By the manifest's names. `server` is where the stand-ins are served, for the git URLs in their requirements. */
 export function standIns2025(server: string): Record<string, StandIn> {
@@ -25,14 +161,16 @@ export function standIns2025(server: string): Record<string, StandIn> {
     'tfds-nightly==4.8.3.dev202303280045',
   ];
   const t5xNeeds = ['airio', 'clu', 'flax', 'jestimator', 'optax', 'seqio'].map((name) => git(name, `#egg=${name}`));
+  const clu = outgrowing(python('clu', 'clu', requires('flax'), { 'clu/metrics.py': METRICS }));
   return {
-    levanter: python('levanter', 'levanter', requires('haliax', 'jax'), {}, 'src'),
-    haliax: python('haliax', 'haliax', '', {}, 'src'),
+    levanter: python('levanter', 'levanter', requires('haliax', 'jax'), LEVANTER, 'src'),
+    haliax: python('haliax', 'haliax', '', { 'src/haliax/__init__.py': HALIAX }, 'src'),
     t5x: python(
       't5x',
       't5x',
       `${requires(...t5xNeeds, 'tensorflow-cpu')},
-       extras_require={'gpu': ['fasttext==0.9.2', 'pysimdjson==5.0.2', '${git('dllogger')}']}`,
+       extras_require={'gpu': ['fasttext==0.9.2', 'pysimdjson==5.0.2', 'seqio-nightly', '${git('dllogger')}']}`,
+      { 't5x/adafactor.py': ADAFACTOR, 't5x/te_helper.py': TE_HELPER },
     ),
     paxml: python(
       'paxml',
@@ -44,13 +182,16 @@ export function standIns2025(server: string): Record<string, StandIn> {
           git('orbax-checkpoint', '/#subdirectory=checkpoint'),
           'praxis',
           'protobuf==3.19.6',
+          'seqio-nightly',
         ),
+        'paxml/learners.py': LEARNERS,
         'paxml/train.py': '',
+        'paxml/contrib/gpu/scripts_gpu/te_helper.py': TE_HELPER,
       },
     ),
     praxis: python('praxis', 'praxis', FROM_FILE, {
       'requirements.in': lines(...paxPins, git('fiddle'), 'numpy<2', 'sentencepiece==0.1.99'),
-      'praxis/layers.py': '',
+      ...PRAXIS,
     }),
     lingvo: {
       folder: 'lingvo',
@@ -63,29 +204,39 @@ export function standIns2025(server: string): Record<string, StandIn> {
         ),
         'pip_package/build_pip_pkg.sh': PACK_LINGVO,
         'lingvo/repo.bzl': '',
-        'lingvo/core/ops.py': '',
+        'lingvo/core/ops.py': LINGVO_OPS,
       },
     },
-    gemma: python('gemma', 'gemma', requires('jax', 'flax'), { 'gemma/gm.py': '' }),
+    gemma: python('gemma', 'gemma', requires('flax', 'sentencepiece'), GEMMA),
     'big-vision': {
       folder: 'big_vision',
       module: 'big_vision',
       files: {
         'big_vision/requirements.txt': lines(`git+${server}/flaxformer`, 'tensorflow-cpu', 'tfds-nightly'),
-        'big_vision/models/vit.py': '',
+        'big_vision/models/vit.py': VIT,
       },
     },
-    'common-loop-utils': python('clu', 'clu', requires('flax')),
-    flaxformer: python('flaxformer', 'flaxformer', requires('flax')),
-    panopticapi: python('panopticapi', 'panopticapi'),
-    airio: python('airio', 'airio', requires(git('seqio', '#egg=seqio'))),
-    'orbax-checkpoint': {
-      folder: 'checkpoint/orbax',
-      module: 'orbax',
-      files: { 'checkpoint/setup.py': setup('orbax-checkpoint') },
-    },
-    ...Object.fromEntries(
-      ['clu', 'dllogger', 'fiddle', 'jestimator', 'optax', 'seqio'].map((name) => [name, python(name, name)]),
+    'common-loop-utils': clu,
+    flaxformer: python('flaxformer', 'flaxformer', requires('flax'), {
+      'flaxformer/components/layer_norm.py': LAYER_NORM,
+    }),
+    panopticapi: python('panopticapi', 'panopticapi', '', {
+      'panopticapi/utils.py': "rgb2id = lambda color: int.from_bytes(bytes(color), 'little')\n",
+    }),
+    airio: outgrowing(
+      python('airio', 'airio', requires(git('clu', '#egg=clu'), 'grain==0.2.0', git('seqio', '#egg=seqio'))),
     ),
+    clu,
+    optax: outgrowing(python('optax', 'optax')),
+    'orbax-checkpoint': outgrowing(
+      { folder: 'checkpoint/orbax', module: 'orbax', files: { 'checkpoint/setup.py': setup('orbax-checkpoint') } },
+      'checkpoint/setup.py',
+    ),
+    seqio: outgrowing(
+      python('seqio', 'seqio', '', {
+        'seqio/__init__.py': 'class ByteVocabulary:\n    encode_tf = lambda self, text: [3 + x for x in text.encode()]\n',
+      }),
+    ),
+    ...Object.fromEntries(['dllogger', 'fiddle', 'jestimator'].map((name) => [name, python(name, name)])),
   };
 }

@@ -17,8 +17,12 @@ done
 mkdir /opt/stand-in/index
 cd /opt/stand-in
 make-wheel wheels cmake ninja packaging pybind11 nvidia-cudnn-frontend kubernetes numpy google-jetstream \
-  tensorflow=2.19.1 tensorflow-{datasets,metadata,text} fasttext pysimdjson zstandard protobuf sentencepiece Pillow \
+  tensorflow tensorflow-{cpu,datasets,metadata,text} fasttext pysimdjson zstandard protobuf sentencepiece Pillow \
   jupyterlab kagglehub optax orbax-checkpoint
+# What constraints/2025.txt allows.
+make-wheel wheels cmake=3.31.4 grain=0.2.3 numpy=1.26.4 optax=0.2.4 orbax-checkpoint=0.11.0 protobuf=5.29.3 \
+  pybind11=2.13.6 sentencepiece=0.2.0 tensorflow=2.18.0 tensorflow-datasets=4.9.2 tensorflow-metadata=1.16.1 \
+  tensorflow-text=2.18.1 tfds-nightly
 cp /usr/share/python-wheels/*.whl wheels
 
 # Like the real one, this package has the files of the seqio that is pinned.
