@@ -12,7 +12,8 @@ importlib.import_module("paxml.train")
 optimizer = pax_fiddle.Config(
     optimizers.Sgd, learning_rate=1.0, lr_schedule=pax_fiddle.Config(schedules.Constant), clip_gradient_norm_to_value=1.0
 )
-learner = base_layer.instantiate(pax_fiddle.Config(learners.Learner, loss_name="loss", optimizer=optimizer))
+config = pax_fiddle.Config(learners.Learner, name="learner", loss_name="loss", optimizer=optimizer)
+learner = base_layer.instantiate(config)
 with base_layer.JaxContext.new_context():
     clipped, _ = learner.scale_gradients({"x": jax.numpy.array(3.0), "y": jax.numpy.array(4.0)})
 assert abs(float(clipped["x"]) - 3 / 5) < 1e-3, clipped

@@ -77,7 +77,7 @@ const LEARNERS = `
 import math
 
 class Learner:
-    def __init__(self, loss_name, optimizer):
+    def __init__(self, name, loss_name, optimizer):
         self.limit = optimizer.keywords['clip_gradient_norm_to_value']
 
     def scale_gradients(self, slopes):
@@ -86,9 +86,12 @@ class Learner:
 
 const PRAXIS: Files = {
   'praxis/base_layer.py': `
-import contextlib, types
+import contextlib, dataclasses, types
 
-WeightInit = types.SimpleNamespace(Constant=float)
+@dataclasses.dataclass
+class WeightInit:
+    Constant = float
+
 JaxContext = types.SimpleNamespace(new_context=contextlib.nullcontext)
 instantiate = lambda config: config()
 `,
@@ -103,7 +106,13 @@ class Linear:
   'praxis/optimizers.py': 'Sgd = dict\n',
   'praxis/pax_fiddle.py': 'from functools import partial as Config\n',
   'praxis/schedules.py': 'Constant = dict\n',
-  'praxis/contrib/gpu/scripts_gpu/te_helper.py': TE_HELPER,
+  // With the field of Transformer Engine's Praxis layers that Python refuses unless WeightInit has a hash.
+  'praxis/contrib/gpu/scripts_gpu/te_helper.py': `${TE_HELPER}
+import dataclasses
+from praxis.base_layer import WeightInit
+
+dataclasses.make_dataclass('LayerNorm', [('bias_init', WeightInit, WeightInit())])
+`,
 };
 
 const LINGVO_OPS = `
