@@ -13,7 +13,7 @@ RUN cd /opt/praxis \
 # 1 on CUDA. A CPU image has no Transformer Engine.
 ENV ENABLE_TE=${CPU_ONLY:+0}
 ENV ENABLE_TE=${ENABLE_TE:-1} NVTE_FUSED_ATTN=1
-COPY smoke/pax-transformer-engine.py /opt/smoke/
+COPY smoke/enable-te.py /opt/smoke/
 
 FROM mealkit AS final
 RUN finalize

@@ -7,7 +7,7 @@ RUN --mount=from=sources,source=patches,target=/mnt/patches \
 # 1 on CUDA. A CPU image has no Transformer Engine.
 ENV ENABLE_TE=${CPU_ONLY:+0}
 ENV ENABLE_TE=${ENABLE_TE:-1}
-COPY smoke/t5x-transformer-engine.py /opt/smoke/
+COPY smoke/enable-te.py /opt/smoke/
 
 FROM mealkit AS final
 RUN finalize

@@ -3,5 +3,5 @@ sources: [paxml, praxis]
 refresh: { final: daily }
 tests:
   smoke:
-    run: [smoke-test, lingvo, praxis, paxml, pax-transformer-engine]
+    run: [smoke-test, lingvo, praxis, paxml, enable-te]
     network: none

@@ -3,5 +3,5 @@ sources: [t5x]
 refresh: { final: daily }
 tests:
   smoke:
-    run: [smoke-test, t5x, seqio, t5x-transformer-engine]
+    run: [smoke-test, t5x, seqio, enable-te]
     network: none

@@ -243,7 +243,8 @@ export function standIns2025(server: string): Record<string, StandIn> {
     ),
     seqio: outgrowing(
       python('seqio', 'seqio', '', {
-        'seqio/__init__.py': 'class ByteVocabulary:\n    encode_tf = lambda self, text: [3 + x for x in text.encode()]\n',
+        'seqio/__init__.py':
+          'class ByteVocabulary:\n    encode_tf = lambda self, text: [3 + x for x in text.encode()]\n',
       }),
     ),
     ...Object.fromEntries(['dllogger', 'fiddle', 'jestimator'].map((name) => [name, python(name, name)])),
