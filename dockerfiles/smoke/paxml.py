@@ -6,8 +6,9 @@ import jax
 from paxml import learners
 from praxis import base_layer, optimizers, pax_fiddle, schedules
 
-# This brings in the checkpoints, the input pipelines and the rest of a training run.
+# These bring in the checkpoints, Lingvo's input pipelines and the rest of a training run.
 importlib.import_module("paxml.train")
+importlib.import_module("paxml.tasks.lm.params.lm_cloud")
 
 optimizer = pax_fiddle.Config(
     optimizers.Sgd, learning_rate=1.0, lr_schedule=pax_fiddle.Config(schedules.Constant), clip_gradient_norm_to_value=1.0

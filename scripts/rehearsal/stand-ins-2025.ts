@@ -115,8 +115,14 @@ dataclasses.make_dataclass('LayerNorm', [('bias_init', WeightInit, WeightInit())
 `,
 };
 
+const TPU_EMBEDDING = `
+from tensorflow.python.tpu import tpu_embedding as tpu_embedding_lib
+
+def table() -> tpu_embedding_lib.TPUEmbedding: ...
+`;
+
 const LINGVO_OPS = `
-import tensorflow
+from lingvo import compat
 
 static_map_int_int = lambda x, keys, vals, unk: [dict(zip(keys, vals)).get(key, unk) for key in x]
 `;
@@ -195,6 +201,7 @@ export function standIns2025(server: string): Record<string, StandIn> {
         ),
         'paxml/learners.py': LEARNERS,
         'paxml/train.py': '',
+        'paxml/tasks/lm/params/lm_cloud.py': 'from lingvo.core import base_input_generator, tpu_embedding_layers_v1\n',
         'paxml/contrib/gpu/scripts_gpu/te_helper.py': TE_HELPER,
       },
     ),
@@ -213,6 +220,9 @@ export function standIns2025(server: string): Record<string, StandIn> {
         ),
         'pip_package/build_pip_pkg.sh': PACK_LINGVO,
         'lingvo/repo.bzl': '',
+        'lingvo/compat.py': 'from tensorflow.python.training.tracking import autotrackable\n',
+        'lingvo/core/base_input_generator.py': TPU_EMBEDDING,
+        'lingvo/core/tpu_embedding_layers_v1.py': TPU_EMBEDDING,
         'lingvo/core/ops.py': LINGVO_OPS,
       },
     },

@@ -21,7 +21,7 @@ make-wheel wheels cmake ninja packaging pybind11 nvidia-cudnn-frontend kubernete
   jupyterlab kagglehub optax orbax-checkpoint
 # What constraints/2025.txt allows.
 make-wheel wheels cmake=3.31.4 grain=0.2.3 numpy=1.26.4 optax=0.2.4 orbax-checkpoint=0.11.0 protobuf=5.29.3 \
-  pybind11=2.13.6 sentencepiece=0.2.0 tensorflow=2.18.0 tensorflow-datasets=4.9.2 tensorflow-metadata=1.16.1 \
+  pybind11=2.13.6 sentencepiece=0.2.0 tensorflow-datasets=4.9.2 tensorflow-metadata=1.16.1 \
   tensorflow-text=2.18.1 tfds-nightly
 cp /usr/share/python-wheels/*.whl wheels
 
@@ -29,7 +29,7 @@ cp /usr/share/python-wheels/*.whl wheels
 make-wheel wheels seqio-nightly
 python3 -c 'import sys, zipfile; zipfile.ZipFile(sys.argv[1], "a").writestr("seqio/__init__.py", "REVISION = 0")' wheels/seqio_nightly-*.whl
 
-(cd /mnt/packages && make-wheel /opt/stand-in/wheels triton)
+(cd /mnt/packages && make-wheel /opt/stand-in/wheels triton tensorflow=2.18.0)
 
 # One folder for each release in the manifest; see releases.ts.
 shopt -s nullglob
