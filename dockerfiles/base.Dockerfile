@@ -20,7 +20,7 @@ RUN python3 -m venv /opt/venv \
 ARG NEWEST_PYTHON PIP_DATE
 RUN python=$(python -c 'import sys; print(*sys.version_info[:2], sep=".")') \
  && if [ -n "${NEWEST_PYTHON}" ] && dpkg --compare-versions "${python}" gt "${NEWEST_PYTHON}"; then \
-      echo "This image has Python ${python}, and these flavors' packages end at ${NEWEST_PYTHON}. Use Ubuntu 24.04." >&2; \
+      echo "This image has Python ${python}, but these flavors need ${NEWEST_PYTHON} or older. Use Ubuntu 24.04." >&2; \
       exit 1; \
     fi \
  && if [ -n "${PIP_DATE}" ] && [ -z "${PIP_INDEX}${PIP_LINKS}" ]; then \

@@ -10,9 +10,8 @@ from praxis import base_layer, optimizers, pax_fiddle, schedules
 importlib.import_module("paxml.train")
 importlib.import_module("paxml.tasks.lm.params.lm_cloud")
 
-optimizer = pax_fiddle.Config(
-    optimizers.Sgd, learning_rate=1.0, lr_schedule=pax_fiddle.Config(schedules.Constant), clip_gradient_norm_to_value=1.0
-)
+schedule = pax_fiddle.Config(schedules.Constant)
+optimizer = pax_fiddle.Config(optimizers.Sgd, learning_rate=1.0, lr_schedule=schedule, clip_gradient_norm_to_value=1.0)
 config = pax_fiddle.Config(learners.Learner, name="learner", loss_name="loss", optimizer=optimizer)
 learner = base_layer.instantiate(config)
 with base_layer.JaxContext.new_context():
