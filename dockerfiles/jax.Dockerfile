@@ -1,7 +1,11 @@
 ARG BASE_IMAGE
 # imgbuild sets each to a version while that source is at its release and has no patches.
-ARG RELEASE_JAX RELEASE_XLA
+ARG RELEASE_JAX RELEASE_XLA RELEASE_TRANSFORMER_ENGINE
 ARG JAXLIB=${RELEASE_JAX:+${RELEASE_XLA:+released}}
+# Transformer Engine needs CUDA. At its release it is omitted, unless TRANSFORMER_ENGINE says "released" or "compiled".
+ARG CPU_ONLY TRANSFORMER_ENGINE
+ARG ENGINE_ON_CPU=${CPU_ONLY:+omitted}
+ARG ENGINE_AT_RELEASE=${RELEASE_TRANSFORMER_ENGINE:+${TRANSFORMER_ENGINE:-omitted}}
 
 FROM ${BASE_IMAGE} AS jaxlib-released
 ARG RELEASE_JAX
@@ -36,12 +40,26 @@ ARG CONSTRAINTS=current
 COPY constraints/${CONSTRAINTS}.txt /opt/constraints.d/
 COPY --chmod=755 bin/build-transformer-engine /usr/local/bin/
 
-# It follows jaxlib, whose headers it needs, so the two compilations never compete for memory.
-FROM jaxlib AS transformer-engine
-ARG CUDA_ARCHS RELEASE_TRANSFORMER_ENGINE URLREF_TRANSFORMER_ENGINE WITH_TRANSFORMER_ENGINE
+# These follow jaxlib, whose headers they need, so the two compilations never compete for memory. Each leaves in /out
+# what it adds to /opt.
+FROM jaxlib AS transformer-engine-omitted
+RUN mkdir /out
+
+FROM jaxlib AS transformer-engine-released
+ARG RELEASE_TRANSFORMER_ENGINE
+RUN build-transformer-engine "${RELEASE_TRANSFORMER_ENGINE}" \
+ && mkdir /out && cd /opt && cp --parents wheels/transformer_engine*.whl requirements.d/transformer-engine.in /out
+
+FROM jaxlib AS transformer-engine-compiled
+ARG CUDA_ARCHS URLREF_TRANSFORMER_ENGINE
 RUN --mount=from=sources,source=patches/transformer-engine,target=/mnt/patches/transformer-engine \
-    --mount=source=bin/gather-transformer-engine,target=/mnt/gather-transformer-engine \
-    bash /mnt/gather-transformer-engine /out
+    checkout transformer-engine "${URLREF_TRANSFORMER_ENGINE}" \
+ && apply-patches transformer-engine \
+ && build-transformer-engine \
+ && mkdir /out && cd /opt && cp --parents wheels/transformer_engine*.whl requirements.d/transformer-engine.in /out \
+ && mv transformer-engine /out
+
+FROM transformer-engine-${ENGINE_ON_CPU:-${ENGINE_AT_RELEASE:-compiled}} AS transformer-engine
 
 FROM jaxlib AS mealkit
 ENV XLA_FLAGS=--xla_gpu_enable_latency_hiding_scheduler=true NVTE_FRAMEWORK=jax

@@ -1,13 +1,17 @@
 ARG BASE_IMAGE
-FROM ${BASE_IMAGE} AS mealkit
-RUN [ -z "${CPU_ONLY}" ] || { echo 'Triton compiles only for GPUs: unset JAX_CPU_BASE, or leave this flavor out' >&2; exit 1; }
+ARG CPU_ONLY
 
+FROM ${BASE_IMAGE} AS tools
 # Triton's wheel brings older copies of these, which may not know this image's GPUs.
 ENV TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas \
     TRITON_CUOBJDUMP_PATH=/usr/local/cuda/bin/cuobjdump \
     TRITON_NVDISASM_PATH=/usr/local/cuda/bin/nvdisasm
 RUN test -x "${TRITON_PTXAS_PATH}" && test -x "${TRITON_CUOBJDUMP_PATH}" && test -x "${TRITON_NVDISASM_PATH}"
 
+# Without CUDA, the wheel's own copies can still compile kernels.
+FROM ${BASE_IMAGE} AS tools-bundled
+
+FROM tools${CPU_ONLY:+-bundled} AS mealkit
 # jax-triton asks for a released Triton, so none is compiled here.
 ARG URLREF_JAX_TRITON
 RUN --mount=from=sources,source=patches,target=/mnt/patches \

@@ -1,12 +1,13 @@
 parent: base
 priority: 1000
-slowUnderEmulation: { unlessReleased: [jax, xla, transformer-engine] }
+slowUnderEmulation: { stages: [jaxlib-builder, transformer-engine-compiled] }
 sources: [jax, xla, flax, transformer-engine]
 args:
   # Such as "9.0 10.0". Empty means all that the CUDA image lists.
   CUDA_ARCHS: ${JAX_CUDA_ARCHS:-}
-  # Any value adds Transformer Engine where it would be left out: when it is at its release.
-  WITH_TRANSFORMER_ENGINE: ${JAX_TRANSFORMER_ENGINE:-}
+  CPU_ONLY: ${JAX_CPU_BASE:+1}
+  # The pinned Transformer Engine has no released packages, so it is left out unless it is asked for.
+  TRANSFORMER_ENGINE: ${JAX_TRANSFORMER_ENGINE:+compiled}
 volatileArgs:
   # The URL of a remote cache, or "local" for one that stays on the builder.
   BAZEL_CACHE: ${BAZEL_CACHE:-}

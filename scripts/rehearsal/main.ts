@@ -78,7 +78,7 @@ const RELEASED: Held = { commit: null, revision: 'release', patches: [] };
 /** What a flavor holds of a source with the shipped pins and settings. */
 function asShipped(name: string, { name: source, as, commit, release, patches }: Upstream): Held {
   // The settings are unset, so only a flavor's own fixed value asks for it.
-  const isAskedFor = lineOf(name).some((member) => /^[^$]/.test(family[member]?.args?.WITH_TRANSFORMER_ENGINE ?? ''));
+  const isAskedFor = lineOf(name).some((member) => /^[^$]/.test(family[member]?.args?.TRANSFORMER_ENGINE ?? ''));
   if (release) return as === 'transformer-engine' && !isAskedFor ? null : RELEASED;
   // An upstream-* flavor leaves its own sources' patches to its child.
   const isUnpatched = name.startsWith('upstream-') && family[name]?.sources?.includes(source);
@@ -139,7 +139,7 @@ interface Route {
   archs: readonly string[];
   settings?: NodeJS.ProcessEnv;
   flags?: readonly string[];
-  /** Whether one of jax's sources is not at its release. */
+  /** Whether jaxlib or Transformer Engine is compiled. */
   isSlow?: boolean;
 }
 
@@ -213,7 +213,7 @@ async function tryOtherRoutes(): Promise<void> {
   const first = archs.slice(0, 1);
   await step('Add Transformer Engine to the released JAX', () =>
     tryJax(
-      { archs: first, settings: { JAX_TRANSFORMER_ENGINE: '1' } },
+      { archs: first, settings: { JAX_TRANSFORMER_ENGINE: '1' }, isSlow: true },
       { 'transformer-engine': checkedOut('transformer-engine', 'pin') },
     ),
   );

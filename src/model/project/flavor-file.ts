@@ -71,7 +71,7 @@ export const flavorSchema = keys({
   slowUnderEmulation: z
     .union([
       flag,
-      keys({ unlessReleased: namesOf(word).describe('No warning while all of these sources are at their release.') }),
+      keys({ stages: namesOf(word).describe('Warn only when the build needs one of these Dockerfile stages.') }),
     ])
     .optional()
     .describe('Warn before building it for another architecture with no builder of its own.'),

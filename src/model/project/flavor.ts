@@ -5,6 +5,7 @@ import type { Arch } from '../../base/names/platform.js';
 import { sameRepository, type Repository } from '../../base/names/reference.js';
 import type { Once } from '../../base/once.js';
 import type { Problems } from '../../base/problems.js';
+import { suggest } from '../../base/suggest.js';
 import type { Dockerfile } from '../../outside/docker/dockerfile.js';
 import { findSource, sourceKey, type Source, type SourceManifest } from '../sources/manifest.js';
 import { sourceArgNames } from '../sources/pins.js';
@@ -49,11 +50,11 @@ export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined
     if (recipe) recipes.set(each, recipe);
   }
   await checkContexts(file, family);
+  checkSlowStages(file, [...recipes.values()], family);
   const untested = keys.untested ?? [];
   const tests = Object.entries(keys.tests ?? {}).flatMap(
     ([suite, suiteKeys]) => problems.attempt(() => resolveSuite(suite, suiteKeys, { arch, untested, locate })) ?? [],
   );
-  const sources = sourcesOf(file, family);
   const [own, shared] = [keys.tags, family.keys.tags];
   return {
     ...{ name, locate, parent, arch, recipes, tests, untested },
@@ -61,7 +62,7 @@ export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined
     stages: problems.attempt(() => stagesOf(file, [...recipes.values()])) ?? [],
     priority: keys.priority ?? DEFAULT_PRIORITY,
     context: projectPath(root, keys.context ?? 'dockerfiles'),
-    sources,
+    sources: sourcesOf(file, family),
     refresh: { mealkit: keys.refresh?.mealkit ?? 'never', final: keys.refresh?.final ?? 'never' },
     contexts: keys.contexts ?? {},
     secrets: keys.secrets ?? {},
@@ -69,7 +70,7 @@ export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined
     labels: keys.labels ?? {},
     artifacts: keys.artifacts ?? {},
     timeout: keys.timeout,
-    slowUnderEmulation: slowUnderEmulation(file, sources, family),
+    slowUnderEmulation: keys.slowUnderEmulation ?? false,
     runner: keys.runner,
     experimental: keys.experimental ?? false,
     targets: { mealkit: stageTargets(file, 'mealkit', family), final: stageTargets(file, 'final', family) },
@@ -133,22 +134,14 @@ function sourcesOf({ keys, locate }: FlavorFile, { manifest, problems }: Family)
   return sources;
 }
 
-function slowUnderEmulation(
-  { keys, locate }: FlavorFile,
-  sources: readonly Source[],
-  { manifest, problems }: Family,
-): Flavor['slowUnderEmulation'] {
-  const { slowUnderEmulation: given = false } = keys;
-  if (typeof given === 'boolean') return given;
-  const unlessReleased = given.unlessReleased.flatMap((wanted, index) => {
-    const source = sources.find(({ name, as }) => [name, as].map(sourceKey).includes(sourceKey(wanted)));
-    if (!source && manifest) {
-      const location = locate('slowUnderEmulation', 'unlessReleased', index);
-      problems.add({ message: `${wanted} is not one of this flavor's sources`, hint: 'Add it to sources.', location });
-    }
-    return source ?? [];
-  });
-  return { unlessReleased };
+function checkSlowStages({ keys, locate }: FlavorFile, recipes: readonly Recipe[], { problems }: Family): void {
+  if (typeof keys.slowUnderEmulation !== 'object' || recipes.length === 0) return;
+  const known = recipes.flatMap(({ dockerfile }) => dockerfile.stages.flatMap(({ name }) => name ?? []));
+  for (const [index, stage] of keys.slowUnderEmulation.stages.entries()) {
+    if (known.includes(stage.toLowerCase())) continue;
+    const location = locate('slowUnderEmulation', 'stages', index);
+    problems.add({ message: `its Dockerfile has no stage "${stage}"`, hint: suggest(stage, known), location });
+  }
 }
 
 function stageTargets({ name, keys, locate }: FlavorFile, stage: Stage, family: Family): Target[] {

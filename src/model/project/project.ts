@@ -59,8 +59,8 @@ export interface Flavor {
   readonly timeout?: number;
   readonly runner?: Runner;
   readonly experimental: boolean;
-  /** Whether it compiles for long: always, never, or when one of these sources is not at its release. */
-  readonly slowUnderEmulation: boolean | { readonly unlessReleased: readonly Source[] };
+  /** Whether it compiles for long: always, never, or when the build needs one of these Dockerfile stages. */
+  readonly slowUnderEmulation: boolean | { readonly stages: readonly string[] };
   readonly tests: readonly Suite[];
   readonly untested: readonly Arch[];
   /** The first of each list is the main one, and the rest are its mirrors. */

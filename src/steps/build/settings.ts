@@ -11,6 +11,7 @@ import type { Flavor, Project } from '../../model/project/project.js';
 import { projectPath } from '../../model/project/recipes.js';
 import { repositoryOf } from '../../model/project/targets.js';
 import { expand, type Setting } from '../../model/project/variables.js';
+import { ingredientsOf } from './ingredients.js';
 import type { Job } from './jobs.js';
 import type { Run } from './run.js';
 
@@ -60,9 +61,10 @@ export async function buildSettings(jobs: readonly Job[], run: Run): Promise<Bui
   }
   const builders = new Map(jobs.map(({ arch }) => [arch, valueOf(build.builders[arch])]));
   problems.throwIfAny();
-  for (const { flavor, arch, stage } of jobs) {
+  for (const job of jobs) {
+    const { flavor, arch } = job;
     const isEmulated = arch !== hostArch() && !builders.get(arch);
-    if (!isEmulated || stage !== firstStage(flavor) || !(await willCompile(flavor, run))) continue;
+    if (!isEmulated || !(await willCompile(job, run))) continue;
     warn(
       `${flavor.name} compiles for many hours under emulation: name a native ${arch} builder in build.builders.${arch}`,
     );
@@ -74,10 +76,11 @@ export async function buildSettings(jobs: readonly Job[], run: Run): Promise<Bui
   };
 }
 
-async function willCompile({ slowUnderEmulation }: Flavor, { pinOf }: Run): Promise<boolean> {
-  if (typeof slowUnderEmulation === 'boolean') return slowUnderEmulation;
-  const pins = await Promise.all(slowUnderEmulation.unlessReleased.map(pinOf));
-  return pins.some(({ pin }) => !pin.release);
+async function willCompile(job: Job, run: Run): Promise<boolean> {
+  const { slowUnderEmulation } = job.flavor;
+  if (typeof slowUnderEmulation === 'boolean') return slowUnderEmulation && job.stage === firstStage(job.flavor);
+  const { stages } = (await ingredientsOf(job, run)).reach();
+  return [...stages.keys()].some(({ name }) => slowUnderEmulation.stages.some((slow) => slow.toLowerCase() === name));
 }
 
 export function secretsOf({ secrets }: Flavor, project: Project): Flavor['secrets'] {

@@ -24,7 +24,7 @@ const flavor = (source: string) => ({
   image: 'scratch',
   dockerfile: 'dockerfiles/lib.Dockerfile',
   sources: [source],
-  slowUnderEmulation: { unlessReleased: 'lib' },
+  slowUnderEmulation: { stages: 'lib-compiled' },
 });
 
 beforeEach(() => {
@@ -34,7 +34,11 @@ beforeEach(() => {
     'flavors/new.yaml': flavor('lib'),
     'flavors/old.yaml': flavor('lib-old'),
     'dockerfiles/lib.Dockerfile': [
-      'FROM scratch',
+      'ARG RELEASE_LIB',
+      'ARG ROUTE=${RELEASE_LIB:+released}',
+      'FROM scratch AS lib-released',
+      'FROM scratch AS lib-compiled',
+      'FROM lib-${ROUTE:-compiled}',
       'ARG URLREF_LIB RELEASE_LIB',
       'COPY --from=sources patches/lib /patches',
       'LABEL seen="${RELEASE_LIB}|${URLREF_LIB}"',
@@ -93,7 +97,7 @@ test.each([
 test.each([
   [{ sources: ['lib', 'lib-old'] }, 'would know both lib and lib-old as "lib"'],
   [{ args: { RELEASE_LIB: '3' } }, 'imgbuild sets RELEASE_LIB itself'],
-  [{ slowUnderEmulation: { unlessReleased: ['other'] } }, "other is not one of this flavor's sources"],
+  [{ slowUnderEmulation: { stages: ['other'] } }, 'its Dockerfile has no stage "other"'],
 ])('%j is a mistake', async (keys, message) => {
   project.write({ 'flavors/new.yaml': { ...flavor('lib'), ...keys } });
   const { code, stderr } = await project.imgbuild('plan new');

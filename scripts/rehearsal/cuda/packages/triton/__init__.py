@@ -10,4 +10,4 @@ def jit(function):
 
 
 def compile(source, target):
-    return SimpleNamespace(asm={"cubin": Path(os.environ["TRITON_PTXAS_PATH"]).read_bytes()})
+    return SimpleNamespace(asm={"cubin": Path(os.environ.get("TRITON_PTXAS_PATH", "/bin/true")).read_bytes()})

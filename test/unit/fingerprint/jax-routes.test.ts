@@ -1,0 +1,31 @@
+import { expect, test } from 'vitest';
+import { inWorkspace } from '../../../src/model/project/workspace.js';
+import { ingredientsOf } from '../../../src/steps/build/ingredients.js';
+import { startRun } from '../../../src/steps/build/run.js';
+import { ROOT } from '../../support/cli.js';
+
+const OTHER = `#${'a'.repeat(40)}`;
+const CPU = { JAX_CPU_BASE: 'ubuntu:24.04' };
+
+/** The stages that compile, and that would draw the warning about emulation, among those that the mealkit needs. */
+function slowStages(flavor: string, env: Record<string, string>, sourceOverrides: string[]) {
+  return inWorkspace({ cwd: ROOT, env }, async (workspace) => {
+    const run = await startRun(workspace, { flavors: [flavor], arch: ['amd64'], stage: 'mealkit', sourceOverrides });
+    const job = run.jobs.at(-1)!;
+    const needed = [...(await ingredientsOf(job, run)).reach().stages.keys()].map(({ name }) => name);
+    return (job.flavor.slowUnderEmulation as { stages: string[] }).stages.filter((name) => needed.includes(name));
+  });
+}
+
+test.each([
+  ['jax', {}, [], []],
+  ['jax-2025', {}, [], []],
+  ['jax', { JAX_TRANSFORMER_ENGINE: '1' }, [], ['transformer-engine-compiled']],
+  ['jax', {}, [`xla=${OTHER}`], ['jaxlib-builder']],
+  ['jax', {}, [`flax=${OTHER}`], []],
+  ['jax-2025', {}, [`jax=${OTHER}`, `transformer-engine=${OTHER}`], ['jaxlib-builder', 'transformer-engine-compiled']],
+  ['jax', CPU, [`transformer-engine=${OTHER}`], []],
+  ['jax', CPU, [`jax=${OTHER}`], ['jaxlib-builder']],
+])('%s with %j and the overrides %j compiles %j', async (flavor, env, overrides, compiled) => {
+  expect(await slowStages(flavor, env, overrides)).toEqual(compiled);
+});
