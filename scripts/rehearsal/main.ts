@@ -201,6 +201,15 @@ async function bumpT5x(): Promise<void> {
     await probe('t5x', arch, { t5x: { ...checkedOut('t5x', 'tip')!, patches: patches.toSorted() } });
 }
 
+// t5x must not ask for the Transformer Engine that a CPU image lacks, nor triton for CUDA's tools.
+const DIFFERENT_ON_CPU = names.filter((name) => ['t5x', 'triton'].includes(name) && archsOf(name).includes(archs[0]!));
+
+async function tryChildrenOnCpu(): Promise<void> {
+  const first = archs.slice(0, 1);
+  await build(DIFFERENT_ON_CPU, { archs: first, settings: ON_CPU });
+  for (const name of DIFFERENT_ON_CPU) await verify(name, first);
+}
+
 /** Builds jax by one route, runs its smoke suite, and looks into it. */
 async function tryJax(route: Route, changes: Record<string, Held>): Promise<void> {
   const finals = (await build(['jax'], route)).filter(({ flavor, stage }) => flavor === 'jax' && stage === 'final');
@@ -265,6 +274,7 @@ await step('Look into the published images', async () => {
   for (const name of names) for (const arch of archsOf(name)) await probe(name, arch);
 });
 if (names.includes('t5x')) await step('Bump one upstream', bumpT5x);
+if (DIFFERENT_ON_CPU.length > 0) await step('Build the flavors that differ on a CPU', tryChildrenOnCpu);
 if (names.includes('jax')) {
   await step('Refuse a git dependency with no pin', refuseUnpinned);
   await step('Fail the smoke suite on a wrong result', failSmoke);

@@ -105,9 +105,7 @@ import jax
 assert os.environ['NVTE_FRAMEWORK'] == 'jax' and int(os.environ['MAX_JOBS']) > 0
 version('pybind11')
 `;
-const ENGINE_BINDING = {
-  'transformer_engine_jax/__init__.py': "registrations = lambda: {'te_fused_attn_forward': 0}\n",
-};
+const ENGINE_BINDING = "registrations = lambda: {'te_fused_attn_forward': 0}\n";
 
 function jax(version: string): StandIn {
   const plugins = [12, 13].flatMap((major) => [`jax-cuda${major}-plugin`, `jax-cuda${major}-pjrt`]);
@@ -131,22 +129,25 @@ function jax(version: string): StandIn {
 
 function transformerEngine(version: string): StandIn {
   const frontend = version.startsWith('1.') ? [] : ['nvidia-cudnn-frontend'];
+  const module = `${version.startsWith('1.') ? 'transformer_engine.' : ''}transformer_engine_jax`;
+  const compiled = { [`${module.replace('.', '/')}/__init__.py`]: ENGINE_BINDING };
   const checks = lines(
     CHECK_ENGINE_BUILD,
     "assert all(arch.isdigit() for arch in os.environ['NVTE_CUDA_ARCHS'].split(';'))",
     ...frontend.map((name) => `version('${name}')`),
   );
   const source = python('transformer_engine', 'transformer_engine', '', {
-    'setup.py': checks + setup('transformer_engine', requires('jax', 'flax', ...frontend)),
+    'setup.py':
+      checks + setup('transformer_engine', requires('jax', 'flax', ...frontend)).replace("'1.0'", `'${version}'`),
     'build_tools/VERSION.txt': `${version}\n`,
-    'transformer_engine/jax/__init__.py': 'import transformer_engine_jax\n',
-    ...ENGINE_BINDING,
+    'transformer_engine/jax/__init__.py': `import ${module}\n`,
+    ...compiled,
   });
   if (version.includes('.dev')) return source;
 
   const binding = {
     'setup.py': CHECK_ENGINE_BUILD + setup('transformer_engine_jax').replace("'1.0'", `'${version}'`),
-    ...ENGINE_BINDING,
+    ...compiled,
   };
   const wheels = ['transformer-engine', 'transformer-engine-cu12', 'transformer-engine-cu13'];
   return { ...source, released: { wheels, sdists: { transformer_engine_jax: binding } } };
