@@ -35,10 +35,10 @@ export async function resolvePin(
     contents = (await freezePatches({ ...source, url: own.url }, commit, upstreams, false)).map(
       ({ content }) => content,
     );
+    // Naming a frozen entry would also move its pin.
+    const remedy = `${own.frozen ? 'set its tracking_ref to its pin, and ' : ''}"imgbuild bump ${name}" freezes them`;
     if (!override.patches)
-      warn(
-        `${name} has patches that are not frozen, so this run fetches ${loose.join(', ')}: "imgbuild bump ${name}" freezes them`,
-      );
+      warn(`${name} has patches that are not frozen, so this run fetches ${loose.join(', ')}: ${remedy}`);
   }
   const patches = source.patches.flatMap((patch, index) =>
     contents[index]?.length ? [pinnedPatch(patchFileName(patch), contents[index])] : [],

@@ -103,3 +103,12 @@ test.each([
   const { code, stderr } = await project.imgbuild('plan new');
   expect([code, stderr]).toEqual([2, expect.stringMatching(new RegExp(`flavors/new.yaml:\\d+.*${message}`))]);
 });
+
+test("a frozen entry's patches can be frozen without moving its pin, as the warning says", async () => {
+  const patched = { ...entry(tip, '3.0'), frozen: true, patches: { 'pull/1/head': null } };
+  project.write({ 'manifest.yaml': { lib: patched, 'lib-old': { ...entry(old, '1.10'), as: 'lib' } } });
+  expect((await project.imgbuild('plan new')).stderr).toContain('set its tracking_ref to its pin');
+  project.write({ 'manifest.yaml': project.read('manifest.yaml').replace('main', tip) });
+  expect((await project.json('bump lib')).sources).toMatchObject([{ from: tip, to: tip }]);
+  expect((await project.imgbuild('plan new')).stderr).toBe('');
+});
