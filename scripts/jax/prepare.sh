@@ -6,7 +6,7 @@ set -euo pipefail
 HERE=$(cd "$(dirname "$0")" && pwd)
 source "$HERE/../rig/common.sh"
 source "$RIG/apt.sh"
-source "$HERE/conda.sh"
+source "$RIG/conda.sh"
 
 kind=${1:-}
 [[ $kind == cpu || $kind == cuda ]] || die "usage: prepare.sh cpu|cuda"

@@ -4,6 +4,7 @@
 # micromamba installs them from conda-forge, once, into IMGBUILD_RIG_CACHE.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
+source "$RIG/conda.sh"
 
 (($# > 0)) || die "usage: peers.sh COMMAND [ARG...]"
 
@@ -13,28 +14,9 @@ packages=(
 )
 programs=(crane oras cosign docker-buildx actionlint moto_server)
 
-# Named after its content, so that a new pin never changes the programs of a run that is under way.
-home=$CACHE/peers-$(echo "${packages[*]} ${programs[*]}" | cksum | cut -d ' ' -f 1)
+prefix=$(conda_environment peers "${packages[@]}")
+# The environment's own bin would also hide the machine's openssl and python.
+mkdir -p "$prefix/programs"
+for program in "${programs[@]}"; do [[ -L $prefix/programs/$program ]] || ln -sf "../bin/$program" "$prefix/programs/"; done
 
-install_peers() {
-  has micromamba || die "micromamba is needed to install ${programs[*]}; put it on PATH"
-  say "will install these packages from conda-forge in $home:"
-  say "  ${packages[*]}"
-  rm -rf "$home"
-  micromamba create --yes --quiet --prefix "$home/env" --override-channels --channel conda-forge "${packages[@]}" >&2
-  # The environment's own bin would also hide the machine's openssl and python.
-  mkdir "$home/links"
-  for program in "${programs[@]}"; do ln -s "../env/bin/$program" "$home/links/"; done
-  # Last, so that an interrupted install starts over.
-  mv "$home/links" "$home/bin"
-}
-
-if [[ ! -d $home/bin ]]; then
-  mkdir -p "$CACHE"
-  (
-    if has flock; then flock 9; fi
-    [[ -d $home/bin ]] || install_peers
-  ) 9>"$CACHE/peers.lock"
-fi
-
-PATH=$home/bin:$PATH exec "$@"
+PATH=$prefix/programs:$PATH exec "$@"
