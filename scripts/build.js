@@ -89,7 +89,7 @@ function writeTypes() {
 
 async function writeSchemas() {
   const outfile = path.resolve('dist/json-schemas.js');
-  await build({ ...esm, entryPoints: ['src/model/project/json-schemas.ts'], outfile });
+  await build({ ...esm, entryPoints: ['src/config/project/json-schemas.ts'], outfile });
   const { jsonSchemas } = await import(pathToFileURL(outfile).href);
   mkdirSync('docs/schemas', { recursive: true });
   for (const [name, schema] of Object.entries(jsonSchemas())) {

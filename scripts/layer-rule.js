@@ -1,40 +1,42 @@
 import path from 'node:path';
 
-/** Top to bottom. A module imports from lower layers, and from its own layer only along an arrow. */
-const LAYERS = ['surface', 'flows', 'steps', 'state', 'model', 'outside', 'base'];
-const ARROWS = {
-  cli: ['index'],
-  pipeline: ['triage', 'report', 'ci', 'setup'],
-  project: ['tags', 'sources'],
-  docker: ['oci'],
-};
+/**
+ * The folders of src, top to bottom. A folder imports from every row below its own, and from no other folder of its
+ * row. docs/architecture.md has the same table.
+ */
+const ROWS = [
+  ['cli'],
+  ['index'],
+  ['nightly'],
+  ['ci', 'report', 'setup', 'triage'],
+  ['inspect'],
+  ['release', 'verify', 'build', 'sources'],
+  ['run'],
+  ['catalog'],
+  ['config'],
+  ['adapters'],
+  ['oci'],
+  ['base'],
+];
 const SRC = path.resolve(import.meta.dirname, '../src');
 
-function locate(file) {
-  const [top, next] = path
-    .relative(SRC, file)
-    .replace(/\.[jt]s$/, '')
-    .split(path.sep);
-  return top === 'cli' || top === 'index' ? { layer: 'surface', module: top } : { layer: top, module: next };
-}
+const topFolder = (file) => path.relative(SRC, file).split(path.sep)[0].replace(/\.[jt]s$/, '');
+const findRow = (folder) => ROWS.findIndex((row) => row.includes(folder));
 
+/** A folder that is in no row may neither import nor be imported. */
 function isAllowed(from, to) {
-  if (!LAYERS.includes(from.layer) || !LAYERS.includes(to.layer)) return false;
-  if (from.layer !== to.layer) return LAYERS.indexOf(from.layer) < LAYERS.indexOf(to.layer);
-  return from.layer === 'base' || from.module === to.module || (ARROWS[from.module] ?? []).includes(to.module);
+  return findRow(from) >= 0 && (from === to || findRow(from) < findRow(to));
 }
 
 export const layers = {
   meta: { type: 'problem', messages: { layer: '{{from}} may not import {{to}}: see docs/architecture.md' } },
   create(context) {
-    const from = locate(context.filename);
+    const from = topFolder(context.filename);
     const check = ({ source }) => {
       const specifier = source?.value;
       if (typeof specifier !== 'string' || !specifier.startsWith('.') || specifier.endsWith('/package.json')) return;
-      const to = locate(path.resolve(path.dirname(context.filename), specifier));
-      if (isAllowed(from, to)) return;
-      const data = { from: `${from.layer}/${from.module}`, to: `${to.layer}/${to.module}` };
-      context.report({ node: source, messageId: 'layer', data });
+      const to = topFolder(path.resolve(path.dirname(context.filename), specifier));
+      if (!isAllowed(from, to)) context.report({ node: source, messageId: 'layer', data: { from, to } });
     };
     return {
       ImportDeclaration: check,

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { runContext } from '../../src/base/events.js';
 import { parseRepository } from '../../src/base/names/reference.js';
-import { MANIFEST_TYPES } from '../../src/outside/oci/parse-manifest.js';
-import type { Store } from '../../src/outside/oci/store.js';
-import { Stores } from '../../src/outside/oci/stores.js';
+import { MANIFEST_TYPES } from '../../src/oci/parse-manifest.js';
+import type { Store } from '../../src/oci/store.js';
+import { Stores } from '../../src/oci/stores.js';
 
 /** For putting a job's sources in place. */
 export async function withStore<T>(repository: string, work: (store: Store) => Promise<T>): Promise<T> {

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import pLimit from 'p-limit';
 import { groupBy } from '../../src/base/collections.js';
-import { Label } from '../../src/state/fingerprint/labels.js';
+import { Label } from '../../src/catalog/labels.js';
 import { digestOf } from '../../src/base/names/digest.js';
-import { RECORD_VERSION } from '../../src/state/records/record.js';
+import { RECORD_VERSION } from '../../src/run/records/record.js';
 import { familyFiles } from '../../test/support/family.js';
 import { noise, pushImage, type PushedImage } from '../../test/support/images.js';
 import type { Folder } from '../../test/support/project.js';

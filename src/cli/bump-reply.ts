@@ -1,6 +1,6 @@
 import { markdownTable, markdownText } from '../base/markdown.js';
 import type { BumpResult } from '../index.js';
-import type { Landing } from '../steps/bump/land.js';
+import type { Landing } from '../sources/land.js';
 import type { Reply } from './command.js';
 import { table, tally } from './table.js';
 

@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import { describeError, describeProblem, failure, ImgbuildError, systemCode } from '../base/errors.js';
 import { hideCredentials } from '../base/names/url.js';
 import { printable } from '../base/text.js';
-import { defuse, isActions, writeJobSummary, writeStepOutputs } from '../outside/github/step-files.js';
+import { defuse, isActions, writeJobSummary, writeStepOutputs } from '../adapters/github/step-files.js';
 import type { Perform, Reply } from './command.js';
 import { Progress } from './progress.js';
 

@@ -2,7 +2,7 @@ import { styleText } from 'node:util';
 import type { Location } from '../base/errors.js';
 import type { ImgbuildEvent } from '../base/events.js';
 import { count, formatSeconds, printable } from '../base/text.js';
-import { annotation, defuse, isActions } from '../outside/github/step-files.js';
+import { annotation, defuse, isActions } from '../adapters/github/step-files.js';
 import { Transfers } from './transfers.js';
 
 const FRAME_MS = 100;

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { useSites, type Site } from '../e2e/publish/site.js';
+import { useSites, type Site } from '../support/project-fixture.js';
 import { run } from '../support/cli.js';
 
 const newSite = useSites();

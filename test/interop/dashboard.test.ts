@@ -1,9 +1,9 @@
 import { pathToFileURL } from 'node:url';
 import { chromium, type Browser, type BrowserContextOptions, type Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
-import { dashboardOf } from '../../src/flows/report/dashboard/page.js';
-import { useSites } from '../e2e/publish/site.js';
-import { Desk } from '../e2e/verify/desk.js';
+import { dashboardOf } from '../../src/report/dashboard/page.js';
+import { useSites } from '../support/project-fixture.js';
+import { Desk } from '../support/release-fixture.js';
 import { ROOT, run } from '../support/cli.js';
 import { badNight } from '../unit/report/made-up.js';
 

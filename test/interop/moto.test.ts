@@ -1,6 +1,6 @@
 import { DescribeRepositoriesCommand, ECRClient } from '@aws-sdk/client-ecr';
 import { expect, it, onTestFinished } from 'vitest';
-import { outcomes, useSites } from '../e2e/publish/site.js';
+import { outcomes, useSites } from '../support/project-fixture.js';
 import { start } from '../support/cli.js';
 
 // The password that moto issues for its default account.

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { useSites } from '../e2e/publish/site.js';
-import { completed, Desk, writing } from '../e2e/verify/desk.js';
+import { useSites } from '../support/project-fixture.js';
+import { completed, Desk, writing } from '../support/release-fixture.js';
 import { run } from '../support/cli.js';
 
 const newSite = useSites();

@@ -6,7 +6,7 @@ import { Repo } from '../support/git.js';
 import { Folder } from '../support/project.js';
 import { digestAt, platformsAt, tagsAt } from '../support/skopeo.js';
 import { runStep } from './actions-runner.js';
-import { jobsWith, openSite, passed, type Site } from './workflow-site.js';
+import { jobsWith, openSite, passed, type Site } from './workflow-fixture.js';
 
 // One story: each test goes on from what the last one left.
 

@@ -5,15 +5,15 @@ import tar from 'tar-stream';
 import { digestHex, digestOf, type Digest } from '../../src/base/names/digest.js';
 import type { Platform } from '../../src/base/names/platform.js';
 import { formatReference } from '../../src/base/names/reference.js';
-import { writeBlob } from '../../src/outside/oci/content.js';
+import { writeBlob } from '../../src/oci/content.js';
 import {
   encodeManifest,
   MediaType,
   type Annotations,
   type Descriptor,
   type Manifest,
-} from '../../src/outside/oci/manifest.js';
-import type { Store } from '../../src/outside/oci/store.js';
+} from '../../src/oci/manifest.js';
+import type { Store } from '../../src/oci/store.js';
 
 const TYPES = {
   oci: {

@@ -1,5 +1,5 @@
 import path from 'node:path';
-import type { CiPlanOptions } from '../../flows/pipeline/ci-plan.js';
+import type { CiPlanOptions } from '../../nightly/ci-plan.js';
 import { workflows } from '../../index.js';
 import { familyReply } from '../build-flags.js';
 import { examples, type Register } from '../command.js';
@@ -30,8 +30,8 @@ export const ciCommand: Register = (program, perform) => {
     .action((flags: CiPlanOptions) =>
       perform(async (common) => {
         const [{ inWorkspace }, { planWorkflow }] = await Promise.all([
-          import('../../model/project/workspace.js'),
-          import('../../flows/pipeline/ci-plan.js'),
+          import('../../run/workspace.js'),
+          import('../../nightly/ci-plan.js'),
         ]);
         const json = await inWorkspace({ ...common, ...flags }, (workspace) => planWorkflow(workspace, flags));
         return {
@@ -47,7 +47,7 @@ export const ciCommand: Register = (program, perform) => {
     .addHelpText('after', examples('ci alert'))
     .action(() =>
       perform(async (common) => {
-        const json = await (await import('../../flows/ci/alert.js')).fileAlert(common);
+        const json = await (await import('../../ci/alert.js')).fileAlert(common);
         return { json, text: json.url };
       }),
     );

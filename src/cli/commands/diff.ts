@@ -1,6 +1,6 @@
 import { markdownCode } from '../../base/markdown.js';
 import { diff, type DiffOptions } from '../../index.js';
-import { describeDiff } from '../../steps/inspect/diff-text.js';
+import { describeDiff } from '../../inspect/diff-text.js';
 import { archOption, examples, list, mockOption, type Register } from '../command.js';
 
 export const diffCommand: Register = (program, perform) => {

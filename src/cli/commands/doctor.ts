@@ -9,7 +9,7 @@ export const doctorCommand: Register = (program, perform) => {
     .addHelpText('after', examples('doctor'))
     .action(() =>
       perform(async (common) => {
-        const { diagnose } = await import('../../flows/setup/doctor.js');
+        const { diagnose } = await import('../../setup/doctor.js');
         const json = await diagnose(common);
         const lines = json.checks.map(
           ({ name, status, message, fix }) => `${MARKS[status]} ${name}: ${message}${fix ? `\n    fix: ${fix}` : ''}`,

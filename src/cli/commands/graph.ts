@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { groupBy } from '../../base/collections.js';
 import { graph } from '../../index.js';
-import type { FlavorNode } from '../../steps/inspect/graph.js';
+import type { FlavorNode } from '../../inspect/graph.js';
 import { examples, type Register } from '../command.js';
 import { table } from '../table.js';
 

@@ -2,7 +2,7 @@ import { unique } from '../../base/collections.js';
 import { history, type History } from '../../index.js';
 import { examples, mockOption, type Register } from '../command.js';
 import { brief, table } from '../table.js';
-import { describePoint } from '../transition-reply.js';
+import { describePoint } from '../promotion-reply.js';
 
 export const historyCommand: Register = (program, perform) => {
   program

@@ -10,7 +10,7 @@ export const initCommand: Register = (program, perform) => {
     .addHelpText('after', examples('init my-images', 'init --template jax'))
     .action((dir: string | undefined, { template }: { template: string }) =>
       perform(async ({ cwd = '.' }) => {
-        const { initProject } = await import('../../flows/setup/init.js');
+        const { initProject } = await import('../../setup/init.js');
         const json = await initProject({ cwd: path.resolve(cwd, dir ?? '.'), template });
         const next = 'Next, in that folder: "imgbuild graph", "imgbuild flavor --all" and "imgbuild publish".';
         return {

@@ -1,6 +1,6 @@
 import { rollback, type RollbackOptions } from '../../index.js';
 import { examples, mockOption, type Register } from '../command.js';
-import { transitionReply } from '../transition-reply.js';
+import { transitionReply } from '../promotion-reply.js';
 
 export const rollbackCommand: Register = (program, perform) => {
   program

@@ -1,7 +1,7 @@
 import { usageError } from '../../base/errors.js';
 import { metadata, tags, type CommonOptions } from '../../index.js';
-import type { TagsOptions } from '../../steps/publish/family-tags.js';
-import type { RuleOptions } from '../../steps/publish/metadata.js';
+import type { TagsOptions } from '../../release/publish/family-tags.js';
+import type { RuleOptions } from '../../release/publish/metadata.js';
 import {
   dateOption,
   examples,

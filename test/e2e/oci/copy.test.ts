@@ -2,10 +2,10 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../../src/base/names/digest.js';
-import { readBlob, writeBlob } from '../../../src/outside/oci/content.js';
-import { copyContent, missingBlobs } from '../../../src/outside/oci/copy.js';
-import { parseManifest } from '../../../src/outside/oci/parse-manifest.js';
-import type { Store } from '../../../src/outside/oci/store.js';
+import { readBlob, writeBlob } from '../../../src/oci/content.js';
+import { copyContent, missingBlobs } from '../../../src/oci/copy.js';
+import { parseManifest } from '../../../src/oci/parse-manifest.js';
+import type { Store } from '../../../src/oci/store.js';
 import { noise, pushImage, pushIndex } from '../../support/images.js';
 import { client, expectWhole, failureOf, MIB, scratch, useRegistry } from './harness.js';
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { readAll, readBlob, writeBlob } from '../../../src/outside/oci/content.js';
-import { copyContent } from '../../../src/outside/oci/copy.js';
+import { readAll, readBlob, writeBlob } from '../../../src/oci/content.js';
+import { copyContent } from '../../../src/oci/copy.js';
 import { noise, pushImage } from '../../support/images.js';
 import { registryError } from '../../support/proxy.js';
 import { client, expectWhole, failureOf, MIB, useRegistry } from './harness.js';

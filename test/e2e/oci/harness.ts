@@ -6,9 +6,9 @@ import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import type { ImgbuildError } from '../../../src/base/errors.js';
 import { runContext, type Environment, type ImgbuildEvent } from '../../../src/base/events.js';
 import { parseRepository } from '../../../src/base/names/reference.js';
-import { readAll, requireManifest, storedBlobs } from '../../../src/outside/oci/content.js';
-import type { Store } from '../../../src/outside/oci/store.js';
-import { Stores, type StoresOptions } from '../../../src/outside/oci/stores.js';
+import { readAll, requireManifest, storedBlobs } from '../../../src/oci/content.js';
+import type { Store } from '../../../src/oci/store.js';
+import { Stores, type StoresOptions } from '../../../src/oci/stores.js';
 import { startProxy, type Proxy, type ProxyOptions } from '../../support/proxy.js';
 import { startRegistry, type Registry, type RegistryOptions } from '../../support/registry.js';
 

@@ -1,6 +1,6 @@
 // A process of its own for layout.test.ts: writes <count> tagged images, and prints each tag once it is set.
 import { runContext } from '../../../src/base/events.js';
-import { Stores } from '../../../src/outside/oci/stores.js';
+import { Stores } from '../../../src/oci/stores.js';
 import { noise, pushImage } from '../../support/images.js';
 
 const [path = '', prefix, count] = process.argv.slice(2);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { describe, expect, it } from 'vitest';
-import { writeBlob } from '../../../src/outside/oci/content.js';
+import { writeBlob } from '../../../src/oci/content.js';
 import { noise, pushImage } from '../../support/images.js';
 import { client, expectWhole, failureOf, MIB, scratch, useRegistry } from './harness.js';
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { writeBlob } from '../../../src/outside/oci/content.js';
-import { copyContent } from '../../../src/outside/oci/copy.js';
-import { encodeManifest, MediaType } from '../../../src/outside/oci/manifest.js';
+import { writeBlob } from '../../../src/oci/content.js';
+import { copyContent } from '../../../src/oci/copy.js';
+import { encodeManifest, MediaType } from '../../../src/oci/manifest.js';
 import { noise, pushImage } from '../../support/images.js';
 import { registryError, type Proxy } from '../../support/proxy.js';
 import { client, expectWhole, failureOf, MIB, useRegistry } from './harness.js';

@@ -1,5 +1,5 @@
 import * as imgbuild from '../../../src/index.js';
-import type { Store } from '../../../src/outside/oci/store.js';
+import type { Store } from '../../../src/oci/store.js';
 import { testEnv } from '../../support/cli.js';
 import { pushImage, pushIndex, type PushedImage } from '../../support/images.js';
 import type { Folder } from '../../support/project.js';

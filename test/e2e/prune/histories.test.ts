@@ -6,7 +6,7 @@ import { familyFiles } from '../../support/family.js';
 import { Folder } from '../../support/project.js';
 import { copyWhole } from '../../support/skopeo.js';
 import { client } from '../oci/harness.js';
-import { PAIR, useSites } from '../publish/site.js';
+import { PAIR, useSites } from '../../support/project-fixture.js';
 import { Archive, daysAgo, prune, removedBy, RETENTION, TODAY } from './archive.js';
 
 const newSite = useSites();

@@ -4,8 +4,8 @@ import { baseImage, familyFiles, repositoriesAt } from '../../support/family.js'
 import { Folder, withStatus } from '../../support/project.js';
 import { startRegistry } from '../../support/registry.js';
 import { copyWhole, tagsAt } from '../../support/skopeo.js';
-import { Reader } from '../publish/reader.js';
-import { sign, useSites } from '../publish/site.js';
+import { Reader } from '../../support/registry-reader.js';
+import { sign, useSites } from '../../support/project-fixture.js';
 import { Archive, daysAgo, prune, removedBy, RETENTION } from './archive.js';
 
 const newSite = useSites();

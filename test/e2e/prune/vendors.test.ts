@@ -8,7 +8,7 @@ import { startGithub } from '../../support/github.js';
 import { pushIndex } from '../../support/images.js';
 import { registryError, startProxy } from '../../support/proxy.js';
 import { startRegistry, type Registry } from '../../support/registry.js';
-import { Site } from '../publish/site.js';
+import { Site } from '../../support/project-fixture.js';
 import { Archive, daysAgo, prune, RETENTION } from './archive.js';
 
 let registry: Registry;

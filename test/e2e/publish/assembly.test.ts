@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../../src/base/names/digest.js';
-import { MediaType } from '../../../src/outside/oci/manifest.js';
+import { MediaType } from '../../../src/oci/manifest.js';
 import { pushIndex } from '../../support/images.js';
 import { copyWhole } from '../../support/skopeo.js';
-import { ARCHS, outcomes, useSites, type Site } from './site.js';
+import { ARCHS, outcomes, useSites, type Site } from '../../support/project-fixture.js';
 
 const newSite = useSites();
 const both = (site: Site, spec = {}) => Promise.all(ARCHS.map((arch) => site.push({ arch, ...spec })));

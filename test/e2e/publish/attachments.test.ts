@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { fallbackTag } from '../../../src/outside/oci/referrers.js';
+import { fallbackTag } from '../../../src/oci/referrers.js';
 import { pushIndex } from '../../support/images.js';
 import { client } from '../oci/harness.js';
-import { attach, sign, useSites, type Site } from './site.js';
+import { attach, sign, useSites, type Site } from '../../support/project-fixture.js';
 
 const newSite = useSites();
 

@@ -5,7 +5,7 @@ import { json } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { familyFiles, repositoriesAt } from '../../support/family.js';
 import { registryError } from '../../support/proxy.js';
-import { outcomes, useSites, type Site } from './site.js';
+import { outcomes, useSites, type Site } from '../../support/project-fixture.js';
 
 const LOGIN = { user: 'AWS', password: 'twelve:hours' };
 const TOKEN = btoa(`${LOGIN.user}:${LOGIN.password}`);

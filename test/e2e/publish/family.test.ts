@@ -1,9 +1,9 @@
 import { existsSync, rmSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../../src/base/names/digest.js';
-import { MediaType } from '../../../src/outside/oci/manifest.js';
+import { MediaType } from '../../../src/oci/manifest.js';
 import { registryError } from '../../support/proxy.js';
-import { ARCHS, MONDAY, outcomes, PAIR, TUESDAY, useSites } from './site.js';
+import { ARCHS, MONDAY, outcomes, PAIR, TUESDAY, useSites } from '../../support/project-fixture.js';
 
 const newSite = useSites();
 const JAX_TAGS = ['jax', `jax-${MONDAY}`, 'latest'];

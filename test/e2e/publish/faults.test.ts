@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { describe, expect, it } from 'vitest';
 import { startImgbuild } from '../../support/cli.js';
 import type { ProxyRequest } from '../../support/proxy.js';
-import { ARCHS, attach, MONDAY, sign, TUESDAY, useSites, type Site } from './site.js';
+import { ARCHS, attach, MONDAY, sign, TUESDAY, useSites, type Site } from '../../support/project-fixture.js';
 
 const LOGIN = { user: 'robot', password: 'letmein' };
 const FAULT_RATE = 0.06;

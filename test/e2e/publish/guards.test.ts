@@ -1,12 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../../src/base/names/digest.js';
-import { encodeManifest } from '../../../src/outside/oci/manifest.js';
-import { Label } from '../../../src/state/fingerprint/labels.js';
-import type { BuildRecord } from '../../../src/state/records/record.js';
+import { encodeManifest } from '../../../src/oci/manifest.js';
+import { Label } from '../../../src/catalog/labels.js';
+import type { BuildRecord } from '../../../src/run/records/record.js';
 import { pushImage } from '../../support/images.js';
 import { registryError } from '../../support/proxy.js';
 import { client } from '../oci/harness.js';
-import { MONDAY, outcomes, TUESDAY, useSites } from './site.js';
+import { MONDAY, outcomes, TUESDAY, useSites } from '../../support/project-fixture.js';
 
 const newSite = useSites();
 const EVERY_FLAG = { allowPartial: true, overwrite: true, allowOverrides: true, allowOlder: true };

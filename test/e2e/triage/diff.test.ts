@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { writeBlob } from '../../../src/outside/oci/content.js';
-import { encodeManifest, MediaType } from '../../../src/outside/oci/manifest.js';
+import { writeBlob } from '../../../src/oci/content.js';
+import { encodeManifest, MediaType } from '../../../src/oci/manifest.js';
 import { run } from '../../support/cli.js';
 import { Repo } from '../../support/git.js';
 import { Folder } from '../../support/project.js';
-import { useSites } from '../publish/site.js';
+import { useSites } from '../../support/project-fixture.js';
 
 const newSite = useSites();
 

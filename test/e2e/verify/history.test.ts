@@ -2,11 +2,11 @@ import { cpSync, rmSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import type { Digest } from '../../../src/base/names/digest.js';
-import { recordIntent } from '../../../src/state/history/store.js';
+import { recordIntent } from '../../../src/catalog/history/store.js';
 import { startImgbuild } from '../../support/cli.js';
 import { Folder } from '../../support/project.js';
-import { sign, useSites, type Site } from '../publish/site.js';
-import { DAY1, DAY2, DAY3, Desk, PASSING } from './desk.js';
+import { sign, useSites, type Site } from '../../support/project-fixture.js';
+import { DAY1, DAY2, DAY3, Desk, PASSING } from '../../support/release-fixture.js';
 
 const newSite = useSites();
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { useSites } from '../publish/site.js';
-import { completed, DAY1, DAY2, Desk, PASSING, writing } from './desk.js';
+import { useSites } from '../../support/project-fixture.js';
+import { completed, DAY1, DAY2, Desk, PASSING, writing } from '../../support/release-fixture.js';
 
 const newSite = useSites();
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { run } from '../../support/cli.js';
-import { useSites } from '../publish/site.js';
-import { completed, Desk, writing } from './desk.js';
+import { useSites } from '../../support/project-fixture.js';
+import { completed, Desk, writing } from '../../support/release-fixture.js';
 
 const newSite = useSites();
 const summary = ({ results }: any) =>

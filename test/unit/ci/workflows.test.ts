@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import path from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { jobId } from '../../../src/flows/ci/job-ids.js';
+import { jobId } from '../../../src/ci/job-ids.js';
 import { workflows } from '../../../src/index.js';
 import { familyFiles, JAX_SHAPE, repositoriesAt, SMALL_SHAPE } from '../../support/family.js';
 import { Repo } from '../../support/git.js';

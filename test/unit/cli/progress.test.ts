@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { Progress } from '../../../src/cli/progress.js';
-import { BuildOutput } from '../../../src/outside/docker/build-output.js';
+import { BuildOutput } from '../../../src/adapters/docker/build-output.js';
 
 let written: { at: number; line: string }[];
 let progress: Progress;

@@ -6,9 +6,9 @@ import { readAs } from '../../../src/base/files/schema.js';
 import { parseYaml } from '../../../src/base/files/yaml.js';
 import { COMMANDS } from '../../../src/cli/commands/index.js';
 import * as library from '../../../src/index.js';
-import { flavorSchema } from '../../../src/model/project/flavor-file.js';
-import { projectSchema } from '../../../src/model/project/project-file.js';
-import { manifestSchema } from '../../../src/model/sources/manifest.js';
+import { flavorSchema } from '../../../src/config/project/flavor-file.js';
+import { projectSchema } from '../../../src/config/project/project-file.js';
+import { manifestSchema } from '../../../src/config/sources/manifest.js';
 import { ROOT } from '../../support/cli.js';
 import { blocksOf, PAGES, readPage } from '../../support/docs.js';
 

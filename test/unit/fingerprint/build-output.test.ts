@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { BuildOutput } from '../../../src/outside/docker/build-output.js';
+import { BuildOutput } from '../../../src/adapters/docker/build-output.js';
 
 test.each([
   [

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { mustConvertLayers } from '../../../src/steps/build/compression.js';
+import { mustConvertLayers } from '../../../src/build/compression.js';
 import { DOCKERFILE, flavor, START, Subject } from './subject.js';
 
 const settings = (build: object) => ({ 'imgbuild.yaml': { arch: 'amd64', build } });

@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseIgnoreRules } from '../../../src/state/fingerprint/ignore-file.js';
+import { parseIgnoreRules } from '../../../src/build/fingerprint/ignore-file.js';
 import { DOCKERFILE, flavor, START, Subject } from './subject.js';
 
 const ALL = 'a b d/e d/g/h';

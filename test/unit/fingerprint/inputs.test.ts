@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { runContext } from '../../../src/base/events.js';
 import { parseReference } from '../../../src/base/names/reference.js';
-import { parseDockerfile } from '../../../src/outside/docker/dockerfile.js';
-import { reachOf } from '../../../src/outside/docker/reach.js';
-import { Stores } from '../../../src/outside/oci/stores.js';
-import { explainChange } from '../../../src/state/fingerprint/inputs.js';
-import { PriorityQueue } from '../../../src/steps/build/queue.js';
+import { parseDockerfile } from '../../../src/config/dockerfile/dockerfile.js';
+import { reachOf } from '../../../src/build/dockerfile/dependencies.js';
+import { Stores } from '../../../src/oci/stores.js';
+import { explainChange } from '../../../src/build/fingerprint/inputs.js';
+import { PriorityQueue } from '../../../src/build/queue.js';
 import { run } from '../../support/cli.js';
 import { pushImage } from '../../support/images.js';
 import type { Files } from '../../support/project.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { inWorkspace } from '../../../src/model/project/workspace.js';
-import { ingredientsOf } from '../../../src/steps/build/ingredients.js';
-import { startRun } from '../../../src/steps/build/run.js';
+import { inWorkspace } from '../../../src/run/workspace.js';
+import { ingredientsOf } from '../../../src/build/build-spec.js';
+import { startRun } from '../../../src/build/build-context.js';
 import { ROOT } from '../../support/cli.js';
 
 const OTHER = `#${'a'.repeat(40)}`;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { standingRecords } from '../../../src/state/records/read.js';
+import { standingRecords } from '../../../src/run/records/read.js';
 
 const record = (status: string, run: number, written: number, digest?: string): any => ({
   ...{ flavor: 'jax', stage: 'final', arch: 'amd64', status, digest },

@@ -1,7 +1,7 @@
 import { plan, type CommonOptions, type PlanOptions } from '../../../src/index.js';
-import { inWorkspace } from '../../../src/model/project/workspace.js';
-import { makePlan } from '../../../src/steps/build/plan.js';
-import { startRun } from '../../../src/steps/build/run.js';
+import { inWorkspace } from '../../../src/run/workspace.js';
+import { makePlan } from '../../../src/build/plan.js';
+import { startRun } from '../../../src/build/build-context.js';
 import { Folder, type Files } from '../../support/project.js';
 
 export type Options = PlanOptions & CommonOptions;

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, it } from 'vitest';
 import { runContext } from '../../../src/base/events.js';
-import { findCredential } from '../../../src/outside/oci/credentials.js';
+import { findCredential } from '../../../src/oci/credentials.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'imgbuild-login-'));
 afterAll(() => rmSync(dir, { recursive: true, force: true }));

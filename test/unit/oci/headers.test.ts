@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { nextLink, resolveAddress } from '../../../src/outside/oci/registry/addresses.js';
-import { parseChallenge } from '../../../src/outside/oci/registry/challenge.js';
-import { printable } from '../../../src/outside/oci/registry/errors.js';
-import { proxyFor } from '../../../src/outside/oci/registry/proxy.js';
-import { parseRetryAfter } from '../../../src/outside/oci/registry/retry.js';
-import { parseToken } from '../../../src/outside/oci/registry/token.js';
+import { nextLink, resolveAddress } from '../../../src/oci/registry/addresses.js';
+import { parseChallenge } from '../../../src/oci/registry/challenge.js';
+import { printable } from '../../../src/oci/registry/errors.js';
+import { proxyFor } from '../../../src/oci/registry/proxy.js';
+import { parseRetryAfter } from '../../../src/oci/registry/backoff.js';
+import { parseToken } from '../../../src/oci/registry/token.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });
 const anyText = fc.string({ unit: 'binary' });

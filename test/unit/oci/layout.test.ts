@@ -5,10 +5,10 @@ import { Readable } from 'node:stream';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { runContext } from '../../../src/base/events.js';
 import { digestOf } from '../../../src/base/names/digest.js';
-import { readBlob } from '../../../src/outside/oci/content.js';
-import { copyContent } from '../../../src/outside/oci/copy.js';
-import { blobPath } from '../../../src/outside/oci/layout/blobs.js';
-import { Stores } from '../../../src/outside/oci/stores.js';
+import { readBlob } from '../../../src/oci/content.js';
+import { copyContent } from '../../../src/oci/copy.js';
+import { blobPath } from '../../../src/oci/layout/blobs.js';
+import { Stores } from '../../../src/oci/stores.js';
 import { noise, pushImage } from '../../support/images.js';
 
 let dir: string;

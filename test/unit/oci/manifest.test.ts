@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { ImgbuildError } from '../../../src/base/errors.js';
 import { digestOf } from '../../../src/base/names/digest.js';
-import { MediaType } from '../../../src/outside/oci/manifest.js';
-import { parseManifest } from '../../../src/outside/oci/parse-manifest.js';
-import { blobVerifier } from '../../../src/outside/oci/verify.js';
+import { MediaType } from '../../../src/oci/manifest.js';
+import { parseManifest } from '../../../src/oci/parse-manifest.js';
+import { blobVerifier } from '../../../src/oci/verify.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });
 const config = { mediaType: MediaType.ociConfig, digest: digestOf('{}'), size: 2 };

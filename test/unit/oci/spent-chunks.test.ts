@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { freeIfSingleUse, markSingleUse } from '../../../src/outside/oci/registry/spent-chunks.js';
+import { freeIfSingleUse, markSingleUse } from '../../../src/oci/registry/spent-chunks.js';
 
 const SIZE = 256 * 1024;
 

@@ -1,7 +1,7 @@
 import { describeProblem, ImgbuildError } from '../../../src/base/errors.js';
 import type { Environment } from '../../../src/base/events.js';
-import { loadProject } from '../../../src/model/project/load.js';
-import type { Project } from '../../../src/model/project/project.js';
+import { loadProject } from '../../../src/config/project/load.js';
+import type { Project } from '../../../src/config/project/project.js';
 import { Folder, type Files } from '../../support/project.js';
 
 export const ONE_STAGE = 'ARG BASE_IMAGE\nFROM ${BASE_IMAGE}\n';

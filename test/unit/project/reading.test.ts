@@ -3,11 +3,11 @@ import { describe, expect, test } from 'vitest';
 import { runContext } from '../../../src/base/events.js';
 import { formatRepository } from '../../../src/base/names/reference.js';
 import { graph } from '../../../src/index.js';
-import { loadProject } from '../../../src/model/project/load.js';
-import { expand } from '../../../src/model/project/variables.js';
-import { sourceArgs, writeSourcesContext } from '../../../src/model/sources/pins.js';
-import { resolvePin } from '../../../src/model/sources/resolve.js';
-import { Upstreams } from '../../../src/model/sources/upstreams.js';
+import { loadProject } from '../../../src/config/project/load.js';
+import { expand } from '../../../src/config/project/variables.js';
+import { sourceArgs, writeSourcesContext } from '../../../src/config/sources/pins.js';
+import { resolvePin } from '../../../src/run/pins/resolve.js';
+import { Upstreams } from '../../../src/run/pins/upstreams.js';
 import { ROOT } from '../../support/cli.js';
 import { load, mistakes, ONE_STAGE, smallProject, TWO_STAGES } from './harness.js';
 

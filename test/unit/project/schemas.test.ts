@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { jsonSchemas } from '../../../src/model/project/json-schemas.js';
+import { jsonSchemas } from '../../../src/config/project/json-schemas.js';
 import { ROOT } from '../../support/cli.js';
 
 const read = (file: string): string => readFileSync(ROOT + file, 'utf8');

@@ -2,10 +2,10 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { runContext } from '../../../src/base/events.js';
 import { parseRepository } from '../../../src/base/names/reference.js';
-import { readImageTree } from '../../../src/outside/oci/image.js';
-import { Stores } from '../../../src/outside/oci/stores.js';
-import { assemble } from '../../../src/state/release/assembly.js';
-import { selectImages } from '../../../src/state/release/selection.js';
+import { readImageTree } from '../../../src/oci/image.js';
+import { Stores } from '../../../src/oci/stores.js';
+import { assemble } from '../../../src/release/write/assembly.js';
+import { selectImages } from '../../../src/release/write/selection.js';
 import { pushImage, pushIndex, type PushedIndex } from '../../support/images.js';
 import { Folder } from '../../support/project.js';
 

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { parseRepository } from '../../../src/base/names/reference.js';
-import { ecrRegistryOf } from '../../../src/outside/ecr/host.js';
-import { layerLimitOf } from '../../../src/state/release/layer-limits.js';
+import { ecrRegistryOf } from '../../../src/adapters/ecr/host.js';
+import { layerLimitOf } from '../../../src/release/write/layer-limits.js';
 
 const account = '123456789012';
 

@@ -1,7 +1,7 @@
 import { digestOf } from '../../../src/base/names/digest.js';
-import { problemsOf } from '../../../src/flows/report/gate.js';
-import { worstOf } from '../../../src/flows/report/sitrep.js';
-import type { BuildReport, FlavorReport, Night, Sitrep, SuiteReport } from '../../../src/flows/report/sitrep.js';
+import { problemsOf } from '../../../src/report/gate.js';
+import { worstOf } from '../../../src/report/sitrep.js';
+import type { BuildReport, FlavorReport, Night, Sitrep, SuiteReport } from '../../../src/report/sitrep.js';
 
 const DATE = '2026-01-30';
 const ARCHS = ['amd64', 'arm64'];

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { badgesOf } from '../../../src/flows/report/badges.js';
-import { lineChart } from '../../../src/flows/report/dashboard/chart.js';
-import { parseNeeds } from '../../../src/flows/report/gate.js';
-import { cellFolder } from '../../../src/flows/report/results.js';
-import { summaryOf } from '../../../src/flows/report/summary.js';
-import { describeMatrix } from '../../../src/model/project/suite.js';
+import { badgesOf } from '../../../src/report/badges.js';
+import { lineChart } from '../../../src/report/dashboard/chart.js';
+import { parseNeeds } from '../../../src/report/gate.js';
+import { cellFolder } from '../../../src/report/results.js';
+import { summaryOf } from '../../../src/report/summary.js';
+import { describeMatrix } from '../../../src/config/project/suite.js';
 import { build, flavor, sitrep, suite } from './made-up.js';
 
 describe('badges', () => {

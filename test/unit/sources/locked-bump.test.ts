@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { readSourceManifest } from '../../../src/model/sources/manifest.js';
-import { newRun, parseLock } from '../../../src/state/records/lock.js';
-import { writeUpdates } from '../../../src/steps/bump/bump.js';
+import { readSourceManifest } from '../../../src/config/sources/manifest.js';
+import { newRun, parseLock } from '../../../src/run/lock.js';
+import { writeUpdates } from '../../../src/sources/bump.js';
 import { Folder } from '../../support/project.js';
 
 const commit = 'a'.repeat(40);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { withUpdates } from '../../../src/model/sources/manifest-edit.js';
+import { withUpdates } from '../../../src/config/sources/manifest-edit.js';
 
 const [OLD, NEW] = ['a'.repeat(40), 'b'.repeat(40)];
 const edit = (text: string | Buffer, commit = NEW, patches: any[] = []) =>

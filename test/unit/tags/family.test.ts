@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { tags } from '../../../src/index.js';
-import type { TagsOptions } from '../../../src/steps/publish/family-tags.js';
+import type { TagsOptions } from '../../../src/release/publish/family-tags.js';
 import type { Folder } from '../../support/project.js';
 import { smallProject, TWO_STAGES } from '../project/harness.js';
 

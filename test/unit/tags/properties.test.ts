@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ImgbuildError } from '../../../src/base/errors.js';
-import { ageOf, compareAges, isClaimedBy, patternOf, type Age } from '../../../src/model/tags/age.js';
-import { holdContests, winnerOf, type Claim } from '../../../src/model/tags/contest.js';
-import { evaluateRules, type Tag } from '../../../src/model/tags/evaluate.js';
-import type { TagFacts } from '../../../src/model/tags/render.js';
-import { parseRules } from '../../../src/model/tags/rule.js';
-import { parseTagFlavor } from '../../../src/model/tags/tag-flavor.js';
+import { ageOf, compareAges, isClaimedBy, patternOf, type Age } from '../../../src/config/tags/order.js';
+import { holdContests, winnerOf, type Claim } from '../../../src/config/tags/conflicts.js';
+import { evaluateRules, type Tag } from '../../../src/config/tags/evaluate.js';
+import type { TagFacts } from '../../../src/config/tags/render.js';
+import { parseRules } from '../../../src/config/tags/rule.js';
+import { parseTagFlavor } from '../../../src/config/tags/tag-flavor.js';
 
 const SEEDED = { seed: 1, numRuns: 500 };
 

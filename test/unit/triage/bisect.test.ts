@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { bisect } from '../../../src/flows/triage/bisect.js';
+import { bisect } from '../../../src/triage/bisect.js';
 
 test('bisect corners the first failure, around whatever does not build, and asks nothing twice', async () => {
   const cases = fc.record({

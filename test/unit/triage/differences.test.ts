@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { comparePlatform } from '../../../src/steps/inspect/differences.js';
+import { comparePlatform } from '../../../src/inspect/differences.js';
 
 test('a diff names the variables that changed, and shows no secret', () => {
   const side = (Env: string[]): any => ({

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { checkGates } from '../../../src/steps/verify/gates.js';
-import { judge } from '../../../src/steps/verify/judge.js';
-import { filesIn } from '../../../src/steps/verify/kept-files.js';
-import { collectResults } from '../../../src/steps/verify/results/collect.js';
+import { checkGates } from '../../../src/verify/gates.js';
+import { judge } from '../../../src/verify/judge.js';
+import { filesIn } from '../../../src/verify/kept-files.js';
+import { collectResults } from '../../../src/verify/results/collect.js';
 import { Folder, type Files } from '../../support/project.js';
 
 async function read(files: Files) {

@@ -1,0 +1,93 @@
+import path from 'node:path';
+import { failure } from '../../base/errors.js';
+import type { RunContext } from '../../base/events.js';
+import { readJson } from '../../base/files/read.js';
+import { inTemporaryFolder } from '../../base/files/temporary.js';
+import { isDigest, type Digest } from '../../base/names/digest.js';
+import { runProgram, type ProgramOptions, type ProgramResult } from '../../base/process.js';
+import { isObject } from '../../oci/parse-manifest.js';
+import type { Login } from '../../oci/store.js';
+import { BuildOutput, type BuildFailure } from './build-output.js';
+import { buildArguments, type BuildRequest } from './build-request.js';
+import { configWithLogins } from './client-config.js';
+
+/** The `docker-container` builder that is made when the engine's own cannot write what is asked of it. */
+export const OWN_BUILDER = 'imgbuild';
+const MAX_METADATA_BYTES = 50_000_000;
+
+export interface BuildWatcher {
+  /** Takes secrets out of a line, before anything else sees it. */
+  readonly redact: (line: string) => string;
+  readonly onLine: (line: string) => void;
+  readonly onStep: (name: string) => void;
+}
+
+export type BuildOutcome =
+  { readonly digest?: Digest; readonly failure?: undefined } | { readonly failure: BuildFailure };
+
+export function buildx(args: readonly string[], options: ProgramOptions): Promise<ProgramResult> {
+  return runProgram('docker', ['buildx', ...args], options);
+}
+
+export function runBuild(
+  request: BuildRequest,
+  logins: ReadonlyMap<string, Login>,
+  watcher: BuildWatcher,
+  { env, signal }: RunContext,
+): Promise<BuildOutcome> {
+  return inTemporaryFolder(async (folder) => {
+    const metadataFile = path.join(folder, 'metadata.json');
+    const output = new BuildOutput();
+    const onLine = (rawLine: string): void => {
+      const line = watcher.redact(rawLine);
+      watcher.onLine(line);
+      const step = output.read(line);
+      if (step !== undefined) watcher.onStep(step);
+    };
+    const { exitCode } = await buildx(buildArguments(request, metadataFile), {
+      ...{ signal, onLine, cwd: request.context },
+      env: { ...env, ...(logins.size > 0 ? await configWithLogins(folder, logins, env) : {}) },
+    });
+    if (exitCode !== 0) return { failure: output.failure(exitCode) };
+    const metadata = await readJson(metadataFile, { maxBytes: MAX_METADATA_BYTES });
+    const digest = isObject(metadata) ? metadata['containerimage.digest'] : undefined;
+    return { digest: isDigest(digest) ? digest : undefined };
+  });
+}
+
+export async function ensureOwnBuilder({ env, signal, emit }: RunContext): Promise<string> {
+  const exists = async (): Promise<boolean> => (await buildx(['inspect', OWN_BUILDER], { env, signal })).exitCode === 0;
+  if (await exists()) return OWN_BUILDER;
+  emit({
+    type: 'notice',
+    message: `the engine's builder cannot write this output: creating the builder "${OWN_BUILDER}"`,
+  });
+  const options = ['--driver-opt=network=host', '--buildkitd-flags=--allow-insecure-entitlement network.host'];
+  const created = await buildx(['create', `--name=${OWN_BUILDER}`, '--driver=docker-container', ...options], {
+    env,
+    signal,
+  });
+  // Another run may have been quicker.
+  if (created.exitCode === 0 || (await exists())) return OWN_BUILDER;
+  throw failure('builder-failed', `cannot create the builder "${OWN_BUILDER}": ${created.stderr.trim()}`, {
+    hint: "Turn on Docker's containerd image store, or set repositories.staging to a registry.",
+  });
+}
+
+export interface BuilderInfo {
+  readonly driver?: string;
+  readonly platforms: readonly string[];
+  readonly error?: string;
+}
+
+/** `inspect` has no machine-readable form in the oldest buildx that imgbuild works with. */
+export async function inspectBuilder(name: string | undefined, { env, signal }: RunContext): Promise<BuilderInfo> {
+  const { exitCode, stdout, stderr } = await buildx(['inspect', ...(name ? ['--', name] : [])], { env, signal });
+  const values = (key: string): string[] =>
+    [...stdout.matchAll(new RegExp(`^${key}: +(.*)$`, 'gm'))].map(([, value = '']) => value);
+  return {
+    driver: values('Driver')[0],
+    platforms: values('Platforms').flatMap((list) => list.replaceAll('*', '').split(/,\s*/)),
+    error: exitCode === 0 ? values('Error')[0] : stderr.trim().replace(/^ERROR: /, ''),
+  };
+}

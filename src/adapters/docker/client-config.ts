@@ -1,0 +1,37 @@
+import { mkdir, symlink } from 'node:fs/promises';
+import path from 'node:path';
+import type { Environment } from '../../base/events.js';
+import { listFolder, readJson } from '../../base/files/read.js';
+import { writeAtomically } from '../../base/files/write.js';
+import { dockerConfigFolder } from '../../oci/credentials.js';
+import { isObject } from '../../oci/parse-manifest.js';
+import type { Login } from '../../oci/store.js';
+
+const MAX_CONFIG_BYTES = 16 * 1024 * 1024;
+
+/**
+ * The variables that give `docker` further logins without touching the user's own configuration.
+ * Its plugins, contexts and builders stay in reach through links.
+ */
+export async function configWithLogins(
+  privateFolder: string,
+  logins: ReadonlyMap<string, Login>,
+  env: Environment,
+): Promise<Environment> {
+  const original = path.resolve(dockerConfigFolder(env));
+  const folder = path.join(privateFolder, 'docker');
+  await mkdir(folder, { mode: 0o700 });
+  for (const entry of await listFolder(original)) {
+    if (entry !== 'config.json') await symlink(path.join(original, entry), path.join(folder, entry));
+  }
+  const objectOf = (value: unknown): Record<string, unknown> => (isObject(value) ? value : {});
+  const config = objectOf(await readJson(path.join(original, 'config.json'), { maxBytes: MAX_CONFIG_BYTES }));
+  const [auths, credHelpers] = [objectOf(config.auths), objectOf(config.credHelpers)];
+  for (const [host, { username, password }] of logins) {
+    auths[host] = { auth: Buffer.from(`${username}:${password}`).toString('base64') };
+    // An empty helper turns credsStore off for this host.
+    credHelpers[host] = '';
+  }
+  await writeAtomically(path.join(folder, 'config.json'), JSON.stringify({ ...config, auths, credHelpers }), 0o600);
+  return { DOCKER_CONFIG: folder };
+}

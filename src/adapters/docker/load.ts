@@ -1,0 +1,185 @@
+import { once } from 'node:events';
+import { describeError, failure, ImgbuildError } from '../../base/errors.js';
+import type { RunContext } from '../../base/events.js';
+import { digestHex } from '../../base/names/digest.js';
+import { formatReference, parseReference, type Reference } from '../../base/names/reference.js';
+import { formatBytes, formatSeconds } from '../../base/text.js';
+import { storedBlobs } from '../../oci/content.js';
+import type { PlatformImage } from '../../oci/image.js';
+import type { Descriptor } from '../../oci/manifest.js';
+import type { Engine } from './engine.js';
+import { guessHeldLayers, hasAllBlobs, noticesMissingLayers } from './held-layers.js';
+import { sendArchive } from './image-archive.js';
+
+/** No registry has this name, so `docker run` of an image that was not loaded cannot fetch a stranger's. */
+export const LOCAL_HOST = 'imgbuild.local';
+/** Sending a layer this small costs less than being wrong about it. */
+const SMALL_BYTES = 100_000;
+const REPORT_MS = 100;
+
+/** The loads under way in this process, by their image's lowest layer. */
+const underWay = new Map<string | undefined, Promise<unknown>>();
+
+export interface LoadRequest {
+  readonly image: PlatformImage;
+  readonly as: Reference;
+  /** What progress calls the image. */
+  readonly label: string;
+}
+
+/**
+ * Sends the engine what it lacks of the image, as a task of its own.
+ * It is read with our own client, so the engine needs no login and no route to the store.
+ */
+export async function loadImage(engine: Engine, request: LoadRequest, context: RunContext): Promise<void> {
+  const { emit, signal } = context;
+  const task = `load ${request.label}`;
+  const load = new Load(engine, request, signal, (message) => emit({ type: 'task-progress', task, message }));
+  const startedAt = performance.now();
+  emit({ type: 'task-start', task, message: `${formatBytes(load.size)} in all` });
+  try {
+    await inTurn(request.image, signal, () => load.finish());
+  } catch (cause) {
+    signal.throwIfAborted();
+    const error =
+      cause instanceof ImgbuildError
+        ? cause
+        : failure('load-failed', `cannot load ${formatReference(request.as)} into Docker: ${describeError(cause)}`, {
+            cause,
+          });
+    // The caller says why.
+    emit({ type: 'task-end', task, outcome: 'failed', message: 'not loaded' });
+    throw error;
+  }
+  const time = formatSeconds((performance.now() - startedAt) / 1000);
+  const message = `sent ${formatBytes(load.sent)} of ${formatBytes(load.size)} in ${time}`;
+  emit({ type: 'task-end', task, outcome: 'done', message });
+}
+
+/**
+ * Gives a name in the engine that can only mean this image, loading it if need be.
+ * The repository's other images are untagged, so that it holds one at a time.
+ */
+export async function ensureLoaded(
+  engine: Engine,
+  { image, label, repository }: Omit<LoadRequest, 'as'> & { readonly repository: string },
+  context: RunContext,
+): Promise<string> {
+  const name = nameByDigest(repository, image);
+  const listed = await engine.client.listImages({ filters: { reference: [repository] } });
+  const present = listed.flatMap(({ RepoTags }) => RepoTags ?? []).filter((tag) => tag.startsWith(`${repository}:`));
+  if (present.includes(name)) return name;
+  await loadImage(engine, { image, label, as: parseReference(name) }, context);
+  // One that another run has just loaded is spared for as long as its container exists.
+  await Promise.allSettled(present.map((tag) => engine.client.getImage(tag).remove()));
+  return name;
+}
+
+function nameByDigest(repository: string, { manifest }: PlatformImage): string {
+  return `${repository}:${digestHex(manifest.descriptor.digest).slice(0, 64)}`;
+}
+
+/** Images on one base take turns, so that each finds the layers that the one before has sent. */
+async function inTurn(image: PlatformImage, signal: AbortSignal, load: () => Promise<void>): Promise<void> {
+  const base = image.manifest.body.layers?.[0]?.digest;
+  for (let earlier; (earlier = underWay.get(base));) {
+    signal.throwIfAborted();
+    await Promise.race([earlier, once(signal, 'abort')]);
+  }
+  const loading = load().finally(() => underWay.delete(base));
+  underWay.set(base, Promise.allSettled([loading]));
+  await loading;
+}
+
+/** Tries archives that leave layers out, and sends the whole image if none of them will do. */
+class Load {
+  sent = 0;
+  readonly #engine: Engine;
+  readonly #request: LoadRequest;
+  readonly #signal: AbortSignal;
+  readonly #report: (message: string) => void;
+  readonly #blobs: readonly Descriptor[];
+  /** The containerd store accepts an archive with blobs missing, so the image has this name until it is complete. */
+  readonly #trialName: string;
+
+  constructor(engine: Engine, request: LoadRequest, signal: AbortSignal, report: (message: string) => void) {
+    this.#engine = engine;
+    this.#request = request;
+    this.#signal = signal;
+    this.#report = report;
+    this.#blobs = [...new Map(storedBlobs(request.image.manifest).map((blob) => [blob.digest, blob])).values()];
+    this.#trialName = nameByDigest(`${LOCAL_HOST}/loading`, request.image);
+  }
+
+  get size(): number {
+    return totalSize(this.#blobs);
+  }
+
+  async finish(): Promise<void> {
+    try {
+      if (!(await this.#tryWithFewerLayers())) await this.#send(this.#blobs, this.#request.as);
+    } finally {
+      if (this.#engine.imageStore === 'containerd')
+        await this.#engine.client
+          .getImage(this.#trialName)
+          .remove()
+          .catch(() => undefined);
+    }
+  }
+
+  async #tryWithFewerLayers(): Promise<boolean> {
+    const { image } = this.#request;
+    const large = this.#blobs.filter(
+      ({ digest, size }) => size > SMALL_BYTES && digest !== image.manifest.body.config?.digest,
+    );
+    if (large.length === 0 || !noticesMissingLayers(this.#engine)) return false;
+    // An engine that built the image holds its layers, although none of its images shows them.
+    if (await this.#tryWithout(large)) return true;
+    const guess = await guessHeldLayers(this.#engine, image);
+    const held = large.filter(({ digest }) => guess.has(digest));
+    if (held.length === 0 || held.length === large.length) return false;
+    if (await this.#tryWithout(held)) return true;
+    // The containerd store keeps what it has just been sent.
+    return this.#engine.imageStore === 'containerd' && this.#tryWithout(large.filter((blob) => !held.includes(blob)));
+  }
+
+  /** Whether the engine now has the whole image under its name. */
+  async #tryWithout(omitted: readonly Descriptor[]): Promise<boolean> {
+    const blobs = this.#blobs.filter((blob) => !omitted.includes(blob));
+    const { as } = this.#request;
+    try {
+      // The classic store refuses an archive that lacks a layer that it needs.
+      if (this.#engine.imageStore === 'classic') return await this.#send(blobs, as).then(() => true);
+      await this.#send(blobs, parseReference(this.#trialName));
+      if (!(await hasAllBlobs(this.#engine, this.#trialName))) return false;
+      await this.#send([], as);
+      // The trial name is what kept the blobs until now, and another process may have removed it.
+      return await hasAllBlobs(this.#engine, this.#trialName);
+    } catch (error) {
+      this.#signal.throwIfAborted();
+      // The store's own faults would only happen again.
+      if (error instanceof ImgbuildError) throw error;
+      return false;
+    }
+  }
+
+  #send(blobs: readonly Descriptor[], as: Reference): Promise<void> {
+    const total = this.sent + totalSize(blobs);
+    let reportedAt = -Infinity;
+    const onBytes = (bytes: number): void => {
+      this.sent += bytes;
+      if (this.sent < total && performance.now() - reportedAt < REPORT_MS) return;
+      reportedAt = performance.now();
+      this.#report(
+        this.sent < total
+          ? `sending ${formatBytes(this.sent)} of ${formatBytes(total)}`
+          : `sent ${formatBytes(total)}, unpacking`,
+      );
+    };
+    return sendArchive(this.#engine, { image: this.#request.image, as, blobs, onBytes }, this.#signal);
+  }
+}
+
+function totalSize(blobs: readonly Descriptor[]): number {
+  return blobs.reduce((sum, { size }) => sum + size, 0);
+}

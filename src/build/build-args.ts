@@ -1,0 +1,12 @@
+import { mapValues } from '../base/collections.js';
+import type { Environment } from '../base/events.js';
+import type { Recipe } from '../config/project/project.js';
+import { expand } from '../config/project/variables.js';
+
+/** Stands for an image that has no name in a registry, and for the base while its digest is not yet known. */
+export const LOCAL_BASE = 'imgbuild.local/base';
+
+/** The flavor's own args of both kinds. */
+export function argsOf({ args, volatileArgs }: Recipe, env: Environment): Record<string, string> {
+  return { ...mapValues({ ...args, ...volatileArgs }, (setting) => expand(setting, env)), BASE_IMAGE: LOCAL_BASE };
+}

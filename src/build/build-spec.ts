@@ -1,0 +1,87 @@
+import { unique } from '../base/collections.js';
+import { describeError, failure, ImgbuildError, usageError } from '../base/errors.js';
+import { formatReference, parseReference, type Reference } from '../base/names/reference.js';
+import { expand } from '../config/project/variables.js';
+import { sourceArgs, type Pin } from '../config/sources/pins.js';
+import { isMovableUrl, reachOf, type Reach } from './dockerfile/dependencies.js';
+import { argsOf, LOCAL_BASE } from './build-args.js';
+import type { Job } from './jobs.js';
+import type { Foundation } from './external-images.js';
+import type { Run } from './build-context.js';
+
+/** What a job takes from the project, the environment and the flags. Working it out asks no registry. */
+export interface Ingredients {
+  readonly pins: readonly Pin[];
+  /** With a stand-in for BASE_IMAGE. */
+  readonly args: Readonly<Record<string, string>>;
+  /** Of a job with no parent. */
+  readonly base?: Reference | 'scratch';
+  /** The flags that replaced its own inputs. */
+  readonly overrides: readonly string[];
+  readonly reach: (triggers?: readonly string[]) => Reach;
+}
+
+export async function ingredientsOf(job: Job, run: Run): Promise<Ingredients> {
+  const { flavor, recipe, arch, target } = job;
+  const runPins = await Promise.all(flavor.sources.map(run.pinOf));
+  const pins = runPins.map(({ pin }) => pin);
+  const args = { ...argsOf(recipe, run.context.env), ...sourceArgs(pins), BUILD_DATE: run.date };
+  const contexts = [LOCAL_BASE, 'sources', ...(job.mealkit ? ['mealkit'] : []), ...Object.keys(flavor.contexts)];
+  const reach = (triggers?: readonly string[]): Reach =>
+    reachOf({ dockerfile: recipe.dockerfile, target, arch, args, contexts, triggers });
+  const { base, override } = job.parent ? {} : baseOf(job, run);
+  const overrides = unique([...runPins.flatMap((each) => each.overrides), ...(override ? [override] : [])]);
+  return { pins, args, base, overrides, reach };
+}
+
+function baseOf(
+  { flavor }: Job,
+  { baseImages, cudaImage, project, context }: Run,
+): { base?: Reference | 'scratch'; override?: string } {
+  const parse = (text: string): Reference | 'scratch' =>
+    text === 'scratch' ? text : parseReference(text, project.home);
+  const replacement = Object.hasOwn(baseImages, flavor.name) ? baseImages[flavor.name] : undefined;
+  if (replacement !== undefined) return { base: parse(replacement), override: '--base-image' };
+  const own = (): Reference | 'scratch' => {
+    try {
+      return parse(flavor.image ? expand(flavor.image, context.env).trim() : 'scratch');
+    } catch (error) {
+      if (!(error instanceof ImgbuildError)) throw error;
+      throw usageError(error.code, error.message, { hint: error.hint, location: flavor.locate('image') });
+    }
+  };
+  if (cudaImage === undefined) return { base: own() };
+  const isOwn = (): boolean => {
+    try {
+      const base = own();
+      return cudaImage === (base === 'scratch' ? base : formatReference(base, project.home));
+    } catch {
+      return false;
+    }
+  };
+  return { base: parse(cudaImage), override: isOwn() ? undefined : '--cuda-image' };
+}
+
+/** The images, besides its base, that the job's Dockerfile and named contexts name, by the name that BuildKit knows. Warns of what can move unseen. */
+export async function otherImages(job: Job, reach: Reach, run: Run): Promise<Map<string, Foundation>> {
+  for (const { line, message } of reach.doubts) run.warn(`${job.recipe.dockerfile.name}:${line}: ${message}`);
+  const named = new Map([...reach.images].map((name) => [name, name]));
+  for (const [name, value] of Object.entries(job.flavor.contexts)) {
+    if (!reach.paths.has(name)) continue;
+    const [, scheme, reference] = /^(docker-image|oci-layout):\/\/(.*)$/s.exec(value) ?? [];
+    if (reference !== undefined) named.set(name, scheme === 'oci-layout' ? `oci:${reference}` : reference);
+    else if (isMovableUrl(value))
+      run.warn(`${job.flavor.name}: the context "${name}" can change without notice: pin it to a full commit`);
+  }
+  const resolved = [...named].map(async ([name, text]) => {
+    try {
+      return [name, await run.images.resolve(parseReference(text, run.project.root), job.arch, false)] as const;
+    } catch (cause) {
+      run.context.signal.throwIfAborted();
+      throw failure('image-unresolved', `${job.recipe.dockerfile.name} uses "${name}": ${describeError(cause)}`, {
+        cause,
+      });
+    }
+  });
+  return new Map(await Promise.all(resolved));
+}

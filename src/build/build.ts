@@ -1,0 +1,67 @@
+import path from 'node:path';
+import { recordsFolder, stateFolder, type Workspace } from '../run/workspace.js';
+import { writeLock, type Lock } from '../run/lock.js';
+import { Execution } from './execution.js';
+import { lockOf } from './freeze.js';
+import { loadOutcomes } from './load.js';
+import type { BuildOptions, BuildStatus, FamilyResult, PlanOptions, PlanStatus } from './options.js';
+import { makePlan, type Plan } from './plan.js';
+import { Recorder } from './recorder.js';
+import { familyResult } from './results.js';
+import { startRun, type Run, type RunStart } from './build-context.js';
+import { buildSettings, parseJobs } from './settings.js';
+
+export async function buildFamily(workspace: Workspace, options: BuildOptions): Promise<FamilyResult<BuildStatus>> {
+  parseJobs(options.jobs);
+  const run = await startRun(workspace, options);
+  const plan = await makePlan(run);
+  const settings = await buildSettings(jobsWith(plan, 'build'), run);
+
+  await stateFolder(run.project, 'logs');
+  const recorder = new Recorder(run, recordsFolder(run, options.records));
+  await recorder.markPending(jobsWith(plan, 'build', 'failed', 'blocked'));
+  const outcomes = await new Execution({ run, plan, settings, recorder, options }).finish();
+  return familyResult(run.date, options.load ? await loadOutcomes(run, outcomes) : outcomes);
+}
+
+/** With `out`, also freezes the run in a lock, unless something could not be resolved. */
+export async function planFamily(
+  workspace: Workspace,
+  options: PlanOptions & { readonly out?: string },
+): Promise<FamilyResult<PlanStatus>> {
+  const run = await startRun(workspace, options);
+  const result = resultOf(run, await makePlan(run));
+  if (options.out !== undefined && result.ok) await writeLock(path.resolve(run.cwd, options.out), await lockOf(run));
+  else if (options.out !== undefined) run.warn(`${options.out} was not written, because the plan is incomplete`);
+  return result;
+}
+
+/** Plans and freezes a run. With `records`, also records what is reused, so that no runner has to start for that. */
+export async function freezeFamily(
+  workspace: Workspace,
+  options: PlanOptions & RunStart,
+  records?: string,
+): Promise<{ lock: Lock; plan: FamilyResult<PlanStatus> }> {
+  const run = await startRun(workspace, options);
+  const plan = await makePlan(run);
+  if (records !== undefined) {
+    const recorder = new Recorder(run, recordsFolder(run, records));
+    await recorder.markPending(jobsWith(plan, 'build', 'failed', 'blocked'));
+    const reused = plan.jobs.filter(({ status }) => status === 'reuse');
+    await Promise.all(
+      reused.map(({ job, reason }) => recorder.record({ job, reason, status: 'reused', ...plan.settled.get(job) })),
+    );
+  }
+  return { lock: await lockOf(run), plan: resultOf(run, plan) };
+}
+
+function jobsWith({ jobs }: Plan, ...statuses: PlanStatus[]): Run['jobs'] {
+  return jobs.filter(({ status }) => statuses.includes(status)).map(({ job }) => job);
+}
+
+function resultOf({ date }: Run, { jobs, settled }: Plan): FamilyResult<PlanStatus> {
+  return familyResult(
+    date,
+    jobs.map((planned) => ({ ...planned, stored: settled.get(planned.job)?.stored })),
+  );
+}

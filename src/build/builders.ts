@@ -1,0 +1,163 @@
+import { createWriteStream } from 'node:fs';
+import { mkdir, symlink } from 'node:fs/promises';
+import path from 'node:path';
+import { finished } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { failure, ImgbuildError } from '../base/errors.js';
+import { inTemporaryFolder } from '../base/files/temporary.js';
+import type { Digest } from '../base/names/digest.js';
+import { formatReference } from '../base/names/reference.js';
+import { formatSeconds } from '../base/text.js';
+import { withTimeout } from '../base/timeout.js';
+import { ownStaging } from '../catalog/staging.js';
+import { prepareRepository, statePath, writable } from '../run/workspace.js';
+import { writeSourcesContext } from '../config/sources/pins.js';
+import { detectCheckout, type Checkout } from '../config/tags/git-context.js';
+import type { BuildFailure } from '../adapters/docker/build-output.js';
+import type { BuildOutputTarget, BuildRequest } from '../adapters/docker/build-request.js';
+import { ensureOwnBuilder, runBuild } from '../adapters/docker/buildx.js';
+import { requireManifest } from '../oci/content.js';
+import { hasDockerType } from '../oci/docker-types.js';
+import type { Manifest } from '../oci/manifest.js';
+import { StagingTag } from '../catalog/staged-images.js';
+import { packFolder } from './artifact-files.js';
+import { type Assessment } from './fingerprint-build.js';
+import { redactorFor } from './redaction.js';
+import { buildRequest, needsInsecure, vendorLogins } from './request.js';
+import type { Run } from './build-context.js';
+import type { BuildSettings } from './settings.js';
+
+const RETRY_SECONDS = [1, 5, 20];
+
+export class BuildError extends ImgbuildError {
+  readonly details: readonly string[];
+
+  constructor({ message, details }: BuildFailure) {
+    const isMachine =
+      /docker daemon|docker API|exec format error|no builder|not a docker command|unknown (command|flag)|waiting for connection/i.test(
+        [message, ...details].join('\n'),
+      );
+    super('failed', 'build-failed', message.replace(/\.$/, ''), {
+      hint: isMachine ? 'Run "imgbuild doctor".' : undefined,
+    });
+    this.details = details;
+  }
+}
+
+/** Runs jobs on buildx, and leaves what they make in staging, untagged. */
+export class Builders {
+  readonly #run: Run;
+  readonly #settings: BuildSettings;
+  #checkout?: Promise<Checkout>;
+  #ownBuilder?: Promise<string>;
+
+  constructor(run: Run, settings: BuildSettings) {
+    this.#run = run;
+    this.#settings = settings;
+  }
+
+  async build(assessment: Assessment, logFile: string, signal: AbortSignal): Promise<Manifest> {
+    const [run, settings] = [this.#run, this.#settings];
+    const { job } = assessment;
+    const store = ownStaging(run);
+    await prepareRepository(run, store.repository);
+    if (settings.cache) await prepareRepository(run, writable(run, settings.cache));
+    const checkout = await (this.#checkout ??= detectCheckout(run.project.home, run.context));
+
+    // Beside the store and not in /tmp, which is often too small for an artifact.
+    return inTemporaryFolder(
+      async (folder) => {
+        const sources = path.join(folder, 'sources');
+        await writeSourcesContext(sources, assessment.ingredients.pins);
+        const output = await this.#outputFor(assessment, path.join(folder, 'output'));
+        const request = { ...(await buildRequest(assessment, { settings, checkout, sources }, run)), output };
+        const { timeout } = job.flavor;
+        const timedOut = failure('build-timeout', `timed out after ${formatSeconds(timeout ?? 0)}`, {
+          hint: "Raise the flavor's timeout.",
+        });
+        const digest = await withTimeout(timeout, timedOut, signal, (limited) =>
+          this.#attempt(request, assessment, logFile, limited),
+        );
+        if (output.type === 'files') return packFolder(store, output.folder, assessment, run);
+        if (!digest) {
+          throw failure('build-failed', `buildx reported no digest for ${job.name}`, {
+            hint: 'Run "imgbuild doctor".',
+          });
+        }
+        const built = await requireManifest(store, digest);
+        // The classic image store ignores the request for zstd, and for the OCI media types that go with it.
+        if (run.compression.type === 'zstd' && hasDockerType(built.descriptor)) {
+          run.warn("this builder cannot write zstd, so it uses gzip: turn on Docker's containerd image store for zstd");
+        }
+        return built;
+      },
+      statePath(run.project, 'tmp'),
+    );
+  }
+
+  async #outputFor({ job }: Assessment, folder: string): Promise<BuildOutputTarget> {
+    const { repository } = ownStaging(this.#run);
+    if (job.artifact) return { type: 'files', folder };
+    if (repository.kind === 'registry') {
+      const name = formatReference({ repository, tag: StagingTag.scratch(job.product) });
+      return { type: 'registry', name, plainHttp: await needsInsecure(repository, this.#run) };
+    }
+    // An index of its own, since parallel builds would lose each other's entries; the store's blobs, so that none is copied twice.
+    const blobs = path.join(repository.path, 'blobs');
+    await Promise.all([mkdir(folder), mkdir(blobs, { recursive: true })]);
+    await symlink(blobs, path.join(folder, 'blobs'), 'junction');
+    return { type: 'layout', folder };
+  }
+
+  async #attempt(
+    first: BuildRequest,
+    assessment: Assessment,
+    logFile: string,
+    signal: AbortSignal,
+  ): Promise<Digest | undefined> {
+    const context = { ...this.#run.context, signal };
+    const task = assessment.job.name;
+    const log = createWriteStream(logFile);
+    const logClosed = finished(log).catch(() => this.#run.warn(`cannot write the log ${logFile}`));
+    const watcher = {
+      redact: await redactorFor(assessment, this.#run),
+      onStep: (message: string) => context.emit({ type: 'task-step', task, message }),
+      onLine: (line: string) => {
+        log.write(`${line}\n`);
+        context.emit({ type: 'task-output', task, line });
+      },
+    };
+    const delays = [...RETRY_SECONDS];
+    try {
+      for (let request = first; ;) {
+        const outcome = await runBuild(
+          request,
+          await vendorLogins(assessment, this.#settings, this.#run),
+          watcher,
+          context,
+        );
+        if (!outcome.failure) return outcome.digest;
+        const { unsupported, transient, message } = outcome.failure;
+        const delay = transient && delays.shift();
+        if (unsupported && request.cacheTo && /cache/i.test(message)) {
+          this.#run.warn(
+            "this builder cannot export a cache: turn on Docker's containerd image store, or set build.builders",
+          );
+          request = { ...request, cacheTo: undefined };
+        } else if (unsupported && request.builder === undefined) {
+          request = { ...request, builder: await (this.#ownBuilder ??= ensureOwnBuilder(this.#run.context)) };
+        } else if (delay) {
+          context.emit({ type: 'warning', message: `${task}: trying again in ${delay}s after: ${message}` });
+          await sleep(delay * 1000, undefined, { signal }).catch(() => signal.throwIfAborted());
+          // By the time of the push, the builder's cache holds the fresh layers.
+          request = { ...request, noCache: request.noCache && transient === 'pull' };
+        } else {
+          throw new BuildError(outcome.failure);
+        }
+      }
+    } finally {
+      log.end();
+      await logClosed;
+    }
+  }
+}

@@ -1,0 +1,186 @@
+import { setMaxListeners } from 'node:events';
+import path from 'node:path';
+import { allFinished } from '../base/collections.js';
+import { describeError, failure, ImgbuildError } from '../base/errors.js';
+import { count, formatSeconds } from '../base/text.js';
+import { ownStaging } from '../catalog/staging.js';
+import { statePath } from '../run/workspace.js';
+import { fingerprintOf } from './fingerprint/inputs.js';
+import { claimFingerprint, StagingTag, storeInputs } from '../catalog/staged-images.js';
+import { assess, findStored, readStored, type Assessment } from './fingerprint-build.js';
+import { BuildError, Builders } from './builders.js';
+import { ingredientsOf } from './build-spec.js';
+import { inputsOf } from './inputs.js';
+import { prerequisiteOf, type Job } from './jobs.js';
+import type { BuildOptions, BuildStatus } from './options.js';
+import { blockedBy, whyBuilt, type Plan, type Planned } from './plan.js';
+import { PriorityQueue } from './queue.js';
+import type { Recorder } from './recorder.js';
+import { resultOf, type JobOutcome } from './results.js';
+import type { Run } from './build-context.js';
+import { parseJobs, type BuildSettings } from './settings.js';
+
+export type Outcome = JobOutcome<BuildStatus>;
+
+export interface ExecutionParts {
+  readonly run: Run;
+  readonly plan: Plan;
+  readonly settings: BuildSettings;
+  readonly recorder: Recorder;
+  readonly options: BuildOptions;
+}
+
+/** Carries out a plan. Each job starts as soon as what it stands on is ready and its builder has room. */
+export class Execution {
+  readonly #parts: ExecutionParts;
+  readonly #builders: Builders;
+  readonly #queues = new Map<string | undefined, PriorityQueue>();
+  readonly #stopping = new AbortController();
+  readonly #signal: AbortSignal;
+  /** The images to build. Artifacts, and what the plan reuses, are not counted. */
+  readonly #images: ReadonlySet<Job>;
+  #finishedImages = 0;
+
+  constructor(parts: ExecutionParts) {
+    this.#parts = parts;
+    this.#builders = new Builders(parts.run, parts.settings);
+    this.#signal = AbortSignal.any([parts.run.context.signal, this.#stopping.signal]);
+    setMaxListeners(0, this.#signal);
+    this.#images = new Set(
+      parts.plan.jobs.filter(({ job, status }) => status === 'build' && job.stage).map(({ job }) => job),
+    );
+  }
+
+  finish(): Promise<Outcome[]> {
+    const { jobs } = this.#parts.plan;
+    if (this.#images.size > 0)
+      this.#parts.run.context.emit({ type: 'image-count', finished: 0, total: this.#images.size });
+    const urgency = chainLengths(jobs);
+    const outcomes = new Map<Job, Promise<Outcome>>();
+    for (const planned of jobs) {
+      const prerequisite = prerequisiteOf(planned.job);
+      outcomes.set(
+        planned.job,
+        this.#settle(planned, prerequisite && outcomes.get(prerequisite), urgency.get(planned.job) ?? 0),
+      );
+    }
+    return allFinished([...outcomes.values()]);
+  }
+
+  async #settle(planned: Planned, prerequisite: Promise<Outcome> | undefined, urgency: number): Promise<Outcome> {
+    const { job, status, reason } = planned;
+    const { plan, settings, options } = this.#parts;
+    if (status === 'reuse') return this.#report({ job, status: 'reused', reason, ...plan.settled.get(job) });
+    if (status !== 'build') return this.#report({ job, status, reason });
+    const below = await prerequisite;
+    if (below && !below.stored) return this.#report({ job, status: 'blocked', reason: blockedBy(below.job, below) });
+
+    const builder = settings.builders.get(job.arch);
+    const queue = this.#queues.get(builder) ?? new PriorityQueue(parseJobs(options.jobs));
+    this.#queues.set(builder, queue);
+    return queue.run(urgency, () => this.#make(planned));
+  }
+
+  async #make(planned: Planned): Promise<Outcome> {
+    const { run, plan } = this.#parts;
+    const { job, lastBuild } = planned;
+    const progress: { assessment?: Assessment; log?: string } = {};
+    const startedAt = performance.now();
+    const seconds = (): number => Math.round(performance.now() - startedAt) / 1000;
+    try {
+      this.#signal.throwIfAborted();
+      const assessment = (progress.assessment =
+        planned.assessment ?? (await assess(job, await ingredientsOf(job, run), plan.settled, run)));
+      // Another runner may have built it since the plan was made.
+      const found = run.force && job.named ? undefined : await findStored(assessment, run);
+      if (found) return await this.#report({ job, status: 'reused', reason: 'unchanged', assessment, stored: found });
+
+      const reason = whyBuilt(job, assessment, lastBuild, run);
+      run.context.emit({ type: 'task-start', task: job.name, message: reason });
+      progress.log = statePath(
+        run.project,
+        'logs',
+        `${run.mock ? 'mock-' : ''}${job.name.replaceAll('/', '').replaceAll(' ', '-')}.log`,
+      );
+      const stored = await this.#buildAndKeep(assessment, progress.log, seconds);
+      return await this.#report({ job, status: 'built', reason, stored, seconds: seconds(), ...progress });
+    } catch (error) {
+      run.context.signal.throwIfAborted();
+      if (this.#signal.aborted)
+        return this.#report({ job, status: 'blocked', reason: 'stopped by --fail-fast', ...progress });
+      if (!(error instanceof ImgbuildError)) throw error;
+      const details = error instanceof BuildError ? error.details : [];
+      return this.#report(
+        { job, status: 'failed', reason: describeError(error), seconds: seconds(), ...progress },
+        details,
+      );
+    }
+  }
+
+  async #buildAndKeep(assessment: Assessment, log: string, seconds: () => number): Promise<Outcome['stored']> {
+    const { run } = this.#parts;
+    const { job, fingerprint, inputs } = assessment;
+    const store = ownStaging(run);
+    const built = await this.#builders.build(assessment, log, this.#signal);
+    let digest = built.descriptor.digest;
+    if (fingerprintOf((await inputsOf(assessment, run, run.contexts.afresh())).inputs) === fingerprint) {
+      const tag = StagingTag.built(job.product, fingerprint);
+      const rival = run.force && job.named ? undefined : await readStored(store, tag, assessment);
+      [digest] = await Promise.all([
+        rival?.root.descriptor.digest ?? claimFingerprint(store, tag, built),
+        storeInputs(store, job.product, { inputs, seconds: seconds() }, run.date),
+      ]);
+    } else {
+      run.warn(`${job.name}: its files changed during the run, so this build will not be reused`);
+    }
+    const stored = await readStored(store, digest, assessment);
+    if (stored) return stored;
+    throw failure('build-failed', `the builder did not leave a ${job.arch} image with imgbuild's labels in staging`);
+  }
+
+  /** Gives the words that end the job's line. */
+  #countFinished(job: Job): string {
+    if (!this.#images.has(job)) return '';
+    const [finished, total] = [++this.#finishedImages, this.#images.size];
+    this.#parts.run.context.emit({ type: 'image-count', finished, total });
+    return ` (${finished} of ${count(total, 'image')})`;
+  }
+
+  async #report(outcome: Outcome, details: readonly string[] = []): Promise<Outcome> {
+    const { run, plan, recorder, options } = this.#parts;
+    const { job, status, reason, assessment, stored, seconds, log } = outcome;
+    if (assessment && stored) plan.settled.set(job, { assessment, stored });
+    if (status === 'failed' && options.failFast && !job.flavor.experimental) this.#stopping.abort();
+    await recorder.record(outcome);
+    const tally = this.#countFinished(job);
+    run.context.emit({
+      type: 'task-end',
+      task: job.name,
+      outcome: status === 'built' ? 'done' : status === 'failed' ? 'failed' : 'skipped',
+      message:
+        status === 'built'
+          ? `built in ${formatSeconds(seconds ?? 0)}${tally}`
+          : status === 'reused'
+            ? status
+            : `${status}: ${reason}`,
+      details: status === 'failed' && log ? [...details, `log: ${path.relative(process.cwd(), log)}`] : undefined,
+    });
+    const result = resultOf(outcome);
+    if ('stage' in result) options.onImage?.(result);
+    return outcome;
+  }
+}
+
+/** How long each job and its slowest line of descendants should take, going by their last builds. */
+function chainLengths(jobs: readonly Planned[]): Map<Job, number> {
+  const known = jobs.flatMap(({ lastBuild }) => lastBuild?.seconds ?? []);
+  const usual = known.length > 0 ? known.reduce((sum, seconds) => sum + seconds) / known.length : 1;
+  const lengths = new Map<Job, number>();
+  for (const { job, lastBuild } of jobs.filter(({ status }) => status === 'build').reverse()) {
+    const length = (lengths.get(job) ?? 0) + (lastBuild?.seconds ?? usual);
+    lengths.set(job, length);
+    const prerequisite = prerequisiteOf(job);
+    if (prerequisite) lengths.set(prerequisite, Math.max(lengths.get(prerequisite) ?? 0, length));
+  }
+  return lengths;
+}

@@ -1,0 +1,58 @@
+import { failure } from '../base/errors.js';
+import type { Digest } from '../base/names/digest.js';
+import type { Arch } from '../base/names/platform.js';
+import { formatReference, formatRepository, tagOrDigest, type Reference } from '../base/names/reference.js';
+import { Once } from '../base/once.js';
+import type { Workspace } from '../run/workspace.js';
+import { requireManifest } from '../oci/content.js';
+import { findImage, listPlatforms, type PlatformImage } from '../oci/image.js';
+import type { Manifest } from '../oci/manifest.js';
+import type { Store } from '../oci/store.js';
+
+/** An image that a build starts from or copies out of. */
+export interface Foundation {
+  readonly store: Store;
+  /** What the builder is given. */
+  readonly digest: Digest;
+  /** As users know it. */
+  readonly name: string;
+  /** Absent if it has none for the job's architecture, as a tool for the builder's own may not. */
+  readonly image?: PlatformImage;
+}
+
+/** Resolves each tag once a run, or takes its digest from the lock. */
+export class OutsideImages {
+  readonly digests = new Map<string, Digest>();
+  readonly #workspace: Workspace;
+  readonly #locked: Readonly<Record<string, Digest>>;
+  readonly #roots = new Once<Manifest>();
+
+  constructor(workspace: Workspace, locked: Readonly<Record<string, Digest>> = {}) {
+    this.#workspace = workspace;
+    this.#locked = locked;
+  }
+
+  async resolve(reference: Reference, arch: Arch, mustHaveArch: boolean): Promise<Foundation> {
+    const store = this.#workspace.stores.open(reference.repository);
+    const name = formatReference(reference, this.#workspace.project.home);
+    const root = await this.#roots.run(name, () =>
+      requireManifest(store, this.#locked[name] ?? tagOrDigest(reference)),
+    );
+    this.digests.set(name, root.descriptor.digest);
+    const image = await findImage(store, root, arch);
+    if (!image && mustHaveArch) {
+      const others = (await listPlatforms(store, root)).join(', ') || 'none';
+      throw failure('platform-missing', `${name} has no image for ${arch} (it has ${others})`, {
+        hint: `Use another base image, or take ${arch} out of the flavor's arch.`,
+      });
+    }
+    return { store, digest: root.descriptor.digest, name, image };
+  }
+}
+
+/** The value of a named context that stands for the image. */
+export function contextOf({ store: { repository }, digest }: Foundation): string {
+  return repository.kind === 'layout'
+    ? `oci-layout://${repository.path}@${digest}`
+    : `docker-image://${formatRepository(repository)}@${digest}`;
+}

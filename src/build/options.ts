@@ -1,0 +1,64 @@
+import type { ImageId } from '../base/names/image.js';
+import type { OverrideOptions } from '../config/sources/overrides.js';
+
+export interface PlanOptions extends OverrideOptions {
+  /** Name some, or set `all`. */
+  readonly flavors?: readonly string[];
+  readonly all?: boolean;
+  /** Default: every architecture that a flavor declares. */
+  readonly arch?: readonly string[];
+  /** `mealkit` or `final`. Default: both. */
+  readonly stage?: string;
+  /** Rebuild the named flavors without the cache. Their ancestors are still reused. */
+  readonly force?: boolean;
+  /** Replaces the root flavor's image. `latest` means the flavor's own. */
+  readonly cudaImage?: string;
+  /** Replaces the named flavor's parent. */
+  readonly baseImage?: string;
+  /** The run's "today", YYYY-MM-DD. */
+  readonly date?: string;
+  /** A file from `plan --out`, which sets the date, pins and base digests. */
+  readonly lock?: string;
+}
+
+export interface BuildOptions extends PlanOptions {
+  /** Builds at once on each builder. Default: 4. */
+  readonly jobs?: number;
+  readonly failFast?: boolean;
+  /** Load the named flavors into the Docker engine. */
+  readonly load?: boolean;
+  /** Default: `.imgbuild/records`. */
+  readonly records?: string;
+  /** Called as each image is settled, once its record is written. */
+  readonly onImage?: (image: ImageResult<BuildStatus>) => void;
+}
+
+export type PlanStatus = 'build' | 'reuse' | 'failed' | 'blocked';
+export type BuildStatus = 'built' | 'reused' | 'failed' | 'blocked';
+
+interface Outcome<Status> {
+  readonly status: Status;
+  /** `repository@digest`, where there is something to name. */
+  readonly ref?: string;
+  readonly reason: string;
+  readonly fingerprint?: string;
+  readonly seconds?: number;
+  /** Compressed, in bytes. */
+  readonly size?: number;
+  /** The path of the build's log. */
+  readonly log?: string;
+  /** The name that `load` gave it in the engine. */
+  readonly loaded?: string;
+  readonly experimental?: true;
+}
+
+export type ImageResult<Status> = ImageId & Outcome<Status>;
+export type ArtifactResult<Status> = Omit<ImageId, 'stage'> & { readonly artifact: string } & Outcome<Status>;
+
+export interface FamilyResult<Status> {
+  readonly date: string;
+  /** False when anything failed, experimental flavors aside. */
+  readonly ok: boolean;
+  readonly images: readonly ImageResult<Status>[];
+  readonly artifacts: readonly ArtifactResult<Status>[];
+}

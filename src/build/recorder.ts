@@ -1,0 +1,60 @@
+import pLimit from 'p-limit';
+import { imageName, type ImageId } from '../base/names/image.js';
+import { labelsOf, sizeOf } from '../oci/image.js';
+import { definitionsOf } from './fingerprint/definitions.js';
+import { pinsIn } from '../catalog/labels.js';
+import { RecordWriter, type RecordDraft } from '../run/records/writer.js';
+import { imageIdOf, withDescendants, type Job } from './jobs.js';
+import type { BuildStatus } from './options.js';
+import { refOf, type JobOutcome } from './results.js';
+import type { Run } from './build-context.js';
+
+/** Keeps the records folder in step with a run. */
+export class Recorder {
+  readonly #run: Run;
+  readonly #writer: RecordWriter;
+  readonly #wanted: ReadonlySet<string>;
+  readonly #limit = pLimit(16);
+
+  constructor(run: Run, folder: string) {
+    this.#run = run;
+    this.#writer = new RecordWriter(folder);
+    this.#wanted = new Set([...run.jobs.map(({ name }) => name), ...(run.lock?.wanted ?? [])]);
+  }
+
+  /** From here on, no earlier build of these jobs or their descendants can be published by mistake. */
+  async markPending(jobs: readonly Job[]): Promise<void> {
+    const images = withDescendants(
+      this.#run,
+      jobs.flatMap((job) => imageIdOf(job) ?? []),
+    );
+    await Promise.all(images.map((image) => this.#write(image, { status: 'pending', overrides: [] })));
+  }
+
+  async record({ job, status, reason, assessment, stored, seconds }: JobOutcome<BuildStatus>): Promise<void> {
+    const id = imageIdOf(job);
+    if (!id) return;
+    const image = stored?.image;
+    await this.#write(id, {
+      ...{ status, reason, seconds, fingerprint: assessment?.fingerprint },
+      overrides: [...(assessment?.overrides ?? [])],
+      ...(stored &&
+        image && {
+          ref: refOf(stored, this.#run.project.home),
+          digest: stored.root.descriptor.digest,
+          manifestDigest: image.manifest.descriptor.digest,
+          size: sizeOf(image),
+          pins: pinsIn(labelsOf(image)) as RecordDraft['pins'],
+          base: assessment?.rootImage?.digest ?? 'scratch',
+          definitions: definitionsOf(job.flavor),
+          reads: assessment?.reads,
+        }),
+    });
+  }
+
+  #write(image: ImageId, fields: Partial<RecordDraft> & Pick<RecordDraft, 'status' | 'overrides'>): Promise<void> {
+    const { run, date, time, mock } = this.#run;
+    const wanted = this.#wanted.has(imageName(image));
+    return this.#limit(() => this.#writer.write({ ...image, ...fields, run, date, time, mock, wanted }));
+  }
+}

@@ -1,0 +1,98 @@
+import path from 'node:path';
+import { unique } from '../base/collections.js';
+import { ImgbuildError, usageError } from '../base/errors.js';
+import { suggest } from '../base/suggest.js';
+import { upstreamsOf, type Workspace } from '../run/workspace.js';
+import type { Move } from '../config/sources/manifest-edit.js';
+import type { Source } from '../config/sources/manifest.js';
+import { parseOverrides, type Override, type OverrideOptions } from '../config/sources/overrides.js';
+import { resolvePin, type RunPin } from '../run/pins/resolve.js';
+import { reachOf } from './dockerfile/dependencies.js';
+import { unlockPin, type Lock } from '../run/lock.js';
+import { argsOf } from './build-args.js';
+import type { Job } from './jobs.js';
+
+/** Gives each source's pin for the whole run: the lock's, else the manifest's with the flags laid over it. */
+export async function runPins(
+  workspace: Workspace,
+  jobs: readonly Job[],
+  options: OverrideOptions,
+  {
+    lock,
+    warn,
+    moves,
+  }: { readonly lock?: Lock; readonly moves: readonly Move[]; readonly warn: (message: string) => void },
+): Promise<(source: Source) => Promise<RunPin>> {
+  const used = unique(jobs.flatMap(({ flavor }) => flavor.sources));
+  const overrides = parseOverrides(workspace.project.manifest, used, options, workspace.cwd);
+  const upstreams = upstreamsOf(workspace);
+  const pins = new Map<Source, Promise<RunPin>>();
+  const pinOf = (source: Source): Promise<RunPin> => {
+    const locked = lock?.pins[source.name];
+    const pin =
+      pins.get(source) ??
+      (locked
+        ? Promise.resolve({ pin: unlockPin(locked, source), overrides: locked.overrides })
+        : resolvePin(bumped(source, moves), overrides.get(source) ?? {}, upstreams, warn));
+    pins.set(source, pin);
+    return pin;
+  };
+  if (lock && overrides.size > 0) {
+    throw usageError('invalid-option', 'the lock has settled the sources and patches', {
+      hint: 'Give the overrides to "imgbuild plan --out" instead.',
+    });
+  }
+  for (const [source, override] of overrides) checkIsUsed(source, override, jobs, workspace);
+  for (const source of overrides.keys()) {
+    await pinOf(source).catch((error: unknown) => {
+      throw error instanceof ImgbuildError && error.code === 'unknown-ref'
+        ? usageError(error.code, error.message, { hint: error.hint })
+        : error;
+    });
+  }
+  return pinOf;
+}
+
+/** The source as the run's own bump left it. */
+function bumped(source: Source, moves: readonly Move[]): Source {
+  const update = moves.find(({ result }) => result.name === source.name)?.update;
+  if (!update) return source;
+  return {
+    ...source,
+    commit: update.commit,
+    patches: update.patches.map(({ key, path: file, content }) => ({ key, file, content })),
+  };
+}
+
+function checkIsUsed(source: Source, { patches }: Override, jobs: readonly Job[], { context }: Workspace): void {
+  const users = jobs.filter(({ flavor }) => flavor.sources.includes(source));
+  if (users.length === 0) {
+    const used = unique(jobs.flatMap(({ flavor }) => flavor.sources.map(({ name }) => name)));
+    const hint = suggest(source.name, used) ?? 'They use no sources.';
+    throw usageError('unused-override', `none of the flavors being built uses the source ${source.name}`, { hint });
+  }
+  const readsPatches = ({ recipe, target, arch }: Job): boolean => {
+    const { paths } = reachOf({
+      dockerfile: recipe.dockerfile,
+      target,
+      arch,
+      args: argsOf(recipe, context.env),
+      contexts: ['sources'],
+    });
+    return [...(paths.get('sources') ?? [])].some((pattern) => {
+      const [top, name] = path.posix.normalize(`/${pattern}`).split('/').filter(Boolean);
+      const fits = (segment: string | undefined, wanted: string): boolean =>
+        segment === undefined || segment === wanted || /[*?[]/.test(segment);
+      return fits(top, 'patches') && fits(name, source.as);
+    });
+  };
+  if (patches && !users.some(readsPatches)) {
+    const flavors = unique(users.map(({ flavor }) => flavor.name)).join(', ');
+    const hint = `A Dockerfile gets them from patches/${source.as} in the context "sources".`;
+    throw usageError(
+      'unused-override',
+      `--patches: ${flavors} would build ${source.name} without reading any patches`,
+      { hint },
+    );
+  }
+}

@@ -1,0 +1,110 @@
+import { homedir } from 'node:os';
+import path from 'node:path';
+import { usageError } from '../base/errors.js';
+import { statIfExists } from '../base/files/read.js';
+import { hostArch, type Arch } from '../base/names/platform.js';
+import type { RegistryRepository } from '../base/names/reference.js';
+import { Problems } from '../base/problems.js';
+import { suggest } from '../base/suggest.js';
+import { firstStage } from '../config/project/graph.js';
+import type { Flavor, Project } from '../config/project/project.js';
+import { projectPath } from '../config/project/recipes.js';
+import { repositoryOf } from '../config/project/targets.js';
+import { expand, type Setting } from '../config/project/variables.js';
+import { ingredientsOf } from './build-spec.js';
+import type { Job } from './jobs.js';
+import type { Run } from './build-context.js';
+
+const NETWORKS = ['default', 'host', 'none'];
+
+/** The project's `build` key, with its variables expanded. */
+export interface BuildSettings {
+  readonly network?: string;
+  readonly cache?: RegistryRepository;
+  /** Undefined stands for Docker's current builder. */
+  readonly builders: ReadonlyMap<Arch, string | undefined>;
+}
+
+/** Checks all that the jobs will need from this machine, so that a mistake shows before the first of them starts. */
+export async function buildSettings(jobs: readonly Job[], run: Run): Promise<BuildSettings> {
+  const { project, warn } = run;
+  const { env } = run.context;
+  const problems = new Problems();
+  const { build, home } = project;
+  const valueOf = (setting: Setting | undefined): string | undefined => {
+    const value = setting && problems.attempt(() => expand(setting, env).trim());
+    return value === '' ? undefined : value;
+  };
+  const network = valueOf(build.network)?.toLowerCase();
+  if (network !== undefined && !NETWORKS.includes(network)) {
+    problems.add({
+      message: `unknown network "${network}"`,
+      hint: suggest(network, NETWORKS),
+      location: build.network?.location,
+    });
+  }
+  const cache = problems.attempt(() => build.cache && repositoryOf(build.cache, { env, home }));
+  if (cache?.kind === 'layout') {
+    problems.add({
+      message: 'the cache must be in a registry',
+      hint: 'A builder keeps its own on disk.',
+      location: build.cache?.location,
+    });
+  }
+  for (const flavor of new Set(jobs.map((job) => job.flavor))) {
+    for (const [id, secret] of Object.entries(secretsOf(flavor, project))) {
+      const isThere = secret.file === undefined ? env[secret.env ?? ''] !== undefined : await statIfExists(secret.file);
+      if (isThere) continue;
+      const message = `the secret ${id} is missing: ${secret.file ? `${secret.file} does not exist` : `${secret.env ?? ''} is not set`}`;
+      problems.add({ message, hint: 'Supply it, if only empty.', location: flavor.locate('secrets', id) });
+    }
+  }
+  const builders = new Map(jobs.map(({ arch }) => [arch, valueOf(build.builders[arch])]));
+  problems.throwIfAny();
+  for (const job of jobs) {
+    const { flavor, arch } = job;
+    const isEmulated = arch !== hostArch() && !builders.get(arch);
+    if (!isEmulated || !(await willCompile(job, run))) continue;
+    warn(
+      `${flavor.name} compiles for many hours under emulation: name a native ${arch} builder in build.builders.${arch}`,
+    );
+  }
+  return {
+    network: network === 'default' ? undefined : network,
+    cache: cache?.kind === 'registry' ? cache : undefined,
+    builders,
+  };
+}
+
+async function willCompile(job: Job, run: Run): Promise<boolean> {
+  const { slowUnderEmulation } = job.flavor;
+  if (typeof slowUnderEmulation === 'boolean') return slowUnderEmulation && job.stage === firstStage(job.flavor);
+  const { stages } = (await ingredientsOf(job, run)).reach();
+  return [...stages.keys()].some(({ name }) => slowUnderEmulation.stages.some((slow) => slow.toLowerCase() === name));
+}
+
+export function secretsOf({ secrets }: Flavor, project: Project): Flavor['secrets'] {
+  return Object.fromEntries(
+    Object.entries(secrets).map(([id, { env, file }]) => [id, { env, file: file && userPath(file, project) }]),
+  );
+}
+
+export function sshOf({ ssh }: Flavor, project: Project): string[] {
+  return ssh.map((entry) =>
+    entry.replace(/(?<==).+/s, (files) =>
+      files
+        .split(',')
+        .map((file) => userPath(file, project))
+        .join(','),
+    ),
+  );
+}
+
+export function parseJobs(jobs = 4): number {
+  if (Number.isInteger(jobs) && jobs > 0) return jobs;
+  throw usageError('invalid-option', '--jobs must be a whole number above zero');
+}
+
+function userPath(written: string, { root }: Project): string {
+  return written.startsWith('~/') ? path.join(homedir(), written.slice(2)) : projectPath(root, written);
+}

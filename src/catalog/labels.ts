@@ -1,0 +1,61 @@
+import { canonicalJson } from '../base/canonical-json.js';
+import type { Digest } from '../base/names/digest.js';
+import type { PinSummary } from '../config/sources/pins.js';
+import { isObject, parseObject } from '../oci/parse-manifest.js';
+
+const LABELS_VERSION = '1';
+
+export const Label = {
+  version: 'dev.imgbuild.version',
+  flavor: 'dev.imgbuild.flavor',
+  stage: 'dev.imgbuild.stage',
+  fingerprint: 'dev.imgbuild.fingerprint',
+  date: 'dev.imgbuild.date',
+  /** The image at the root of the family, such as CUDA's. */
+  base: 'dev.imgbuild.base',
+  parent: 'dev.imgbuild.parent',
+  mealkit: 'dev.imgbuild.mealkit',
+  pins: 'dev.imgbuild.pins',
+} as const;
+
+export type Pins = Readonly<Record<string, PinSummary>>;
+export type Labels = Readonly<Record<string, string>>;
+
+/** What an image says about its own making. */
+export interface Origin {
+  readonly flavor: string;
+  readonly stage: string;
+  readonly fingerprint: Digest;
+  readonly date: string;
+  /** `repository@digest`, or `scratch`. */
+  readonly base: string;
+  readonly parent?: Digest;
+  readonly mealkit?: Digest;
+  /** Its own and its ancestors', with their patches. */
+  readonly pins: Pins;
+}
+
+/** Every label is written, if only empty, because an image inherits those that it leaves out. */
+export function originLabels(origin: Origin): Record<string, string> {
+  return {
+    [Label.version]: LABELS_VERSION,
+    [Label.flavor]: origin.flavor,
+    [Label.stage]: origin.stage,
+    [Label.fingerprint]: origin.fingerprint,
+    [Label.date]: origin.date,
+    [Label.base]: origin.base,
+    [Label.parent]: origin.parent ?? '',
+    [Label.mealkit]: origin.mealkit ?? '',
+    [Label.pins]: canonicalJson(origin.pins),
+  };
+}
+
+/** Empty for an image that imgbuild did not build. */
+export function pinsIn(labels: Labels): Pins {
+  const pins = parseObject(labels[Label.pins] ?? '') ?? {};
+  const isPin = (pin: unknown): boolean =>
+    isObject(pin) &&
+    [pin.url, pin.commit, pin.version].every((field) => field === undefined || typeof field === 'string') &&
+    (pin.patches === undefined || (Array.isArray(pin.patches) && pin.patches.every(isObject)));
+  return Object.fromEntries(Object.entries(pins).filter(([, pin]) => isPin(pin))) as Pins;
+}

@@ -1,0 +1,74 @@
+import pLimit from 'p-limit';
+import { digestOfJson } from '../../base/canonical-json.js';
+import { usageError } from '../../base/errors.js';
+import { statIfExists } from '../../base/files/read.js';
+import { digestOfFile, filesAt, pathInside, relativeName } from '../../base/files/tree.js';
+import type { Digest } from '../../base/names/digest.js';
+import type { Project } from '../../config/project/project.js';
+import { projectPath } from '../../config/project/recipes.js';
+import { isProjectPath, type Suite } from '../../config/project/suite.js';
+
+/** Tools leave these behind, and they differ from one checkout to the next. */
+const LITTER = /^(\.git|\.imgbuild|__pycache__|\.pytest_cache|\.DS_Store)$/;
+
+const DECISIVE = [
+  'run',
+  'host',
+  'env',
+  'passEnv',
+  'mounts',
+  'gpus',
+  'shmSize',
+  'network',
+  'workdir',
+  'entrypoint',
+  'results',
+  'timeout',
+  'cases',
+  'shards',
+  'baseline',
+  'metrics',
+] as const;
+const known = new WeakMap<Suite, Promise<Digest>>();
+
+/**
+ * A hash of all that decides what a pass means, the project's files that the suite uses included.
+ * When and where it runs, and how often it is tried, are left out.
+ */
+export function definitionOf(suite: Suite, project: Project): Promise<Digest> {
+  const definition = known.get(suite) ?? hashSuite(suite, project);
+  known.set(suite, definition);
+  return definition;
+}
+
+async function hashSuite(suite: Suite, { root }: Project): Promise<Digest> {
+  const { host, mounts, baseline } = suite;
+  const named = [
+    ...(mounts ?? [])
+      .filter(({ source, readOnly }) => isProjectPath(source) && readOnly !== false)
+      .map(({ source }) => source),
+    ...(suite.files ?? []),
+    ...(baseline === undefined || baseline === 'verified' ? [] : [baseline]),
+  ];
+  const files = new Set<string>();
+  for (const name of named) {
+    if (!(await statIfExists(projectPath(root, name)))) {
+      const hint = 'Create it. Paths are relative to the project.';
+      throw usageError('missing-file', `the suite ${suite.name} uses ${name}, which does not exist`, {
+        hint,
+        location: suite.location,
+      });
+    }
+    for (const file of await filesAt(projectPath(root, name), (entry) => LITTER.test(entry))) files.add(file);
+  }
+  // Any word of a host command may be one of the project's scripts, also inside `sh -c "…"` or `--config=…`.
+  for (const word of host?.flatMap((argument) => [argument, ...argument.split(/[\s=;&|"']+/)]) ?? []) {
+    const file = word.length < 255 ? pathInside(root, word) : undefined;
+    if (file && (await statIfExists(file).catch(() => undefined))?.isFile()) files.add(file);
+  }
+  const contents = await pLimit(16).map([...files].sort(), async (file) => [
+    relativeName(root, file),
+    await digestOfFile(file),
+  ]);
+  return digestOfJson({ ...Object.fromEntries(DECISIVE.map((key) => [key, suite[key]])), contents });
+}

@@ -1,0 +1,115 @@
+import { randomBytes } from 'node:crypto';
+import pLimit from 'p-limit';
+import { groupBy } from '../../base/collections.js';
+import { parseStored } from '../../base/files/stored.js';
+import { digestHex, type Digest } from '../../base/names/digest.js';
+import { askEachStaging, ownStaging } from '../staging.js';
+import { prepareRepository, type Workspace } from '../../run/workspace.js';
+import { packArtifact, readArtifactJson, uploadArtifactFile, writeArtifactFile } from '../../oci/artifact.js';
+import type { Attachment } from '../../oci/attachments.js';
+import { manifestName } from '../../oci/content.js';
+import { encodeManifest, MediaType, type Descriptor, type Manifest } from '../../oci/manifest.js';
+import { Referrers } from '../../oci/referrers.js';
+import type { Store } from '../../oci/store.js';
+import { VERDICT_TYPE, VERDICT_VERSION, verdictSchema, type Verdict } from './verdict.js';
+
+export const VERDICT_FILE = 'verdict.json';
+const TAG = /^verdict-([0-9a-f]{40})-[0-9a-f]{16}$/;
+
+export interface StoredVerdict {
+  readonly verdict: Verdict;
+  readonly store: Store;
+  readonly manifest: Manifest;
+}
+
+export type VerdictDraft = Omit<Verdict, 'version' | 'mock' | 'at' | 'nonce'>;
+
+/** The start of a verdict tag's subject digest, as `subjectKey` gives it. Undefined for any other tag. */
+export function subjectKeyOfTag(tag: string): string | undefined {
+  return TAG.exec(tag)?.[1];
+}
+
+export function subjectKey(subject: Digest): string {
+  return digestHex(subject).slice(0, 40);
+}
+
+/** Each verdict gets a tag of its own, because writers that share one lose each other's entries. */
+export async function storeVerdict(
+  workspace: Workspace,
+  draft: VerdictDraft,
+  files: ReadonlyMap<string, string>,
+): Promise<StoredVerdict> {
+  const store = ownStaging(workspace);
+  await prepareRepository(workspace, store.repository);
+  const nonce = randomBytes(8).toString('hex');
+  const verdict: Verdict = {
+    version: VERDICT_VERSION,
+    ...draft,
+    mock: workspace.mock,
+    at: new Date().toISOString(),
+    nonce,
+  };
+  const layers = [
+    await writeArtifactFile(store, VERDICT_FILE, VERDICT_TYPE, `${JSON.stringify(verdict, null, 2)}\n`),
+    ...(await pLimit(8).map(files, ([title, file]) => uploadArtifactFile(store, title, file))),
+  ];
+  const annotations = {
+    'dev.imgbuild.flavor': verdict.flavor,
+    'dev.imgbuild.suite': verdict.suite,
+    'dev.imgbuild.cell': verdict.cell,
+    'dev.imgbuild.status': verdict.status,
+    'dev.imgbuild.subject': verdict.subject,
+    'org.opencontainers.image.created': verdict.at,
+  };
+  // No `subject` here: the image may be in another repository, and some registries refuse that.
+  const manifest = await packArtifact(store, { artifactType: VERDICT_TYPE, layers, annotations });
+  for (const digest of [verdict.dockerForm, verdict.subject]) {
+    if (digest) await store.putManifest(manifest, { tag: `verdict-${subjectKey(digest)}-${nonce}` });
+  }
+  return { verdict, store, manifest };
+}
+
+const tagsByListing = new WeakMap<ReadonlySet<string>, Map<string | undefined, string[]>>();
+
+/** As of this run's listing of staging. A real run never sees a mock run's. */
+export async function readVerdicts(workspace: Workspace, subject: Digest): Promise<StoredVerdict[]> {
+  const found = await askEachStaging(workspace, async (store) => {
+    const listed = await Referrers.of(store).tags();
+    const bySubject = tagsByListing.get(listed) ?? groupBy(listed, subjectKeyOfTag);
+    tagsByListing.set(listed, bySubject);
+    return Promise.all((bySubject.get(subjectKey(subject)) ?? []).map((tag) => readVerdict(store, tag)));
+  });
+  return found
+    .flat(2)
+    .filter(
+      ({ verdict }) => [verdict.subject, verdict.dockerForm].includes(subject) && (workspace.mock || !verdict.mock),
+    );
+}
+
+/** One that cannot be read is an error, since it may be a failure. */
+async function readVerdict(store: Store, tag: string): Promise<StoredVerdict[]> {
+  const manifest = await store.getManifest(tag);
+  if (!manifest) return [];
+  const about = {
+    file: manifestName(store, tag),
+    noun: 'verdict',
+    hint: 'Delete that tag, and run "imgbuild verify" again.',
+  };
+  return [
+    {
+      store,
+      manifest,
+      verdict: parseStored(verdictSchema, VERDICT_VERSION, await readArtifactJson(store, manifest), about),
+    },
+  ];
+}
+
+/** A copy that refers to the released image, for other tools to find. */
+export function asReferrer({ store, manifest }: StoredVerdict, { mediaType, digest, size }: Descriptor): Attachment {
+  const copy = encodeManifest({
+    ...manifest.body,
+    mediaType: MediaType.ociManifest,
+    subject: { mediaType, digest, size },
+  });
+  return { store, subject: digest, manifest: copy, original: manifest.descriptor };
+}

@@ -1,0 +1,159 @@
+import { statIfExists } from '../../base/files/read.js';
+import type { YamlFile } from '../../base/files/yaml.js';
+import type { Stage } from '../../base/names/image.js';
+import type { Arch } from '../../base/names/platform.js';
+import { sameRepository, type Repository } from '../../base/names/reference.js';
+import type { Once } from '../../base/once.js';
+import type { Problems } from '../../base/problems.js';
+import { suggest } from '../../base/suggest.js';
+import type { Dockerfile } from '../dockerfile/dockerfile.js';
+import { findSource, sourceKey, type Source, type SourceManifest } from '../sources/manifest.js';
+import { sourceArgNames } from '../sources/pins.js';
+import { parseRules } from '../tags/rule.js';
+import { parseTagFlavor } from '../tags/tag-flavor.js';
+import type { FlavorFile } from './flavor-files.js';
+import type { ProjectKeys } from './project-file.js';
+import type { Flavor, Recipe, Target } from './project.js';
+import { projectPath, readRecipe, stagesOf } from './recipes.js';
+import { resolveSuite } from './suite.js';
+import { defaultRepository, targetsOf, type Surroundings } from './targets.js';
+
+const DEFAULT_ARCH = ['amd64', 'arm64'];
+const DEFAULT_PRIORITY = 900;
+const DEFAULT_RULES = parseRules(['{{flavor}}-{{date}}', '{{flavor}}', 'latest'].map((tag) => `type=raw,value=${tag}`));
+const VERIFIED_RULES = parseRules(['type=raw,value={{flavor}}-latest-verified', 'type=raw,value=latest-verified']);
+
+/** What a flavor inherits from its project. */
+export interface Family extends Surroundings {
+  readonly root: string;
+  readonly keys: ProjectKeys;
+  readonly locate: YamlFile['locate'];
+  readonly staging: Repository;
+  /** Undefined when it has mistakes of its own. */
+  readonly manifest?: SourceManifest;
+  readonly dockerfiles: Once<Dockerfile | undefined>;
+  readonly problems: Problems;
+}
+
+/** Fills in the defaults and checks the flavor against its parent and the disk. Mistakes go to `family.problems`. */
+export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined, family: Family): Promise<Flavor> {
+  const { name, keys, locate } = file;
+  const { root, problems } = family;
+  const arch = keys.arch ?? parent?.arch ?? family.keys.arch ?? DEFAULT_ARCH;
+  const recipes = new Map<Arch, Recipe>();
+  for (const each of arch) {
+    if (parent && !parent.arch.includes(each)) {
+      const hint = `Add it to ${parent.name}, or take it out here.`;
+      problems.add({ message: `the parent ${parent.name} is not built for ${each}`, hint, location: locate('arch') });
+    }
+    const recipe = await problems.settle(readRecipe(file, each, root, family.dockerfiles));
+    if (recipe) recipes.set(each, recipe);
+  }
+  await checkContexts(file, family);
+  checkSlowStages(file, [...recipes.values()], family);
+  const untested = keys.untested ?? [];
+  const tests = Object.entries(keys.tests ?? {}).flatMap(
+    ([suite, suiteKeys]) => problems.attempt(() => resolveSuite(suite, suiteKeys, { arch, untested, locate })) ?? [],
+  );
+  const [own, shared] = [keys.tags, family.keys.tags];
+  return {
+    ...{ name, locate, parent, arch, recipes, tests, untested },
+    image: keys.image === undefined ? undefined : { text: keys.image, location: locate('image') },
+    stages: problems.attempt(() => stagesOf(file, [...recipes.values()])) ?? [],
+    priority: keys.priority ?? DEFAULT_PRIORITY,
+    context: projectPath(root, keys.context ?? 'dockerfiles'),
+    sources: sourcesOf(file, family),
+    refresh: { mealkit: keys.refresh?.mealkit ?? 'never', final: keys.refresh?.final ?? 'never' },
+    contexts: keys.contexts ?? {},
+    secrets: keys.secrets ?? {},
+    ssh: keys.ssh ?? [],
+    labels: keys.labels ?? {},
+    artifacts: keys.artifacts ?? {},
+    timeout: keys.timeout,
+    slowUnderEmulation: keys.slowUnderEmulation ?? false,
+    runner: keys.runner,
+    experimental: keys.experimental ?? false,
+    targets: { mealkit: stageTargets(file, 'mealkit', family), final: stageTargets(file, 'final', family) },
+    tags: {
+      final: own?.final ?? shared?.final ?? DEFAULT_RULES,
+      mealkit: own?.mealkit ?? shared?.mealkit ?? own?.final ?? shared?.final ?? DEFAULT_RULES,
+      verified: own?.verified ?? shared?.verified ?? VERIFIED_RULES,
+      tagFlavor: own?.tagFlavor ?? shared?.tagFlavor ?? parseTagFlavor([]),
+    },
+  };
+}
+
+/** Whether a named context is a folder of the project, as opposed to an image or a URL. */
+export function isFolderContext(value: string): boolean {
+  return !/^([a-z][a-z0-9+-]*:\/\/|[\w.-]+@[\w.-]+:)/i.test(value);
+}
+
+async function checkContexts({ keys, locate }: FlavorFile, { root, problems }: Family): Promise<void> {
+  const folders = [{ folder: keys.context ?? 'dockerfiles', location: locate('context') }];
+  for (const [name, value] of Object.entries(keys.contexts ?? {})) {
+    const location = locate('contexts', name);
+    if (name === 'sources' || name === 'mealkit') {
+      problems.add({
+        message: `imgbuild supplies the context "${name}" itself`,
+        hint: 'Choose another name.',
+        location,
+      });
+    }
+    if (isFolderContext(value)) folders.push({ folder: value, location });
+  }
+  for (const { folder, location } of folders) {
+    if ((await statIfExists(projectPath(root, folder)))?.isDirectory()) continue;
+    const hint = 'Create it, or name another. Paths are relative to the project.';
+    problems.add({ message: `the context folder ${folder} does not exist`, hint, location });
+  }
+}
+
+function sourcesOf({ keys, locate }: FlavorFile, { manifest, problems }: Family): Source[] {
+  if (!manifest) return [];
+  const found = (keys.sources ?? []).map((name, index) =>
+    problems.attempt(() => findSource(manifest, name), locate('sources', index)),
+  );
+  const sources = [...new Set(found)].filter((source) => source !== undefined);
+  for (const source of sources) {
+    const twin = sources.find(({ as }) => sourceKey(as) === sourceKey(source.as));
+    if (twin === source) continue;
+    const message = `the Dockerfile would know both ${twin?.name ?? ''} and ${source.name} as "${source.as}"`;
+    problems.add({ message, hint: 'List only one of them.', location: locate('sources') });
+  }
+  const reserved = sources.flatMap((source) => {
+    const { urlRef, release } = sourceArgNames(source);
+    return source.release ? [urlRef, release] : [urlRef];
+  });
+  for (const kind of ['args', 'volatileArgs'] as const) {
+    for (const arg of reserved) {
+      if (!Object.hasOwn(keys[kind] ?? {}, arg)) continue;
+      const hint = 'Change the pin in the source manifest.';
+      problems.add({ message: `imgbuild sets ${arg} itself`, hint, location: locate(kind, arg) });
+    }
+  }
+  return sources;
+}
+
+function checkSlowStages({ keys, locate }: FlavorFile, recipes: readonly Recipe[], { problems }: Family): void {
+  if (typeof keys.slowUnderEmulation !== 'object' || recipes.length === 0) return;
+  const known = recipes.flatMap(({ dockerfile }) => dockerfile.stages.flatMap(({ name }) => name ?? []));
+  for (const [index, stage] of keys.slowUnderEmulation.stages.entries()) {
+    if (known.includes(stage.toLowerCase())) continue;
+    const location = locate('slowUnderEmulation', 'stages', index);
+    problems.add({ message: `its Dockerfile has no stage "${stage}"`, hint: suggest(stage, known), location });
+  }
+}
+
+function stageTargets({ name, keys, locate }: FlavorFile, stage: Stage, family: Family): Target[] {
+  const own = keys.repositories?.[stage];
+  const at = (index: number): ReturnType<Family['locate']> =>
+    own ? locate('repositories', stage, index) : family.locate(['repositories', stage, index]);
+  const entries = own ?? family.keys.repositories?.[stage] ?? [];
+  const targets = family.problems.attempt(() => targetsOf(entries, at, family, name)) ?? [];
+  if (targets.some(({ repository }) => sameRepository(repository, family.staging))) {
+    const hint = 'Staging holds working tags, so give it a repository of its own.';
+    family.problems.add({ message: `the ${stage} repository is also the staging repository`, hint, location: at(0) });
+  }
+  if (targets.length > 0) return targets;
+  return [{ repository: defaultRepository(stage, family), attestations: true, mediaTypes: 'keep' }];
+}

@@ -1,0 +1,91 @@
+import type { Location } from '../../base/errors.js';
+import type { Stage } from '../../base/names/image.js';
+import type { Arch } from '../../base/names/platform.js';
+import type { Repository } from '../../base/names/reference.js';
+import type { Dockerfile } from '../dockerfile/dockerfile.js';
+import type { HostSettings } from '../../oci/store.js';
+import type { Source, SourceManifest } from '../sources/manifest.js';
+import type { TagRule } from '../tags/rule.js';
+import type { TagFlavor } from '../tags/tag-flavor.js';
+import type { Runner } from './ci-keys.js';
+import type { RefreshPeriod } from './flavor-file.js';
+import type { ProjectKeys } from './project-file.js';
+import type { Suite } from './suite.js';
+import type { Setting } from './variables.js';
+
+/** A repository that releases go to, and the form that it wants them in. */
+export interface Target {
+  readonly repository: Repository;
+  readonly attestations: boolean;
+  readonly mediaTypes: 'keep' | 'docker';
+}
+
+export interface Host extends HostSettings {
+  readonly maxLayerSize?: number;
+  readonly createRepositories?: boolean;
+}
+
+/** How a flavor is built on one architecture. */
+export interface Recipe {
+  readonly dockerfilePath: string;
+  readonly dockerfile: Dockerfile;
+  readonly args: Readonly<Record<string, Setting>>;
+  readonly volatileArgs: Readonly<Record<string, Setting>>;
+}
+
+export interface Flavor {
+  readonly name: string;
+  /** Where a key of its file was written. */
+  readonly locate: (...keys: PropertyKey[]) => Location;
+  readonly parent?: Flavor;
+  /** Of a root flavor. */
+  readonly image?: Setting;
+  readonly arch: readonly Arch[];
+  readonly stages: readonly Stage[];
+  readonly priority: number;
+  readonly recipes: ReadonlyMap<Arch, Recipe>;
+  /** An absolute path. */
+  readonly context: string;
+  readonly sources: readonly Source[];
+  readonly refresh: Readonly<Record<Stage, RefreshPeriod>>;
+  /** As written: folders are relative to the project. */
+  readonly contexts: Readonly<Record<string, string>>;
+  readonly secrets: Readonly<Record<string, { readonly env?: string; readonly file?: string }>>;
+  readonly ssh: readonly string[];
+  readonly labels: Readonly<Record<string, string>>;
+  /** From each artifact's name to the Dockerfile stage that holds its files. */
+  readonly artifacts: Readonly<Record<string, string>>;
+  /** In seconds. */
+  readonly timeout?: number;
+  readonly runner?: Runner;
+  readonly experimental: boolean;
+  /** Whether it compiles for long: always, never, or when the build needs one of these Dockerfile stages. */
+  readonly slowUnderEmulation: boolean | { readonly stages: readonly string[] };
+  readonly tests: readonly Suite[];
+  readonly untested: readonly Arch[];
+  /** The first of each list is the main one, and the rest are its mirrors. */
+  readonly targets: Readonly<Record<Stage, readonly Target[]>>;
+  readonly tags: Readonly<Record<Stage | 'verified', readonly TagRule[]>> & { readonly tagFlavor: TagFlavor };
+}
+
+export interface Project {
+  readonly root: string;
+  /** The folder that holds `.imgbuild`, and that stored paths are relative to. It is the root, except for the bundled family. */
+  readonly home: string;
+  readonly timezone: string;
+  readonly manifest: SourceManifest;
+  readonly staging: Repository;
+  readonly build: {
+    readonly network?: Setting;
+    readonly cache?: Setting;
+    readonly compression?: Setting;
+    readonly compressionLevel?: Setting;
+    readonly builders: Readonly<Record<Arch, Setting>>;
+  };
+  /** Ages are in seconds. */
+  readonly retention: NonNullable<ProjectKeys['retention']>;
+  readonly ci: NonNullable<ProjectKeys['ci']>;
+  readonly hosts: Readonly<Record<string, Host>>;
+  /** Parents come before their children. */
+  readonly flavors: ReadonlyMap<string, Flavor>;
+}

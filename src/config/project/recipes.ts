@@ -1,0 +1,82 @@
+import path from 'node:path';
+import { usageError } from '../../base/errors.js';
+import { listFolder } from '../../base/files/read.js';
+import type { Stage } from '../../base/names/image.js';
+import type { Arch } from '../../base/names/platform.js';
+import type { Once } from '../../base/once.js';
+import { closest, suggest } from '../../base/suggest.js';
+import { findStage, readDockerfile, type Dockerfile } from '../dockerfile/dockerfile.js';
+import type { FlavorFile } from './flavor-files.js';
+import type { Recipe } from './project.js';
+import type { Setting } from './variables.js';
+
+/** A path as it is written in the project's files, which may come from Windows. */
+export function projectPath(root: string, written: string): string {
+  return path.resolve(root, written.replaceAll('\\', '/'));
+}
+
+export async function readRecipe(
+  file: FlavorFile,
+  arch: Arch,
+  root: string,
+  dockerfiles: Once<Dockerfile | undefined>,
+): Promise<Recipe> {
+  const { dockerfile: written = `dockerfiles/${file.name}.Dockerfile` } = file.keys;
+  const location = file.locate('dockerfile', arch);
+  const chosen = typeof written === 'string' ? written : written[arch];
+  if (chosen === undefined) {
+    const hint = `Add one, or take ${arch} out of the flavor's arch.`;
+    throw usageError('missing-dockerfile', `no Dockerfile is given for ${arch}`, { hint, location });
+  }
+  const dockerfilePath = projectPath(root, chosen);
+  const name = path.relative(root, dockerfilePath);
+  const dockerfile = await dockerfiles.run(name, () => readDockerfile(dockerfilePath, name));
+  if (!dockerfile) {
+    const near = closest(path.basename(name), await listFolder(path.dirname(dockerfilePath)));
+    const hint = `Create it, or name another with "dockerfile"${near ? `, such as ${path.join(path.dirname(name), near)}` : ''}.`;
+    throw usageError('missing-dockerfile', `the Dockerfile ${name} does not exist`, { hint, location });
+  }
+  for (const [artifact, stage] of Object.entries(file.keys.artifacts ?? {})) {
+    if (findStage(dockerfile, stage)) continue;
+    const hint = suggest(
+      stage,
+      dockerfile.stages.flatMap((each) => each.name ?? []),
+    );
+    throw usageError('invalid-file', `${name} has no stage "${stage}"`, {
+      hint,
+      location: file.locate('artifacts', artifact),
+    });
+  }
+  return {
+    dockerfilePath,
+    dockerfile,
+    args: argsOf(file, 'args', arch),
+    volatileArgs: argsOf(file, 'volatileArgs', arch),
+  };
+}
+
+function argsOf({ keys, locate }: FlavorFile, kind: 'args' | 'volatileArgs', arch: Arch): Record<string, Setting> {
+  const settings = Object.entries(keys[kind] ?? {}).flatMap(([name, value]) => {
+    const location = locate(kind, name);
+    if (name === 'BASE_IMAGE' || name === 'BUILD_DATE') {
+      const hint = name === 'BASE_IMAGE' ? 'Use "image" or "parent".' : 'Use --date.';
+      throw usageError('invalid-file', `imgbuild sets ${name} itself`, { hint, location });
+    }
+    if (kind === 'volatileArgs' && Object.hasOwn(keys.args ?? {}, name)) {
+      throw usageError('invalid-file', `${name} is in both args and volatileArgs`, { hint: 'Keep one.', location });
+    }
+    const text = typeof value === 'string' ? value : value[arch];
+    return text === undefined ? [] : [[name, { text, location }] as const];
+  });
+  return Object.fromEntries(settings);
+}
+
+export function stagesOf(file: FlavorFile, recipes: readonly Recipe[]): Stage[] {
+  const having = recipes.find(({ dockerfile }) => findStage(dockerfile, 'mealkit'))?.dockerfile;
+  const lacking = recipes.find(({ dockerfile }) => !findStage(dockerfile, 'mealkit'))?.dockerfile;
+  if (!having || !lacking) return having ? ['mealkit', 'final'] : ['final'];
+  throw usageError('invalid-file', `${having.name} has a mealkit stage, but ${lacking.name} has none`, {
+    hint: 'Give every architecture the same stages.',
+    location: file.locate('dockerfile'),
+  });
+}

@@ -1,0 +1,93 @@
+import type { RunContext } from '../../base/events.js';
+import type { Stage } from '../../base/names/image.js';
+import { formatRepository } from '../../base/names/reference.js';
+import { Problems } from '../../base/problems.js';
+import { detectCheckout, type Checkout } from '../tags/git-context.js';
+import { holdContests, winnerOf, type Claim, type Contest } from '../tags/conflicts.js';
+import { evaluateRules, type Evaluation, type RuleNote, type Tag } from '../tags/evaluate.js';
+import type { TagFacts } from '../tags/render.js';
+import { needsCheckout, templateNeedsCheckout } from '../tags/rule.js';
+import type { Flavor, Project, Target } from './project.js';
+
+export interface Candidate {
+  readonly tag: Tag;
+  /** `reserved`: only `promote` writes it. */
+  readonly outcome: 'won' | 'lost' | 'tie' | 'reserved';
+  readonly contest?: Contest;
+}
+
+/** The tags of one flavor and stage in one repository. */
+export interface TargetTags {
+  readonly flavor: Flavor;
+  readonly stage: Stage;
+  readonly target: Target;
+  /** The ones that it won, highest priority first. */
+  readonly tags: readonly Tag[];
+  readonly candidates: readonly Candidate[];
+  readonly notes: readonly RuleNote[];
+}
+
+export interface FamilyTags {
+  readonly released: readonly TargetTags[];
+  readonly verified: readonly TargetTags[];
+}
+
+/** Asks git only if some rule needs it. */
+export async function checkoutForTags(project: Project, context: RunContext): Promise<Checkout> {
+  const isNeeded = [...project.flavors.values()].some(
+    ({ tags: { mealkit, final, verified, tagFlavor } }) =>
+      [...mealkit, ...final, ...verified].some(needsCheckout) ||
+      [tagFlavor.prefix, tagFlavor.suffix].some(({ template }) => templateNeedsCheckout(template)),
+  );
+  return isNeeded ? detectCheckout(project.home, context) : {};
+}
+
+/** Every configured flavor takes part in the contests, built or not. Experimental ones do so in mock runs only. */
+export async function rankTags(project: Project, facts: TagFacts, mock: boolean): Promise<FamilyTags> {
+  const problems = new Problems();
+  const entries: Record<keyof FamilyTags, Entry[]> = { released: [], verified: [] };
+  for (const flavor of project.flavors.values()) {
+    if (flavor.experimental && !mock) continue;
+    for (const stage of flavor.stages) {
+      const own = { ...facts, flavor: flavor.name, stage };
+      const { tagFlavor } = flavor.tags;
+      const evaluations = {
+        released: await problems.settle(evaluateRules(flavor.tags[stage], tagFlavor, own)),
+        verified: await problems.settle(evaluateRules(flavor.tags.verified, { ...tagFlavor, latest: 'false' }, own)),
+      };
+      for (const kind of ['released', 'verified'] as const) {
+        const { tags = [], notes = [] } = evaluations[kind] ?? {};
+        for (const target of flavor.targets[stage]) entries[kind].push({ flavor, stage, target, tags, notes });
+      }
+    }
+  }
+  problems.throwIfAny();
+  const reserved = new Set(entries.verified.flatMap(({ target, tags }) => tags.map((tag) => placeOf(target, tag))));
+  return { released: settle(entries.released, reserved), verified: settle(entries.verified, new Set()) };
+}
+
+type Entry = Pick<TargetTags, 'flavor' | 'stage' | 'target'> & Evaluation;
+
+function placeOf({ repository }: Target, tag: Tag): string {
+  return `${formatRepository(repository)}:${tag.name}`;
+}
+
+function settle(entries: readonly Entry[], reserved: ReadonlySet<string>): TargetTags[] {
+  const claims = entries.map(({ flavor, stage, target, tags }) =>
+    tags.map((tag): Claim => {
+      const repository = formatRepository(target.repository);
+      return { flavor: flavor.name, stage, repository, tag, priority: tag.priority ?? flavor.priority };
+    }),
+  );
+  const contests = holdContests(claims.flat());
+  return entries.map((entry, index) => {
+    const candidates = (claims[index] ?? []).map((claim): Candidate => {
+      const { tag } = claim;
+      const contest = contests.get(claim);
+      if (!contest || reserved.has(placeOf(entry.target, tag))) return { tag, outcome: 'reserved' };
+      const outcome = winnerOf(contest) === claim ? 'won' : contest.leaders.includes(claim) ? 'tie' : 'lost';
+      return { tag, outcome, contest };
+    });
+    return { ...entry, candidates, tags: candidates.filter(({ outcome }) => outcome === 'won').map(({ tag }) => tag) };
+  });
+}

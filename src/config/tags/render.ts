@@ -1,0 +1,82 @@
+import { usageError } from '../../base/errors.js';
+import { utcOffsetMinutes, type RunTime } from '../../base/time.js';
+import { holdsDate } from './order.js';
+import { branchOf, gitTagOf, isDefaultBranch, shortSha, type Checkout } from './git-context.js';
+import type { Expression, Template } from './template.js';
+
+/** All that expressions can see. */
+export interface TagFacts extends RunTime {
+  readonly checkout: Checkout;
+  /** 2 or more for a further release on one day. */
+  readonly revision?: number;
+  readonly flavor?: string;
+  readonly stage?: string;
+}
+
+export async function render(
+  template: Template,
+  facts: TagFacts,
+  local: Readonly<Record<string, string>> = {},
+): Promise<string> {
+  let text = '';
+  for (const part of template) {
+    if (typeof part === 'string') {
+      text += part;
+    } else if ('test' in part) {
+      const holds = !['', 'false'].includes(await render([part.test], facts, local));
+      text += await render(holds ? part.then : part.otherwise, facts, local);
+    } else {
+      text += local[part.name] ?? (await valueOf(part, facts));
+    }
+  }
+  return text;
+}
+
+async function valueOf(expression: Expression, facts: TagFacts): Promise<string> {
+  const { checkout } = facts;
+  switch (expression.name) {
+    case 'date': {
+      const text = await formatRunDate(expression, facts);
+      return (facts.revision ?? 1) > 1 && holdsDate(text) ? `${text}.${facts.revision ?? 1}` : text;
+    }
+    case 'commit_date':
+      return formatInstant(known(checkout.commitDate, 'commit_date', 'a git checkout of the commit'), expression);
+    case 'flavor':
+    case 'stage':
+      return known(facts[expression.name], expression.name, "a project's flavor");
+    case 'sha':
+      return known(shortSha(checkout), 'sha', 'a git commit');
+    case 'branch':
+      return branchOf(checkout) ?? '';
+    case 'tag':
+      return gitTagOf(checkout) ?? '';
+    case 'base_ref':
+      return checkout.baseRef ?? '';
+    default:
+      return String(isDefaultBranch(checkout) === (expression.name === 'is_default_branch'));
+  }
+}
+
+function formatRunDate({ format, timezone }: Expression, { date, time }: RunTime): Promise<string> | string {
+  if (format === undefined) return date;
+  // A date given by hand is that date in every zone.
+  return time === undefined
+    ? formatInstant(`${date}T00:00:00Z`, { format })
+    : formatInstant(time, { format, timezone });
+}
+
+async function formatInstant(
+  instant: string,
+  { format = 'YYYY-MM-DD', timezone = 'UTC' }: Omit<Expression, 'name'>,
+): Promise<string> {
+  const { default: moment } = await import('moment');
+  return moment
+    .utc(instant)
+    .utcOffset(utcOffsetMinutes(new Date(instant), timezone))
+    .format(format);
+}
+
+function known(value: string | undefined, name: string, needs: string): string {
+  if (value === undefined) throw usageError('invalid-tag-rule', `{{${name}}} needs ${needs}, and there is none here`);
+  return value;
+}

@@ -1,0 +1,83 @@
+import { groupBy, unique } from '../base/collections.js';
+import { describeError, ImgbuildError } from '../base/errors.js';
+import { markdownCode, markdownText } from '../base/markdown.js';
+import { formatReference, parseReference } from '../base/names/reference.js';
+import { findFlavor } from '../config/project/graph.js';
+import { recordsFolder, type Workspace } from '../run/workspace.js';
+import { Github } from '../adapters/github/api.js';
+import { fileIssue, type Thread } from '../adapters/github/threads.js';
+import { runUrlOf } from '../adapters/github/workflow-run.js';
+import type { Lock } from '../run/lock.js';
+import { readRecords, standingRecords } from '../run/records/read.js';
+import type { BuildRecord } from '../run/records/record.js';
+import { Catalog, verifiedDigest } from '../catalog/releases.js';
+import { describeSource } from '../sources/land.js';
+import { checkRun } from '../run/status.js';
+import { describeDiff } from '../inspect/diff-text.js';
+import { diffImages } from '../inspect/diff.js';
+
+const MOST_LISTED = 50;
+
+/** Opens the one issue for failed runs, or comments on it. It goes by records and verdicts, so any machine can write it. */
+export async function fileFailure(
+  workspace: Workspace,
+  lock: Lock,
+  folder: string | undefined,
+  known: readonly string[],
+): Promise<Thread> {
+  const github = new Github(workspace.context);
+  const { troubles } = await checkRun(workspace, [], folder, lock);
+  const all = (await readRecords(recordsFolder(workspace, folder))).filter(({ run }) => run.id === lock.run.id);
+  const finals = groupBy(
+    [...standingRecords(all, false).values()].filter(({ stage }) => stage === 'final'),
+    ({ flavor }) => flavor,
+  );
+  const failing = unique(troubles.filter((line) => line.endsWith(' failed')).map((line) => line.replace(/ .*/, '')));
+  const moved =
+    lock.bump?.filter(({ result }) => result.status === 'moved').map(({ result }) => describeSource(result)) ?? [];
+  const lines = [...troubles, ...known.filter((line) => !troubles.some((trouble) => line.startsWith(trouble)))];
+  const sections = [
+    lines
+      .slice(0, MOST_LISTED)
+      .map((line) => `- ${markdownText(line)}`)
+      .join('\n'),
+    runUrlOf(workspace.context.env),
+    moved.length > 0 && `#### Pins that this run moved\n\n${moved.join('\n')}`,
+    ...(await Promise.all(failing.map((name) => describeFlavor(workspace, name, finals.get(name) ?? [])))),
+  ];
+  return fileIssue(github, 'failed run', 'nightly-failure', {
+    title: `The run of ${lock.date} failed`,
+    body: sections.filter(Boolean).join('\n\n'),
+  });
+}
+
+async function describeFlavor(workspace: Workspace, name: string, finals: readonly BuildRecord[]): Promise<string> {
+  const flavor = findFlavor(workspace.project, name);
+  const built = finals.find(({ ref }) => ref !== undefined);
+  const parts = [`#### ${name}`];
+  try {
+    const shelf = await new Catalog(workspace).shelf(flavor, 'final');
+    const digest = await verifiedDigest(shelf);
+    if (digest && built?.ref) {
+      const [from, to] = [
+        formatReference({ repository: shelf.store.repository, digest }),
+        formatReference(parseReference(built.ref, workspace.project.home)),
+      ];
+      parts.push(
+        'Against the verified image:',
+        markdownCode(describeDiff(await diffImages(workspace, { from, to, arch: [built.arch], commits: false }))),
+      );
+    } else {
+      parts.push(
+        digest ? 'No image was built to compare with the verified one.' : 'There is no verified image to compare with.',
+      );
+    }
+  } catch (error) {
+    if (!(error instanceof ImgbuildError)) throw error;
+    parts.push(markdownText(`There is no diff: ${describeError(error)}`));
+  }
+  return [
+    ...parts,
+    markdownCode(flavor.tests.length > 0 ? `imgbuild triage ${name}` : `imgbuild flavor ${name} --mock`),
+  ].join('\n\n');
+}

@@ -1,0 +1,32 @@
+import { STAGES } from '../base/names/image.js';
+import { formatRepository, type Repository } from '../base/names/reference.js';
+import type { Flavor, Target } from '../config/project/project.js';
+import { statePath, type Workspace } from '../run/workspace.js';
+import { isPullRequest } from '../adapters/github/workflow-run.js';
+
+/** The project with a layout in place of each repository, and no shared cache: for a run that has no login. */
+export function onDisk(workspace: Workspace): Workspace {
+  const { project, context } = workspace;
+  const local = (repository: Repository): Repository =>
+    repository.kind === 'layout'
+      ? repository
+      : { kind: 'layout', path: statePath(project, 'store', formatRepository(repository).replace(/[:/]/g, '_')) };
+  const flavors = new Map<string, Flavor>();
+  for (const flavor of project.flavors.values()) {
+    const [mealkit = [], final = []] = STAGES.map((stage) =>
+      flavor.targets[stage].slice(0, 1).map((target): Target => ({ ...target, repository: local(target.repository) })),
+    );
+    // A fork's images never leave its one runner, which lacks what these suites need.
+    const leftOut = flavor.tests.filter(({ runner }) => runner !== undefined && isPullRequest(context.env));
+    for (const { name } of leftOut)
+      context.emit({ type: 'notice', message: `skipping ${flavor.name} ${name}: it needs a runner of its own` });
+    flavors.set(flavor.name, {
+      ...flavor,
+      parent: flavors.get(flavor.parent?.name ?? ''),
+      targets: { mealkit, final },
+      tests: flavor.tests.filter((suite) => !leftOut.includes(suite)),
+    });
+  }
+  const build = { ...project.build, cache: undefined };
+  return { ...workspace, project: { ...project, flavors, staging: local(project.staging), build } };
+}

@@ -1,0 +1,60 @@
+import { Readable } from 'node:stream';
+import { failure, type ImgbuildError } from '../base/errors.js';
+import { digestOf, isDigest } from '../base/names/digest.js';
+import { formatRepository } from '../base/names/reference.js';
+import { formatBytes } from '../base/text.js';
+import type { Descriptor, Manifest } from './manifest.js';
+import type { Store } from './store.js';
+
+/** For configs and other small blobs. */
+export async function readBlob(store: Store, blob: Descriptor, maxBytes: number): Promise<Buffer> {
+  if (blob.size > maxBytes) {
+    const sizes = `${formatBytes(blob.size)}, over the limit of ${formatBytes(maxBytes)}`;
+    throw failure('blob-too-large', `the blob ${blob.digest} in ${formatRepository(store.repository)} has ${sizes}`);
+  }
+  return readAll(await store.openBlob(blob));
+}
+
+export async function readAll(stream: Readable): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of stream) chunks.push(chunk as Buffer);
+  return Buffer.concat(chunks);
+}
+
+export async function writeBlob(store: Store, mediaType: string, bytes: Uint8Array): Promise<Descriptor> {
+  const blob = { mediaType, digest: digestOf(bytes), size: bytes.length };
+  const content = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  await store.putBlob(blob, { open: () => Promise.resolve(Readable.from([content], { objectMode: false })) });
+  return blob;
+}
+
+export async function requireManifest(store: Store, tagOrDigest: string): Promise<Manifest> {
+  const manifest = await store.getManifest(tagOrDigest);
+  if (manifest) return manifest;
+  throw failure('manifest-missing', `${manifestName(store, tagOrDigest)} does not exist`, {
+    hint: 'Check the name. If the image was deleted, build or push it again.',
+  });
+}
+
+export function manifestName({ repository }: Store, tagOrDigest: string): string {
+  return `${formatRepository(repository)}${isDigest(tagOrDigest) ? '@' : ':'}${tagOrDigest}`;
+}
+
+/** The config and layers that a store has to hold. Non-distributable layers stay at their `urls`. */
+export function storedBlobs({ body }: Manifest): Descriptor[] {
+  const isForeign = ({ mediaType, urls }: Descriptor): boolean =>
+    Boolean(urls?.length) && /\.(nondistributable|foreign)\./.test(mediaType);
+  return [...(body.config ? [body.config] : []), ...(body.layers ?? []).filter((layer) => !isForeign(layer))];
+}
+
+export function blobMissing(repository: string, { digest }: Descriptor): ImgbuildError {
+  return failure('blob-missing', `${repository} lacks the blob ${digest}`, {
+    hint: 'The image is incomplete there. Build or push it again.',
+  });
+}
+
+export function tagMoved(name: string): ImgbuildError {
+  return failure('tag-moved', `${name} was moved by another writer in the meantime`, {
+    hint: 'Run the command again, to plan against what the tag holds now.',
+  });
+}

@@ -1,0 +1,120 @@
+import { ImgbuildError } from '../../base/errors.js';
+import { isObject, parseObject } from '../parse-manifest.js';
+import type { ConnectionFault, Reply } from './wire.js';
+
+/** What a request is for: `cannot <action> <repository>`. */
+export interface Purpose {
+  readonly host: string;
+  /** With its host. */
+  readonly repository: string;
+  readonly action: string;
+  readonly kind: 'read' | 'write' | 'manifest-write' | 'delete';
+}
+
+interface Facts {
+  readonly hint: string;
+  readonly status?: number;
+  readonly registryCodes?: readonly string[];
+}
+
+export class RegistryError extends ImgbuildError {
+  readonly purpose: Purpose;
+  readonly repository: string;
+  /** Undefined when no answer came. */
+  readonly status?: number;
+  /** The registry's own, such as `DENIED`. */
+  readonly registryCodes: readonly string[];
+
+  constructor(code: string, purpose: Purpose, reason: string, { hint, status, registryCodes = [] }: Facts) {
+    super('failed', code, `cannot ${purpose.action} ${purpose.repository}: ${reason}`, { hint });
+    this.purpose = purpose;
+    this.repository = purpose.repository;
+    this.status = status;
+    this.registryCodes = registryCodes;
+  }
+}
+
+/** A server's words made fit for a log: one line, with no query strings, tokens or terminal escapes. */
+export function printable(text: string): string {
+  return text
+    .slice(0, 2000)
+    .replace(/\?[^\s"'?=]*=[^\s"']*/g, '')
+    .replace(/\b(Bearer|Basic) [\w+/=.~-]{16,}/g, '$1 ***')
+    .replace(/[\p{Cc}\s]+/gu, ' ')
+    .trim()
+    .slice(0, 300)
+    .replace(/\.$/, '');
+}
+
+export function explanation({ body }: Reply): { codes: string[]; text: string } {
+  const document = parseObject(body);
+  const errors = Array.isArray(document?.errors) ? document.errors.filter(isObject) : [];
+  const strings = (values: unknown[]): string[] => [...new Set(values.filter((value) => typeof value === 'string'))];
+  const messages = document
+    ? strings([...errors.flatMap(({ message, detail }) => [message, detail]), document.message, document.details])
+    : [];
+  // Pages of HTML or XML say little, and storage services repeat the signed request in theirs.
+  const plain = document || /^\s*</.test(body.toString()) ? '' : body.toString();
+  const codes = strings(errors.map(({ code }) => code)).slice(0, 5);
+  return { codes: codes.map(printable), text: printable(messages.join('; ') || plain) };
+}
+
+export function isRateLimit(reply: Reply): boolean {
+  if (reply.status !== 403) return reply.status === 429;
+  // GHCR reports its secondary limit as a 403.
+  return 'retry-after' in reply.headers || /rate limit|too ?many ?requests/i.test(reply.body.toString());
+}
+
+export function isServerFault({ status }: Reply): boolean {
+  return status === 408 || status === 499 || (status >= 500 && status !== 501 && status !== 505);
+}
+
+export function refusal(purpose: Purpose, reply: Reply): RegistryError {
+  const { codes, text } = explanation(reply);
+  const [code, hint] = classify(purpose, reply, codes);
+  const reason = `the registry answered ${[reply.status, ...codes].join(' ')}${text ? ` (${text})` : ''}`;
+  return new RegistryError(code, purpose, reason, { hint, status: reply.status, registryCodes: codes });
+}
+
+function classify({ host, kind }: Purpose, reply: Reply, codes: readonly string[]): [code: string, hint: string] {
+  const { status } = reply;
+  const writesManifest = kind === 'manifest-write';
+  if (isRateLimit(reply)) return ['rate-limited', 'Try again later. A login or fewer "connections" may help.'];
+  if (isServerFault(reply)) return ['registry-unavailable', 'Try again later. Finished work is not repeated.'];
+  // In the words of Quay, ECR and Harbor.
+  if (writesManifest && /TAG_IMMUTABLE|cannot be overwritten|as immutable/i.test(reply.body.toString())) {
+    return ['tag-immutable', 'Use another tag, or exempt this one from immutability in the registry.'];
+  }
+  if (status === 407) return ['registry-unreachable', 'Check the user and password in HTTP_PROXY.'];
+  if (status === 401 || status === 403) {
+    const access = kind === 'read' ? 'read' : 'write to';
+    return ['unauthorized', `Check the name, and run "docker login ${host}" as someone who may ${access} it.`];
+  }
+  if (kind !== 'read' && (codes.includes('NAME_UNKNOWN') || (status === 404 && !codes.join().includes('BLOB')))) {
+    return ['repository-missing', 'Check the name, and create the repository: this registry does not on a push.'];
+  }
+  if (writesManifest && status === 412) return ['tag-moved', 'Run the command again.'];
+  if (writesManifest) {
+    return [
+      'manifest-rejected',
+      'Check that the registry takes this media type, and holds all that the manifest names.',
+    ];
+  }
+  return ['registry-refused', `Check that ${host} is a container registry, and see its log.`];
+}
+
+export function connectionError(purpose: Purpose, fault: ConnectionFault): RegistryError {
+  const make = (code: string, hint: string, reason = printable(fault.message)): RegistryError =>
+    new RegistryError(code, purpose, reason, { hint });
+  const entry = `under "hosts" for ${purpose.host}`;
+  if (fault.isNotTls) return make('tls-failed', `Set "plainHttp: true" ${entry}.`, 'the host does not speak TLS');
+  if (fault.isTls) return make('tls-failed', `If its authority is private, set "caFile" ${entry}, or use certs.d.`);
+  if (fault.isUnreachable) return make('registry-unreachable', 'Check the host name, the network and HTTPS_PROXY.');
+  return make('connection-lost', 'Check the network and try again. Finished work is not repeated.');
+}
+
+export function protocolError(purpose: Purpose, reason: string): RegistryError {
+  return new RegistryError('registry-protocol', purpose, reason, {
+    hint: `Check that ${purpose.host} is a container registry, and any proxy in front of it.`,
+  });
+}

@@ -1,0 +1,160 @@
+import type { Digest } from '../../base/names/digest.js';
+import { Slots } from '../slots.js';
+import { Authenticator, type Access } from './auth.js';
+import { Connections, type HostConfig, type Outgoing } from './connections.js';
+import { Endpoint } from './endpoint.js';
+import { printable, type Purpose } from './errors.js';
+import { persist } from './retry.js';
+import { follow, type Message } from './redirects.js';
+import { HostBackoff } from './backoff.js';
+import { ConnectionFault, header, readReply, type Reply } from './wire.js';
+
+/** As in oras and regclient. More share the same bandwidth, so each takes longer, and GHCR ends one at ten minutes. */
+const MAX_STREAMED_UPLOADS = 3;
+const MAX_TOKEN_BYTES = 1024 * 1024;
+/** One for the challenge, one for a token that expired, and one for a scope that we could not foresee. */
+const MAX_LOGINS = 3;
+
+export interface Request extends Message, Access {
+  /** Relative to `/v2/`, or an address that the registry handed out. */
+  readonly target: string | URL;
+  /** Cuts and server errors are thrown at once. */
+  readonly singleTry?: boolean;
+  /** Goes out before the host has been heard from. A challenge costs it little, and leaves its connection open. */
+  readonly eager?: boolean;
+}
+
+/** One registry: all that its repositories share, and the way to ask it something. */
+export class RegistryHost {
+  readonly config: HostConfig;
+  readonly endpoint: Endpoint;
+  /** Large downloads and streamed uploads wait for each other, so neither may take over half of the connections. */
+  readonly downloads: Slots;
+  readonly streamedUploads: Slots;
+  readonly bufferedUploads: Slots;
+  /** The repository that this run first brought each blob to. Undefined if that failed. */
+  readonly blobHomes = new Map<Digest, Promise<string | undefined>>();
+  /** Ways of uploading that the registry turned down when another one worked. */
+  readonly refusedUploadStyles = new Set<string | number>();
+  readonly #connections: Connections;
+  readonly #requests: Slots;
+  readonly #auth: Authenticator;
+  readonly #backoff = new HostBackoff();
+  readonly #tokenBackoff = new HostBackoff();
+  readonly #warnings = new Set<string>();
+  #firstContact?: Promise<void>;
+  #contactMade = (): void => undefined;
+
+  constructor(config: HostConfig) {
+    this.config = config;
+    this.#connections = new Connections(config);
+    this.endpoint = new Endpoint(config, this.#connections);
+    this.#auth = new Authenticator(config, this.endpoint, (...request) => this.#askTokenService(...request));
+    const { limit } = this.#connections;
+    const half = Math.floor(limit / 2);
+    this.#requests = new Slots(limit);
+    this.downloads = new Slots(half);
+    this.streamedUploads = new Slots(Math.min(MAX_STREAMED_UPLOADS, half));
+    this.bufferedUploads = new Slots(limit);
+  }
+
+  /** Any reply but a rate limit or a server error, which are retried and at last thrown. */
+  async request(request: Request): Promise<Reply> {
+    // The first reply shows the scheme and the way to log in, so that no body has to be sent twice.
+    if (!this.#firstContact) this.#firstContact = new Promise((resolve) => (this.#contactMade = resolve));
+    else if (!request.eager) await this.#firstContact;
+    const { purpose, singleTry } = request;
+    const persistence = { purpose, backoff: this.#backoff, repeatable: !singleTry };
+    try {
+      return await persist(this.config, persistence, () => this.#inSlot(request));
+    } finally {
+      this.#contactMade();
+    }
+  }
+
+  async isPlainHttp(): Promise<boolean> {
+    if (!this.endpoint.settled) await this.endpoint.tryTls();
+    this.config.context.signal.throwIfAborted();
+    return this.endpoint.url.protocol === 'http:';
+  }
+
+  close(): void {
+    this.#connections.close();
+  }
+
+  async #inSlot(request: Request): Promise<Reply> {
+    const release = await this.#requests.take();
+    let reply: Reply | undefined;
+    try {
+      await this.#backoff.wait(this.config.context.signal);
+      reply = await this.#loggedIn(request);
+      return reply;
+    } finally {
+      if (reply?.stream && !reply.stream.closed) reply.stream.once('close', release);
+      else release();
+    }
+  }
+
+  async #loggedIn(request: Request): Promise<Reply> {
+    for (let logins = 0; ; logins++) {
+      let sent: string | undefined;
+      const authorize = async (url: URL): Promise<string | undefined> =>
+        url.origin === this.endpoint.url.origin ? (sent = await this.#auth.authorization(request)) : undefined;
+      const send = async (message: Request): Promise<Reply> =>
+        this.#auth.withoutSecrets(await this.#inAnyScheme(message, authorize), sent);
+
+      let reply = await send(request);
+      // The reply to a HEAD has no body, and the reason decides whether to wait, log in again or give up.
+      if (request.method === 'HEAD' && [400, 403, 405, 412].includes(reply.status)) {
+        reply = await send({ ...request, method: 'GET', receive: 0 });
+      }
+      this.#passOnWarnings(reply);
+      // ECR reports an expired login with 403, and its public registry with 400.
+      const expired = [400, 403].includes(reply.status) && /token.{0,20}expired/i.test(reply.body.toString());
+      const refused = (reply.status === 401 || expired) && reply.url.origin === this.endpoint.url.origin;
+      if (!refused || logins === MAX_LOGINS || !(await this.#auth.recover(request, reply, sent))) return reply;
+      this.#contactMade();
+    }
+  }
+
+  async #inAnyScheme(request: Request, authorize: (url: URL) => Promise<string | undefined>): Promise<Reply> {
+    const { url: registry, settled } = this.endpoint;
+    const sending = follow(new URL(request.target, registry), request, {
+      connections: this.#connections,
+      registry,
+      authorize,
+    });
+    if (settled) return sending;
+    const suspectsTls = await sending.then(
+      ({ status }) => status === 400,
+      (error: unknown) => error instanceof ConnectionFault,
+    );
+    if (suspectsTls) await this.endpoint.tryTls();
+    else this.endpoint.settled = true;
+    return this.endpoint.url === registry ? sending : this.#inAnyScheme(request, authorize);
+  }
+
+  /** Takes no slot, since the request that needs the token holds one. */
+  #askTokenService(purpose: Purpose, url: URL, outgoing: Outgoing): Promise<Reply> {
+    const ask = async (): Promise<Reply> => {
+      // A redirected POST would take the refresh token along.
+      if (outgoing.body) return readReply(url, await this.#connections.send(url, outgoing), MAX_TOKEN_BYTES);
+      const authorize = (hop: URL): string | undefined =>
+        hop.origin === url.origin ? outgoing.headers?.authorization : undefined;
+      const journey = { connections: this.#connections, registry: this.endpoint.url, authorize };
+      return follow(url, { method: 'GET', purpose, receive: MAX_TOKEN_BYTES }, journey);
+    };
+    return persist(this.config, { purpose, backoff: this.#tokenBackoff, repeatable: true }, async () => {
+      await this.#tokenBackoff.wait(this.config.context.signal);
+      return this.#auth.withoutSecrets(await ask());
+    });
+  }
+
+  #passOnWarnings(reply: Reply): void {
+    for (const [, quoted = ''] of header(reply, 'warning')?.matchAll(/299 - "((?:[^"\\]|\\.)*)"/g) ?? []) {
+      const message = `${this.config.name}: ${printable(quoted.replace(/\\(.)/g, '$1'))}`;
+      if (!this.#warnings.has(message)) this.config.context.emit({ type: 'warning', message });
+      this.#warnings.add(message);
+    }
+  }
+}

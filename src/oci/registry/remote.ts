@@ -1,0 +1,91 @@
+import { formatRepository, type RegistryRepository } from '../../base/names/reference.js';
+import type { Descriptor } from '../manifest.js';
+import { checkedName, isObject, parseObject } from '../parse-manifest.js';
+import { nextLink, resolveAddress } from './addresses.js';
+import { protocolError, refusal, type Purpose } from './errors.js';
+import type { RegistryHost, Request } from './host.js';
+import { header, isSuccess, type Reply } from './wire.js';
+
+const MAX_PAGE_BYTES = 64 * 1024 * 1024;
+const MAX_PAGES = 100_000;
+const ACTIONS = { read: 'pull', write: 'pull,push', 'manifest-write': 'pull,push', delete: 'pull,push,delete' };
+
+export interface RemoteRequest extends Omit<Request, 'scopes'> {
+  /** Another repository of the host, which the request reads. */
+  readonly mountsFrom?: string;
+}
+
+/** Requests to one repository of a registry. Targets are relative to the repository. */
+export class Remote {
+  readonly host: RegistryHost;
+  readonly path: string;
+  readonly name: string;
+
+  constructor(repository: RegistryRepository, host: RegistryHost) {
+    this.host = host;
+    this.path = repository.path;
+    this.name = formatRepository(repository);
+  }
+
+  /** `action` ends in a preposition, and the repository's name follows it. */
+  purpose(kind: Purpose['kind'], action: string): Purpose {
+    return { host: this.host.config.name, repository: this.name, kind, action };
+  }
+
+  request({ target, mountsFrom, ...request }: RemoteRequest): Promise<Reply> {
+    const scopes = [`repository:${this.path}:${ACTIONS[request.purpose.kind]}`];
+    if (mountsFrom) scopes.push(`repository:${mountsFrom}:pull`);
+    return this.host.request({
+      ...request,
+      scopes,
+      target: typeof target === 'string' ? `./${this.path}/${target}` : target,
+    });
+  }
+
+  /** Throws unless the request succeeds. */
+  async require(request: RemoteRequest): Promise<Reply> {
+    const reply = await this.request(request);
+    if (isSuccess(reply)) return reply;
+    throw refusal(request.purpose, reply);
+  }
+
+  /** Undefined for a 404, and for nothing else. */
+  async find(request: RemoteRequest): Promise<Reply | undefined> {
+    const reply = await this.request(request);
+    if (isSuccess(reply)) return reply;
+    if (reply.status === 404) return undefined;
+    throw refusal(request.purpose, reply);
+  }
+
+  async hasBlob({ digest }: Descriptor): Promise<boolean> {
+    const purpose = this.purpose('read', `look for ${digest} in`);
+    return (await this.find({ method: 'HEAD', target: `blobs/${checkedName(digest)}`, purpose })) !== undefined;
+  }
+
+  address(reply: Reply, address: string): URL {
+    return resolveAddress(address, reply.url, this.host.endpoint.url);
+  }
+
+  firstPage(purpose: Purpose, target: string): Promise<Reply> {
+    return this.request({ method: 'GET', target, purpose, receive: MAX_PAGE_BYTES, eager: true });
+  }
+
+  /** The list under `key` on this page and all later ones. A listing is whole or it fails. */
+  async readPages(purpose: Purpose, first: Reply, key: string): Promise<unknown[]> {
+    if (!isSuccess(first)) throw refusal(purpose, first);
+    const pages: unknown[][] = [];
+    const visited = new Set([first.url.href]);
+    for (let reply = first; ;) {
+      const page = parseObject(reply.body);
+      const items = page?.[key] ?? [];
+      if (!isObject(page) || !Array.isArray(items)) throw protocolError(purpose, 'the reply is not a list');
+      pages.push(items);
+      const link = nextLink(header(reply, 'link'));
+      if (link === undefined) return pages.flat();
+      const target = this.address(reply, link);
+      if (visited.has(target.href) || pages.length >= MAX_PAGES) throw protocolError(purpose, 'the pages never end');
+      visited.add(target.href);
+      reply = await this.require({ method: 'GET', target, purpose, receive: MAX_PAGE_BYTES });
+    }
+  }
+}

@@ -1,0 +1,167 @@
+import type { Readable } from 'node:stream';
+import { isDigest, type Digest } from '../../base/names/digest.js';
+import { isTag, type RegistryRepository } from '../../base/names/reference.js';
+import { Once } from '../../base/once.js';
+import { compareText } from '../../base/text.js';
+import { manifestName } from '../content.js';
+import { MediaType, type Descriptor, type Manifest } from '../manifest.js';
+import { checkedName, isDescriptor, MANIFEST_TYPES, MAX_MANIFEST_BYTES, parseManifest } from '../parse-manifest.js';
+import { pause } from '../pause.js';
+import type { BlobDelivery, BlobSource, DeliveryOptions, Store, TagWrite } from '../store.js';
+import { deliverBlob } from './deliver.js';
+import { download } from './download.js';
+import { explanation, protocolError, refusal } from './errors.js';
+import type { RegistryHost } from './host.js';
+import { Remote } from './remote.js';
+import { backoffDelay } from './backoff.js';
+import { header, isSuccess, type Reply } from './wire.js';
+
+const ACCEPT = { accept: MANIFEST_TYPES.join(', ') };
+const UNKNOWN_BLOB_ATTEMPTS = 5;
+
+/** One repository of a registry that speaks the OCI distribution API. */
+export class RegistryStore implements Store {
+  readonly repository: RegistryRepository;
+  readonly #remote: Remote;
+  readonly #manifests = new Map<string, Manifest>();
+  readonly #fetches = new Once<Manifest | undefined>();
+  readonly #deliveries = new Once<BlobDelivery>();
+  #lacksReferrersApi = false;
+
+  constructor(repository: RegistryRepository, host: RegistryHost) {
+    this.repository = repository;
+    this.#remote = new Remote(repository, host);
+  }
+
+  async resolve(tagOrDigest: string): Promise<Descriptor | undefined> {
+    const reply = await this.#askForManifest('HEAD', tagOrDigest);
+    if (!reply) return undefined;
+    const digest = isDigest(tagOrDigest) ? tagOrDigest : header(reply, 'docker-content-digest');
+    const known = this.#manifests.get(digest ?? '');
+    if (known) return known.descriptor;
+    const [mediaType, size] = [contentType(reply), Number(header(reply, 'content-length'))];
+    if (isDigest(digest) && MANIFEST_TYPES.includes(mediaType) && size > 0) return { mediaType, digest, size };
+    return (await this.#fetchManifest(tagOrDigest))?.descriptor;
+  }
+
+  async getManifest(tagOrDigest: string): Promise<Manifest | undefined> {
+    if (!isDigest(tagOrDigest)) return this.#fetchManifest(tagOrDigest);
+    return (
+      this.#manifests.get(tagOrDigest) ??
+      this.#fetches.run(tagOrDigest, () =>
+        this.#fetchManifest(tagOrDigest).finally(() => this.#fetches.forget(tagOrDigest)),
+      )
+    );
+  }
+
+  async putManifest(manifest: Manifest, write?: TagWrite): Promise<void> {
+    const { mediaType, digest, size } = manifest.descriptor;
+    const { timing, context } = this.#remote.host.config;
+    const name = checkedName(write?.tag ?? digest);
+    const purpose = this.#remote.purpose('manifest-write', `write ${write ? 'the tag ' : ''}${name} to`);
+    let replaces = write?.replaces;
+    for (let attempt = 1; ; attempt++) {
+      const headers = { 'content-type': mediaType, ...(replaces ? { 'if-match': `"${replaces}"` } : {}) };
+      const request = { method: 'PUT', target: `manifests/${name}`, purpose, headers, body: manifest.bytes };
+      const reply = await this.#remote.request(request);
+      if (isSuccess(reply)) break;
+      const error = refusal(purpose, reply);
+      if (error.code === 'tag-immutable' || error.code === 'tag-moved') {
+        // ECR refuses even the digest that the tag holds, and an earlier try of ours may have landed unheard.
+        const current = (await this.resolve(name))?.digest;
+        if (current === digest) break;
+        // The tag has not moved, so this registry's ETags are not digests.
+        if (error.code === 'tag-immutable' || !replaces || current !== replaces) throw error;
+        replaces = undefined;
+      } else if (attempt < UNKNOWN_BLOB_ATTEMPTS && error.registryCodes.join().includes('BLOB_UNKNOWN')) {
+        // distribution loses sight of a blob for a moment while another client links it too.
+        await pause(backoffDelay(timing, attempt), context.signal);
+      } else throw error;
+    }
+    this.#manifests.set(digest, { ...manifest, descriptor: { mediaType, digest, size } });
+  }
+
+  hasBlob(blob: Descriptor): Promise<boolean> {
+    return this.#remote.hasBlob(blob);
+  }
+
+  openBlob(blob: Descriptor): Promise<Readable> {
+    return download(this.#remote, blob);
+  }
+
+  putBlob(blob: Descriptor, source: BlobSource, options: DeliveryOptions = {}): Promise<BlobDelivery> {
+    return this.#deliveries.run(blob.digest, () => deliverBlob(this.#remote, blob, source, options));
+  }
+
+  async listTags(): Promise<string[]> {
+    const purpose = this.#remote.purpose('read', 'list the tags of');
+    // The most that ECR allows.
+    const first = await this.#remote.firstPage(purpose, 'tags/list?n=1000');
+    if (first.status === 404) return [];
+    const names = await this.#remote.readPages(purpose, first, 'tags');
+    return [...new Set(names.filter((name): name is string => typeof name === 'string' && isTag(name)))].sort(
+      compareText,
+    );
+  }
+
+  async listReferrers(subject: Digest): Promise<Descriptor[] | undefined> {
+    if (this.#lacksReferrersApi) return undefined;
+    const purpose = this.#remote.purpose('read', `list the referrers of ${subject} in`);
+    const first = await this.#remote.firstPage(purpose, `referrers/${checkedName(subject)}`);
+    // These say nothing about the API, and the fallback tag is as absent as the rest.
+    if (first.status === 404 && explanation(first).codes.some((code) => /^(NAME|MANIFEST)_UNKNOWN$/.test(code))) {
+      return undefined;
+    }
+    if (
+      [400, 404, 405, 406, 501].includes(first.status) ||
+      (isSuccess(first) && contentType(first) !== MediaType.ociIndex)
+    ) {
+      this.#lacksReferrersApi = true;
+      return undefined;
+    }
+    const entries = await this.#remote.readPages(purpose, first, 'manifests');
+    if (entries.every(isDescriptor)) return entries;
+    throw protocolError(purpose, 'the reply is not a list of descriptors');
+  }
+
+  deleteTag(tag: string): Promise<boolean> {
+    return this.#delete(tag);
+  }
+
+  deleteManifest(digest: Digest): Promise<boolean> {
+    this.#manifests.delete(digest);
+    return this.#delete(digest);
+  }
+
+  async #delete(tagOrDigest: string): Promise<boolean> {
+    const purpose = this.#remote.purpose('delete', `delete ${tagOrDigest} from`);
+    const reply = await this.#remote.request({
+      method: 'DELETE',
+      target: `manifests/${checkedName(tagOrDigest)}`,
+      purpose,
+    });
+    if (isSuccess(reply) || [400, 405, 501].includes(reply.status)) return isSuccess(reply);
+    // Some registries have no such route, and say "not found" of a tag that is there.
+    if (reply.status === 404) return isDigest(tagOrDigest) || (await this.resolve(tagOrDigest)) === undefined;
+    throw refusal(purpose, reply);
+  }
+
+  async #fetchManifest(tagOrDigest: string): Promise<Manifest | undefined> {
+    const reply = await this.#askForManifest('GET', tagOrDigest);
+    if (!reply) return undefined;
+    const digest = [tagOrDigest, header(reply, 'docker-content-digest')].find(isDigest);
+    const manifest = parseManifest(reply.body, manifestName(this, tagOrDigest), digest);
+    this.#manifests.set(manifest.descriptor.digest, manifest);
+    return manifest;
+  }
+
+  #askForManifest(method: 'GET' | 'HEAD', tagOrDigest: string): Promise<Reply | undefined> {
+    const target = `manifests/${checkedName(tagOrDigest)}`;
+    const purpose = this.#remote.purpose('read', `read ${tagOrDigest} from`);
+    return this.#remote.find({ method, target, purpose, headers: ACCEPT, receive: MAX_MANIFEST_BYTES, eager: true });
+  }
+}
+
+function contentType(reply: Reply): string {
+  return (header(reply, 'content-type') ?? '').replace(/;.*/, '').trim();
+}

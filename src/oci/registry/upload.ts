@@ -1,0 +1,122 @@
+import { Readable } from 'node:stream';
+import { readAll } from '../content.js';
+import type { Descriptor } from '../manifest.js';
+import { pause } from '../pause.js';
+import { transferProgress, type Progress } from '../progress.js';
+import type { BlobSource } from '../store.js';
+import { RegistryError, type Purpose } from './errors.js';
+import type { Remote } from './remote.js';
+import { backoffDelay } from './backoff.js';
+import { UploadSession, type Content } from './session.js';
+
+const MIB = 1024 * 1024;
+const MAX_BUFFERED_BYTES = MIB;
+/** ECR takes no chunk under 5 MB, GHCR none over 4 MiB, and nginx by default no body over 1 MiB. */
+const CHUNK_SIZES = [8 * MIB, 4 * MIB, MIB];
+const BREAKS_BEFORE_CHUNKS = 3;
+
+/**
+ * `stream` is one PATCH and an empty PUT, so that a token which expires on the way costs only that PUT.
+ * `whole` is one PUT. A number is the size of each chunk.
+ */
+type Style = 'stream' | 'whole' | number;
+
+interface Upload {
+  readonly remote: Remote;
+  readonly purpose: Purpose;
+  readonly blob: Descriptor;
+  readonly content: Content;
+  readonly progress: Progress;
+}
+
+/** Sends the blob's bytes, in `session` if one is open already. */
+export function upload(
+  remote: Remote,
+  purpose: Purpose,
+  blob: Descriptor,
+  source: BlobSource,
+  session?: UploadSession,
+): Promise<void> {
+  const { host } = remote;
+  const progress = transferProgress(host.config.context, remote.name, blob);
+  const send = (content: Content): Promise<void> => sendSomehow({ remote, purpose, blob, content, progress }, session);
+  if (blob.size > MAX_BUFFERED_BYTES) return host.streamedUploads.run(() => send(() => source.open()));
+  return host.bufferedUploads.run(async () => send(await readAll(await source.open())));
+}
+
+async function sendSomehow(job: Upload, opened: UploadSession | undefined): Promise<void> {
+  const { remote, purpose, blob, progress } = job;
+  const { timing, context } = remote.host.config;
+  const refused = new Set<Style>();
+  let breaks = 0;
+  for (let session = opened; ; session = undefined) {
+    const [style = 'whole', ...others] = stylesFor(job, breaks).filter((candidate) => !refused.has(candidate));
+    session ??= await UploadSession.open(remote, purpose);
+    try {
+      progress(0);
+      await sendAs(style, job, session);
+      if (blob.size > MAX_BUFFERED_BYTES) for (const each of refused) remote.host.refusedUploadStyles.add(each);
+      break;
+    } catch (error) {
+      await session.cancel();
+      // The source has had its own retries.
+      if (!(error instanceof RegistryError) || error.purpose !== purpose) throw error;
+      // A 416 is GHCR's word for too long a chunk, but also the answer to one that was repeated after it had arrived.
+      if (isBreak(error) || (error.status === 416 && others.length === 0)) {
+        if (++breaks >= timing.attempts) throw error;
+        await pause(backoffDelay(timing, breaks), context.signal);
+        // It may be only the answer to the commit that was lost.
+        if (await remote.hasBlob(blob)) break;
+      } else if (others.length > 0 && [400, 405, 411, 413, 416, 501].includes(error.status ?? 0)) refused.add(style);
+      else throw error;
+      context.emit({ type: 'debug', message: `${error.message}; starting over` });
+    }
+  }
+  progress(blob.size);
+}
+
+function stylesFor({ remote: { host }, content }: Upload, breaks: number): Style[] {
+  const { chunkSize } = host.config.settings;
+  if (chunkSize) return [chunkSize];
+  if (Buffer.isBuffer(content)) return ['whole', 'stream', MIB / 4];
+  const single: Style[] = ['stream', 'whole'];
+  // A proxy may enforce its limit on size or time by hanging up.
+  const styles = breaks < BREAKS_BEFORE_CHUNKS ? [...single, ...CHUNK_SIZES] : [...CHUNK_SIZES, ...single];
+  const isRefused = (style: Style): number => Number(host.refusedUploadStyles.has(style));
+  return styles.sort((left, right) => isRefused(left) - isRefused(right));
+}
+
+/** A request that is repeated after a cut finds its session gone, or filled twice. */
+function isBreak({ code, status, registryCodes }: RegistryError): boolean {
+  if (['connection-lost', 'registry-unavailable', 'registry-unreachable'].includes(code)) return true;
+  return registryCodes.includes('DIGEST_INVALID') || (status === 404 && !registryCodes.includes('NAME_UNKNOWN'));
+}
+
+async function sendAs(style: Style, { blob, content, progress }: Upload, session: UploadSession): Promise<void> {
+  if (style === 'whole') return session.commit(blob, content, progress);
+  if (style === 'stream') await session.stream(blob, content, progress);
+  else {
+    const stream = Buffer.isBuffer(content) ? Readable.from([content]) : await content();
+    let offset = 0;
+    for await (const chunk of inChunks(stream, Math.min(blob.size, Math.max(style, session.minChunkBytes)))) {
+      await session.appendChunk(chunk, offset);
+      progress((offset += chunk.length));
+    }
+  }
+  await session.commit(blob);
+}
+
+/** Each chunk is valid only until the next is asked for: they share one buffer. */
+async function* inChunks(stream: AsyncIterable<Buffer>, size: number): AsyncGenerator<Buffer> {
+  const chunk = Buffer.allocUnsafe(Math.max(1, size));
+  let filled = 0;
+  for await (const piece of stream) {
+    for (let taken = 0; taken < piece.length;) {
+      const copied = piece.copy(chunk, filled, taken);
+      taken += copied;
+      filled = (filled + copied) % chunk.length;
+      if (filled === 0) yield chunk;
+    }
+  }
+  if (filled > 0) yield chunk.subarray(0, filled);
+}

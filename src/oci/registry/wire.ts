@@ -1,0 +1,128 @@
+import type { ClientRequest, IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import type { Readable } from 'node:stream';
+import { systemCode } from '../../base/errors.js';
+import type { Progress } from '../progress.js';
+import { freeIfSingleUse } from './spent-chunks.js';
+
+/** A failure of the network, as opposed to one of the stream being sent. */
+export class ConnectionFault extends Error {
+  readonly code: string;
+
+  constructor(cause: unknown, code = systemCode(cause) ?? 'ECONNRESET') {
+    super((cause instanceof Error ? cause.message : String(cause)).trim() || code);
+    this.code = code;
+  }
+
+  get isUnreachable(): boolean {
+    return /^(ECONNREFUSED|ENOTFOUND|EAI_|EHOSTUNREACH|ENETUNREACH|EADDRNOTAVAIL|CONNECT_)/.test(this.code);
+  }
+
+  get isTls(): boolean {
+    return /CERT|^ERR_(TLS|SSL)|^UNABLE_TO_|^EPROTO$|^INVALID_(CA|PURPOSE)/.test(this.code);
+  }
+
+  /** The other side answered a TLS handshake with something else. */
+  get isNotTls(): boolean {
+    return /wrong version number|packet length too long/i.test(this.message);
+  }
+}
+
+export interface Reply {
+  /** After redirects. */
+  readonly url: URL;
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  readonly body: Buffer;
+  /** In place of `body`, when the caller asked for it. */
+  readonly stream?: IncomingMessage;
+}
+
+export interface Sending {
+  readonly body?: Buffer | Readable;
+  readonly progress?: Progress;
+  readonly connectMs: number;
+  readonly stallMs: number;
+}
+
+/** Sends one request and resolves at the head of its response. */
+export function exchange(request: ClientRequest, sending: Sending): Promise<IncomingMessage> {
+  const { body, progress, connectMs, stallMs } = sending;
+  return new Promise((resolve, reject) => {
+    const fail = (error: Error): void => {
+      clearTimeout(connectTimer);
+      reject(error);
+      request.destroy();
+    };
+    const connectTimer = setTimeout(
+      () => fail(new ConnectionFault('connecting timed out', 'CONNECT_TIMEOUT')),
+      connectMs,
+    );
+    request.once('socket', (socket) => {
+      if (socket.connecting) socket.once('connect', () => clearTimeout(connectTimer));
+      else clearTimeout(connectTimer);
+    });
+    request.setTimeout(stallMs, () => fail(new ConnectionFault('the connection stalled', 'ETIMEDOUT')));
+    request.on('error', (error) => fail(new ConnectionFault(error)));
+    // The agent would pass a proxy's refusal off as the registry's answer, and a 404 would then mean "absent".
+    request.once('proxyConnect', ({ statusCode = 200 }: { statusCode?: number }) => {
+      if (statusCode !== 200) fail(new ConnectionFault(`the proxy answered ${statusCode}`, 'CONNECT_REFUSED'));
+    });
+    request.once('response', (response) => {
+      // Readers learn of a cut from `complete`.
+      response.on('error', () => undefined);
+      // A refusal can arrive while the body is still going out.
+      response.once('close', () => {
+        if (!request.writableEnded) request.destroy();
+      });
+      resolve(response);
+    });
+
+    if (body === undefined || Buffer.isBuffer(body)) request.end(body);
+    else if (body.errored) fail(body.errored);
+    else sendStream(body.on('error', fail), request, progress);
+  });
+}
+
+/** Not `pipe`, which does not tell when a chunk has gone out. */
+function sendStream(body: Readable, request: ClientRequest, progress: Progress | undefined): void {
+  let sent = 0;
+  request.on('drain', () => body.resume()).once('close', () => body.destroy());
+  body.once('end', () => request.end());
+  body.on('data', (chunk: Buffer) => {
+    progress?.((sent += chunk.length));
+    const hasRoom = request.write(chunk, (error) => {
+      if (!error) freeIfSingleUse(chunk);
+    });
+    if (!hasRoom) body.pause();
+  });
+}
+
+/** By events, which cost a small reply far less than an iterator does. */
+export function readReply(url: URL, response: IncomingMessage, maxBytes: number): Promise<Reply> {
+  const { statusCode: status = 0, headers } = response;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  return new Promise((resolve, reject) => {
+    const settle = (): void => {
+      // A refusal is clear from its status alone.
+      if (response.readableEnded || size > maxBytes || status >= 400) {
+        resolve({ url, status, headers, body: Buffer.concat(chunks) });
+      } else reject(new ConnectionFault(response.errored ?? 'the reply broke off'));
+    };
+    if (response.destroyed) settle();
+    response.on('close', settle).on('data', (chunk: Buffer) => {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > maxBytes) response.destroy();
+    });
+  });
+}
+
+export function header({ headers }: Pick<Reply, 'headers'>, name: string): string | undefined {
+  const value = headers[name];
+  return Array.isArray(value) ? value.join(', ') : value;
+}
+
+export function isSuccess({ status }: Pick<Reply, 'status'>): boolean {
+  return status >= 200 && status < 300;
+}

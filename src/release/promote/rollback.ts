@@ -1,0 +1,99 @@
+import { randomBytes } from 'node:crypto';
+import { rm } from 'node:fs/promises';
+import { readText } from '../../base/files/read.js';
+import { writeAtomically } from '../../base/files/write.js';
+import { digestHex, type Digest } from '../../base/names/digest.js';
+import { tagOrDigest } from '../../base/names/reference.js';
+import { isDate } from '../../base/time.js';
+import { stateFolder, statePath, type Workspace } from '../../run/workspace.js';
+import type { Point } from '../../catalog/history/entry.js';
+import { previousPoint } from '../../catalog/history/timeline.js';
+import { Catalog, fixedTagsOf, verifiedDigest, type Shelf } from '../../catalog/releases.js';
+import type { Refusal } from '../write/refusal.js';
+import { Transitions, type Move, type TransitionResult } from './promotions.js';
+
+export interface RollbackOptions {
+  readonly flavor: string;
+  /** A release that was verified before: its tag, date or digest. Default: the one before the current. */
+  readonly to?: string;
+  /** Move the tags that `publish` moves, too. */
+  readonly moving?: boolean;
+  readonly reason?: string;
+  readonly dryRun?: boolean;
+  readonly allowPartial?: boolean;
+}
+
+export async function rollBackFlavor(given: Workspace, options: RollbackOptions): Promise<TransitionResult> {
+  const transitions = await Transitions.open(given, options.flavor);
+  const { workspace, flavor } = transitions;
+  const shelf = await transitions.finalShelf();
+  const { dryRun, moving = false, allowPartial = false, reason } = options;
+
+  // In the registry, a rollback that was killed just after its last write looks like one that ended.
+  // This file tells them apart, so that running it again does not go back a second step.
+  const marker = statePath(workspace.project, `${workspace.mock ? 'mock-' : ''}rollback-${flavor.name}`);
+  const last = transitions.entries.at(-1);
+  const wasKilled =
+    last?.action === 'rollback' && (!last.completed || last.id === (await readText(marker, { maxBytes: 100 })));
+  const resumes = wasKilled && options.to === undefined;
+  if (resumes && dryRun) return transitions.ship(last, true);
+
+  const conclude = async (work: () => Promise<TransitionResult>, id: string): Promise<TransitionResult> => {
+    await stateFolder(workspace.project);
+    await writeAtomically(marker, id);
+    const result = await work();
+    await rm(marker, { force: true });
+    return result;
+  };
+  if (resumes) return conclude(() => transitions.finish({ ...last, moving: last.moving || moving }), last.id);
+  if (!dryRun) await transitions.finishOpen();
+
+  const current = await verifiedDigest(shelf);
+  const { timeline } = transitions;
+  const from = current && (timeline.line.findLast(({ digest }) => digest === current) ?? { digest: current });
+  const to =
+    options.to === undefined ? previousPoint(timeline, current) : await findPoint(transitions, shelf, options.to);
+  const refusal = to ? rolledBackGuard(transitions, to) : noTarget(flavor.name, options.to);
+  if (!to || refusal) return transitions.refused({ from }, refusal ? [refusal] : [], dryRun);
+
+  const evidence = transitions.entries.findLast((entry) => entry.to.digest === to.digest)?.evidence ?? [];
+  const move: Move = { action: 'rollback', from, to, moving, allowPartial, forced: [], reason, evidence };
+  const id = randomBytes(4).toString('hex');
+  return dryRun ? transitions.apply(move, true) : conclude(() => transitions.apply(move, false, id), id);
+}
+
+async function findPoint({ workspace, entries }: Transitions, shelf: Shelf, given: string): Promise<Point | undefined> {
+  const points = entries.flatMap(({ from, to }) => (from ? [from, to] : [to])).reverse();
+  const withDigest = (digest: Digest | undefined): Point | undefined => points.find((point) => point.digest === digest);
+  // As `history` shows it.
+  if (/^[0-9a-f]{12,}$/.test(given)) return points.find(({ digest }) => digestHex(digest).startsWith(given));
+  const dated = isDate(given)
+    ? (await fixedTagsOf(shelf)).filter(({ age }) => age.date === given).map(({ name }) => name)
+    : [];
+  for (const name of dated.length > 0 ? dated : [given]) {
+    const reference = new Catalog(workspace).reference(shelf, name);
+    const point = withDigest(
+      reference.digest ?? (await workspace.stores.open(reference.repository).resolve(tagOrDigest(reference)))?.digest,
+    );
+    if (point) return point;
+  }
+  return points.find(({ tag }) => tag === given);
+}
+
+function noTarget(flavor: string, given: string | undefined): Refusal {
+  const message =
+    given === undefined
+      ? 'there is no earlier verified release to go back to'
+      : `${given} was never the verified release`;
+  return {
+    code: 'no-rollback-target',
+    message,
+    hint: `See "imgbuild history ${flavor}", or run "imgbuild promote ${flavor} --image REF --allow-older".`,
+  };
+}
+
+function rolledBackGuard({ timeline, flavor }: Transitions, { digest }: Point): Refusal | undefined {
+  if (!timeline.rolledBack.has(digest)) return undefined;
+  const hint = `Run "imgbuild promote ${flavor.name} --image ${digest} --force --reason …" to bring it back.`;
+  return { code: 'rolled-back', message: 'that release was itself rolled back', hint };
+}

@@ -1,0 +1,73 @@
+import type { Digest } from '../../base/names/digest.js';
+import type { RegistryRepository } from '../../base/names/reference.js';
+import type { Access } from '../../run/workspace.js';
+import { Github } from '../../adapters/github/api.js';
+import { ContainerPackage, isGhcr } from '../../adapters/github/packages.js';
+import { packArtifact } from '../../oci/artifact.js';
+import type { Store } from '../../oci/store.js';
+
+export const PROBE_TYPE = 'application/vnd.imgbuild.probe.v1';
+export const PROBE_TAGS = ['imgbuild-prune-probe-a', 'imgbuild-prune-probe-b'] as const;
+const BY_DIGEST_ONLY = 'this registry deletes only by digest, and that image is kept';
+
+/** One repository's way of deleting. Each call gives the reason if the thing has to stay. */
+export interface Deleter {
+  /** Removes a tag from a manifest that stays. */
+  untag(tag: string, hasOtherTag: boolean): Promise<string | undefined>;
+  /** Removes a manifest with these tags, which are all that it has. */
+  remove(digest: Digest, tags: readonly string[]): Promise<string | undefined>;
+}
+
+export async function deleterFor(store: Store, access: Access): Promise<Deleter> {
+  const { repository } = store;
+  if (repository.kind === 'layout') return standardDeleter(store, () => Promise.resolve(true));
+  if (access.ecr.serves(repository.host)) return ecrDeleter(repository, access);
+  if (!isGhcr(repository.host, access.context.env)) return standardDeleter(store, () => untagsAlone(store));
+  const versions = await ContainerPackage.open(new Github(access.context), repository.path);
+  return {
+    untag: () => Promise.resolve(BY_DIGEST_ONLY),
+    remove: (digest, tags) => versions.deleteVersion(digest, tags),
+  };
+}
+
+function standardDeleter(store: Store, probe: () => Promise<boolean>): Deleter {
+  let isSafe: Promise<boolean> | undefined;
+  let deletesTags = true;
+  return {
+    async untag(tag, hasOtherTag) {
+      if (!hasOtherTag && store.repository.kind === 'registry')
+        return 'it is the last tag of a kept image, which the registry might then collect';
+      return (await (isSafe ??= probe())) && (await store.deleteTag(tag)) ? undefined : BY_DIGEST_ONLY;
+    },
+    async remove(digest, tags) {
+      // Artifact Registry refuses to delete a digest that still has tags.
+      for (const tag of tags) deletesTags &&= await store.deleteTag(tag);
+      return (await store.deleteManifest(digest)) || (deletesTags && tags.length > 0)
+        ? undefined
+        : 'deleting is turned off in this registry';
+    },
+  };
+}
+
+/** Some registries answer the DELETE of a tag by removing its manifest with all other tags. A throwaway one shows which kind this is. */
+async function untagsAlone(store: Store): Promise<boolean> {
+  const [first, second] = PROBE_TAGS;
+  if (!(await store.deleteTag(first))) return false;
+  const probe = await packArtifact(store, { artifactType: PROBE_TYPE, layers: [] });
+  for (const tag of PROBE_TAGS) await store.putManifest(probe, { tag });
+  const isAlone =
+    (await store.deleteTag(first)) && !(await store.resolve(first)) && (await store.resolve(second)) !== undefined;
+  await store.deleteTag(second);
+  await store.deleteManifest(probe.descriptor.digest);
+  return isAlone;
+}
+
+function ecrDeleter(repository: RegistryRepository, { ecr }: Access): Deleter {
+  return {
+    untag: (imageTag, hasOtherTag) =>
+      hasOtherTag
+        ? ecr.deleteImage(repository, { imageTag })
+        : Promise.resolve('ECR deletes an image with its last tag, and that image is kept'),
+    remove: (imageDigest) => ecr.deleteImage(repository, { imageDigest }),
+  };
+}

@@ -1,0 +1,177 @@
+import { groupBy } from '../../base/collections.js';
+import { describeError, failure, ImgbuildError, usageError } from '../../base/errors.js';
+import { isDigest, type Digest } from '../../base/names/digest.js';
+import { formatRepository } from '../../base/names/reference.js';
+import { runTime } from '../../base/time.js';
+import { ownStaging } from '../../catalog/staging.js';
+import { statePath, writable, type Workspace } from '../../run/workspace.js';
+import type { Store } from '../../oci/store.js';
+import { flavorsWithHistory, readHistory } from '../../catalog/history/store.js';
+import { replay } from '../../catalog/history/timeline.js';
+import { readRecords } from '../../run/records/read.js';
+import { Catalog } from '../../catalog/releases.js';
+import { deleterFor } from './deleters.js';
+import { expiredReleases, type Tenant } from './release-retention.js';
+import { expiredBuilds, expiredRuns, expiredVerdicts } from './staging-retention.js';
+import { Survey } from './repository-scan.js';
+import { Sweep, type Removal } from './sweep.js';
+
+export interface PruneOptions {
+  /** Delete. Without it, this is a dry run. */
+  readonly yes?: boolean;
+  /** The day that ages are counted from. */
+  readonly date?: string;
+}
+
+export interface PrunedRepository extends Removal {
+  readonly repository: string;
+  /** How many tags it had. */
+  readonly tags: number;
+  readonly error?: string;
+}
+
+export interface PruneResult {
+  readonly ok: boolean;
+  readonly dryRun: boolean;
+  readonly bytes: number;
+  readonly repositories: readonly PrunedRepository[];
+}
+
+type Sweeps = Map<Survey, Sweep>;
+
+/** `reusable` gives the references that a build of the checkout would reuse. With `mock`, only the mock repositories are pruned. */
+export async function pruneRepositories(
+  workspace: Workspace,
+  options: PruneOptions,
+  reusable: () => Promise<readonly string[]>,
+): Promise<PruneResult> {
+  const { project, context } = workspace;
+  if (Object.values(project.retention).every((value: unknown) => value === undefined)) {
+    throw usageError('no-retention', 'imgbuild.yaml sets no retention', {
+      hint: 'Add one, such as "retention: { dated: 90d, staging: 14d, keepLast: 5 }".',
+    });
+  }
+  const { date: today } = runTime(project.timezone, options.date);
+  const sweeps: Sweeps = new Map();
+  try {
+    const refs = [
+      ...(await reusable()),
+      ...(await readRecords(statePath(project, 'records'))).flatMap(({ ref }) => ref ?? []),
+    ];
+    const current = new Set(refs.map((ref) => ref.replace(/.*@/, '')).filter(isDigest));
+    for (const mock of workspace.mock ? [true] : [false, true])
+      await scan({ ...workspace, mock }, today, current, sweeps);
+  } catch (cause) {
+    context.signal.throwIfAborted();
+    if (!(cause instanceof ImgbuildError)) throw cause;
+    throw failure('scan-incomplete', `nothing was deleted, because the scan is incomplete: ${describeError(cause)}`, {
+      cause,
+    });
+  }
+
+  const repositories: PrunedRepository[] = [];
+  for (const [survey, sweep] of sweeps) {
+    const repository = formatRepository(survey.store.repository);
+    for (const fault of survey.brokenTags()) context.emit({ type: 'warning', message: `${repository}:${fault}` });
+    const result = { repository, tags: survey.tags.size, removed: [], stuck: [], bytes: 0 };
+    try {
+      if (sweep.hasWork) await sweep.run(result, options.yes ? await deleterFor(survey.store, workspace) : undefined);
+      if (result.tags > 0) repositories.push(result);
+    } catch (error) {
+      context.signal.throwIfAborted();
+      if (!(error instanceof ImgbuildError)) throw error;
+      context.emit({ type: 'task-end', task: repository, outcome: 'failed', message: describeError(error) });
+      repositories.push({ ...result, error: describeError(error) });
+    }
+  }
+  const bytes = repositories.reduce((sum, each) => sum + each.bytes, 0);
+  return { ok: repositories.every(({ error }) => error === undefined), dryRun: !options.yes, bytes, repositories };
+}
+
+/** Adds the real repositories, or the mock ones. */
+async function scan(workspace: Workspace, today: string, current: ReadonlySet<Digest>, sweeps: Sweeps): Promise<void> {
+  const { project, mock } = workspace;
+  const { dated, staging: stagingSeconds, mock: mockSeconds = stagingSeconds, keepLast = 1 } = project.retention;
+  const staging = await surveyOf(ownStaging(workspace), workspace);
+  const promoted = await promotedDigests(staging, project.retention.promoted);
+  const promotedTags = new Set<string>();
+  for (const [store, tenants] of await tenantsOf(workspace, today)) {
+    const survey = await surveyOf(store, workspace);
+    await Promise.all([...promoted].map((digest) => survey.read(digest)));
+    const rules = {
+      today,
+      promoted,
+      promotedTags,
+      ...(mock ? { seconds: mockSeconds, keepLast: 0 } : { seconds: dated, keepLast }),
+    };
+    const { expired, anchors } = await expiredReleases(survey, tenants, rules);
+    for (const tag of anchors) promotedTags.add(tag);
+    const sweep = new Sweep(survey, promoted);
+    sweep.expire(expired);
+    sweeps.set(survey, sweep);
+  }
+  await Promise.all([...current].map((digest) => staging.read(digest)));
+  const rules = {
+    today,
+    current,
+    seconds: mock ? mockSeconds : stagingSeconds,
+    flavors: new Set(project.flavors.keys()),
+  };
+  const sweep = new Sweep(staging, current);
+  sweeps.set(staging, sweep);
+  sweep.expire([...(await expiredBuilds(staging, rules)), ...expiredRuns(staging, rules)]);
+  sweep.expire(
+    expiredVerdicts(
+      staging,
+      [...sweeps.values()].flatMap(({ kept }) => [...kept]),
+      rules,
+    ),
+  );
+}
+
+async function surveyOf(store: Store, { mock, context }: Workspace): Promise<Survey> {
+  const task = formatRepository(store.repository);
+  const survey = new Survey(store);
+  const names = await store.listTags().catch((error: unknown) => {
+    // Some registries say this of a repository that was never made, and nothing real depends on a mock one.
+    if (!mock || !(error instanceof ImgbuildError) || error.code !== 'unauthorized') throw error;
+    context.emit({ type: 'warning', message: `skipping ${task}: ${error.message}` });
+    return [];
+  });
+  if (names.length > 0) context.emit({ type: 'task-start', task, message: `reading ${names.length} tags` });
+  await survey.readTags(names);
+  context.emit({ type: 'task-end', task, outcome: 'skipped', message: 'read' });
+  return survey;
+}
+
+/** Main repositories come before mirrors. */
+async function tenantsOf(workspace: Workspace, today: string): Promise<Map<Store, Tenant[]>> {
+  const catalog = new Catalog(workspace, today);
+  const places: { rank: number; store: Store; tenant: Tenant }[] = [];
+  for (const flavor of workspace.project.flavors.values()) {
+    for (const stage of flavor.experimental && !workspace.mock ? [] : flavor.stages) {
+      const { released } = await catalog.shelf(flavor, stage);
+      for (const [rank, { repository }] of flavor.targets[stage].entries()) {
+        const tenant = { flavor: flavor.name, stage, tags: released[rank]?.tags ?? [] };
+        places.push({ rank, tenant, store: workspace.stores.open(writable(workspace, repository)) });
+      }
+    }
+  }
+  const byStore = groupBy(
+    places.sort((left, right) => left.rank - right.rank),
+    ({ store }) => store,
+  );
+  return new Map([...byStore].map(([store, own]) => [store, own.map(({ tenant }) => tenant)]));
+}
+
+/** Every release that was ever promoted, or with a limit, the last so many that a rollback could reach. */
+async function promotedDigests({ store, tags }: Survey, limit: number | undefined): Promise<Set<Digest>> {
+  const listed = new Set(tags.keys());
+  const histories = await Promise.all(
+    [...flavorsWithHistory(listed)].map((flavor) => readHistory(store, listed, flavor)),
+  );
+  const points = histories.flatMap((entries) =>
+    limit === undefined ? entries.flatMap(({ from, to }) => [from ?? to, to]) : replay(entries).line.slice(-limit),
+  );
+  return new Set(points.flatMap(({ digest, mealkit }) => (mealkit ? [digest, mealkit] : [digest])));
+}

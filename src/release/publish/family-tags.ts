@@ -1,0 +1,92 @@
+import path from 'node:path';
+import type { Stage } from '../../base/names/image.js';
+import { formatRepository } from '../../base/names/reference.js';
+import { runTime } from '../../base/time.js';
+import { selectFlavors } from '../../config/project/graph.js';
+import { checkoutForTags, rankTags, type Candidate, type TargetTags } from '../../config/project/tagging.js';
+import { writable, type Workspace } from '../../run/workspace.js';
+import { describeNote } from '../../config/tags/evaluate.js';
+import { readLock } from '../../run/lock.js';
+import { checkedRevision } from './options.js';
+import { reportNotes, reportTies } from './tag-notes.js';
+
+export interface TagsOptions {
+  readonly flavors?: readonly string[];
+  readonly date?: string;
+  readonly lock?: string;
+  readonly revision?: number;
+  readonly explain?: boolean;
+}
+
+export interface ImageTags {
+  readonly flavor: string;
+  readonly stage: Stage;
+  readonly repository: string;
+  /** What `publish` writes, highest priority first. */
+  readonly tags: readonly string[];
+  /** What `promote` writes. */
+  readonly verified: readonly string[];
+  /** With `explain`: a line for each tag that was asked for, and each rule that gave none. */
+  readonly explanation?: readonly string[];
+}
+
+export async function familyTags(workspace: Workspace, options: TagsOptions): Promise<{ images: ImageTags[] }> {
+  const { project, context, cwd } = workspace;
+  const flavors = new Set(selectFlavors(project, options.flavors));
+  const lock = options.lock === undefined ? undefined : await readLock(path.resolve(cwd, options.lock));
+  const { date, time } = lock ?? runTime(project.timezone, options.date);
+  const facts = {
+    date,
+    time,
+    checkout: await checkoutForTags(project, context),
+    revision: checkedRevision(options.revision),
+  };
+  const images: ImageTags[] = [];
+  const shown: TargetTags[] = [];
+  for (const mock of [false, true]) {
+    const goesHere = (flavor: TargetTags['flavor']): boolean =>
+      flavors.has(flavor) && mock === (workspace.mock || lock?.mock === true || flavor.experimental);
+    if (![...flavors].some(goesHere)) continue;
+    const { released, verified } = await rankTags(project, facts, mock);
+    for (const [index, entry] of released.entries()) {
+      if (!goesHere(entry.flavor)) continue;
+      shown.push(entry);
+      images.push({
+        ...{
+          flavor: entry.flavor.name,
+          stage: entry.stage,
+          repository: formatRepository(writable({ mock }, entry.target.repository)),
+        },
+        tags: entry.tags.map(({ name }) => name),
+        verified: verified[index]?.tags.map(({ name }) => name) ?? [],
+        explanation: options.explain ? explainAll(entry, verified[index]) : undefined,
+      });
+    }
+  }
+  reportNotes(
+    shown.flatMap(({ notes }) => notes),
+    context,
+    false,
+  );
+  reportTies(shown, context);
+  return { images };
+}
+
+function explainAll(released: TargetTags, verified: TargetTags | undefined): string[] {
+  const linesOf = ({ candidates, notes }: TargetTags): string[] => [
+    ...candidates.map(explain),
+    ...notes.map(describeNote),
+  ];
+  return [...linesOf(released), ...(verified ? linesOf(verified) : []).map((line) => `on promote, ${line}`)];
+}
+
+function explain({ tag, outcome, contest }: Candidate): string {
+  const start = `${tag.name} (${tag.fixed ? 'fixed' : 'moving'}, from ${tag.rule})`;
+  const name = ({ flavor, stage, priority }: NonNullable<typeof contest>['claims'][number]): string =>
+    `${flavor} ${stage} at ${priority}`;
+  const [best, second] = contest?.claims ?? [];
+  if (!best) return `${start}: left to promote, since it is listed under verified`;
+  if (outcome === 'tie') return `${start}: nobody gets it, in a tie at priority ${best.priority}`;
+  if (outcome === 'lost') return `${start}: lost to ${name(best)}`;
+  return second ? `${start}: won at ${best.priority}, ahead of ${name(second)}` : `${start}: uncontested`;
+}

@@ -1,0 +1,34 @@
+import { usageError } from '../../base/errors.js';
+import type { Stage } from '../../base/names/image.js';
+import type { Allowances } from '../write/refusal.js';
+import type { ReleaseOptions, ReleaseResult } from '../write/write-releases.js';
+
+export interface SharedPublishOptions extends Allowances, ReleaseOptions {
+  /** 2 or more for a further release on one day. */
+  readonly revision?: number;
+  /** The run's "today", for images that have no record. */
+  readonly date?: string;
+}
+
+export interface PublishedImage extends ReleaseResult {
+  readonly flavor?: string;
+  readonly stage?: Stage;
+  readonly experimental?: true;
+}
+
+export interface PublishResult {
+  /** `failed` outranks `refused`. Experimental flavors count for neither. */
+  readonly outcome: 'done' | 'refused' | 'failed';
+  readonly dryRun: boolean;
+  readonly images: readonly PublishedImage[];
+}
+
+export function publishResult(images: readonly PublishedImage[], { dryRun = false }: ReleaseOptions): PublishResult {
+  const has = (status: string): boolean => images.some((image) => image.status === status && !image.experimental);
+  return { outcome: has('failed') ? 'failed' : has('refused') ? 'refused' : 'done', dryRun, images };
+}
+
+export function checkedRevision(revision: number | undefined): number | undefined {
+  if (revision === undefined || (Number.isInteger(revision) && revision > 0 && revision < 1000)) return revision;
+  throw usageError('invalid-option', '--revision must be a whole number from 1 to 999');
+}

@@ -1,0 +1,74 @@
+import { unique } from '../../base/collections.js';
+import { usageError } from '../../base/errors.js';
+import { parseArch } from '../../base/names/platform.js';
+import { formatRepository, parseReference } from '../../base/names/reference.js';
+import { suggest } from '../../base/suggest.js';
+import type { Target } from '../../config/project/project.js';
+import type { Access } from '../../run/workspace.js';
+import { renderLabels } from '../../config/tags/labels.js';
+import { shipReleases } from '../write/write-releases.js';
+import { evaluateOptions, type RuleOptions } from './metadata.js';
+import { publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
+import { readSource } from './sources.js';
+import { reportNotes } from './tag-notes.js';
+
+const MEDIA_TYPES = ['keep', 'docker'] as const;
+
+export interface PublishImagesOptions extends SharedPublishOptions, Omit<RuleOptions, 'labels'> {
+  readonly sources: readonly string[];
+  /** The platforms that the release holds: no more, and no fewer. Default: all that the sources have. */
+  readonly arch?: readonly string[];
+  /** False leaves BuildKit's attestations out. */
+  readonly attestations?: boolean;
+  /** `keep` (the default) or `docker`. */
+  readonly mediaTypes?: string;
+}
+
+/** Publishes any images as one release, with no project. */
+export async function publishImages(access: Access, options: PublishImagesOptions): Promise<PublishResult> {
+  const { context, mock } = access;
+  const references = unique(options.sources).map((source) => parseReference(source, access.cwd));
+  const archs = options.arch?.length ? unique(options.arch.map(parseArch)) : undefined;
+  const mediaTypes = parseMediaTypes(options.mediaTypes ?? 'keep');
+  const { tags, notes, facts, targets } = await evaluateOptions(access, options);
+  if (references.length === 0 || !targets) {
+    throw usageError('invalid-option', `${targets ? '--source' : '--target'} is missing or empty`, {
+      hint: 'Give --source, --target and --tags together.',
+    });
+  }
+  const annotations = await renderLabels((options.annotations ?? []).map(withoutLevel), facts);
+  reportNotes(notes, context, true);
+  if (tags.length === 0 || targets.length === 0) {
+    context.emit({
+      type: 'warning',
+      message: `nothing is published, because ${tags.length === 0 ? 'no rule gave a tag' : 'no target is enabled'}`,
+    });
+    return publishResult([], options);
+  }
+  const repositories = new Map(targets.map(({ repository }) => [formatRepository(repository), repository]));
+  const release = {
+    ...{ name: tags[0]?.name ?? '', archs, annotations },
+    allow: { ...options, overwrite: mock || options.overwrite },
+    readSources: () => Promise.all(references.map((reference) => readSource(access, reference))),
+    destinations: [...repositories.values()].map((repository) => ({
+      tags,
+      target: { repository, mediaTypes, attestations: options.attestations ?? true },
+    })),
+  };
+  return publishResult((await shipReleases([release], access, options)).flat(), options);
+}
+
+function parseMediaTypes(text: string): Target['mediaTypes'] {
+  const chosen = MEDIA_TYPES.find((candidate) => candidate === text.toLowerCase());
+  if (chosen) return chosen;
+  throw usageError('invalid-option', `unknown media types "${text}"`, { hint: suggest(text, MEDIA_TYPES) });
+}
+
+/** An annotation on a manifest would change its digest, and orphan its signatures and verdicts. */
+function withoutLevel(lines: string): string {
+  const level = /^\s*(manifest|manifest-descriptor|index-descriptor)(\[.*\])?:/m.exec(lines)?.[1];
+  if (level === undefined) return lines.replace(/^\s*index:/gm, '');
+  throw usageError('invalid-option', `cannot write annotations at the level "${level}"`, {
+    hint: 'Only the index takes them: write key=value or index:key=value.',
+  });
+}

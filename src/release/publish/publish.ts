@@ -1,0 +1,158 @@
+import { groupBy } from '../../base/collections.js';
+import { usageError } from '../../base/errors.js';
+import { imageName, type Stage } from '../../base/names/image.js';
+import { parseReference } from '../../base/names/reference.js';
+import { Once } from '../../base/once.js';
+import { runTime, type RunTime } from '../../base/time.js';
+import { selectFlavors } from '../../config/project/graph.js';
+import type { Flavor } from '../../config/project/project.js';
+import { checkoutForTags, rankTags, type TargetTags } from '../../config/project/tagging.js';
+import { stateFolder, writable, type Workspace } from '../../run/workspace.js';
+import { Label } from '../../catalog/labels.js';
+import { underLock, type Lock } from '../../run/lock.js';
+import { standingRecords } from '../../run/records/read.js';
+import type { BuildRecord } from '../../run/records/record.js';
+import type { Allowances } from '../write/refusal.js';
+import { shipReleases, type Release } from '../write/write-releases.js';
+import { readBuilds } from './builds.js';
+import type { ListedImage } from './docker-tags.js';
+import { checkedRevision, publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
+import { checkRecords } from './record-guards.js';
+import { readSource } from './sources.js';
+import { stagedFacts } from './staged-facts.js';
+import { reportNotes, reportTies } from './tag-notes.js';
+
+export interface PublishOptions extends SharedPublishOptions {
+  /** Default: every flavor that a recorded run asked for. */
+  readonly flavors?: readonly string[];
+  /** Records and `DOCKER_TAGS` lists, as files or folders. Default: `.imgbuild/records`. */
+  readonly from?: readonly string[];
+  /** Take only the records of this lock's run, and miss every image that it planned. */
+  readonly lock?: string;
+}
+
+/** One flavor and stage, and the builds that there are of it. */
+interface Group {
+  readonly flavor: Flavor;
+  readonly stage: Stage;
+  readonly records: ReadonlyMap<string, BuildRecord | undefined>;
+  readonly listed?: readonly ListedImage[];
+}
+
+export async function publishFamily(given: Workspace, options: PublishOptions): Promise<PublishResult> {
+  const revision = checkedRevision(options.revision);
+  const { workspace, lock } = await underLock(given, options.lock);
+  const { project, context } = workspace;
+  const today = lock ?? runTime(project.timezone, options.date);
+  const groups = await findGroups(workspace, options, lock);
+  const checkout = await checkoutForTags(project, context);
+
+  const rankings = new Once<ReadonlyMap<string, TargetTags[]>>();
+  const tagsOf = async ({ flavor, stage }: Group, { date, time }: RunTime, mock: boolean): Promise<TargetTags[]> => {
+    const ranking = await rankings.run(JSON.stringify([date, time, mock]), async () => {
+      const { released } = await rankTags(project, { date, time, checkout, revision }, mock);
+      return groupBy(released, (entry) => `${entry.flavor.name} ${entry.stage}`);
+    });
+    return ranking.get(`${flavor.name} ${stage}`) ?? [];
+  };
+
+  const ranked: TargetTags[] = [];
+  const releases: Release[] = [];
+  for (const group of groups) {
+    const mock = workspace.mock || group.flavor.experimental;
+    const allow = { ...options, overwrite: mock || options.overwrite, allowOverrides: mock || options.allowOverrides };
+    const { when = today, ...request } = requestOf(group, workspace, allow);
+    const entries = await tagsOf(group, when, mock);
+    ranked.push(...entries);
+    const destinations = entries.map(({ target, tags }) => ({
+      tags,
+      target: { ...target, repository: writable({ mock }, target.repository) },
+    }));
+    releases.push({
+      ...request,
+      ...stagedFacts({ ...workspace, mock }, group.flavor, group.stage),
+      destinations,
+      allow,
+      name: `${group.flavor.name} ${group.stage}`,
+      optional: group.flavor.experimental,
+    });
+  }
+  reportNotes(
+    ranked.flatMap(({ notes }) => notes),
+    context,
+    true,
+  );
+  reportTies(ranked, context);
+
+  if (!options.dryRun && ranked.some(({ target }) => target.repository.kind === 'layout')) await stateFolder(project);
+  const results = await shipReleases(releases, workspace, options);
+  const images = groups.flatMap(({ flavor, stage }, index) =>
+    (results[index] ?? []).map((result) => ({
+      flavor: flavor.name,
+      stage,
+      ...result,
+      experimental: flavor.experimental || undefined,
+    })),
+  );
+  return publishResult(images, options);
+}
+
+async function findGroups(workspace: Workspace, options: PublishOptions, lock: Lock | undefined): Promise<Group[]> {
+  const { project, mock, context } = workspace;
+  const flavors = selectFlavors(project, options.flavors);
+  const builds = await readBuilds(workspace, options.from ?? []);
+  const standing = standingRecords(
+    builds.records.filter(({ run }) => !lock || run.id === lock.run.id),
+    mock,
+  );
+  const listed = groupBy(builds.listed, ({ flavor, stage }) => `${flavor.name} ${stage}`);
+  const planned = new Set(lock?.wanted);
+  const groups: Group[] = [];
+  const stale: string[] = [];
+  for (const flavor of flavors) {
+    for (const stage of flavor.stages) {
+      const names = new Map(flavor.arch.map((arch) => [arch, imageName({ flavor: flavor.name, stage, arch })]));
+      const records = new Map([...names].map(([arch, name]) => [arch, standing.get(name)]));
+      const group = { flavor, stage, records, listed: listed.get(`${flavor.name} ${stage}`) };
+      const isWanted = [...names.values()].some((name) => standing.get(name)?.wanted === true || planned.has(name));
+      if (group.listed && [...records.values()].some(Boolean)) {
+        throw usageError('invalid-option', `${flavor.name} ${stage} is in both the records and a DOCKER_TAGS list`, {
+          hint: 'Give one of them.',
+        });
+      }
+      if (isWanted || group.listed || options.flavors?.length) groups.push(group);
+      else if ([...records.values()].some(Boolean)) stale.push(`${flavor.name} ${stage}`);
+    }
+  }
+  if (stale.length > 0) context.emit({ type: 'notice', message: `not built, so not published: ${stale.join(', ')}` });
+  if (groups.length > 0) return groups;
+  const hint =
+    builds.records.some((record) => record.mock) && !mock
+      ? 'There are only mock builds: give --mock.'
+      : 'Run "imgbuild flavor" first, or name records with --from.';
+  throw usageError('nothing-to-publish', 'there are no recorded builds to publish', { hint });
+}
+
+type Request = Pick<Release, 'readSources' | 'refusals' | 'archs' | 'alwaysIndex'> & { readonly when?: RunTime };
+
+function requestOf({ flavor, stage, records, listed }: Group, workspace: Workspace, allow: Allowances): Request {
+  if (listed) {
+    const references = listed.flatMap(({ reference }) => reference ?? []);
+    return {
+      archs: flavor.arch,
+      readSources: () => Promise.all(references.map((reference) => readSource(workspace, reference))),
+    };
+  }
+  const { usable, refusals } = checkRecords(records, allow);
+  const read = ({ ref = '', arch, fingerprint, manifestDigest }: BuildRecord): ReturnType<typeof readSource> => {
+    const labels = { [Label.flavor]: flavor.name, [Label.stage]: stage, [Label.fingerprint]: fingerprint };
+    return readSource(workspace, parseReference(ref, workspace.project.home), { arch, labels }, manifestDigest);
+  };
+  return {
+    refusals,
+    when: usable[0],
+    archs: flavor.arch,
+    alwaysIndex: true,
+    readSources: () => Promise.all(usable.map(read)),
+  };
+}

@@ -1,0 +1,21 @@
+import { usageError } from '../../base/errors.js';
+import type { RunContext } from '../../base/events.js';
+import type { TargetTags } from '../../config/project/tagging.js';
+import { describeTie } from '../../config/tags/conflicts.js';
+import { describeNote, type RuleNote } from '../../config/tags/evaluate.js';
+
+/** Passes on what the rules had to say. A rule that should have given a tag and could not is an error when publishing. */
+export function reportNotes(notes: readonly RuleNote[], { emit }: RunContext, isPublishing: boolean): void {
+  const fault = notes.find(({ severity }) => severity === 'error');
+  if (fault && isPublishing) throw usageError('invalid-tag-rule', describeNote(fault));
+  for (const [message, { severity }] of new Map(notes.map((note) => [describeNote(note), note]))) {
+    emit({ type: severity ? 'warning' : 'notice', message });
+  }
+}
+
+export function reportTies(entries: readonly TargetTags[], { emit }: RunContext): void {
+  const ties = entries.flatMap(({ candidates }) =>
+    candidates.flatMap(({ outcome, contest }) => (outcome === 'tie' && contest ? [contest] : [])),
+  );
+  for (const message of new Set([...new Set(ties)].map(describeTie))) emit({ type: 'notice', message });
+}

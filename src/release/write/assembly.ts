@@ -1,0 +1,125 @@
+import { usageError } from '../../base/errors.js';
+import { shortDigest, type Digest } from '../../base/names/digest.js';
+import { formatPlatform } from '../../base/names/platform.js';
+import { compareText } from '../../base/text.js';
+import type { Target } from '../../config/project/project.js';
+import { hasDockerType, toDockerManifest } from '../../oci/docker-types.js';
+import { ATTESTED_DIGEST, REFERENCE_TYPE, type PlatformImage } from '../../oci/image.js';
+import {
+  encodeManifest,
+  isIndex,
+  MediaType,
+  type Annotations,
+  type Descriptor,
+  type Manifest,
+} from '../../oci/manifest.js';
+import type { Store } from '../../oci/store.js';
+import type { Selection } from './selection.js';
+
+export interface Part {
+  readonly store: Store;
+  readonly descriptor: Descriptor;
+  /** The manifest that is published in its place, with the same blobs. */
+  readonly converted?: Manifest;
+}
+
+/** A release in the form that one target wants. */
+export interface Assembly {
+  readonly root: Manifest;
+  readonly parts: readonly Part[];
+  /** The digests that stay as they are, so that their signatures and referrers still apply. */
+  readonly subjects: readonly { readonly store: Store; readonly digest: Digest }[];
+  readonly warnings: readonly string[];
+}
+
+export interface Shape {
+  /** Write an index even for a single plain manifest. */
+  readonly alwaysIndex?: boolean;
+  readonly annotations?: Annotations;
+}
+
+export function assemble(
+  { images, lone }: Selection,
+  target: Target,
+  { alwaysIndex, annotations = {} }: Shape,
+): Assembly {
+  const wantsDocker = target.mediaTypes === 'docker';
+  const isAnnotated = Object.keys(annotations).length > 0;
+  if (wantsDocker && isAnnotated) {
+    throw usageError('invalid-option', "Docker's media types cannot hold annotations", {
+      hint: 'Ask for one or the other.',
+    });
+  }
+  // Docker's lists have no annotations to tie an attestation to its image.
+  const attestationsOf = (image: PlatformImage): readonly Descriptor[] =>
+    target.attestations && !wantsDocker ? image.attestations : [];
+  const members = images.map((image) => ({
+    image,
+    manifest: wantsDocker ? toDockerManifest(image.manifest) : image.manifest,
+  }));
+  const kept = members.filter(({ image, manifest }) => manifest === image.manifest).map(({ image }) => image);
+  const subjects = kept.flatMap(({ store, entry }) => [{ store, digest: entry.digest }]);
+
+  const needsIndex = alwaysIndex === true || isAnnotated || !lone || isIndex(lone.root.descriptor);
+  const fitsAsItIs =
+    lone &&
+    !isAnnotated &&
+    needsIndex === isIndex(lone.root.descriptor) &&
+    images.every((image) => attestationsOf(image).length === image.attestations.length) &&
+    (!wantsDocker || (kept.length === images.length && hasDockerType(lone.root.descriptor)));
+  if (fitsAsItIs) {
+    const { store, root } = lone;
+    const own = [root.descriptor, ...lone.others].map(({ digest }) => ({ store, digest }));
+    return { root, parts: [{ store, descriptor: root.descriptor }], subjects: [...subjects, ...own], warnings: [] };
+  }
+
+  const warnings = members
+    .filter(({ image, manifest }) => manifest !== image.manifest)
+    .map(
+      ({ image, manifest }) =>
+        `Docker's media types change the digest of ${formatPlatform(image.platform)}: ${shortDigest(image.entry.digest)} → ${shortDigest(manifest.descriptor.digest)}`,
+    );
+  const parts: Part[] = members.flatMap(({ image, manifest }) => [
+    {
+      store: image.store,
+      descriptor: image.manifest.descriptor,
+      converted: manifest === image.manifest ? undefined : manifest,
+    },
+    ...attestationsOf(image).map((descriptor) => ({ store: image.store, descriptor })),
+  ]);
+  const [only] = members;
+  if (!needsIndex && only) return { root: only.manifest, parts, subjects, warnings };
+
+  const entries = [
+    ...members.map(({ image, manifest }) => ({ ...bare(manifest.descriptor), platform: image.platform })),
+    ...images.flatMap((image) =>
+      attestationsOf(image)
+        .toSorted((left, right) => compareText(left.digest, right.digest))
+        .map((each) => attestationEntry(each, image)),
+    ),
+  ];
+  const isDockerList = !isAnnotated && entries.every(hasDockerType);
+  if (!isDockerList && members.some(({ manifest }) => hasDockerType(manifest.descriptor))) {
+    warnings.push("the OCI index holds manifests with Docker's media types, a mix that a few registries refuse");
+  }
+  const root = encodeManifest({
+    ...{ schemaVersion: 2, mediaType: isDockerList ? MediaType.dockerList : MediaType.ociIndex, manifests: entries },
+    annotations: isAnnotated
+      ? Object.fromEntries(Object.entries(annotations).sort(([left], [right]) => compareText(left, right)))
+      : undefined,
+  });
+  return { root, parts, subjects, warnings };
+}
+
+/** An entry holds nothing of the run that built or wrapped the image, so an unchanged image keeps its index. */
+function bare({ mediaType, digest, size }: Descriptor): Descriptor {
+  return { mediaType, digest, size };
+}
+
+function attestationEntry(attestation: Descriptor, { entry }: PlatformImage): Descriptor {
+  return {
+    ...bare(attestation),
+    annotations: { [ATTESTED_DIGEST]: entry.digest, [REFERENCE_TYPE]: 'attestation-manifest' },
+    platform: { architecture: 'unknown', os: 'unknown' },
+  };
+}

@@ -1,0 +1,37 @@
+import { allFinished } from '../../base/collections.js';
+import { copyAttachments } from '../../oci/attachments.js';
+import { copyContent, copyRewritten, missingBlobs } from '../../oci/copy.js';
+import type { Descriptor } from '../../oci/manifest.js';
+import type { Part } from './assembly.js';
+import type { DestinationPlan } from './plan.js';
+
+/** A tag that already holds the release's digest shows that all of it is there. */
+function isDelivered({ changes }: DestinationPlan): boolean {
+  return changes.some(({ action }) => action === 'keep');
+}
+
+/** Copies everything by digest, signatures included, so that a tag finds its image complete. */
+export async function deliver(plan: DestinationPlan): Promise<void> {
+  const { store: target, assembly, attachments, changes } = plan;
+  const options = { assumeEmpty: plan.isNew };
+  const copyPart = ({ store, descriptor, converted }: Part): Promise<void> =>
+    converted ? copyRewritten(store, target, converted, options) : copyContent(store, target, descriptor, options);
+  if (!isDelivered(plan)) {
+    await allFinished(assembly.parts.map(copyPart));
+    // Otherwise the first tag write brings the index along.
+    const getsTag = changes.some(({ action }) => action !== 'hold');
+    if (!getsTag && !(await target.resolve(assembly.root.descriptor.digest))) await target.putManifest(assembly.root);
+  }
+  await copyAttachments(attachments, target);
+}
+
+/** The blobs that `deliver` would mount or send. */
+export async function blobsToMove(plan: DestinationPlan): Promise<Descriptor[]> {
+  const { store: target, assembly, attachments } = plan;
+  const parts = [
+    ...(isDelivered(plan) ? [] : assembly.parts),
+    ...attachments.map(({ store, manifest, original }) => ({ store, descriptor: original ?? manifest.descriptor })),
+  ];
+  const missing = await Promise.all(parts.map(({ store, descriptor }) => missingBlobs(store, target, descriptor)));
+  return [...new Map(missing.flat().map((blob) => [blob.digest, blob])).values()];
+}

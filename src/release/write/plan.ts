@@ -1,0 +1,100 @@
+import type { Digest } from '../../base/names/digest.js';
+import { formatPlatform, type Arch } from '../../base/names/platform.js';
+import type { Target } from '../../config/project/project.js';
+import type { Access } from '../../run/workspace.js';
+import { findAttachments, type Attachment } from '../../oci/attachments.js';
+import type { Store } from '../../oci/store.js';
+import { assemble, type Assembly, type Shape } from './assembly.js';
+import { layerLimitOf, oversizedLayers } from './layer-limits.js';
+import type { Allowances, Refusal } from './refusal.js';
+import { selectImages, type ReleaseSource, type Selection } from './selection.js';
+import { planTags, surveyTags, type ReleaseTag, type TagChange, type TagSurvey } from './tag-guards.js';
+
+export interface Destination {
+  readonly target: Target;
+  readonly tags: readonly ReleaseTag[];
+}
+
+/** One flavor and stage, or one set of sources, on its way to a repository and its mirrors. */
+export interface ReleaseRequest extends Shape {
+  readonly readSources: () => Promise<readonly ReleaseSource[]>;
+  readonly archs?: readonly Arch[];
+  readonly destinations: readonly Destination[];
+  readonly allow: Allowances;
+  /** Further referrers for the released images, given the form that they take in a repository. */
+  readonly extraAttachments?: (selection: Selection, assembly: Assembly) => Promise<readonly Attachment[]>;
+  /** Given its digest in the main repository, why the moving tags must not come back to it. */
+  readonly whyWithdrawn?: (digest: Digest) => Promise<string | undefined>;
+}
+
+export interface DestinationPlan {
+  readonly store: Store;
+  readonly assembly: Assembly;
+  readonly attachments: readonly Attachment[];
+  readonly changes: readonly TagChange[];
+  readonly platforms: readonly string[];
+  /** The repository has no tags yet. */
+  readonly isNew: boolean;
+  readonly allow: Allowances;
+}
+
+export interface ReleasePlan {
+  /** In the order of the request. A mirror that cannot be read holds nobody up. */
+  readonly destinations: readonly PromiseSettledResult<DestinationPlan>[];
+  /** With any of these, no tag of the release may be written. */
+  readonly refusals: readonly Refusal[];
+  readonly warnings: readonly string[];
+}
+
+/** Writes nothing. */
+export async function planRelease(request: ReleaseRequest, { stores, hosts }: Access): Promise<ReleasePlan> {
+  const { allow } = request;
+  // The sources take several round trips, and the targets are surveyed meanwhile.
+  const surveys = Promise.allSettled(
+    request.destinations.map(({ target, tags }) => surveyTags(stores.open(target.repository), tags)),
+  );
+  const selection = selectImages(await request.readSources(), request.archs, allow);
+  const refusals = [...selection.refusals];
+  const warnings = [...selection.warnings];
+  for (const { target } of request.destinations) {
+    refusals.push(...oversizedLayers(selection.images, target.repository, layerLimitOf(target.repository, hosts)));
+  }
+  if (refusals.length > 0) return { destinations: [], refusals, warnings };
+
+  const platforms = selection.images.map(({ platform }) => formatPlatform(platform));
+  const [main] = request.destinations;
+  const withdrawn =
+    main && (await request.whyWithdrawn?.(assemble(selection, main.target, request).root.descriptor.digest));
+  const planOne = async (
+    { target, tags }: Destination,
+    survey: PromiseSettledResult<TagSurvey> | undefined,
+  ): Promise<DestinationPlan> => {
+    if (survey?.status !== 'fulfilled') throw survey?.reason;
+    const store = stores.open(target.repository);
+    const assembly = assemble(selection, target, request);
+    const [tagPlan, extra = [], ...attachments] = await Promise.all([
+      planTags(store, tags, survey.value, { digest: assembly.root.descriptor.digest, platforms, withdrawn }, allow),
+      request.extraAttachments?.(selection, assembly),
+      ...[...new Map(assembly.subjects.map((subject) => [subject.digest, subject])).values()].map((subject) =>
+        findAttachments(subject.store, subject.digest),
+      ),
+    ]);
+    refusals.push(...tagPlan.refusals);
+    warnings.push(...assembly.warnings, ...tagPlan.warnings);
+    const isNew = survey.value.listed.size === 0;
+    return {
+      store,
+      assembly,
+      attachments: [...attachments.flat(), ...extra],
+      changes: tagPlan.changes,
+      platforms,
+      isNew,
+      allow,
+    };
+  };
+  const surveyed = await surveys;
+  const destinations = await Promise.allSettled(
+    request.destinations.map((destination, index) => planOne(destination, surveyed[index])),
+  );
+  return { destinations, refusals, warnings };
+}

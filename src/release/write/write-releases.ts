@@ -1,0 +1,205 @@
+import { allFinished } from '../../base/collections.js';
+import { describeError, ImgbuildError } from '../../base/errors.js';
+import type { Digest } from '../../base/names/digest.js';
+import { formatRepository } from '../../base/names/reference.js';
+import { prepareRepository, type Access } from '../../run/workspace.js';
+import { blobsToMove, deliver } from './delivery.js';
+import { planRelease, type Destination, type DestinationPlan, type ReleaseRequest } from './plan.js';
+import { describeRefusal, type Refusal } from './refusal.js';
+import type { TagChange } from './tag-guards.js';
+import { isWrite, writeTags } from './tag-writer.js';
+
+/** `planned` is a dry run's `published`. */
+export type ReleaseStatus = 'published' | 'unchanged' | 'planned' | 'refused' | 'failed';
+
+/** What became of one release in one repository. */
+export interface ReleaseResult {
+  readonly repository: string;
+  readonly status: ReleaseStatus;
+  readonly digest?: Digest;
+  readonly ref?: string;
+  readonly platforms?: readonly string[];
+  /** The tags that hold the digest, or would. After a failure or refusal, those that had been written by then. */
+  readonly tags: readonly string[];
+  readonly changes: readonly TagChange[];
+  /** Of a dry run: the size of the blobs that the repository lacks. */
+  readonly bytes?: number;
+  readonly reason?: string;
+  readonly refusals?: readonly Refusal[];
+}
+
+export interface Release extends ReleaseRequest {
+  /** For messages. */
+  readonly name: string;
+  /** What the caller's own guards said. With any, nothing is even read. */
+  readonly refusals?: readonly Refusal[];
+  /** Its trouble does not count against `allOrNothing`. */
+  readonly optional?: boolean;
+}
+
+export interface ReleaseOptions {
+  readonly dryRun?: boolean;
+  readonly allOrNothing?: boolean;
+  readonly createRepositories?: boolean;
+}
+
+/** One release in one repository. It has a plan for as long as all is well. */
+interface Shipment {
+  readonly release: Release;
+  readonly destination: Destination;
+  readonly written: string[];
+  plan?: DestinationPlan;
+  result: ReleaseResult;
+}
+
+/** The only way that release tags get written: plan, copy by digest, write fixed tags, write moving tags, read back. */
+export async function shipReleases(
+  releases: readonly Release[],
+  access: Access,
+  options: ReleaseOptions,
+): Promise<ReleaseResult[][]> {
+  const groups = await allFinished(releases.map((release) => planShipments(release, access)));
+  const steps: ((shipment: Shipment, plan: DestinationPlan) => Promise<void>)[] = options.dryRun
+    ? [measure]
+    : [
+        async (_, plan) => {
+          await prepareRepository(access, plan.store.repository, options.createRepositories);
+          await deliver(plan);
+        },
+        (shipment, plan) => tag(shipment, plan, 'fixed', access),
+        (shipment, plan) => tag(shipment, plan, 'moving', access),
+      ];
+
+  const advance = async (together: readonly Shipment[][]): Promise<void> => {
+    for (const step of steps) {
+      if (options.allOrNothing) holdBackAll(together.flat());
+      for (const [main, ...mirrors] of together)
+        if (main && !main.plan)
+          stop(mirrors, main.result.status, `${main.result.repository} comes first, and did not get it`);
+      await allFinished(together.flat().map((shipment) => attempt(shipment, step, access)));
+    }
+    for (const shipment of together.flat()) report(shipment, access);
+  };
+  await (options.allOrNothing ? advance(groups) : allFinished(groups.map((group) => advance([group]))));
+  return groups.map((group) => group.map(({ result }) => result));
+}
+
+async function planShipments(release: Release, access: Access): Promise<Shipment[]> {
+  const shipments = release.destinations.map((destination): Shipment => {
+    const repository = formatRepository(destination.target.repository);
+    return { release, destination, written: [], result: { repository, status: 'failed', tags: [], changes: [] } };
+  });
+  try {
+    const early = release.refusals ?? [];
+    const { destinations, refusals, warnings } =
+      early.length > 0 ? { destinations: [], refusals: early, warnings: [] } : await planRelease(release, access);
+    for (const message of new Set(warnings))
+      access.context.emit({ type: 'warning', message: `${release.name}: ${message}` });
+    for (const [index, shipment] of shipments.entries()) {
+      const planned = destinations[index];
+      if (refusals.length > 0) {
+        shipment.result = {
+          ...shipment.result,
+          status: 'refused',
+          refusals,
+          reason: refusals.map(describeRefusal).join('\n'),
+        };
+      } else if (planned?.status === 'fulfilled') {
+        shipment.plan = planned.value;
+        shipment.result = plannedResult(shipment.result.repository, planned.value);
+      } else {
+        fail(shipment, planned?.reason, access);
+      }
+    }
+  } catch (error) {
+    for (const shipment of shipments) fail(shipment, error, access);
+  }
+  return shipments;
+}
+
+function plannedResult(repository: string, { assembly, platforms, changes }: DestinationPlan): ReleaseResult {
+  const { digest } = assembly.root.descriptor;
+  return withChanges(
+    { repository, status: 'unchanged', digest, ref: `${repository}@${digest}`, platforms, tags: [], changes },
+    changes,
+  );
+}
+
+function withChanges(result: ReleaseResult, changes: readonly TagChange[]): ReleaseResult {
+  return { ...result, changes, tags: changes.filter(({ action }) => action !== 'hold').map(({ name }) => name) };
+}
+
+async function measure(shipment: Shipment, plan: DestinationPlan): Promise<void> {
+  const bytes = (await blobsToMove(plan)).reduce((sum, { size }) => sum + size, 0);
+  shipment.result = { ...shipment.result, bytes, status: plan.changes.some(isWrite) ? 'planned' : 'unchanged' };
+}
+
+async function tag(
+  shipment: Shipment,
+  plan: DestinationPlan,
+  kind: 'fixed' | 'moving',
+  { context }: Access,
+): Promise<void> {
+  const changes = await writeTags(plan, kind, (name) => shipment.written.push(name));
+  const done = new Map(changes.map((change) => [change.name, change]));
+  const { result } = shipment;
+  for (const { name } of result.changes.filter(
+    (change) => isWrite(change) && done.get(change.name)?.action === 'hold',
+  )) {
+    context.emit({
+      type: 'warning',
+      message: `${result.repository}:${name} stays, because a later release came out meanwhile`,
+    });
+  }
+  const status = [...done.values()].some(isWrite) ? 'published' : result.status;
+  shipment.result = withChanges(
+    { ...result, status },
+    result.changes.map((change) => done.get(change.name) ?? change),
+  );
+}
+
+async function attempt(
+  shipment: Shipment,
+  step: (shipment: Shipment, plan: DestinationPlan) => Promise<void>,
+  access: Access,
+): Promise<void> {
+  try {
+    if (shipment.plan) await step(shipment, shipment.plan);
+  } catch (error) {
+    fail(shipment, error, access);
+  }
+}
+
+function fail(shipment: Shipment, error: unknown, { context }: Access): void {
+  context.signal.throwIfAborted();
+  if (!(error instanceof ImgbuildError) || error.kind === 'usage') throw error;
+  const isOci = shipment.plan?.assembly.root.descriptor.mediaType.includes('.oci.');
+  const advice =
+    error.code === 'manifest-rejected' && isOci
+      ? ' If the registry takes no OCI indexes, ask for Docker media types.'
+      : '';
+  abandon(shipment, error.kind, describeError(error) + advice);
+}
+
+function holdBackAll(shipments: readonly Shipment[]): void {
+  const troubled = shipments.find(({ plan, release }) => !plan && !release.optional);
+  if (troubled)
+    stop(shipments, 'refused', `held back by --all-or-nothing, since ${troubled.release.name} did not go through`);
+}
+
+function stop(shipments: readonly Shipment[], status: ReleaseStatus, reason: string): void {
+  for (const shipment of shipments.filter(({ plan }) => plan)) abandon(shipment, status, reason);
+}
+
+function abandon(shipment: Shipment, status: ReleaseStatus, reason: string): void {
+  const { result, written } = shipment;
+  shipment.plan = undefined;
+  shipment.result = { ...result, status, reason, tags: result.tags.filter((name) => written.includes(name)) };
+}
+
+function report({ release, result: { status, repository, reason } }: Shipment, { context }: Access): void {
+  const outcome = status === 'published' ? 'done' : status === 'refused' || status === 'failed' ? 'failed' : 'skipped';
+  const task = release.destinations.length > 1 ? `${release.name} → ${repository}` : release.name;
+  const [first = '', ...details] = reason?.split('\n') ?? [];
+  context.emit({ type: 'task-end', task, outcome, message: first ? `${status}: ${first}` : status, details });
+}

@@ -1,0 +1,85 @@
+import pLimit from 'p-limit';
+import { Once } from '../base/once.js';
+import type { Flavor } from '../config/project/project.js';
+import { readableStaging } from '../catalog/staging.js';
+import type { Workspace } from '../run/workspace.js';
+import { Referrers } from '../oci/referrers.js';
+import type { Catalog, Shelf } from '../catalog/releases.js';
+import { attempt } from './attempt.js';
+import { publishedBuilds, recordedBuild, type RecordedRun } from './builds.js';
+import { readImages, readTags, recentReleases } from './releases.js';
+import type { KeptResults } from './results.js';
+import { worstOf, type FlavorReport, type Night, type NightImage, type TagReport } from './sitrep.js';
+import { judgeSuite } from './suites.js';
+
+const NIGHTS_AT_ONCE = 8;
+
+export interface Survey {
+  readonly workspace: Workspace;
+  readonly catalog: Catalog;
+  readonly run?: RecordedRun;
+  readonly date: string;
+  readonly nights: number;
+  /** The trends end here. Default: with the newest tag. */
+  readonly until?: string;
+  readonly warn: (message: string) => void;
+}
+
+/** Earlier steps in the same workspace may have listed the tags, and then written more. */
+export async function forgetListings({ workspace, catalog }: Survey, flavors: readonly Flavor[]): Promise<void> {
+  const shelves = await Promise.all(
+    flavors.flatMap((flavor) => flavor.stages.map((stage) => catalog.shelf(flavor, stage))),
+  );
+  for (const store of [...readableStaging(workspace), ...shelves.map((shelf) => shelf.store)]) Referrers.forget(store);
+}
+
+/** All that the records and registries say about one flavor. */
+export async function surveyFlavor(
+  survey: Survey,
+  flavor: Flavor,
+): Promise<{ report: FlavorReport; kept: KeptResults[] }> {
+  const { workspace, catalog, run } = survey;
+  const { name, experimental } = flavor;
+  const shelves = await Promise.all(
+    flavor.stages.toReversed().map(async (stage) => readShelf(survey, await catalog.shelf(flavor, stage))),
+  );
+  const nights = shelves.flatMap((shelf) => shelf.nights);
+  const builds = run
+    ? await Promise.all(flavor.arch.map((arch) => recordedBuild(workspace, run, flavor, arch)))
+    : await publishedBuilds(workspace, await catalog.shelf(flavor, 'final'), nights);
+  const judged = await Promise.all(
+    flavor.tests.flatMap((suite) =>
+      builds
+        .filter(({ arch }) => suite.arch.includes(arch))
+        .map(async (build) => ({ build, ...(await judgeSuite(workspace, suite, build, run?.lock !== undefined)) })),
+    ),
+  );
+  const suites = judged.map(({ report }) => report);
+  const status = worstOf([...builds, ...suites.filter(({ required }) => required)].map((each) => each.status));
+  const tags = shelves.flatMap((shelf) => shelf.tags);
+  return {
+    report: { name, parent: flavor.parent?.name, experimental, status, builds, suites, tags, nights },
+    kept: judged.map(({ build, report: { suite, arch }, verdicts }) => {
+      return { date: build.date ?? survey.date, suite, flavor: name, arch, verdicts };
+    }),
+  };
+}
+
+/** The gate does not rest on tags and trends, so what cannot be read of them is only a warning. */
+async function readShelf(survey: Survey, shelf: Shelf): Promise<{ tags: TagReport[]; nights: Night[] }> {
+  const { workspace, warn } = survey;
+  const orNone = <T>(what: string, work: () => Promise<T[]>): Promise<T[]> =>
+    attempt(workspace.context.signal, work, (reason) => {
+      warn(`cannot read ${what}: ${reason}`);
+      return [];
+    });
+  const what = `the tags of ${shelf.flavor.name} ${shelf.stage}`;
+  const releases = await orNone(what, () => recentReleases(shelf, survey.nights, survey.until));
+  const tags = await orNone(what, () => readTags(workspace, shelf, releases));
+  const byDigest = new Once<NightImage[]>();
+  const nights = await pLimit(NIGHTS_AT_ONCE).map(shelf.stage === 'final' ? releases : [], async (release) => {
+    const read = (): Promise<NightImage[]> => readImages(workspace, shelf, release.digest);
+    return { ...release, images: await byDigest.run(release.digest, () => orNone(release.tag, read)) };
+  });
+  return { tags, nights };
+}

@@ -1,0 +1,101 @@
+import path from 'node:path';
+import pLimit from 'p-limit';
+import { usageError } from '../base/errors.js';
+import { relativeName } from '../base/files/tree.js';
+import { writeAtomically, writeJson } from '../base/files/write.js';
+import { runTime } from '../base/time.js';
+import { selectFlavors } from '../config/project/graph.js';
+import { stateFolder, type Workspace } from '../run/workspace.js';
+import { runUrlOf } from '../adapters/github/workflow-run.js';
+import { underLock } from '../run/lock.js';
+import { Catalog } from '../catalog/releases.js';
+import { badgesOf } from './badges.js';
+import { readRun } from './builds.js';
+import { dashboardOf } from './dashboard/page.js';
+import { parseNeeds, problemsOf } from './gate.js';
+import { writeResults } from './results.js';
+import { SITREP_VERSION, type Sitrep } from './sitrep.js';
+import { summaryOf } from './summary.js';
+import { forgetListings, surveyFlavor } from './collect.js';
+
+const DEFAULT_NIGHTS = 30;
+const FLAVORS_AT_ONCE = 4;
+
+export interface ReportOptions {
+  /** Default: `.imgbuild/report`. */
+  readonly out?: string;
+  /** Default: all. */
+  readonly flavors?: readonly string[];
+  /** The folder of records. Default: `.imgbuild/records`. */
+  readonly records?: string;
+  /** Only this run's records count, and all that it planned must be there. */
+  readonly lock?: string;
+  /** The report's date, at which the trends end. Default: the run's. */
+  readonly date?: string;
+  /** How many dated tags the trends cover. Default: 30. */
+  readonly nights?: number;
+  /** GitHub's `needs` context, as JSON. A job that failed or was cancelled fails the gate. */
+  readonly needs?: string;
+}
+
+export interface ReportResult extends Sitrep {
+  readonly folder: string;
+  /** What was written, relative to the folder. */
+  readonly files: readonly string[];
+  /** The content of `summary.md`. */
+  readonly markdown: string;
+}
+
+/** Writes nothing to any registry. */
+export async function writeReport(given: Workspace, options: ReportOptions): Promise<ReportResult> {
+  const { project, cwd, context } = given;
+  const { nights = DEFAULT_NIGHTS } = options;
+  if (!Number.isInteger(nights) || nights < 1)
+    throw usageError('invalid-option', `--nights takes a whole number above zero, not ${nights}`);
+  const jobs = parseNeeds(options.needs);
+  const selected = new Set(selectFlavors(project, options.flavors));
+  const { workspace, lock } = await underLock(given, options.lock);
+  const run = await readRun(workspace, options.records, lock);
+  const recorded = [...(run?.records.values() ?? [])].map((record) => record.date).sort();
+  const { date } = runTime(project.timezone, options.date ?? lock?.date ?? recorded.at(-1));
+
+  const warnings = new Set<string>();
+  const warn = (message: string): void => {
+    if (!warnings.has(message)) context.emit({ type: 'warning', message });
+    warnings.add(message);
+  };
+  const until = options.date === undefined ? undefined : date;
+  const survey = { workspace, catalog: new Catalog(workspace, date), run, date, nights, until, warn };
+  await forgetListings(survey, [...selected]);
+  const surveyed = await pLimit(FLAVORS_AT_ONCE).map(
+    [...project.flavors.values()].filter((flavor) => selected.has(flavor)),
+    (flavor) => surveyFlavor(survey, flavor),
+  );
+  const folder = options.out === undefined ? await stateFolder(project, 'report') : path.resolve(cwd, options.out);
+  const kept = surveyed.flatMap((each) => each.kept);
+  const results = await writeResults(folder, kept, { signal: context.signal, warn });
+
+  const flavors = surveyed.map(({ report }) => report);
+  const problems = problemsOf(flavors, jobs);
+  const sitrep: Sitrep = {
+    ...{ version: SITREP_VERSION, ok: problems.length === 0, date, source: run ? 'records' : 'tags' },
+    ...{ mock: workspace.mock, runUrl: runUrlOf(context.env), problems, warnings: [...warnings].sort(), jobs, flavors },
+  };
+  const markdown = summaryOf(sitrep);
+  const files = [...(await writePages(folder, sitrep, markdown)), ...results.map((file) => relativeName(folder, file))];
+  return { ...sitrep, folder, files, markdown };
+}
+
+async function writePages(folder: string, sitrep: Sitrep, markdown: string): Promise<string[]> {
+  const pages = new Map<string, string | object>([
+    ['index.html', dashboardOf(sitrep)],
+    ['summary.md', markdown],
+    ['sitrep.json', sitrep],
+    ...[...badgesOf(sitrep)].map(([name, badge]) => [`badges/${name}`, badge] as const),
+  ]);
+  await pLimit(16).map(pages, ([name, content]) => {
+    const file = path.join(folder, name);
+    return typeof content === 'string' ? writeAtomically(file, content) : writeJson(file, content);
+  });
+  return [...pages.keys()];
+}

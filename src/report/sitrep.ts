@@ -1,0 +1,133 @@
+import type { Digest } from '../base/names/digest.js';
+import type { Stage } from '../base/names/image.js';
+import type { Arch } from '../base/names/platform.js';
+import type { Verdict } from '../catalog/verdicts/verdict.js';
+
+export const SITREP_VERSION = 1;
+
+/** `cancelled`: it was due, and never finished. `blocked`: what it needs failed. `skipped`: it was not due. */
+export type Status = 'passed' | 'failed' | 'cancelled' | 'blocked' | 'skipped';
+
+const WORST_FIRST: readonly Status[] = ['failed', 'cancelled', 'blocked', 'passed', 'skipped'];
+
+export interface BuildReport {
+  readonly arch: Arch;
+  readonly status: Status;
+  /** The stage that the status is about. */
+  readonly stage: Stage;
+  /** Where a good image came from. */
+  readonly origin?: 'built' | 'reused' | 'published';
+  readonly reason?: string;
+  readonly date?: string;
+  readonly ref?: string;
+  /** The platform manifest's, which is what verdicts are about. */
+  readonly digest?: Digest;
+  readonly size?: number;
+  /** Of all its stages. */
+  readonly seconds?: number;
+}
+
+export interface FailingCase {
+  readonly cell: string;
+  readonly name: string;
+  readonly message?: string;
+}
+
+export interface SuiteReport {
+  readonly suite: string;
+  readonly arch: Arch;
+  readonly status: Status;
+  readonly required: boolean;
+  readonly reasons: readonly string[];
+  readonly counts: Verdict['counts'];
+  /** The first ones. `counts` has them all. */
+  readonly failing: readonly FailingCase[];
+  readonly flaky: boolean;
+  readonly seconds?: number;
+}
+
+export interface TagReport {
+  readonly stage: Stage;
+  readonly repository: string;
+  readonly tag: string;
+  readonly kind: 'fixed' | 'moving' | 'verified';
+  /** Absent when the tag does not exist. */
+  readonly digest?: Digest;
+  readonly archs: readonly Arch[];
+  /** The newest fixed tag with the same digest, among those that the trends cover. */
+  readonly release?: string;
+}
+
+export interface MetricValue {
+  readonly cell: string;
+  readonly case: string;
+  readonly name: string;
+  /** Of a list, the last one. */
+  readonly value: number;
+}
+
+export interface NightSuite {
+  readonly suite: string;
+  readonly status: 'passed' | 'failed';
+  readonly seconds: number;
+  readonly metrics: readonly MetricValue[];
+}
+
+export interface NightImage {
+  readonly arch: Arch;
+  readonly size: number;
+  readonly buildSeconds?: number;
+  readonly suites: readonly NightSuite[];
+}
+
+/** What one fixed tag holds. */
+export interface Night {
+  readonly tag: string;
+  readonly date?: string;
+  readonly digest: Digest;
+  readonly images: readonly NightImage[];
+}
+
+export interface FlavorReport {
+  readonly name: string;
+  readonly parent?: string;
+  readonly experimental: boolean;
+  /** The worst of its builds and required suites. */
+  readonly status: Status;
+  readonly builds: readonly BuildReport[];
+  readonly suites: readonly SuiteReport[];
+  readonly tags: readonly TagReport[];
+  /** Oldest first. */
+  readonly nights: readonly Night[];
+}
+
+/** A job of GitHub's `needs` context. */
+export interface JobReport {
+  readonly name: string;
+  readonly status: Status;
+}
+
+/** The content of `sitrep.json`. Every other file of a report is drawn from it. */
+export interface Sitrep {
+  readonly version: typeof SITREP_VERSION;
+  readonly ok: boolean;
+  readonly date: string;
+  /** `tags`: there were no records, so it is about what the moving tags point at. */
+  readonly source: 'records' | 'tags';
+  readonly mock: boolean;
+  readonly runUrl?: string;
+  /** Why the gate fails. */
+  readonly problems: readonly string[];
+  /** What could not be read. */
+  readonly warnings: readonly string[];
+  readonly jobs: readonly JobReport[];
+  readonly flavors: readonly FlavorReport[];
+}
+
+export function worstOf(statuses: readonly Status[]): Status {
+  return WORST_FIRST.find((status) => statuses.includes(status)) ?? 'skipped';
+}
+
+export function isTrouble({ status }: { readonly status: Status }): boolean {
+  return status !== 'passed' && status !== 'skipped';
+}

@@ -1,0 +1,57 @@
+import { markdownTable, markdownText } from '../base/markdown.js';
+import { shortDigest } from '../base/names/digest.js';
+import { printable } from '../base/text.js';
+import type { Sitrep, Status } from './sitrep.js';
+import { buildFacts, buildLabel, findingsOf, headline, scopeOf, suiteLabel, type Finding } from './wording.js';
+
+const MOST_CASES = 10;
+const MARKS: Record<Status, string> = { passed: '✅', failed: '❌', cancelled: '🚫', blocked: '⛔', skipped: '➖' };
+
+/** The report in GitHub's Markdown. What went wrong comes first, since a long job summary is cut short. */
+export function summaryOf(sitrep: Sitrep): string {
+  const findings = findingsOf(sitrep);
+  const rows = sitrep.flavors.flatMap(({ name, experimental, builds, suites }) =>
+    builds.map((build) => [
+      experimental ? `${name} (experimental)` : name,
+      build.arch,
+      `${MARKS[build.status]} ${[buildLabel(build), ...buildFacts(build)].join(', ')}`,
+      suites
+        .filter(({ arch }) => arch === build.arch)
+        .map((each) => `${MARKS[each.status]} ${each.suite}: ${suiteLabel(each)}${each.flaky ? ', flaky' : ''}`)
+        .join('\n'),
+    ]),
+  );
+  const tags = sitrep.flavors.flatMap((flavor) =>
+    flavor.tags.flatMap(({ repository, tag, digest, release }) =>
+      digest ? [[`${repository}:${tag}`, release ?? '', shortDigest(digest)]] : [],
+    ),
+  );
+  const tagTable = markdownTable(['Tag', 'Release', 'Digest'], tags);
+  const blocks = [
+    `## ${MARKS[sitrep.ok ? 'passed' : 'failed']} ${headline(sitrep)}`,
+    `${scopeOf(sitrep)}, ${sitrep.date}.`,
+    findings.flatMap(linesOf).join('\n'),
+    markdownTable(['Flavor', 'Arch', 'Build', 'Suites'], rows),
+    tags.length > 0 ? `<details><summary>Tags</summary>\n\n${tagTable}\n\n</details>` : '',
+    sitrep.warnings.map((warning) => `- ⚠️ ${markdownText(warning)}`).join('\n'),
+  ];
+  return `${printable(blocks.filter(Boolean).join('\n\n'))}\n`;
+}
+
+function linesOf({ title, status, excuse, reasons, failing, failed }: Finding): string[] {
+  const cases = failing
+    .slice(0, MOST_CASES)
+    .map(({ cell, name, message }) => `${name}${cell ? ` (${cell})` : ''}${message ? `: ${firstLine(message)}` : ''}`);
+  const more = failed > cases.length ? [`and ${failed - cases.length} more`] : [];
+  return [
+    `- ${MARKS[status]} **${markdownText(title)}** ${status}${excuse ? ` (${excuse})` : ''}`,
+    // At the start of a list item, these would begin a heading or another list.
+    ...[...reasons, ...cases, ...more].map(
+      (line) => `  - ${markdownText(line.trim()).replace(/^([#+-])|^(\d+)([.)])/, '$2\\$1$3')}`,
+    ),
+  ];
+}
+
+function firstLine(text: string): string {
+  return text.trim().replace(/\n.*/s, '');
+}

@@ -1,0 +1,49 @@
+import { readJson } from '../base/files/read.js';
+import { ownStaging } from '../catalog/staging.js';
+import { prepareRepository, statePath, type Workspace } from './workspace.js';
+import { packArtifact, readArtifactJson, writeArtifactFile } from '../oci/artifact.js';
+import { manifestName } from '../oci/content.js';
+import { MAX_LOCK_BYTES, parseLock, writeLock, type Lock } from './lock.js';
+
+export const LOCK_TYPE = 'application/vnd.imgbuild.lock.v1+json';
+
+/** The date in the staging tag of a run's lock. Undefined for any other tag. */
+export function dateOfRunTag(tag: string): string | undefined {
+  return /^run-(\d{4}-\d\d-\d\d)-[0-9a-f]{8}$/.exec(tag)?.[1];
+}
+
+/**
+ * The lock of a day's run, kept for its reruns. A real run's is in staging, where any machine finds it.
+ * A mock run's stays in the checkout, because all pull requests share one mock staging.
+ */
+export class KeptRun {
+  readonly #workspace: Workspace;
+  readonly #name: string;
+  readonly file: string;
+
+  /** `key` is 8 hex digits that tell apart the day's runs with different overrides. */
+  constructor(workspace: Workspace, date: string, key: string) {
+    this.#workspace = workspace;
+    this.#name = `run-${date}-${key}`;
+    this.file = statePath(workspace.project, 'runs', `${workspace.mock ? 'mock-' : ''}${this.#name}.json`);
+  }
+
+  async read(): Promise<Lock | undefined> {
+    if (this.#workspace.mock) {
+      const value = await readJson(this.file, { maxBytes: MAX_LOCK_BYTES });
+      return value === undefined ? undefined : parseLock(value, this.file);
+    }
+    const store = ownStaging(this.#workspace);
+    const manifest = await store.getManifest(this.#name);
+    return manifest && parseLock(await readArtifactJson(store, manifest), manifestName(store, this.#name));
+  }
+
+  async write(lock: Lock): Promise<void> {
+    await writeLock(this.file, lock);
+    if (this.#workspace.mock) return;
+    const store = ownStaging(this.#workspace);
+    await prepareRepository(this.#workspace, store.repository);
+    const layers = [await writeArtifactFile(store, 'lock.json', LOCK_TYPE, JSON.stringify(lock))];
+    await store.putManifest(await packArtifact(store, { artifactType: LOCK_TYPE, layers }), { tag: this.#name });
+  }
+}

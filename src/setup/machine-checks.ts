@@ -1,0 +1,81 @@
+import { groupBy, unique } from '../base/collections.js';
+import type { RunContext } from '../base/events.js';
+import { linuxPlatform, type Arch } from '../base/names/platform.js';
+import type { Project } from '../config/project/project.js';
+import { expand } from '../config/project/variables.js';
+import { buildx, inspectBuilder, OWN_BUILDER } from '../adapters/docker/buildx.js';
+import { connectEngine, type Engine } from '../adapters/docker/engine.js';
+import { check, type Check, type Finding } from './check.js';
+
+const INSTALL_BUILDX = 'Install Docker with buildx 0.13 or later: https://docs.docker.com/go/buildx/';
+
+export async function checkMachine(project: Project | undefined, context: RunContext): Promise<Check[]> {
+  const connecting = connectEngine(context);
+  const [engine, plugin] = await Promise.all([
+    check('engine', async () => {
+      const { version, arch } = await connecting;
+      return { status: 'ok', message: `Docker ${version} on ${arch}` };
+    }),
+    check('buildx', () => examineBuildx(context)),
+  ]);
+  const checks = [engine, plugin];
+  if (engine.status === 'ok') checks.push({ name: 'image store', ...imageStoreFinding(await connecting, project) });
+  if (plugin.status !== 'ok') return checks;
+
+  const archs = project ? unique([...project.flavors.values()].flatMap(({ arch }) => arch)) : ['amd64', 'arm64'];
+  for (const [setting, served] of groupBy(archs, (arch) => project?.build.builders[arch])) {
+    if (!setting && engine.status !== 'ok') continue;
+    const examine = (arch: Arch): Promise<Finding> =>
+      examineBuilder(setting && expand(setting, context.env), arch, context);
+    checks.push(...(await Promise.all(served.map((arch) => check(arch, () => examine(arch))))));
+  }
+  return checks;
+}
+
+/** Distributions give buildx odd version strings, so its flags are what counts. */
+async function examineBuildx(context: RunContext): Promise<Finding> {
+  const [version, help] = await Promise.all([buildx(['version'], context), buildx(['build', '--help'], context)]);
+  if (version.exitCode !== 0)
+    return { status: 'problem', message: 'the buildx plugin is missing', fix: INSTALL_BUILDX };
+  const message = version.stdout.trim().split(/\s+/)[1] ?? 'found';
+  const isRecent = ['--build-context', '--metadata-file', '--annotation'].every((flag) => help.stdout.includes(flag));
+  return isRecent
+    ? { status: 'ok', message }
+    : { status: 'problem', message: `${message} is too old`, fix: INSTALL_BUILDX };
+}
+
+function imageStoreFinding({ imageStore }: Engine, project: Project | undefined): Finding {
+  if (imageStore === 'containerd' || project?.staging.kind === 'registry') return { status: 'ok', message: imageStore };
+  return {
+    status: 'warning',
+    message: `the classic store cannot write the on-disk store, so builds will pull and use a builder called "${OWN_BUILDER}"`,
+    fix: 'Set "features": {"containerd-snapshotter": true} in daemon.json, or repositories.staging to a registry.',
+  };
+}
+
+async function examineBuilder(name: string | undefined, arch: Arch, context: RunContext): Promise<Finding> {
+  const { driver = '', platforms, error } = await inspectBuilder(name, context);
+  const builder = name ? `the builder ${name}` : 'the current builder';
+  if (error !== undefined) {
+    return {
+      status: 'problem',
+      message: `${builder}: ${error}`,
+      fix: 'Start it, or make it with "docker buildx create". "docker buildx ls" lists them.',
+    };
+  }
+  if (platforms.length === 0) {
+    return {
+      status: 'warning',
+      message: `${builder} is not running`,
+      fix: `Start it with "docker buildx inspect --bootstrap ${name ?? ''}".`,
+    };
+  }
+  if (platforms.includes(linuxPlatform(arch))) {
+    return {
+      status: 'ok',
+      message: `${platforms[0] === linuxPlatform(arch) ? 'native' : 'emulated'} on ${builder} (${driver})`,
+    };
+  }
+  const fix = `Install QEMU emulation (the package qemu-user-static), or name a native builder in build.builders.${arch}.`;
+  return { status: 'problem', message: `${builder} cannot run ${arch} programs`, fix };
+}

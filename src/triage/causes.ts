@@ -1,0 +1,152 @@
+import { formatReference, parseReference } from '../base/names/reference.js';
+import { hideCredentials, webUrlOf } from '../base/names/url.js';
+import { lineage } from '../config/project/graph.js';
+import type { Flavor } from '../config/project/project.js';
+import { expand } from '../config/project/variables.js';
+import { upstreamsOf, type Workspace } from '../run/workspace.js';
+import { Label, pinsIn, type Labels } from '../catalog/labels.js';
+import { LOCAL_BASE } from '../build/build-args.js';
+import { describeChange } from '../inspect/diff-text.js';
+import type { PlatformDiff } from '../inspect/differences.js';
+import type { Bench, Check, Mix } from './probe-runner.js';
+import { bisect } from './bisect.js';
+import type { Finding, Suspect } from './findings.js';
+
+/** Two neighbouring nights, of which the first passes and the second fails. */
+export interface Case {
+  readonly workspace: Workspace;
+  readonly flavor: Flavor;
+  readonly bench: Bench;
+  readonly check: Check;
+  readonly good: Labels;
+  readonly bad: Labels;
+  readonly diff: PlatformDiff;
+}
+
+interface Line {
+  readonly name: string;
+  readonly url: string;
+  readonly from: string;
+  readonly to: string;
+}
+
+/** Rebuilds with today's recipes and patches, changing only the sources' commits and the base image. */
+export async function findCause(facts: Case): Promise<Finding> {
+  const { bench, check, diff } = facts;
+  const lines = linesOf(facts);
+  const mixOf = (steps: readonly Suspect[], labels = facts.bad): Mix => ({
+    sourceOverrides: lines.map(
+      ({ name, url, from }) => `${name}=${url}#${steps.findLast(({ source }) => source === name)?.id ?? from}`,
+    ),
+    cudaImage: baseOf(labels, facts),
+    date: facts.bad[Label.date],
+  });
+  const timeline = await timelineOf(
+    lines.filter(({ from, to }) => from !== to),
+    facts,
+  );
+
+  if (timeline.length > 0) {
+    const rebuilt = await bench.buildAndTest("the bad night's sources, rebuilt", mixOf(timeline), check);
+    if (rebuilt !== 'fail')
+      return elsewhere(
+        diff,
+        `A rebuild from the bad night's sources and base ${rebuilt === 'pass' ? 'passes' : 'does not build'}, so no source can be blamed.`,
+      );
+    const before = await bench.buildAndTest("the good night's sources, on the bad night's base", mixOf([]), check);
+    if (before === 'unknown')
+      return elsewhere(diff, "The good night's sources no longer build, so no source can be blamed.");
+    if (before === 'pass') {
+      const nameOf = (step: Suspect | undefined): string => `${step?.source ?? ''} ${step?.id.slice(0, 7) ?? ''}`;
+      const { good, bad } = await bisect(timeline.length + 1, (place) =>
+        bench.buildAndTest(`up to ${nameOf(timeline[place - 1])}`, mixOf(timeline.slice(0, place)), check),
+      );
+      const suspects = timeline.slice(good, bad);
+      const reproduce = bench.command(mixOf(timeline.slice(0, bad)), check);
+      if (suspects.length === 1)
+        return {
+          cause: 'commit',
+          suspects,
+          reproduce,
+          summary: `The first bad commit is ${nameOf(suspects[0])}: ${suspects[0]?.subject ?? ''}`,
+        };
+      return {
+        cause: 'range',
+        suspects,
+        reproduce,
+        summary: `One of ${suspects.length} commits is at fault, up to ${nameOf(suspects.at(-1))}. The others do not build.`,
+      };
+    }
+  }
+  if (
+    diff.base &&
+    (await bench.buildAndTest("the good night's sources and base, rebuilt", mixOf([], facts.good), check)) === 'pass'
+  ) {
+    return {
+      cause: 'base',
+      summary: `No source is at fault: the base image is. It went from ${diff.base.from ?? 'none'} to ${diff.base.to ?? 'none'}.`,
+    };
+  }
+  return elsewhere(diff, 'No source is at fault.');
+}
+
+function elsewhere({ base, patches, env, layers }: PlatformDiff, start: string): Finding {
+  const changes = [
+    ...(base ? ['the base image'] : []),
+    ...patches.map(({ name }) => `the patch ${name}`),
+    ...env.filter(({ name }) => name !== 'BUILD_DATE').map((change) => describeChange('env', change, 40)),
+    ...(layers.added.length > 0
+      ? [
+          `the layers from "${layers.added[0]?.step?.slice(0, 80) ?? 'an unnamed step'}" on, as a changed recipe or unpinned package would`,
+        ]
+      : []),
+  ];
+  return {
+    cause: 'other',
+    summary: `${start} What else changed: ${changes.slice(-8).join('; ') || 'nothing that the images show'}.`,
+  };
+}
+
+/** The sources of today's flavor that the bad night has a commit for. */
+function linesOf({ flavor, good, bad }: Case): Line[] {
+  const [before, after] = [pinsIn(good), pinsIn(bad)];
+  return [...new Set(lineage(flavor).flatMap(({ sources }) => sources))].flatMap(({ name, url: own = '' }) => {
+    const { url, commit: to } = after[name] ?? {};
+    // An empty URL stands for the manifest's, which may hold a login that no report should.
+    return to === undefined
+      ? []
+      : [{ name, url: url === hideCredentials(own) ? '' : (url ?? ''), from: before[name]?.commit ?? to, to }];
+  });
+}
+
+/** All sources' commits in the order of time, since a commit often needs the other sources as they were that hour. */
+async function timelineOf(lines: readonly Line[], { workspace, flavor }: Case): Promise<Suspect[]> {
+  const upstreams = upstreamsOf(workspace);
+  const sources = lineage(flavor).flatMap((each) => each.sources);
+  const lists = lines.map(async ({ name, url: given, from, to }) => {
+    const url = given || (sources.find((source) => source.name === name)?.url ?? '');
+    const commits = await upstreams.commitsBetween(name, url, from, to);
+    let time = 0;
+    // A pin that moved backwards is one step.
+    return (
+      commits.length > 0 ? commits : [{ id: to, date: '', author: '', subject: `back from ${from.slice(0, 7)}` }]
+    ).map((commit) => {
+      time = Math.max(time, Date.parse(commit.date) || 0);
+      const page = webUrlOf(url);
+      return { time, suspect: { ...commit, source: name, url: page && `${page}/commit/${commit.id}` } };
+    });
+  });
+  return (await Promise.all(lists))
+    .flat()
+    .sort((left, right) => left.time - right.time)
+    .map(({ suspect }) => suspect);
+}
+
+function baseOf(labels: Labels, { workspace: { project, context }, flavor }: Case): string | undefined {
+  const base = labels[Label.base];
+  const configured = lineage(flavor)[0]?.image;
+  if (!base?.startsWith(`${LOCAL_BASE}@`) || !configured) return base;
+  // A layout's path is not in the label.
+  const { repository } = parseReference(expand(configured, context.env), project.home);
+  return formatReference({ repository, digest: parseReference(base).digest });
+}

@@ -1,0 +1,129 @@
+import path from 'node:path';
+import { digestOfJson } from '../base/canonical-json.js';
+import { failure } from '../base/errors.js';
+import { shellCommand } from '../base/shell.js';
+import type { Flavor } from '../config/project/project.js';
+import type { Cell, Suite } from '../config/project/suite.js';
+import { afresh, type Workspace } from '../run/workspace.js';
+import { buildFamily } from '../build/build.js';
+import { verifyFlavor } from '../verify/verify.js';
+import type { Outcome } from './bisect.js';
+import type { Probe } from './findings.js';
+import type { Notebook } from './checkpoint.js';
+
+/** One cell of one suite on one architecture. */
+export interface Check {
+  readonly suite: Suite;
+  readonly cell: Cell;
+  readonly arch: string;
+}
+
+/** The inputs of a trial build. */
+export interface Mix {
+  /** `NAME=URL#COMMIT`. */
+  readonly sourceOverrides: readonly string[];
+  readonly cudaImage?: string;
+  readonly date?: string;
+}
+
+/** Builds and tests as a mock run, which reuses real images and verdicts and writes no real tag. */
+export class Bench {
+  readonly probes: Probe[] = [];
+  testRuns = 0;
+  readonly #workspace: Workspace;
+  readonly #flavor: Flavor;
+  readonly #folder: string;
+  readonly #notebook: Notebook;
+
+  constructor(workspace: Workspace, flavor: Flavor, folder: string, notebook: Notebook) {
+    // Failures are what a search is made of, so they are not shown as errors.
+    const emit: Workspace['context']['emit'] = (event) =>
+      workspace.context.emit(
+        event.type === 'task-end' ? { ...event, outcome: 'skipped', message: 'done', details: undefined } : event,
+      );
+    this.#workspace = { ...workspace, mock: true, context: { ...workspace.context, emit } };
+    this.#flavor = flavor;
+    this.#folder = folder;
+    this.#notebook = notebook;
+  }
+
+  async test(
+    what: string,
+    image: string,
+    { suite, cell, arch }: Check,
+  ): Promise<{ outcome: Outcome; reason?: string }> {
+    const options = {
+      flavor: this.#flavor.name,
+      image,
+      suites: [suite.name],
+      arch: [arch],
+      reuseFailures: true,
+      ...cellOptions(cell),
+    };
+    const [result] = (await afresh(this.#workspace, (workspace) => verifyFlavor(workspace, options))).results;
+    // With no image for the architecture, that night is a gap. Any other error would strike every probe alike.
+    if (!result || (result.status === 'error' && result.image !== undefined))
+      throw failure('triage-failed', `cannot test ${what}: ${result?.reason ?? ''}`);
+    if (result.verdict && !result.reused) this.testRuns++;
+    const outcome = result.status === 'passed' ? 'pass' : result.status === 'failed' ? 'fail' : 'unknown';
+    return { outcome: this.#note(what, outcome, result.reused === true), reason: result.reason };
+  }
+
+  async buildAndTest(what: string, mix: Mix, check: Check): Promise<Outcome> {
+    const key = digestOfJson([mix, check.arch]);
+    if (this.#notebook.notes.unbuildable.includes(key)) return this.#note(what, 'unknown', true);
+    const options = {
+      ...mix,
+      flavors: [this.#flavor.name],
+      arch: [check.arch],
+      stage: 'final',
+      records: path.join(this.#folder, 'records'),
+    };
+    const { images } = await afresh(this.#workspace, (workspace) => buildFamily(workspace, options));
+    const fault = images.find(({ status }) => status === 'failed');
+    if (!fault) return (await this.test(what, images.at(-1)?.ref ?? '', check)).outcome;
+    if (!/ failed \(exit code|^timed out|not found$/.test(fault.reason))
+      throw failure('triage-failed', `cannot build ${what}: ${fault.reason}`);
+    await this.#notebook.noteUnbuildable(key);
+    return this.#note(what, 'unknown', false);
+  }
+
+  /** For an image that exists, or a mix to build first. */
+  command(subject: string | Mix, { suite, cell, arch }: Check): string {
+    const { name } = this.#flavor;
+    const { cell: values, shard } = cellOptions(cell);
+    const verify = ['imgbuild', 'verify', name, '--mock', '--force', '--arch', arch, '--suite', suite.name];
+    verify.push(...values.flatMap((value) => ['--cell', value]), ...(suite.shards > 1 ? ['--shard', shard] : []));
+    if (typeof subject === 'string') return shellCommand([...verify, '--image', subject]);
+    const build = [
+      'imgbuild',
+      'flavor',
+      name,
+      '--mock',
+      '--arch',
+      arch,
+      '--source-overrides',
+      subject.sourceOverrides.join(','),
+    ];
+    build.push(
+      ...(subject.cudaImage ? ['--cuda-image', subject.cudaImage] : []),
+      ...(subject.date ? ['--date', subject.date] : []),
+    );
+    return `${shellCommand(build)} && ${shellCommand(verify)}`;
+  }
+
+  #note(what: string, outcome: Outcome, reused: boolean): Outcome {
+    this.probes.push({ what, outcome, reused });
+    this.#workspace.context.emit({
+      type: 'notice',
+      message: `${what}: ${OUTCOMES[outcome]}${reused ? ' (known already)' : ''}`,
+    });
+    return outcome;
+  }
+}
+
+export const OUTCOMES = { pass: 'passes', fail: 'fails', unknown: 'does not build' };
+
+function cellOptions({ matrix, shard }: Cell): { cell: string[]; shard: string } {
+  return { cell: Object.entries(matrix).map(([key, value]) => `${key}=${value}`), shard: String(shard) };
+}

@@ -1,0 +1,170 @@
+import path from 'node:path';
+import { canonicalJson } from '../base/canonical-json.js';
+import { usageError } from '../base/errors.js';
+import { writeAtomically, writeJson } from '../base/files/write.js';
+import { hostArch, parseArch } from '../base/names/platform.js';
+import { findFlavor } from '../config/project/graph.js';
+import type { Flavor } from '../config/project/project.js';
+import { stateFolder, type Workspace } from '../run/workspace.js';
+import { Github } from '../adapters/github/api.js';
+import { fileIssue } from '../adapters/github/threads.js';
+import { labelsOf } from '../oci/image.js';
+import { Catalog, type Shelf } from '../catalog/releases.js';
+import { definitionOf } from '../catalog/verdicts/definition.js';
+import { standingOf } from '../catalog/verdicts/suite-status.js';
+import { verdictsOn } from '../catalog/verdicts/subjects.js';
+import { diffImages } from '../inspect/diff.js';
+import { selectSuites } from '../verify/selection.js';
+import { Bench, type Check } from './probe-runner.js';
+import { bisect } from './bisect.js';
+import { findCause } from './causes.js';
+import { TRIAGE_VERSION, type Night, type TriageReport, type TriageResult } from './findings.js';
+import { triageMarkdown } from './markdown.js';
+import { imageOf, nightsBetween, resolveEnds } from './releases.js';
+import { Notebook } from './checkpoint.js';
+
+export interface TriageOptions {
+  readonly flavor: string;
+  /** Default: the required ones. */
+  readonly suites?: readonly string[];
+  readonly arch?: readonly string[];
+  /** A reference, tag, digest or date. Default: the verified tag. */
+  readonly good?: string;
+  /** Default: the moving tag. */
+  readonly bad?: string;
+  /** Where the report goes. Default: `.imgbuild/triage/<flavor>`. */
+  readonly out?: string;
+  readonly fileIssue?: boolean;
+}
+
+type Conclusion = Omit<TriageReport, 'version' | 'flavor' | 'probes' | 'testRuns'>;
+
+export async function triageFlavor(workspace: Workspace, options: TriageOptions): Promise<TriageResult> {
+  const { project, context, cwd } = workspace;
+  const flavor = findFlavor(project, options.flavor);
+  const checks = checksOf(flavor, options);
+  // Hours of work must not end in a missing token.
+  const github = options.fileIssue && !workspace.mock ? new Github(context) : undefined;
+  const repository = github?.repository;
+  const shelf = await new Catalog(workspace).shelf(flavor, 'final');
+  const folder = await stateFolder(project, 'triage', flavor.name);
+  const question = canonicalJson([options.good, options.bad, options.suites, options.arch, workspace.mock]);
+  const notebook = await Notebook.open(folder, question, () => resolveEnds(workspace, shelf, options));
+  if (notebook.isResumed) {
+    const { good, bad } = notebook.notes;
+    const message = `going on with the unfinished triage from ${good.name} to ${bad.name}; --good or --bad starts another`;
+    context.emit({ type: 'notice', message });
+  }
+  const bench = new Bench(workspace, flavor, folder, notebook);
+
+  const conclusion = await search(workspace, shelf, bench, checks, notebook.notes);
+  const report = {
+    version: TRIAGE_VERSION,
+    flavor: flavor.name,
+    ...conclusion,
+    probes: bench.probes,
+    testRuns: bench.testRuns,
+  } as const;
+  const markdown = triageMarkdown(report);
+  const [markdownFile = '', jsonFile = ''] = ['triage.md', 'triage.json'].map((name) =>
+    path.resolve(cwd, options.out ?? folder, name),
+  );
+  await writeAtomically(markdownFile, markdown);
+  await writeJson(jsonFile, report);
+  await notebook.close();
+  const message = { title: `${flavor.name} fails since ${report.firstBad.name}`, body: markdown };
+  const issue =
+    github && repository && report.cause !== 'unconfirmed'
+      ? await fileIssue(github, `triage of ${flavor.name}`, 'auto-triage', message)
+      : undefined;
+  return { ...report, markdown, files: [markdownFile, jsonFile], issue };
+}
+
+function checksOf(flavor: Flavor, options: TriageOptions): Check[] {
+  const archs = options.arch?.length ? options.arch.map(parseArch) : flavor.arch;
+  const suites = selectSuites(flavor, options.suites).filter(({ required }) => required || options.suites?.length);
+  const checks = suites.flatMap((suite) =>
+    suite.arch
+      .filter((arch) => archs.includes(arch))
+      .flatMap((arch) => suite.cells.map((cell) => ({ suite, arch, cell }))),
+  );
+  if (checks.length === 0)
+    throw usageError('no-suites', `${flavor.name} has no required suite for ${archs.join(', ')}`, {
+      hint: 'Name one with --suite.',
+    });
+  return checks;
+}
+
+async function search(
+  workspace: Workspace,
+  shelf: Shelf,
+  bench: Bench,
+  checks: readonly Check[],
+  ends: { good: Night; bad: Night },
+): Promise<Conclusion> {
+  const nights = await nightsBetween(shelf, ends.good, ends.bad);
+  const unconfirmed = { cause: 'unconfirmed', lastGood: ends.good, firstBad: ends.bad } as const;
+  let found: { check: Check; reason?: string } | undefined;
+  for (const check of await likeliestFirst(workspace, checks, ends.bad)) {
+    const { outcome, reason } = await bench.test(
+      `${ends.bad.name}, ${check.suite.name} ${check.arch} ${check.cell.name}`.trim(),
+      ends.bad.ref,
+      check,
+    );
+    if (outcome !== 'fail') continue;
+    found = { check, reason };
+    break;
+  }
+  if (!found)
+    return { ...unconfirmed, summary: `${ends.bad.name} fails none of these suites, so there is nothing to look for.` };
+  const { check } = found;
+  const symptom = { suite: check.suite.name, arch: check.arch, cell: check.cell.name, reason: found.reason };
+  if ((await bench.test(ends.good.name, ends.good.ref, check)).outcome !== 'pass') {
+    const summary = `${ends.good.name} does not pass either, so the fault is older, or lies in the suite or the machine. Name an earlier end with --good.`;
+    return { ...unconfirmed, symptom, summary, reproduce: bench.command(ends.good.ref, check) };
+  }
+
+  const places = await bisect(
+    nights.length,
+    async (place) => (await bench.test(nights[place]?.name ?? '', nights[place]?.ref ?? '', check)).outcome,
+  );
+  const [lastGood = ends.good, firstBad = ends.bad] = [nights[places.good], nights[places.bad]];
+  const diff = await diffImages(workspace, {
+    from: lastGood.ref,
+    to: firstBad.ref,
+    arch: [check.arch],
+    commits: false,
+  });
+  const [good, bad] = await Promise.all(
+    [lastGood, firstBad].map(async (night) => {
+      const image = await imageOf(workspace, night, check.arch);
+      return image && labelsOf(image);
+    }),
+  );
+  const [changes] = diff.platforms;
+  const finding =
+    good &&
+    bad &&
+    changes &&
+    (await findCause({ workspace, flavor: shelf.flavor, bench, check, good, bad, diff: changes }));
+  const start = { symptom, lastGood, firstBad, diff, reproduce: bench.command(firstBad.ref, check) };
+  return { ...start, ...(finding ?? { cause: 'other', summary: 'The two images cannot be compared.' }) };
+}
+
+/** Cells that are known to fail come first, and among equals, those that need no emulation. */
+async function likeliestFirst(given: Workspace, checks: readonly Check[], bad: Night): Promise<Check[]> {
+  const workspace = { ...given, mock: true };
+  const ranked = await Promise.all(
+    checks.map(async (check) => {
+      const image = await imageOf(workspace, bad, check.arch);
+      const verdicts = image ? await verdictsOn(workspace, image) : [];
+      const { cells } = standingOf(
+        { ...check.suite, cells: [check.cell] },
+        await definitionOf(check.suite, workspace.project),
+        verdicts,
+      );
+      return { check, rank: (cells[0]?.status === 'failed' ? 0 : 2) + (check.arch === hostArch() ? 0 : 1) };
+    }),
+  );
+  return ranked.sort((left, right) => left.rank - right.rank).map(({ check }) => check);
+}

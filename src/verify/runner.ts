@@ -1,0 +1,171 @@
+import { createWriteStream } from 'node:fs';
+import { mkdir, rm } from 'node:fs/promises';
+import path from 'node:path';
+import { finished } from 'node:stream/promises';
+import { failure } from '../base/errors.js';
+import { archSlug, type Arch } from '../base/names/platform.js';
+import { formatReference } from '../base/names/reference.js';
+import { Once } from '../base/once.js';
+import { runProgram } from '../base/process.js';
+import { looksSecret, redactor } from '../base/redact.js';
+import { formatSeconds } from '../base/text.js';
+import { withTimeout } from '../base/timeout.js';
+import type { Flavor } from '../config/project/project.js';
+import { projectPath } from '../config/project/recipes.js';
+import type { Cell, Suite } from '../config/project/suite.js';
+import type { Workspace } from '../run/workspace.js';
+import { removeOrphans, runContainer } from '../adapters/docker/container.js';
+import { connectEngine, type Engine } from '../adapters/docker/engine.js';
+import { ensureLoaded, LOCAL_HOST } from '../adapters/docker/load.js';
+import type { PlatformImage } from '../oci/image.js';
+import type { Ending } from './judge.js';
+
+const CONTAINER_RESULTS = '/tmp/imgbuild-results';
+const TAIL_LINES = 15;
+
+/** One cell of a suite on one image. */
+export interface Trial {
+  readonly name: string;
+  readonly flavor: Flavor;
+  readonly suite: Suite;
+  readonly cell: Cell;
+  readonly arch: Arch;
+  readonly image: PlatformImage;
+}
+
+export interface Attempt extends Ending {
+  readonly tail: readonly string[];
+}
+
+export function refOf({ store, manifest }: Pick<PlatformImage, 'store' | 'manifest'>): string {
+  return formatReference({ repository: store.repository, digest: manifest.descriptor.digest });
+}
+
+/** A host command sees this machine's whole environment, and a container only what is passed on. */
+export function redactorFor({ passEnv = [], host }: Suite, { context: { env } }: Workspace): (line: string) => string {
+  return redactor([...passEnv, ...(host ? Object.keys(env).filter(looksSecret) : [])].map((name) => env[name]));
+}
+
+/** Runs suites' commands, in containers or on this machine. */
+export class Runner {
+  readonly #workspace: Workspace;
+  readonly #engine = new Once<Engine>();
+  readonly #loaded = new Once<string>();
+
+  constructor(workspace: Workspace) {
+    this.#workspace = workspace;
+  }
+
+  /** Does ahead of time what is no part of a suite's time. */
+  async prepare(trial: Trial): Promise<void> {
+    if (trial.suite.run) await this.#load(trial);
+  }
+
+  /** Empties the results folder first, so that no attempt is judged by an earlier one's files. */
+  async attempt(trial: Trial, results: string, logFile: string): Promise<Attempt> {
+    const { emit, signal } = this.#workspace.context;
+    const { suite, name: task } = trial;
+    const execute = suite.run ? await this.#inContainer(trial, results) : this.#onHost(trial, results);
+    await rm(results, { recursive: true, force: true });
+    await mkdir(results, { recursive: true });
+    const log = createWriteStream(logFile, { flags: 'a' });
+    const closed = finished(log);
+    // A full disk is reported when the command has ended.
+    closed.catch(() => undefined);
+    const redact = redactorFor(suite, this.#workspace);
+    const tail: string[] = [];
+    const onLine = (raw: string): void => {
+      const line = redact(raw);
+      log.write(`${line}\n`);
+      if (tail.push(line.slice(0, 500)) > TAIL_LINES) tail.shift();
+      emit({ type: 'task-output', task, line });
+    };
+    const timedOut = failure('suite-timeout', `timed out after ${formatSeconds(suite.timeout ?? 0)}`);
+    try {
+      const exitCode = await withTimeout(suite.timeout, timedOut, signal, (limited) => execute(onLine, limited));
+      return { tail, fault: exitCode === 0 ? undefined : `exit code ${exitCode}` };
+    } catch (error) {
+      if (error !== timedOut) throw error;
+      return { tail, fault: timedOut.message };
+    } finally {
+      log.end();
+      await closed;
+    }
+  }
+
+  #onHost(trial: Trial, results: string): Execute {
+    const { project, context } = this.#workspace;
+    const [program = '', ...args] = trial.suite.command;
+    const env = { ...context.env, ...variablesOf(trial, results) };
+    const file = program.includes('/') ? path.resolve(project.root, program) : program;
+    return async (onLine, signal) =>
+      (await runProgram(file, args, { env, signal, onLine, cwd: project.root })).exitCode;
+  }
+
+  async #load({ flavor, arch, image }: Trial): Promise<{ engine: Engine; image: string }> {
+    const { context } = this.#workspace;
+    const engine = await this.#engine.run('', async () => {
+      const connected = await connectEngine(context);
+      await removeOrphans(connected);
+      return connected;
+    });
+    const repository = `${LOCAL_HOST}/verify/${flavor.name}/${archSlug(arch)}`;
+    const name = await this.#loaded.run(image.manifest.descriptor.digest, () =>
+      ensureLoaded(engine, { image, repository, label: `${flavor.name} ${arch}` }, context),
+    );
+    return { engine, image: name };
+  }
+
+  async #inContainer(trial: Trial, folder: string): Promise<Execute> {
+    const { project, context } = this.#workspace;
+    const { suite, arch } = trial;
+    const { engine, image } = await this.#load(trial);
+    const passed = (suite.passEnv ?? []).flatMap((name) =>
+      context.env[name] === undefined ? [] : [[name, context.env[name]] as const],
+    );
+    const run = {
+      image,
+      arch,
+      folder,
+      command: suite.command,
+      useEntrypoint: suite.entrypoint,
+      gpus: suite.gpus,
+      shmSize: suite.shmSize,
+      network: suite.network,
+      workdir: suite.workdir,
+      env: { ...Object.fromEntries(passed), ...variablesOf(trial, CONTAINER_RESULTS) },
+      mounts: (suite.mounts ?? []).map(({ source, target, readOnly = true }) => ({
+        source: projectPath(project.root, source),
+        target,
+        readOnly,
+      })),
+      copyOut: [CONTAINER_RESULTS, ...(suite.results ?? [])],
+    };
+    return (onLine, signal) => {
+      // A project's variables can put any of this machine's into the command.
+      const redact = redactor(
+        [...(suite.passEnv ?? []), ...Object.keys(context.env).filter(looksSecret)].map((name) => context.env[name]),
+      );
+      context.emit({ type: 'task-step', task: trial.name, message: redact(suite.command.join(' ')) });
+      return runContainer(engine, { ...run, onLine }, signal);
+    };
+  }
+}
+
+/** Gives the exit code. */
+type Execute = (onLine: (line: string) => void, signal: AbortSignal) => Promise<number>;
+
+function variablesOf({ flavor, suite, cell, arch, image }: Trial, results: string): Record<string, string> {
+  return {
+    ...suite.env,
+    ...cell.matrix,
+    IMGBUILD_IMAGE: refOf(image),
+    IMGBUILD_RESULTS: results,
+    IMGBUILD_FLAVOR: flavor.name,
+    IMGBUILD_ARCH: arch,
+    IMGBUILD_SUITE: suite.name,
+    IMGBUILD_CASES: suite.cases?.join(' ') ?? '',
+    IMGBUILD_SHARD: String(cell.shard),
+    IMGBUILD_SHARDS: String(suite.shards),
+  };
+}

@@ -1,0 +1,94 @@
+import { describeError, ImgbuildError, usageError } from '../base/errors.js';
+import { imageName } from '../base/names/image.js';
+import type { Arch } from '../base/names/platform.js';
+import { formatReference, parseReference, tagOrDigest } from '../base/names/reference.js';
+import type { Flavor } from '../config/project/project.js';
+import { recordsFolder, type Workspace } from '../run/workspace.js';
+import { requireManifest } from '../oci/content.js';
+import { findImage, labelsOf, type PlatformImage } from '../oci/image.js';
+import { Label } from '../catalog/labels.js';
+import type { Lock } from '../run/lock.js';
+import { readRecords, standingRecords } from '../run/records/read.js';
+import { hasImage, type BuildRecord } from '../run/records/record.js';
+import { Catalog } from '../catalog/releases.js';
+import type { VerifyOptions } from './options.js';
+
+/** The image to test on one architecture, or why there is none. */
+export type Subject =
+  | { readonly image: PlatformImage }
+  | { readonly image?: undefined; readonly reason: string; readonly isFault: boolean };
+
+/** A tag is resolved here, once. */
+export async function findSubjects(
+  workspace: Workspace,
+  flavor: Flavor,
+  archs: readonly Arch[],
+  options: VerifyOptions,
+  lock?: Lock,
+): Promise<Map<Arch, Subject>> {
+  const find =
+    options.image === undefined
+      ? await fromRecords(workspace, flavor, options, lock)
+      : await fromImage(workspace, flavor, options.image);
+  const subjects = await Promise.all(archs.map(async (arch) => [arch, await find(arch)] as const));
+  for (const [, { image }] of subjects) {
+    const labelled = image && labelsOf(image)[Label.flavor];
+    if (labelled && labelled !== flavor.name) {
+      throw usageError('wrong-flavor', `that image is of ${labelled}, not ${flavor.name}`, { hint: 'Check --image.' });
+    }
+  }
+  return new Map(subjects);
+}
+
+async function fromImage(
+  workspace: Workspace,
+  flavor: Flavor,
+  given: string,
+): Promise<(arch: Arch) => Promise<Subject>> {
+  const catalog = new Catalog(workspace);
+  const reference = catalog.reference(await catalog.shelf(flavor, 'final'), given);
+  const store = workspace.stores.open(reference.repository);
+  const root = await requireManifest(store, tagOrDigest(reference));
+  return async (arch) => {
+    const image = await findImage(store, root, arch);
+    return image
+      ? { image }
+      : { reason: `${formatReference(reference, workspace.cwd)} has no image for ${arch}`, isFault: true };
+  };
+}
+
+async function fromRecords(
+  workspace: Workspace,
+  flavor: Flavor,
+  options: VerifyOptions,
+  lock?: Lock,
+): Promise<(arch: Arch) => Promise<Subject>> {
+  const { project, stores, mock } = workspace;
+  const all = await readRecords(recordsFolder(workspace, options.records));
+  const records = standingRecords(
+    all.filter(({ run }) => !lock || run.id === lock.run.id),
+    mock,
+  );
+  const recordOf = (arch: Arch): BuildRecord | undefined =>
+    records.get(imageName({ flavor: flavor.name, stage: 'final', arch }));
+  if (!flavor.arch.some(recordOf)) {
+    throw usageError('nothing-to-verify', `there is no recorded build of ${flavor.name}`, {
+      hint: `Run "imgbuild flavor ${flavor.name}", or give --image.`,
+    });
+  }
+  return async (arch) => {
+    const record = recordOf(arch);
+    if (!record) return { reason: 'not built', isFault: Boolean(options.arch?.length) };
+    if (!hasImage(record))
+      return { reason: record.status === 'pending' ? 'its build is pending' : 'its build failed', isFault: true };
+    try {
+      const reference = parseReference(record.ref ?? '', project.home);
+      const store = stores.open(reference.repository);
+      const image = await findImage(store, await requireManifest(store, tagOrDigest(reference)), arch);
+      return image ? { image } : { reason: `its record names no ${arch} image`, isFault: true };
+    } catch (error) {
+      if (!(error instanceof ImgbuildError)) throw error;
+      return { reason: describeError(error), isFault: true };
+    }
+  };
+}

@@ -1,0 +1,95 @@
+import { appendFile, writeFile } from 'node:fs/promises';
+import path from 'node:path';
+import { inTemporaryFolder } from '../base/files/temporary.js';
+import { digestOf, shortDigest, type Digest } from '../base/names/digest.js';
+import type { Actor } from '../run/actor.js';
+import { statePath, type Workspace } from '../run/workspace.js';
+import { hasDockerType, toDockerManifest } from '../oci/docker-types.js';
+import { storeVerdict, type StoredVerdict } from '../catalog/verdicts/store.js';
+import { readVerifiedBaseline } from './baseline.js';
+import type { Baseline } from './gates.js';
+import { judge } from './judge.js';
+import { filesIn, keptFiles, type NamedFiles } from './kept-files.js';
+import { collectResults } from './results/collect.js';
+import { redactorFor, type Runner, type Trial } from './runner.js';
+
+export interface TrialSetting {
+  readonly workspace: Workspace;
+  readonly runner: Runner;
+  readonly actor: Actor;
+  readonly definition: Digest;
+  readonly baseline: Baseline;
+  readonly supersedes: readonly Digest[];
+  /** Results that were made elsewhere. */
+  readonly given?: NamedFiles;
+}
+
+export interface TrialOutcome {
+  readonly stored: StoredVerdict;
+  readonly log?: string;
+  readonly tail: readonly string[];
+}
+
+/** Runs a cell until it passes or has no retries left, and stores the verdict. */
+export function conductTrial(trial: Trial, setting: TrialSetting): Promise<TrialOutcome> {
+  const { workspace, runner, given } = setting;
+  const { flavor, suite, cell, arch, image } = trial;
+  const { emit } = workspace.context;
+  const redact = redactorFor(suite, workspace);
+  const isConverted = flavor.targets.final[0]?.mediaTypes === 'docker' && !hasDockerType(image.manifest.descriptor);
+  const dockerForm = isConverted ? toDockerManifest(image.manifest).descriptor.digest : undefined;
+  const log = given ? undefined : statePath(workspace.project, 'logs', logName(trial));
+
+  // In the project and not in /tmp, which a cluster's nodes do not share.
+  return inTemporaryFolder(
+    async (scratch) => {
+      const baseline =
+        suite.baseline === 'verified'
+          ? await readVerifiedBaseline(workspace, flavor, suite, cell, arch)
+          : setting.baseline;
+      const startedAt = performance.now();
+      const folder = path.join(scratch, 'results');
+      if (log) await writeFile(log, '');
+      for (let attempts = 1; ; attempts++) {
+        const attempt = log ? await runner.attempt(trial, folder, log) : undefined;
+        const files = given ?? (await filesIn(folder));
+        const judgement = judge(suite, await collectResults(files), attempt, baseline, redact);
+        if (log && judgement.status === 'failed' && attempts <= (suite.retries ?? 0)) {
+          const message = `attempt ${attempts} failed: ${judgement.reasons.join('; ')}`;
+          emit({ type: 'warning', message: `${trial.name}: ${message}` });
+          await appendFile(log, `--- ${message}\n`);
+          continue;
+        }
+        const draft = {
+          subject: image.manifest.descriptor.digest,
+          dockerForm,
+          flavor: flavor.name,
+          arch,
+          suite: suite.name,
+          cell: cell.name,
+          definition: setting.definition,
+          ...judgement,
+          attempts,
+          flaky: attempts > 1 && judgement.status === 'passed',
+          supersedes: [...setting.supersedes],
+          seconds: Math.round(performance.now() - startedAt) / 1000,
+          ...setting.actor,
+        };
+        const warn = (message: string): void => emit({ type: 'warning', message: `${trial.name}: ${message}` });
+        const kept = await keptFiles(suite, files, { redact, scratch, warn });
+        if (log) kept.set('output.log', log);
+        return { stored: await storeVerdict(workspace, draft, kept), log, tail: attempt?.tail ?? [] };
+      }
+    },
+    statePath(workspace.project, 'tmp'),
+  );
+}
+
+/** Unique to this process, since the file is uploaded as it stands. */
+function logName({ flavor, suite, cell, arch }: Trial): string {
+  const readable = `${flavor.name}-${suite.name}-${arch}-${cell.name}`
+    .replace(/[^\w.=]+/g, '-')
+    .replace(/-$/, '')
+    .slice(0, 150);
+  return `test-${readable}-${shortDigest(digestOf(`${cell.name} ${process.pid} ${performance.now()}`)).slice(0, 6)}.log`;
+}

@@ -1,0 +1,200 @@
+import path from 'node:path';
+import pLimit from 'p-limit';
+import { allFinished, groupBy, unique } from '../base/collections.js';
+import { describeError, ImgbuildError, usageError } from '../base/errors.js';
+import { parseArch, type Arch } from '../base/names/platform.js';
+import { actorOf } from '../run/actor.js';
+import { findFlavor } from '../config/project/graph.js';
+import type { Flavor } from '../config/project/project.js';
+import type { Cell, Suite } from '../config/project/suite.js';
+import { stateFolder, type Workspace } from '../run/workspace.js';
+import { underLock } from '../run/lock.js';
+import { definitionOf } from '../catalog/verdicts/definition.js';
+import { standingOf } from '../catalog/verdicts/suite-status.js';
+import type { StoredVerdict } from '../catalog/verdicts/store.js';
+import { verdictsOn } from '../catalog/verdicts/subjects.js';
+import { readBaselineFiles } from './baseline.js';
+import { filesMatching } from './kept-files.js';
+import type { CellResult, VerifyOptions, VerifyResult } from './options.js';
+import { refOf, Runner } from './runner.js';
+import { reasonToSkip, selectCells, selectSuites } from './selection.js';
+import { findSubjects, type Subject } from './subjects.js';
+import { conductTrial, type TrialSetting } from './test-run.js';
+
+/** The chosen cells of one suite on one architecture. */
+interface Batch {
+  readonly flavor: Flavor;
+  readonly suite: Suite;
+  readonly arch: Arch;
+  readonly cells: readonly Cell[];
+}
+
+type Outcome = Omit<CellResult, 'flavor' | 'suite' | 'cell' | 'arch' | 'required'>;
+type Shared = Pick<TrialSetting, 'workspace' | 'runner' | 'actor' | 'given'> & {
+  options: VerifyOptions;
+  limit: ReturnType<typeof pLimit>;
+};
+
+export async function verifyFlavor(given: Workspace, options: VerifyOptions): Promise<VerifyResult> {
+  const { workspace, lock } = await underLock(given, options.lock);
+  const { project, context } = workspace;
+  const flavor = findFlavor(project, options.flavor);
+  const chosen = selectBatches(flavor, options);
+  const suites = new Map<Suite, Pick<TrialSetting, 'definition' | 'baseline'> & { skip?: string }>();
+  for (const suite of unique(chosen.map((batch) => batch.suite))) {
+    const definition = await definitionOf(suite, project);
+    suites.set(suite, {
+      definition,
+      baseline: await readBaselineFiles(suite, project.root),
+      skip: await reasonToSkip(suite, workspace, options),
+    });
+  }
+  const subjects = await findSubjects(workspace, flavor, unique(chosen.map(({ arch }) => arch)), options, lock);
+  const results = options.results?.length ? await filesMatching(options.results, workspace.cwd) : undefined;
+  const batches = results ? [onlyBatch(chosen, subjects)] : chosen;
+
+  await stateFolder(project, 'logs');
+  const actor = await actorOf(project.home, context);
+  const shared = {
+    workspace,
+    actor,
+    options,
+    given: results,
+    runner: new Runner(workspace),
+    limit: pLimit(options.jobs ?? 1),
+  };
+  const settled = await allFinished(
+    batches.map(async (batch) => {
+      const [subject, setting] = [subjects.get(batch.arch), suites.get(batch.suite)];
+      const forAll = (outcome: Outcome): CellResult[] =>
+        batch.cells.map((cell) => report(batch, cell.name, outcome, workspace));
+      if (!setting || !subject || (setting.skip !== undefined && !results))
+        return forAll({ status: 'skipped', reason: setting?.skip });
+      if (!subject.image) return forAll({ status: subject.isFault ? 'error' : 'skipped', reason: subject.reason });
+      return verifyBatch(batch, subject.image, { ...shared, ...setting });
+    }),
+  );
+  const all = settled.flat();
+  return {
+    ok:
+      flavor.experimental ||
+      !all.some(({ required, status }) => required && (status === 'failed' || status === 'error')),
+    results: all,
+  };
+}
+
+function selectBatches(flavor: Flavor, options: VerifyOptions): Batch[] {
+  const archs = options.arch?.length ? options.arch.map(parseArch) : flavor.arch;
+  const suites = selectSuites(flavor, options.suites).map((suite) => ({ suite, cells: selectCells(suite, options) }));
+  if (suites.every(({ cells }) => cells.length === 0)) {
+    const known = suites
+      .flatMap(({ suite }) => suite.cells.map(({ name }) => `${suite.name} ${name}`.trim()))
+      .slice(0, 12);
+    throw usageError('invalid-option', 'no cell fits --cell and --shard', { hint: `There are: ${known.join('; ')}.` });
+  }
+  return suites.flatMap(({ suite, cells }) =>
+    suite.arch
+      .filter((arch) => cells.length > 0 && archs.includes(arch))
+      .map((arch) => ({ flavor, suite, arch, cells })),
+  );
+}
+
+/** Result files do not say what they are results of, so nothing may be left to guess. */
+function onlyBatch(batches: readonly Batch[], subjects: ReadonlyMap<Arch, Subject>): Batch {
+  const possible = batches.filter(({ arch }) => subjects.get(arch)?.image);
+  const [only, ...others] = possible.length > 0 ? possible : batches;
+  if (only && others.length === 0 && only.cells.length === 1) return only;
+  const varies = (keyOf: (batch: Batch) => unknown): boolean => groupBy(batches, keyOf).size !== 1;
+  const flags = [
+    varies(({ suite }) => suite) && '--suite',
+    varies(({ arch }) => arch) && '--arch',
+    batches.some(({ cells }) => cells.length > 1) && '--cell or --shard',
+  ];
+  throw usageError('invalid-option', '--results is for one suite, architecture and cell', {
+    hint: `Say which with ${flags.filter(Boolean).join(' and ')}.`,
+  });
+}
+
+async function verifyBatch(
+  batch: Batch,
+  image: NonNullable<Subject['image']>,
+  setting: Shared & Pick<TrialSetting, 'definition' | 'baseline'>,
+): Promise<CellResult[]> {
+  const { workspace, options, definition, given, limit } = setting;
+  const verdicts = await verdictsOn(workspace, image);
+  const before = new Map(
+    standingOf(batch.suite, definition, verdicts).cells.map((standing) => [standing.cell, standing]),
+  );
+  const verifyCell = async (cell: Cell): Promise<CellResult> => {
+    const { decisive, failures = [] } = before.get(cell) ?? {};
+    const isReusable = !options.force && !given && (decisive?.verdict.status === 'passed' || options.reuseFailures);
+    if (decisive && isReusable)
+      return report(batch, cell.name, { ...outcomeOf(decisive), image: refOf(image), reused: true }, workspace);
+    return limit(async () => {
+      const trial = { ...batch, cell, image, name: taskName(batch, cell.name) };
+      workspace.context.signal.throwIfAborted();
+      try {
+        if (!given) await setting.runner.prepare(trial);
+        workspace.context.emit({
+          type: 'task-start',
+          task: trial.name,
+          message: given ? 'reading results' : 'testing',
+        });
+        const { stored, log, tail } = await conductTrial(trial, { ...setting, supersedes: failures });
+        verdicts.push(stored);
+        return report(batch, cell.name, { ...outcomeOf(stored), image: refOf(image), log }, workspace, tail);
+      } catch (error) {
+        workspace.context.signal.throwIfAborted();
+        if (!(error instanceof ImgbuildError)) throw error;
+        return report(
+          batch,
+          cell.name,
+          { status: 'error', reason: describeError(error), image: refOf(image) },
+          workspace,
+        );
+      }
+    });
+  };
+  const results = await allFinished(batch.cells.map(verifyCell));
+  const { missingCases } = standingOf(batch.suite, definition, verdicts);
+  if (missingCases.length === 0) return results;
+  return [
+    ...results,
+    report(batch, 'all shards', { status: 'failed', reason: `missing cases: ${missingCases.join(', ')}` }, workspace),
+  ];
+}
+
+function outcomeOf(stored: StoredVerdict): Outcome {
+  const { status, reasons, counts, seconds, flaky } = stored.verdict;
+  return { status, reason: reasons.join('; ') || undefined, counts, seconds, flaky, verdict: refOf(stored) };
+}
+
+function taskName({ flavor, suite, arch }: Batch, cell: string): string {
+  return `${flavor.name} ${suite.name} ${arch} ${cell}`.trim();
+}
+
+function report(
+  batch: Batch,
+  cell: string,
+  outcome: Outcome,
+  { context }: Workspace,
+  tail: readonly string[] = [],
+): CellResult {
+  const { status, reason, reused, flaky, log } = outcome;
+  const isBad = status === 'failed' || status === 'error';
+  context.emit({
+    type: 'task-end',
+    task: taskName(batch, cell),
+    outcome: isBad ? 'failed' : status === 'skipped' || reused ? 'skipped' : 'done',
+    message: `${status}${flaky ? ' (flaky)' : ''}${isBad ? `: ${reason ?? ''}` : ''}`,
+    details: isBad && log ? [...tail, `log: ${path.relative(process.cwd(), log)}`] : undefined,
+  });
+  return {
+    flavor: batch.flavor.name,
+    suite: batch.suite.name,
+    cell,
+    arch: batch.arch,
+    required: batch.suite.required,
+    ...outcome,
+  };
+}
