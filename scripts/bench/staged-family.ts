@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import pLimit from 'p-limit';
 import { groupBy } from '../../src/base/collections.js';
 import { Label } from '../../src/catalog/labels.js';
-import { digestOf } from '../../src/base/names/digest.js';
+import { hashContent } from '../../src/base/names/digest.js';
 import { RECORD_VERSION } from '../../src/run/records/record.js';
 import { familyFiles } from '../../test/support/family.js';
 import { noise, pushImage, type PushedImage } from '../../test/support/images.js';
@@ -36,7 +36,7 @@ export async function stageFamily(shape: Shape, host: string, frontHost: string)
   const built = await withStore(`${host}/staging`, (store) =>
     pLimit(8).map(imagesOf(shape), async (image) => {
       const { name, flavor, stage, arch } = image;
-      const labels = { [Label.flavor]: flavor, [Label.stage]: stage, [Label.fingerprint]: digestOf(name) };
+      const labels = { [Label.flavor]: flavor, [Label.stage]: stage, [Label.fingerprint]: hashContent(name) };
       const pushed = await pushImage(store, { arch, labels, layers: layersOf(image), attested: true, tag: name });
       return { ...image, pushed, ref: `${staging}@${pushed.digest}` };
     }),
@@ -78,6 +78,6 @@ function recordOf({ name, flavor, stage, arch, ref, pushed }: Image & { ref: str
   return JSON.stringify({
     ...{ version: RECORD_VERSION, flavor, stage, arch, status: 'built', mock: false, wanted: true, overrides: [] },
     ...{ run: { id: 'bench', startedAt: time }, writtenAt: time, date: DATE },
-    ...{ ref, digest: pushed.digest, manifestDigest: pushed.manifest.descriptor.digest, fingerprint: digestOf(name) },
+    ...{ ref, digest: pushed.digest, manifestDigest: pushed.manifest.descriptor.digest, fingerprint: hashContent(name) },
   });
 }

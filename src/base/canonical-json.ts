@@ -1,4 +1,4 @@
-import { digestOf, type Digest } from './names/digest.js';
+import { hashContent, type Digest } from './names/digest.js';
 import { compareText } from './text.js';
 
 /** JSON with sorted keys, so that equal values give equal bytes. */
@@ -10,6 +10,6 @@ export function canonicalJson(value: unknown): string {
   );
 }
 
-export function digestOfJson(value: unknown): Digest {
-  return digestOf(canonicalJson(value));
+export function hashJson(value: unknown): Digest {
+  return hashContent(canonicalJson(value));
 }

@@ -46,14 +46,14 @@ export interface RunContext {
   readonly emit: (event: ImgbuildEvent) => void;
 }
 
-export interface RunOptions {
+export interface ContextOptions {
   /** Default: `process.env`. */
   readonly env?: Environment;
   readonly signal?: AbortSignal;
   readonly onEvent?: (event: ImgbuildEvent) => void;
 }
 
-export function runContext(options: RunOptions = {}): RunContext {
+export function runContext(options: ContextOptions = {}): RunContext {
   // A signal of our own, so that the many listeners of parallel work do not trip the caller's leak warning.
   const signal = AbortSignal.any(options.signal ? [options.signal] : []);
   setMaxListeners(0, signal);

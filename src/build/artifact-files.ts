@@ -11,8 +11,8 @@ import { packArtifact, TITLE, uploadArtifactFile } from '../oci/artifact.js';
 import type { Descriptor, Manifest } from '../oci/manifest.js';
 import type { Store } from '../oci/store.js';
 import { Label } from '../catalog/labels.js';
-import type { Assessment } from './fingerprint-build.js';
-import type { Run } from './build-context.js';
+import type { FingerprintedBuild } from './fingerprint-build.js';
+import type { BuildContext } from './build-context.js';
 
 const FILES_TYPE = 'application/vnd.imgbuild.files.v1';
 const EXECUTABLE = 'dev.imgbuild.executable';
@@ -22,21 +22,21 @@ const MAX_FILES = 1000;
 export async function packFolder(
   store: Store,
   folder: string,
-  { job, fingerprint }: Assessment,
-  { date }: Run,
+  { job, fingerprint }: FingerprintedBuild,
+  { date }: BuildContext,
 ): Promise<Manifest> {
   const entries = (await unlessMissing(readdir(folder, { recursive: true, withFileTypes: true }))) ?? [];
   const found = entries.filter((entry) => !entry.isDirectory());
-  const nameOf = (entry: (typeof found)[number]): string =>
+  const relativePath = (entry: (typeof found)[number]): string =>
     relativeName(folder, path.join(entry.parentPath, entry.name));
   const odd = found.find((entry) => !entry.isFile());
   if (found.length === 0 || found.length > MAX_FILES || odd) {
-    const fault = odd ? `${nameOf(odd)}, which is not a plain file` : `${found.length} files`;
+    const fault = odd ? `${relativePath(odd)}, which is not a plain file` : `${found.length} files`;
     throw failure('artifact-invalid', `the stage ${job.target.name ?? ''} holds ${fault}`, {
       hint: `Start it FROM scratch, and copy in 1 to ${MAX_FILES} plain files.`,
     });
   }
-  const layers = await pLimit(4).map(found.map(nameOf).sort(), async (name): Promise<Descriptor> => {
+  const layers = await pLimit(4).map(found.map(relativePath).sort(), async (name): Promise<Descriptor> => {
     const file = path.join(folder, name);
     const layer = await uploadArtifactFile(store, name, file);
     return (await lstat(file)).mode & 0o100

@@ -7,6 +7,6 @@ import { expand } from '../config/project/variables.js';
 export const LOCAL_BASE = 'imgbuild.local/base';
 
 /** The flavor's own args of both kinds. */
-export function argsOf({ args, volatileArgs }: Recipe, env: Environment): Record<string, string> {
+export function expandArgs({ args, volatileArgs }: Recipe, env: Environment): Record<string, string> {
   return { ...mapValues({ ...args, ...volatileArgs }, (setting) => expand(setting, env)), BASE_IMAGE: LOCAL_BASE };
 }

@@ -11,18 +11,18 @@ import { newRun, underLock, unlockBump, type Lock } from '../run/lock.js';
 import { readCompression } from './compression.js';
 import { namedFlavors, selectJobs, type Job } from './jobs.js';
 import type { PlanOptions } from './options.js';
-import { OutsideImages } from './external-images.js';
+import { ExternalImages } from './external-images.js';
 import { runPins } from './run-pins.js';
 
 /** What is decided once and holds for every job. */
-export interface Run extends Workspace, RunTime, Pick<Lock, 'run' | 'cudaImage' | 'baseImages'> {
+export interface BuildContext extends Workspace, RunTime, Pick<Lock, 'run' | 'cudaImage' | 'baseImages'> {
   readonly jobs: readonly Job[];
   readonly force: boolean;
   readonly compression: Compression;
   readonly lock?: Lock;
-  readonly images: OutsideImages;
+  readonly images: ExternalImages;
   readonly contexts: Contexts;
-  readonly pinOf: (source: Source) => Promise<RunPin>;
+  readonly resolvePin: (source: Source) => Promise<RunPin>;
   /** Says each thing once. */
   readonly warn: (message: string) => void;
 }
@@ -33,7 +33,7 @@ export interface RunStart extends Pick<Lock, 'bump'> {
   readonly earlier?: Lock;
 }
 
-export async function startRun(given: Workspace, options: PlanOptions & RunStart): Promise<Run> {
+export async function openBuildContext(given: Workspace, options: PlanOptions & RunStart): Promise<BuildContext> {
   const { workspace, lock = options.earlier } = await underLock(given, options.lock);
   const { project, context } = workspace;
   const overrides = imageOverrides(workspace, options);
@@ -51,9 +51,9 @@ export async function startRun(given: Workspace, options: PlanOptions & RunStart
     run: lock?.run ?? newRun(),
     force: options.force === true,
     compression: readCompression(workspace),
-    images: new OutsideImages(workspace, lock?.images),
+    images: new ExternalImages(workspace, lock?.images),
     contexts: new Contexts(project.root, new FileDigests(context.signal)),
-    pinOf: await runPins(workspace, jobs, options, { lock, warn, moves: unlockBump(lock ?? options) }),
+    resolvePin: await runPins(workspace, jobs, options, { lock, warn, moves: unlockBump(lock ?? options) }),
   };
 }
 

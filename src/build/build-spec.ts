@@ -3,14 +3,14 @@ import { describeError, failure, ImgbuildError, usageError } from '../base/error
 import { formatReference, parseReference, type Reference } from '../base/names/reference.js';
 import { expand } from '../config/project/variables.js';
 import { sourceArgs, type Pin } from '../config/sources/pins.js';
-import { isMovableUrl, reachOf, type Reach } from './dockerfile/dependencies.js';
-import { argsOf, LOCAL_BASE } from './build-args.js';
+import { isMovableUrl, findDependencies, type Dependencies } from './dockerfile/dependencies.js';
+import { expandArgs, LOCAL_BASE } from './build-args.js';
 import type { Job } from './jobs.js';
-import type { Foundation } from './external-images.js';
-import type { Run } from './build-context.js';
+import type { ResolvedImage } from './external-images.js';
+import type { BuildContext } from './build-context.js';
 
 /** What a job takes from the project, the environment and the flags. Working it out asks no registry. */
-export interface Ingredients {
+export interface BuildSpec {
   readonly pins: readonly Pin[];
   /** With a stand-in for BASE_IMAGE. */
   readonly args: Readonly<Record<string, string>>;
@@ -18,25 +18,25 @@ export interface Ingredients {
   readonly base?: Reference | 'scratch';
   /** The flags that replaced its own inputs. */
   readonly overrides: readonly string[];
-  readonly reach: (triggers?: readonly string[]) => Reach;
+  readonly dependencies: (triggers?: readonly string[]) => Dependencies;
 }
 
-export async function ingredientsOf(job: Job, run: Run): Promise<Ingredients> {
+export async function resolveBuildSpec(job: Job, run: BuildContext): Promise<BuildSpec> {
   const { flavor, recipe, arch, target } = job;
-  const runPins = await Promise.all(flavor.sources.map(run.pinOf));
+  const runPins = await Promise.all(flavor.sources.map(run.resolvePin));
   const pins = runPins.map(({ pin }) => pin);
-  const args = { ...argsOf(recipe, run.context.env), ...sourceArgs(pins), BUILD_DATE: run.date };
+  const args = { ...expandArgs(recipe, run.context.env), ...sourceArgs(pins), BUILD_DATE: run.date };
   const contexts = [LOCAL_BASE, 'sources', ...(job.mealkit ? ['mealkit'] : []), ...Object.keys(flavor.contexts)];
-  const reach = (triggers?: readonly string[]): Reach =>
-    reachOf({ dockerfile: recipe.dockerfile, target, arch, args, contexts, triggers });
-  const { base, override } = job.parent ? {} : baseOf(job, run);
+  const dependencies = (triggers?: readonly string[]): Dependencies =>
+    findDependencies({ dockerfile: recipe.dockerfile, target, arch, args, contexts, triggers });
+  const { base, override } = job.parent ? {} : resolveBase(job, run);
   const overrides = unique([...runPins.flatMap((each) => each.overrides), ...(override ? [override] : [])]);
-  return { pins, args, base, overrides, reach };
+  return { pins, args, base, overrides, dependencies };
 }
 
-function baseOf(
+function resolveBase(
   { flavor }: Job,
-  { baseImages, cudaImage, project, context }: Run,
+  { baseImages, cudaImage, project, context }: BuildContext,
 ): { base?: Reference | 'scratch'; override?: string } {
   const parse = (text: string): Reference | 'scratch' =>
     text === 'scratch' ? text : parseReference(text, project.home);
@@ -63,11 +63,11 @@ function baseOf(
 }
 
 /** The images, besides its base, that the job's Dockerfile and named contexts name, by the name that BuildKit knows. Warns of what can move unseen. */
-export async function otherImages(job: Job, reach: Reach, run: Run): Promise<Map<string, Foundation>> {
-  for (const { line, message } of reach.doubts) run.warn(`${job.recipe.dockerfile.name}:${line}: ${message}`);
-  const named = new Map([...reach.images].map((name) => [name, name]));
+export async function otherImages(job: Job, dependencies: Dependencies, run: BuildContext): Promise<Map<string, ResolvedImage>> {
+  for (const { line, message } of dependencies.unpinned) run.warn(`${job.recipe.dockerfile.name}:${line}: ${message}`);
+  const named = new Map([...dependencies.images].map((name) => [name, name]));
   for (const [name, value] of Object.entries(job.flavor.contexts)) {
-    if (!reach.paths.has(name)) continue;
+    if (!dependencies.paths.has(name)) continue;
     const [, scheme, reference] = /^(docker-image|oci-layout):\/\/(.*)$/s.exec(value) ?? [];
     if (reference !== undefined) named.set(name, scheme === 'oci-layout' ? `oci:${reference}` : reference);
     else if (isMovableUrl(value))

@@ -2,18 +2,18 @@ import path from 'node:path';
 import { recordsFolder, stateFolder, type Workspace } from '../run/workspace.js';
 import { writeLock, type Lock } from '../run/lock.js';
 import { Execution } from './execution.js';
-import { lockOf } from './freeze.js';
+import { createLock } from './freeze.js';
 import { loadOutcomes } from './load.js';
 import type { BuildOptions, BuildStatus, FamilyResult, PlanOptions, PlanStatus } from './options.js';
 import { makePlan, type Plan } from './plan.js';
 import { Recorder } from './recorder.js';
 import { familyResult } from './results.js';
-import { startRun, type Run, type RunStart } from './build-context.js';
+import { openBuildContext, type BuildContext, type RunStart } from './build-context.js';
 import { buildSettings, parseJobs } from './settings.js';
 
 export async function buildFamily(workspace: Workspace, options: BuildOptions): Promise<FamilyResult<BuildStatus>> {
   parseJobs(options.jobs);
-  const run = await startRun(workspace, options);
+  const run = await openBuildContext(workspace, options);
   const plan = await makePlan(run);
   const settings = await buildSettings(jobsWith(plan, 'build'), run);
 
@@ -29,9 +29,9 @@ export async function planFamily(
   workspace: Workspace,
   options: PlanOptions & { readonly out?: string },
 ): Promise<FamilyResult<PlanStatus>> {
-  const run = await startRun(workspace, options);
-  const result = resultOf(run, await makePlan(run));
-  if (options.out !== undefined && result.ok) await writeLock(path.resolve(run.cwd, options.out), await lockOf(run));
+  const run = await openBuildContext(workspace, options);
+  const result = toPlanResult(run, await makePlan(run));
+  if (options.out !== undefined && result.ok) await writeLock(path.resolve(run.cwd, options.out), await createLock(run));
   else if (options.out !== undefined) run.warn(`${options.out} was not written, because the plan is incomplete`);
   return result;
 }
@@ -42,7 +42,7 @@ export async function freezeFamily(
   options: PlanOptions & RunStart,
   records?: string,
 ): Promise<{ lock: Lock; plan: FamilyResult<PlanStatus> }> {
-  const run = await startRun(workspace, options);
+  const run = await openBuildContext(workspace, options);
   const plan = await makePlan(run);
   if (records !== undefined) {
     const recorder = new Recorder(run, recordsFolder(run, records));
@@ -52,14 +52,14 @@ export async function freezeFamily(
       reused.map(({ job, reason }) => recorder.record({ job, reason, status: 'reused', ...plan.settled.get(job) })),
     );
   }
-  return { lock: await lockOf(run), plan: resultOf(run, plan) };
+  return { lock: await createLock(run), plan: toPlanResult(run, plan) };
 }
 
-function jobsWith({ jobs }: Plan, ...statuses: PlanStatus[]): Run['jobs'] {
+function jobsWith({ jobs }: Plan, ...statuses: PlanStatus[]): BuildContext['jobs'] {
   return jobs.filter(({ status }) => statuses.includes(status)).map(({ job }) => job);
 }
 
-function resultOf({ date }: Run, { jobs, settled }: Plan): FamilyResult<PlanStatus> {
+function toPlanResult({ date }: BuildContext, { jobs, settled }: Plan): FamilyResult<PlanStatus> {
   return familyResult(
     date,
     jobs.map((planned) => ({ ...planned, stored: settled.get(planned.job)?.stored })),

@@ -12,7 +12,7 @@ import { withTimeout } from '../base/timeout.js';
 import { ownStaging } from '../catalog/staging.js';
 import { prepareRepository, statePath, writable } from '../run/workspace.js';
 import { writeSourcesContext } from '../config/sources/pins.js';
-import { detectCheckout, type Checkout } from '../config/tags/git-context.js';
+import { readGitContext, type GitContext } from '../config/tags/git-context.js';
 import type { BuildFailure } from '../adapters/docker/build-output.js';
 import type { BuildOutputTarget, BuildRequest } from '../adapters/docker/build-request.js';
 import { ensureOwnBuilder, runBuild } from '../adapters/docker/buildx.js';
@@ -21,10 +21,10 @@ import { hasDockerType } from '../oci/docker-types.js';
 import type { Manifest } from '../oci/manifest.js';
 import { StagingTag } from '../catalog/staged-images.js';
 import { packFolder } from './artifact-files.js';
-import { type Assessment } from './fingerprint-build.js';
+import { type FingerprintedBuild } from './fingerprint-build.js';
 import { redactorFor } from './redaction.js';
 import { buildRequest, needsInsecure, vendorLogins } from './request.js';
-import type { Run } from './build-context.js';
+import type { BuildContext } from './build-context.js';
 import type { BuildSettings } from './settings.js';
 
 const RETRY_SECONDS = [1, 5, 20];
@@ -46,39 +46,39 @@ export class BuildError extends ImgbuildError {
 
 /** Runs jobs on buildx, and leaves what they make in staging, untagged. */
 export class Builders {
-  readonly #run: Run;
+  readonly #run: BuildContext;
   readonly #settings: BuildSettings;
-  #checkout?: Promise<Checkout>;
+  #checkout?: Promise<GitContext>;
   #ownBuilder?: Promise<string>;
 
-  constructor(run: Run, settings: BuildSettings) {
+  constructor(run: BuildContext, settings: BuildSettings) {
     this.#run = run;
     this.#settings = settings;
   }
 
-  async build(assessment: Assessment, logFile: string, signal: AbortSignal): Promise<Manifest> {
+  async build(fingerprinted: FingerprintedBuild, logFile: string, signal: AbortSignal): Promise<Manifest> {
     const [run, settings] = [this.#run, this.#settings];
-    const { job } = assessment;
+    const { job } = fingerprinted;
     const store = ownStaging(run);
     await prepareRepository(run, store.repository);
     if (settings.cache) await prepareRepository(run, writable(run, settings.cache));
-    const checkout = await (this.#checkout ??= detectCheckout(run.project.home, run.context));
+    const checkout = await (this.#checkout ??= readGitContext(run.project.home, run.context));
 
     // Beside the store and not in /tmp, which is often too small for an artifact.
     return inTemporaryFolder(
       async (folder) => {
         const sources = path.join(folder, 'sources');
-        await writeSourcesContext(sources, assessment.ingredients.pins);
-        const output = await this.#outputFor(assessment, path.join(folder, 'output'));
-        const request = { ...(await buildRequest(assessment, { settings, checkout, sources }, run)), output };
+        await writeSourcesContext(sources, fingerprinted.spec.pins);
+        const output = await this.#outputFor(fingerprinted, path.join(folder, 'output'));
+        const request = { ...(await buildRequest(fingerprinted, { settings, checkout, sources }, run)), output };
         const { timeout } = job.flavor;
         const timedOut = failure('build-timeout', `timed out after ${formatSeconds(timeout ?? 0)}`, {
           hint: "Raise the flavor's timeout.",
         });
         const digest = await withTimeout(timeout, timedOut, signal, (limited) =>
-          this.#attempt(request, assessment, logFile, limited),
+          this.#attempt(request, fingerprinted, logFile, limited),
         );
-        if (output.type === 'files') return packFolder(store, output.folder, assessment, run);
+        if (output.type === 'files') return packFolder(store, output.folder, fingerprinted, run);
         if (!digest) {
           throw failure('build-failed', `buildx reported no digest for ${job.name}`, {
             hint: 'Run "imgbuild doctor".',
@@ -95,7 +95,7 @@ export class Builders {
     );
   }
 
-  async #outputFor({ job }: Assessment, folder: string): Promise<BuildOutputTarget> {
+  async #outputFor({ job }: FingerprintedBuild, folder: string): Promise<BuildOutputTarget> {
     const { repository } = ownStaging(this.#run);
     if (job.artifact) return { type: 'files', folder };
     if (repository.kind === 'registry') {
@@ -111,16 +111,16 @@ export class Builders {
 
   async #attempt(
     first: BuildRequest,
-    assessment: Assessment,
+    fingerprinted: FingerprintedBuild,
     logFile: string,
     signal: AbortSignal,
   ): Promise<Digest | undefined> {
     const context = { ...this.#run.context, signal };
-    const task = assessment.job.name;
+    const task = fingerprinted.job.name;
     const log = createWriteStream(logFile);
     const logClosed = finished(log).catch(() => this.#run.warn(`cannot write the log ${logFile}`));
     const watcher = {
-      redact: await redactorFor(assessment, this.#run),
+      redact: await redactorFor(fingerprinted, this.#run),
       onStep: (message: string) => context.emit({ type: 'task-step', task, message }),
       onLine: (line: string) => {
         log.write(`${line}\n`);
@@ -132,7 +132,7 @@ export class Builders {
       for (let request = first; ;) {
         const outcome = await runBuild(
           request,
-          await vendorLogins(assessment, this.#settings, this.#run),
+          await vendorLogins(fingerprinted, this.#settings, this.#run),
           watcher,
           context,
         );

@@ -5,25 +5,25 @@ import { describeError, failure, ImgbuildError } from '../base/errors.js';
 import { count, formatSeconds } from '../base/text.js';
 import { ownStaging } from '../catalog/staging.js';
 import { statePath } from '../run/workspace.js';
-import { fingerprintOf } from './fingerprint/inputs.js';
+import { hashInputs } from './fingerprint/inputs.js';
 import { claimFingerprint, StagingTag, storeInputs } from '../catalog/staged-images.js';
-import { assess, findStored, readStored, type Assessment } from './fingerprint-build.js';
+import { fingerprintBuild, findStored, readStored, type FingerprintedBuild } from './fingerprint-build.js';
 import { BuildError, Builders } from './builders.js';
-import { ingredientsOf } from './build-spec.js';
-import { inputsOf } from './inputs.js';
-import { prerequisiteOf, type Job } from './jobs.js';
+import { resolveBuildSpec } from './build-spec.js';
+import { collectInputs } from './inputs.js';
+import { findPrerequisite, type Job } from './jobs.js';
 import type { BuildOptions, BuildStatus } from './options.js';
 import { blockedBy, whyBuilt, type Plan, type Planned } from './plan.js';
 import { PriorityQueue } from './queue.js';
 import type { Recorder } from './recorder.js';
-import { resultOf, type JobOutcome } from './results.js';
-import type { Run } from './build-context.js';
+import { toJobResult, type JobOutcome } from './results.js';
+import type { BuildContext } from './build-context.js';
 import { parseJobs, type BuildSettings } from './settings.js';
 
-export type Outcome = JobOutcome<BuildStatus>;
+export type BuildOutcome = JobOutcome<BuildStatus>;
 
 export interface ExecutionParts {
-  readonly run: Run;
+  readonly run: BuildContext;
   readonly plan: Plan;
   readonly settings: BuildSettings;
   readonly recorder: Recorder;
@@ -51,14 +51,14 @@ export class Execution {
     );
   }
 
-  finish(): Promise<Outcome[]> {
+  finish(): Promise<BuildOutcome[]> {
     const { jobs } = this.#parts.plan;
     if (this.#images.size > 0)
       this.#parts.run.context.emit({ type: 'image-count', finished: 0, total: this.#images.size });
     const urgency = chainLengths(jobs);
-    const outcomes = new Map<Job, Promise<Outcome>>();
+    const outcomes = new Map<Job, Promise<BuildOutcome>>();
     for (const planned of jobs) {
-      const prerequisite = prerequisiteOf(planned.job);
+      const prerequisite = findPrerequisite(planned.job);
       outcomes.set(
         planned.job,
         this.#settle(planned, prerequisite && outcomes.get(prerequisite), urgency.get(planned.job) ?? 0),
@@ -67,7 +67,7 @@ export class Execution {
     return allFinished([...outcomes.values()]);
   }
 
-  async #settle(planned: Planned, prerequisite: Promise<Outcome> | undefined, urgency: number): Promise<Outcome> {
+  async #settle(planned: Planned, prerequisite: Promise<BuildOutcome> | undefined, urgency: number): Promise<BuildOutcome> {
     const { job, status, reason } = planned;
     const { plan, settings, options } = this.#parts;
     if (status === 'reuse') return this.#report({ job, status: 'reused', reason, ...plan.settled.get(job) });
@@ -81,28 +81,28 @@ export class Execution {
     return queue.run(urgency, () => this.#make(planned));
   }
 
-  async #make(planned: Planned): Promise<Outcome> {
+  async #make(planned: Planned): Promise<BuildOutcome> {
     const { run, plan } = this.#parts;
     const { job, lastBuild } = planned;
-    const progress: { assessment?: Assessment; log?: string } = {};
+    const progress: { fingerprinted?: FingerprintedBuild; log?: string } = {};
     const startedAt = performance.now();
     const seconds = (): number => Math.round(performance.now() - startedAt) / 1000;
     try {
       this.#signal.throwIfAborted();
-      const assessment = (progress.assessment =
-        planned.assessment ?? (await assess(job, await ingredientsOf(job, run), plan.settled, run)));
+      const fingerprinted = (progress.fingerprinted =
+        planned.fingerprinted ?? (await fingerprintBuild(job, await resolveBuildSpec(job, run), plan.settled, run)));
       // Another runner may have built it since the plan was made.
-      const found = run.force && job.named ? undefined : await findStored(assessment, run);
-      if (found) return await this.#report({ job, status: 'reused', reason: 'unchanged', assessment, stored: found });
+      const found = run.force && job.named ? undefined : await findStored(fingerprinted, run);
+      if (found) return await this.#report({ job, status: 'reused', reason: 'unchanged', fingerprinted, stored: found });
 
-      const reason = whyBuilt(job, assessment, lastBuild, run);
+      const reason = whyBuilt(job, fingerprinted, lastBuild, run);
       run.context.emit({ type: 'task-start', task: job.name, message: reason });
       progress.log = statePath(
         run.project,
         'logs',
         `${run.mock ? 'mock-' : ''}${job.name.replaceAll('/', '').replaceAll(' ', '-')}.log`,
       );
-      const stored = await this.#buildAndKeep(assessment, progress.log, seconds);
+      const stored = await this.#buildAndKeep(fingerprinted, progress.log, seconds);
       return await this.#report({ job, status: 'built', reason, stored, seconds: seconds(), ...progress });
     } catch (error) {
       run.context.signal.throwIfAborted();
@@ -117,15 +117,15 @@ export class Execution {
     }
   }
 
-  async #buildAndKeep(assessment: Assessment, log: string, seconds: () => number): Promise<Outcome['stored']> {
+  async #buildAndKeep(fingerprinted: FingerprintedBuild, log: string, seconds: () => number): Promise<BuildOutcome['stored']> {
     const { run } = this.#parts;
-    const { job, fingerprint, inputs } = assessment;
+    const { job, fingerprint, inputs } = fingerprinted;
     const store = ownStaging(run);
-    const built = await this.#builders.build(assessment, log, this.#signal);
+    const built = await this.#builders.build(fingerprinted, log, this.#signal);
     let digest = built.descriptor.digest;
-    if (fingerprintOf((await inputsOf(assessment, run, run.contexts.afresh())).inputs) === fingerprint) {
+    if (hashInputs((await collectInputs(fingerprinted, run, run.contexts.afresh())).inputs) === fingerprint) {
       const tag = StagingTag.built(job.product, fingerprint);
-      const rival = run.force && job.named ? undefined : await readStored(store, tag, assessment);
+      const rival = run.force && job.named ? undefined : await readStored(store, tag, fingerprinted);
       [digest] = await Promise.all([
         rival?.root.descriptor.digest ?? claimFingerprint(store, tag, built),
         storeInputs(store, job.product, { inputs, seconds: seconds() }, run.date),
@@ -133,7 +133,7 @@ export class Execution {
     } else {
       run.warn(`${job.name}: its files changed during the run, so this build will not be reused`);
     }
-    const stored = await readStored(store, digest, assessment);
+    const stored = await readStored(store, digest, fingerprinted);
     if (stored) return stored;
     throw failure('build-failed', `the builder did not leave a ${job.arch} image with imgbuild's labels in staging`);
   }
@@ -146,10 +146,10 @@ export class Execution {
     return ` (${finished} of ${count(total, 'image')})`;
   }
 
-  async #report(outcome: Outcome, details: readonly string[] = []): Promise<Outcome> {
+  async #report(outcome: BuildOutcome, details: readonly string[] = []): Promise<BuildOutcome> {
     const { run, plan, recorder, options } = this.#parts;
-    const { job, status, reason, assessment, stored, seconds, log } = outcome;
-    if (assessment && stored) plan.settled.set(job, { assessment, stored });
+    const { job, status, reason, fingerprinted, stored, seconds, log } = outcome;
+    if (fingerprinted && stored) plan.settled.set(job, { fingerprinted, stored });
     if (status === 'failed' && options.failFast && !job.flavor.experimental) this.#stopping.abort();
     await recorder.record(outcome);
     const tally = this.#countFinished(job);
@@ -165,7 +165,7 @@ export class Execution {
             : `${status}: ${reason}`,
       details: status === 'failed' && log ? [...details, `log: ${path.relative(process.cwd(), log)}`] : undefined,
     });
-    const result = resultOf(outcome);
+    const result = toJobResult(outcome);
     if ('stage' in result) options.onImage?.(result);
     return outcome;
   }
@@ -179,7 +179,7 @@ function chainLengths(jobs: readonly Planned[]): Map<Job, number> {
   for (const { job, lastBuild } of jobs.filter(({ status }) => status === 'build').reverse()) {
     const length = (lengths.get(job) ?? 0) + (lastBuild?.seconds ?? usual);
     lengths.set(job, length);
-    const prerequisite = prerequisiteOf(job);
+    const prerequisite = findPrerequisite(job);
     if (prerequisite) lengths.set(prerequisite, Math.max(lengths.get(prerequisite) ?? 0, length));
   }
   return lengths;

@@ -10,7 +10,7 @@ import type { Manifest } from '../oci/manifest.js';
 import type { Store } from '../oci/store.js';
 
 /** An image that a build starts from or copies out of. */
-export interface Foundation {
+export interface ResolvedImage {
   readonly store: Store;
   /** What the builder is given. */
   readonly digest: Digest;
@@ -21,7 +21,7 @@ export interface Foundation {
 }
 
 /** Resolves each tag once a run, or takes its digest from the lock. */
-export class OutsideImages {
+export class ExternalImages {
   readonly digests = new Map<string, Digest>();
   readonly #workspace: Workspace;
   readonly #locked: Readonly<Record<string, Digest>>;
@@ -32,7 +32,7 @@ export class OutsideImages {
     this.#locked = locked;
   }
 
-  async resolve(reference: Reference, arch: Arch, mustHaveArch: boolean): Promise<Foundation> {
+  async resolve(reference: Reference, arch: Arch, mustHaveArch: boolean): Promise<ResolvedImage> {
     const store = this.#workspace.stores.open(reference.repository);
     const name = formatReference(reference, this.#workspace.project.home);
     const root = await this.#roots.run(name, () =>
@@ -51,7 +51,7 @@ export class OutsideImages {
 }
 
 /** The value of a named context that stands for the image. */
-export function contextOf({ store: { repository }, digest }: Foundation): string {
+export function formatImageContext({ store: { repository }, digest }: ResolvedImage): string {
   return repository.kind === 'layout'
     ? `oci-layout://${repository.path}@${digest}`
     : `docker-image://${formatRepository(repository)}@${digest}`;

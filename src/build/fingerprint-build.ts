@@ -4,18 +4,18 @@ import type { Digest } from '../base/names/digest.js';
 import { formatRepository } from '../base/names/reference.js';
 import { askEachStaging } from '../catalog/staging.js';
 import { storedBlobs } from '../oci/content.js';
-import { findImage, labelsOf, type PlatformImage } from '../oci/image.js';
+import { findImage, imageLabels, type PlatformImage } from '../oci/image.js';
 import type { Manifest } from '../oci/manifest.js';
 import type { Store } from '../oci/store.js';
-import { fingerprintOf, type Inputs } from './fingerprint/inputs.js';
+import { hashInputs, type Inputs } from './fingerprint/inputs.js';
 import { Label } from '../catalog/labels.js';
 import { StagingTag } from '../catalog/staged-images.js';
 import { LOCAL_BASE } from './build-args.js';
-import { otherImages, type Ingredients } from './build-spec.js';
-import { inputsOf, type Resolved } from './inputs.js';
-import { prerequisiteOf, type Job } from './jobs.js';
-import type { Foundation } from './external-images.js';
-import type { Run } from './build-context.js';
+import { otherImages, type BuildSpec } from './build-spec.js';
+import { collectInputs, type Resolved } from './inputs.js';
+import { findPrerequisite, type Job } from './jobs.js';
+import type { ResolvedImage } from './external-images.js';
+import type { BuildContext } from './build-context.js';
 
 /** What staging holds for a job. */
 export interface Stored {
@@ -25,28 +25,28 @@ export interface Stored {
   readonly image?: PlatformImage;
 }
 
-export interface Assessment extends Resolved {
+export interface FingerprintedBuild extends Resolved {
   readonly inputs: Inputs;
   readonly fingerprint: Digest;
   /** These three take in what it is built on. */
   readonly overrides: readonly string[];
   readonly reads: Readonly<Record<string, string>>;
-  readonly rootImage?: Foundation;
+  readonly rootImage?: ResolvedImage;
 }
 
 export interface Settled {
-  readonly assessment: Assessment;
+  readonly fingerprinted: FingerprintedBuild;
   readonly stored: Stored;
 }
 
 /** Works out the job's fingerprint. What it is built on must be among the `settled`. */
-export async function assess(
+export async function fingerprintBuild(
   job: Job,
-  ingredients: Ingredients,
+  spec: BuildSpec,
   settled: ReadonlyMap<Job, Settled>,
-  run: Run,
-): Promise<Assessment> {
-  const foundationOf = (other: Job | undefined): Foundation | undefined => {
+  run: BuildContext,
+): Promise<FingerprintedBuild> {
+  const builtImage = (other: Job | undefined): ResolvedImage | undefined => {
     const { store, image } = (other && settled.get(other)?.stored) ?? {};
     // The index around it holds provenance, which differs from build to build.
     return (
@@ -54,44 +54,44 @@ export async function assess(
       image && { store, image, digest: image.manifest.descriptor.digest, name: formatRepository(store.repository) }
     );
   };
-  const outside = ingredients.base === 'scratch' ? undefined : ingredients.base;
-  const base = outside ? await run.images.resolve(outside, job.arch, true) : foundationOf(job.parent);
-  const mealkit = foundationOf(job.mealkit);
-  let reach = ingredients.reach();
-  let others = await otherImages(job, reach, run);
-  const startsFrom = [reach.paths.has(LOCAL_BASE) ? base : undefined, mealkit, ...others.values()];
-  const triggers = startsFrom.flatMap((foundation) => foundation?.image?.config.config?.OnBuild ?? []);
+  const outside = spec.base === 'scratch' ? undefined : spec.base;
+  const base = outside ? await run.images.resolve(outside, job.arch, true) : builtImage(job.parent);
+  const mealkit = builtImage(job.mealkit);
+  let dependencies = spec.dependencies();
+  let others = await otherImages(job, dependencies, run);
+  const startsFrom = [dependencies.paths.has(LOCAL_BASE) ? base : undefined, mealkit, ...others.values()];
+  const triggers = startsFrom.flatMap((image) => image?.image?.config.config?.OnBuild ?? []);
   if (triggers.length > 0) {
-    reach = ingredients.reach(triggers);
-    others = await otherImages(job, reach, run);
+    dependencies = spec.dependencies(triggers);
+    others = await otherImages(job, dependencies, run);
   }
   const { name } = job.recipe.dockerfile;
-  if (base && job.stage && !job.mealkit && !reach.paths.has(LOCAL_BASE)) {
+  if (base && job.stage && !job.mealkit && !dependencies.paths.has(LOCAL_BASE)) {
     run.warn(`${name} never starts from BASE_IMAGE: begin it with "ARG BASE_IMAGE" and "FROM \${BASE_IMAGE}"`);
   }
 
-  const resolved = { job, ingredients, reach, base, mealkit, others };
-  const { inputs, reads } = await inputsOf(resolved, run, run.contexts);
-  const prerequisite = prerequisiteOf(job);
-  const below = prerequisite && settled.get(prerequisite)?.assessment;
+  const resolved = { job, spec, dependencies, base, mealkit, others };
+  const { inputs, reads } = await collectInputs(resolved, run, run.contexts);
+  const prerequisite = findPrerequisite(job);
+  const below = prerequisite && settled.get(prerequisite)?.fingerprinted;
   return {
-    ...{ ...resolved, inputs, fingerprint: fingerprintOf(inputs) },
-    overrides: unique([...(below?.overrides ?? []), ...ingredients.overrides]),
+    ...{ ...resolved, inputs, fingerprint: hashInputs(inputs) },
+    overrides: unique([...(below?.overrides ?? []), ...spec.overrides]),
     reads: { ...below?.reads, ...reads },
     rootImage: below ? below.rootImage : base,
   };
 }
 
-export async function findStored(assessment: Assessment, run: Run): Promise<Stored | undefined> {
-  const tag = StagingTag.built(assessment.job.product, assessment.fingerprint);
-  return (await askEachStaging(run, (store) => readStored(store, tag, assessment)))[0];
+export async function findStored(fingerprinted: FingerprintedBuild, run: BuildContext): Promise<Stored | undefined> {
+  const tag = StagingTag.built(fingerprinted.job.product, fingerprinted.fingerprint);
+  return (await askEachStaging(run, (store) => readStored(store, tag, fingerprinted)))[0];
 }
 
 /** Undefined unless it is there, whole, and says that it has this fingerprint. */
 export async function readStored(
   store: Store,
   tagOrDigest: string,
-  { job, fingerprint }: Assessment,
+  { job, fingerprint }: FingerprintedBuild,
 ): Promise<Stored | undefined> {
   const root = await store.getManifest(tagOrDigest);
   if (!root) return undefined;
@@ -99,7 +99,7 @@ export async function readStored(
     if (error instanceof ImgbuildError && ['manifest-missing', 'blob-missing'].includes(error.code)) return undefined;
     throw error;
   });
-  const labels = job.stage ? image && labelsOf(image) : root.body.annotations;
+  const labels = job.stage ? image && imageLabels(image) : root.body.annotations;
   if (labels?.[Label.fingerprint] !== fingerprint) return undefined;
   // A registry keeps what its manifests name. Files on disk get deleted by hand.
   if (store.repository.kind === 'layout') {

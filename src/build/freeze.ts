@@ -1,10 +1,10 @@
 import { unique } from '../base/collections.js';
 import { LOCK_VERSION, lockPin, type Lock } from '../run/lock.js';
-import type { Run } from './build-context.js';
+import type { BuildContext } from './build-context.js';
 
 /** All that the run has resolved so far. A source or image that could not be is left for each runner to fail on. */
-export async function lockOf(run: Run): Promise<Lock> {
-  const resolved = await Promise.allSettled(unique(run.jobs.flatMap(({ flavor }) => flavor.sources)).map(run.pinOf));
+export async function createLock(run: BuildContext): Promise<Lock> {
+  const resolved = await Promise.allSettled(unique(run.jobs.flatMap(({ flavor }) => flavor.sources)).map(run.resolvePin));
   const pins = resolved.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
   const { date, time, mock, cudaImage, baseImages, lock: earlier } = run;
   return {

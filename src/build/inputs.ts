@@ -1,7 +1,7 @@
 import path from 'node:path';
-import { digestOfJson } from '../base/canonical-json.js';
+import { hashJson } from '../base/canonical-json.js';
 import { mapValues } from '../base/collections.js';
-import { digestOf } from '../base/names/digest.js';
+import { hashContent } from '../base/names/digest.js';
 import { formatRepository } from '../base/names/reference.js';
 import { hideCredentials } from '../base/names/url.js';
 import { isFolderContext } from '../config/project/flavor.js';
@@ -9,15 +9,15 @@ import { firstStage } from '../config/project/graph.js';
 import { projectPath } from '../config/project/recipes.js';
 import { expand, readsEnvironment } from '../config/project/variables.js';
 import { summarisePins } from '../config/sources/pins.js';
-import { stageLabel, type Reach } from './dockerfile/dependencies.js';
+import { stageLabel, type Dependencies } from './dockerfile/dependencies.js';
 import type { Contexts } from './fingerprint/contexts.js';
-import { periodOf, type Inputs } from './fingerprint/inputs.js';
+import { formatPeriod, type Inputs } from './fingerprint/inputs.js';
 import { LOCAL_BASE } from './build-args.js';
 import { describeCompression } from './compression.js';
-import type { Ingredients } from './build-spec.js';
+import type { BuildSpec } from './build-spec.js';
 import type { Job } from './jobs.js';
-import type { Foundation } from './external-images.js';
-import type { Run } from './build-context.js';
+import type { ResolvedImage } from './external-images.js';
+import type { BuildContext } from './build-context.js';
 
 /** BuildKit heeds these without an ARG line. */
 const IMPLICIT_ARG =
@@ -26,12 +26,12 @@ const IMPLICIT_ARG =
 /** A job with everything that it stands on resolved to digests. */
 export interface Resolved {
   readonly job: Job;
-  readonly ingredients: Ingredients;
-  readonly reach: Reach;
+  readonly spec: BuildSpec;
+  readonly dependencies: Dependencies;
   /** Absent for scratch. */
-  readonly base?: Foundation;
-  readonly mealkit?: Foundation;
-  readonly others: ReadonlyMap<string, Foundation>;
+  readonly base?: ResolvedImage;
+  readonly mealkit?: ResolvedImage;
+  readonly others: ReadonlyMap<string, ResolvedImage>;
 }
 
 export function baseImageArg({ base }: Resolved): string {
@@ -40,38 +40,38 @@ export function baseImageArg({ base }: Resolved): string {
   return `${repository.kind === 'layout' ? LOCAL_BASE : formatRepository(repository)}@${base.digest}`;
 }
 
-export async function inputsOf(
+export async function collectInputs(
   resolved: Resolved,
-  run: Run,
+  run: BuildContext,
   contexts: Contexts,
 ): Promise<{ inputs: Inputs; reads: Record<string, string> }> {
-  const { job, ingredients, base, mealkit, others } = resolved;
+  const { job, spec, base, mealkit, others } = resolved;
   const { flavor, stage } = job;
   const inputs = new Map([['product', job.name]]);
   // A mealkit's digest already stands for the base.
   if (mealkit) inputs.set('mealkit', mealkit.digest);
   else inputs.set(job.parent ? 'parent' : 'base', base?.digest ?? 'scratch');
   for (const [name, { digest }] of others) inputs.set(`image ${name}`, digest);
-  for (const [name, { url, commit, version, patches }] of Object.entries(summarisePins(ingredients.pins))) {
+  for (const [name, { url, commit, version, patches }] of Object.entries(summarisePins(spec.pins))) {
     inputs.set(`source ${name}`, commit ?? version ?? '');
     inputs.set(
       `source-entry ${name}`,
-      digestOfJson([url, version, ingredients.pins.find((pin) => pin.name === name)?.mode]),
+      hashJson([url, version, spec.pins.find((pin) => pin.name === name)?.mode]),
     );
-    if (patches) inputs.set(`patches of ${name}`, digestOfJson(patches));
+    if (patches) inputs.set(`patches of ${name}`, hashJson(patches));
   }
-  for (const { name, as, release } of ingredients.pins) {
+  for (const { name, as, release } of spec.pins) {
     if (as !== name) inputs.set(`name of ${name}`, as);
     if (release) inputs.set(`release ${name}`, release);
   }
   // pins.json lists them in the flavor's order.
-  if (ingredients.pins.length > 1 && resolved.reach.paths.has('sources'))
-    inputs.set('order of sources', ingredients.pins.map(({ name }) => name).join(' '));
+  if (spec.pins.length > 1 && resolved.dependencies.paths.has('sources'))
+    inputs.set('order of sources', spec.pins.map(({ name }) => name).join(' '));
   // A step may do one thing with a secret and another without.
-  if ([...resolved.reach.stages.values()].flat().some((line) => /\btype=secret\b/i.test(line)))
+  if ([...resolved.dependencies.stages.values()].flat().some((line) => /\btype=secret\b/i.test(line)))
     for (const id of Object.keys(flavor.secrets)) inputs.set(`secret ${id}`, 'given');
   const period = flavor.refresh[stage ?? firstStage(flavor)];
-  if (period !== 'never') inputs.set('refresh', periodOf(period, run.date));
+  if (period !== 'never') inputs.set('refresh', formatPeriod(period, run.date));
   if (stage) for (const [name, value] of Object.entries(flavor.labels)) inputs.set(`label ${name}`, value);
   const compression = describeCompression(run.compression);
   if (stage && compression) inputs.set('compression', compression);
@@ -81,29 +81,29 @@ export async function inputsOf(
   return { inputs: Object.fromEntries(inputs), reads };
 }
 
-function addDockerfile(inputs: Map<string, string>, { job, reach }: Resolved): void {
+function addDockerfile(inputs: Map<string, string>, { job, dependencies }: Resolved): void {
   const { name, directives, text } = job.recipe.dockerfile;
-  for (const [stage, instructions] of reach.stages) {
+  for (const [stage, instructions] of dependencies.stages) {
     // Two stages may share a name.
     const key = `stage ${name} ${stageLabel(stage)}`;
-    inputs.set(key, digestOfJson([inputs.get(key), instructions]));
+    inputs.set(key, hashJson([inputs.get(key), instructions]));
   }
   const head = [
     stageLabel(job.target),
     directives.syntax,
     directives.escape,
-    reach.globalArgs,
-    reach.everything && text,
+    dependencies.globalArgs,
+    dependencies.everything && text,
   ];
-  inputs.set(`stage ${name} (head)`, digestOfJson(head));
+  inputs.set(`stage ${name} (head)`, hashJson(head));
 }
 
-function addArgs(inputs: Map<string, string>, resolved: Resolved, { context }: Run): void {
-  const { job, reach, ingredients } = resolved;
-  const globals = new Set(reach.globalArgs.map(([name]) => name));
+function addArgs(inputs: Map<string, string>, resolved: Resolved, { context }: BuildContext): void {
+  const { job, dependencies, spec } = resolved;
+  const globals = new Set(dependencies.globalArgs.map(([name]) => name));
   for (const [name, setting] of Object.entries(job.recipe.args)) {
-    if (!reach.stageArgs.has(name) && !globals.has(name) && !IMPLICIT_ARG.test(name)) continue;
-    const value = ingredients.args[name] ?? '';
+    if (!dependencies.stageArgs.has(name) && !globals.has(name) && !IMPLICIT_ARG.test(name)) continue;
+    const value = spec.args[name] ?? '';
     // A variable that repeats its default must give the same fingerprint as one that is not set.
     const isDefault = (): boolean =>
       value ===
@@ -112,21 +112,21 @@ function addArgs(inputs: Map<string, string>, resolved: Resolved, { context }: R
         mapValues(context.env, () => ''),
       );
     const mayBeSecret = (readsEnvironment(setting, context.env) && !isDefault()) || hideCredentials(value) !== value;
-    inputs.set(`arg ${name}`, mayBeSecret ? digestOf(`${name}=${value}`) : value);
+    inputs.set(`arg ${name}`, mayBeSecret ? hashContent(`${name}=${value}`) : value);
   }
-  if (reach.stageArgs.has('BASE_IMAGE')) inputs.set('arg BASE_IMAGE', baseImageArg(resolved));
+  if (dependencies.stageArgs.has('BASE_IMAGE')) inputs.set('arg BASE_IMAGE', baseImageArg(resolved));
 }
 
 async function addFiles(
   inputs: Map<string, string>,
-  { job, reach, others }: Resolved,
-  run: Run,
+  { job, dependencies, others }: Resolved,
+  run: BuildContext,
   contexts: Contexts,
 ): Promise<Record<string, string>> {
   const { flavor, recipe } = job;
   const { root, manifest } = run.project;
   const reads: Record<string, string> = {};
-  for (const [name, patterns] of reach.paths) {
+  for (const [name, patterns] of dependencies.paths) {
     const value =
       name === '' ? flavor.context : Object.hasOwn(flavor.contexts, name) ? flavor.contexts[name] : undefined;
     if (value === undefined || others.has(name)) continue;

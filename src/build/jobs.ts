@@ -7,9 +7,9 @@ import { firstStage, selectFlavors } from '../config/project/graph.js';
 import type { Flavor, Recipe } from '../config/project/project.js';
 import type { Workspace } from '../run/workspace.js';
 import { finalStage, findStage, type DockerfileStage } from '../config/dockerfile/dockerfile.js';
-import { reachOf } from './dockerfile/dependencies.js';
+import { findDependencies } from './dockerfile/dependencies.js';
 import type { Product } from '../catalog/staged-images.js';
-import { argsOf } from './build-args.js';
+import { expandArgs } from './build-args.js';
 import type { PlanOptions } from './options.js';
 
 /** One call of the builder: an image, or an artifact. */
@@ -65,7 +65,7 @@ export function selectJobs(workspace: Workspace, options: PlanOptions, rebased: 
     const needsMealkit = (): boolean =>
       'stage' in part
         ? part.stage === 'final'
-        : reachOf({ dockerfile, target, arch, args: argsOf(recipe, env), contexts: ['mealkit'] }).paths.has('mealkit');
+        : findDependencies({ dockerfile, target, arch, args: expandArgs(recipe, env), contexts: ['mealkit'] }).paths.has('mealkit');
     const above = rebased.has(flavor.name) ? undefined : flavor.parent;
     const parent = above && add(above, arch, { stage: firstStage(above) });
     const mealkit =
@@ -93,11 +93,11 @@ export function selectJobs(workspace: Workspace, options: PlanOptions, rebased: 
 }
 
 /** What has to be there before the job can start. A mealkit implies the parent. */
-export function prerequisiteOf({ mealkit, parent }: Job): Job | undefined {
+export function findPrerequisite({ mealkit, parent }: Job): Job | undefined {
   return mealkit ?? parent;
 }
 
-export function imageIdOf({ flavor, stage, arch }: Job): ImageId | undefined {
+export function toImageId({ flavor, stage, arch }: Job): ImageId | undefined {
   return stage && { flavor: flavor.name, stage, arch };
 }
 

@@ -6,7 +6,7 @@ import { connectEngine, type Engine } from '../adapters/docker/engine.js';
 import { loadImage, LOCAL_HOST } from '../adapters/docker/load.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, listPlatforms } from '../oci/image.js';
-import type { Outcome } from './execution.js';
+import type { BuildOutcome } from './execution.js';
 
 export interface LoadOptions {
   readonly image: string;
@@ -43,9 +43,9 @@ export async function loadReference(
 }
 
 /** Loads the last stage that was asked of each named flavor. */
-export async function loadOutcomes({ context }: Access, outcomes: readonly Outcome[]): Promise<Outcome[]> {
+export async function loadOutcomes({ context }: Access, outcomes: readonly BuildOutcome[]): Promise<BuildOutcome[]> {
   const builtOn = new Set(outcomes.map(({ job }) => job.stage && job.mealkit));
-  const results: Outcome[] = [];
+  const results: BuildOutcome[] = [];
   let engine: Promise<Engine> | undefined;
   for (const outcome of outcomes) {
     const { job, stored } = outcome;

@@ -36,7 +36,7 @@ export interface BuildOptions extends PlanOptions {
 export type PlanStatus = 'build' | 'reuse' | 'failed' | 'blocked';
 export type BuildStatus = 'built' | 'reused' | 'failed' | 'blocked';
 
-interface Outcome<Status> {
+interface JobResult<Status> {
   readonly status: Status;
   /** `repository@digest`, where there is something to name. */
   readonly ref?: string;
@@ -52,8 +52,8 @@ interface Outcome<Status> {
   readonly experimental?: true;
 }
 
-export type ImageResult<Status> = ImageId & Outcome<Status>;
-export type ArtifactResult<Status> = Omit<ImageId, 'stage'> & { readonly artifact: string } & Outcome<Status>;
+export type ImageResult<Status> = ImageId & JobResult<Status>;
+export type ArtifactResult<Status> = Omit<ImageId, 'stage'> & { readonly artifact: string } & JobResult<Status>;
 
 export interface FamilyResult<Status> {
   readonly date: string;

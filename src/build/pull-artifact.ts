@@ -7,8 +7,8 @@ import type { Workspace } from '../run/workspace.js';
 import { unpackFolder } from './artifact-files.js';
 import type { PlanOptions } from './options.js';
 import { makePlan } from './plan.js';
-import { refOf } from './results.js';
-import { startRun } from './build-context.js';
+import { formatStoredRef } from './results.js';
+import { openBuildContext } from './build-context.js';
 
 export interface PullOptions extends Omit<PlanOptions, 'flavors' | 'all' | 'stage' | 'force'> {
   readonly flavor: string;
@@ -39,7 +39,7 @@ export async function pullArtifacts(
     const hint = suggest(unknown ?? '', known) ?? 'List a stage under "artifacts" in its file.';
     throw usageError('unknown-artifact', `${flavor.name} has no artifact${unknown ? ` "${unknown}"` : 's'}`, { hint });
   }
-  const run = await startRun(workspace, { ...options, flavors: [flavor.name] });
+  const run = await openBuildContext(workspace, { ...options, flavors: [flavor.name] });
   const { jobs, settled } = await makePlan(run);
   const wanted = jobs.filter(({ job }) => job.artifact !== undefined && names.includes(job.artifact));
   if (wanted.length === 0)
@@ -65,7 +65,7 @@ export async function pullArtifacts(
       names.length > 1 ? artifact : '',
     );
     const files = await unpackFolder(stored.store, stored.root, folder, run.context.signal);
-    artifacts.push({ flavor: flavor.name, artifact, arch, ref: refOf(stored), files });
+    artifacts.push({ flavor: flavor.name, artifact, arch, ref: formatStoredRef(stored), files });
   }
   return { artifacts };
 }

@@ -1,22 +1,22 @@
 import pLimit from 'p-limit';
 import { imageName, type ImageId } from '../base/names/image.js';
-import { labelsOf, sizeOf } from '../oci/image.js';
-import { definitionsOf } from './fingerprint/definitions.js';
+import { imageLabels, imageSize } from '../oci/image.js';
+import { hashDefinitions } from './fingerprint/definitions.js';
 import { pinsIn } from '../catalog/labels.js';
 import { RecordWriter, type RecordDraft } from '../run/records/writer.js';
-import { imageIdOf, withDescendants, type Job } from './jobs.js';
+import { toImageId, withDescendants, type Job } from './jobs.js';
 import type { BuildStatus } from './options.js';
-import { refOf, type JobOutcome } from './results.js';
-import type { Run } from './build-context.js';
+import { formatStoredRef, type JobOutcome } from './results.js';
+import type { BuildContext } from './build-context.js';
 
 /** Keeps the records folder in step with a run. */
 export class Recorder {
-  readonly #run: Run;
+  readonly #run: BuildContext;
   readonly #writer: RecordWriter;
   readonly #wanted: ReadonlySet<string>;
   readonly #limit = pLimit(16);
 
-  constructor(run: Run, folder: string) {
+  constructor(run: BuildContext, folder: string) {
     this.#run = run;
     this.#writer = new RecordWriter(folder);
     this.#wanted = new Set([...run.jobs.map(({ name }) => name), ...(run.lock?.wanted ?? [])]);
@@ -26,28 +26,28 @@ export class Recorder {
   async markPending(jobs: readonly Job[]): Promise<void> {
     const images = withDescendants(
       this.#run,
-      jobs.flatMap((job) => imageIdOf(job) ?? []),
+      jobs.flatMap((job) => toImageId(job) ?? []),
     );
     await Promise.all(images.map((image) => this.#write(image, { status: 'pending', overrides: [] })));
   }
 
-  async record({ job, status, reason, assessment, stored, seconds }: JobOutcome<BuildStatus>): Promise<void> {
-    const id = imageIdOf(job);
+  async record({ job, status, reason, fingerprinted, stored, seconds }: JobOutcome<BuildStatus>): Promise<void> {
+    const id = toImageId(job);
     if (!id) return;
     const image = stored?.image;
     await this.#write(id, {
-      ...{ status, reason, seconds, fingerprint: assessment?.fingerprint },
-      overrides: [...(assessment?.overrides ?? [])],
+      ...{ status, reason, seconds, fingerprint: fingerprinted?.fingerprint },
+      overrides: [...(fingerprinted?.overrides ?? [])],
       ...(stored &&
         image && {
-          ref: refOf(stored, this.#run.project.home),
+          ref: formatStoredRef(stored, this.#run.project.home),
           digest: stored.root.descriptor.digest,
           manifestDigest: image.manifest.descriptor.digest,
-          size: sizeOf(image),
-          pins: pinsIn(labelsOf(image)) as RecordDraft['pins'],
-          base: assessment?.rootImage?.digest ?? 'scratch',
-          definitions: definitionsOf(job.flavor),
-          reads: assessment?.reads,
+          size: imageSize(image),
+          pins: pinsIn(imageLabels(image)) as RecordDraft['pins'],
+          base: fingerprinted?.rootImage?.digest ?? 'scratch',
+          definitions: hashDefinitions(job.flavor),
+          reads: fingerprinted?.reads,
         }),
     });
   }

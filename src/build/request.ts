@@ -6,36 +6,36 @@ import { projectPath } from '../config/project/recipes.js';
 import { readableStaging } from '../catalog/staging.js';
 import { writable } from '../run/workspace.js';
 import { summarisePins } from '../config/sources/pins.js';
-import type { Checkout } from '../config/tags/git-context.js';
+import type { GitContext } from '../config/tags/git-context.js';
 import { OCI_PREFIX, standardLabels } from '../config/tags/labels.js';
 import type { BuildRequest, CacheLocation } from '../adapters/docker/build-request.js';
-import { labelsOf } from '../oci/image.js';
+import { imageLabels } from '../oci/image.js';
 import type { Login } from '../oci/store.js';
 import { Label, originLabels, pinsIn } from '../catalog/labels.js';
-import { type Assessment } from './fingerprint-build.js';
+import { type FingerprintedBuild } from './fingerprint-build.js';
 import { LOCAL_BASE } from './build-args.js';
 import { mustConvertLayers } from './compression.js';
 import { baseImageArg } from './inputs.js';
-import { contextOf, type Foundation } from './external-images.js';
-import type { Run } from './build-context.js';
-import { secretsOf, sshOf, type BuildSettings } from './settings.js';
+import { formatImageContext, type ResolvedImage } from './external-images.js';
+import type { BuildContext } from './build-context.js';
+import { resolveSecrets, resolveSsh, type BuildSettings } from './settings.js';
 
 export interface RequestParts {
   readonly settings: BuildSettings;
-  readonly checkout: Checkout;
+  readonly checkout: GitContext;
   /** The folder of the named context `sources`. */
   readonly sources: string;
 }
 
 export async function buildRequest(
-  assessment: Assessment,
+  fingerprinted: FingerprintedBuild,
   { settings, checkout, sources }: RequestParts,
-  run: Run,
+  run: BuildContext,
 ): Promise<Omit<BuildRequest, 'output'>> {
-  const { job, ingredients, base, mealkit, others } = assessment;
+  const { job, spec, base, mealkit, others } = fingerprinted;
   const { flavor, recipe, arch } = job;
   const { project } = run;
-  const baseArg = baseImageArg(assessment);
+  const baseArg = baseImageArg(fingerprinted);
   const cacheAt = async (repository: RegistryRepository): Promise<CacheLocation> => ({
     name: formatReference({ repository, tag: `${flavor.name}-${job.product.stage}-${archSlug(arch)}-cache` }),
     plainHttp: await needsInsecure(repository, run),
@@ -48,33 +48,33 @@ export async function buildRequest(
     network: settings.network,
     compression: run.compression,
     convertLayers: mustConvertLayers(run.compression, base?.image, project),
-    noCache: (run.force && job.named) || assessment.inputs.refresh !== undefined,
-    args: { ...ingredients.args, BASE_IMAGE: baseArg },
-    labels: job.stage ? imageLabels(assessment, checkout, run) : {},
+    noCache: (run.force && job.named) || fingerprinted.inputs.refresh !== undefined,
+    args: { ...spec.args, BASE_IMAGE: baseArg },
+    labels: job.stage ? buildLabels(fingerprinted, checkout, run) : {},
     contexts: {
       ...mapValues(flavor.contexts, (value) => (isFolderContext(value) ? projectPath(project.root, value) : value)),
-      ...mapValues(Object.fromEntries(others), contextOf),
-      ...(base?.store.repository.kind === 'layout' ? { [baseArg]: contextOf(base) } : {}),
-      ...(mealkit ? { mealkit: contextOf(mealkit) } : {}),
+      ...mapValues(Object.fromEntries(others), formatImageContext),
+      ...(base?.store.repository.kind === 'layout' ? { [baseArg]: formatImageContext(base) } : {}),
+      ...(mealkit ? { mealkit: formatImageContext(mealkit) } : {}),
       sources,
     },
-    secrets: secretsOf(flavor, project),
-    ssh: sshOf(flavor, project),
+    secrets: resolveSecrets(flavor, project),
+    ssh: resolveSsh(flavor, project),
     cacheFrom: [ownCache, realCache].filter((cache) => cache !== undefined),
     cacheTo: ownCache,
   };
 }
 
 /** BuildKit speaks plain HTTP to a loopback registry by itself. */
-export async function needsInsecure({ host }: RegistryRepository, { hosts, stores }: Run): Promise<boolean> {
+export async function needsInsecure({ host }: RegistryRepository, { hosts, stores }: BuildContext): Promise<boolean> {
   return hosts[host]?.plainHttp === true && (await stores.isPlainHttp(host));
 }
 
 /** Fresh logins for the ECR registries that the builder will talk to. */
 export async function vendorLogins(
-  { base, others }: Assessment,
+  { base, others }: FingerprintedBuild,
   { cache }: BuildSettings,
-  run: Run,
+  run: BuildContext,
 ): Promise<Map<string, Login>> {
   const repositories = [
     cache,
@@ -91,27 +91,27 @@ export async function vendorLogins(
   return logins;
 }
 
-function imageLabels(
-  { job, ingredients, fingerprint, base, mealkit }: Assessment,
-  checkout: Checkout,
-  { date, time }: Run,
+function buildLabels(
+  { job, spec, fingerprint, base, mealkit }: FingerprintedBuild,
+  checkout: GitContext,
+  { date, time }: BuildContext,
 ): Record<string, string> {
-  const inherited = base?.image ? labelsOf(base.image) : {};
+  const inherited = base?.image ? imageLabels(base.image) : {};
   // A path on this machine means nothing elsewhere.
-  const nameOf = ({ store, name }: Foundation): string =>
+  const publicName = ({ store, name }: ResolvedImage): string =>
     store.repository.kind === 'layout' ? LOCAL_BASE : name.replace(/@.*/, '');
   return {
     ...standardLabels(checkout, time ?? `${date}T00:00:00Z`, date),
     [`${OCI_PREFIX}title`]: job.flavor.name,
-    [`${OCI_PREFIX}base.name`]: base ? nameOf(base) : '',
+    [`${OCI_PREFIX}base.name`]: base ? publicName(base) : '',
     [`${OCI_PREFIX}base.digest`]: base?.digest ?? '',
     ...job.flavor.labels,
     ...originLabels({
       ...{ flavor: job.flavor.name, stage: job.product.stage, fingerprint, date },
-      base: (job.flavor.parent && inherited[Label.base]) ?? (base ? `${nameOf(base)}@${base.digest}` : 'scratch'),
+      base: (job.flavor.parent && inherited[Label.base]) ?? (base ? `${publicName(base)}@${base.digest}` : 'scratch'),
       parent: base?.digest,
       mealkit: mealkit?.digest,
-      pins: { ...pinsIn(inherited), ...summarisePins(ingredients.pins) },
+      pins: { ...pinsIn(inherited), ...summarisePins(spec.pins) },
     }),
   };
 }

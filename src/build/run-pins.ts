@@ -2,14 +2,14 @@ import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { ImgbuildError, usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
-import { upstreamsOf, type Workspace } from '../run/workspace.js';
+import { openUpstreams, type Workspace } from '../run/workspace.js';
 import type { Move } from '../config/sources/manifest-edit.js';
 import type { Source } from '../config/sources/manifest.js';
 import { parseOverrides, type Override, type OverrideOptions } from '../config/sources/overrides.js';
 import { resolvePin, type RunPin } from '../run/pins/resolve.js';
-import { reachOf } from './dockerfile/dependencies.js';
+import { findDependencies } from './dockerfile/dependencies.js';
 import { unlockPin, type Lock } from '../run/lock.js';
-import { argsOf } from './build-args.js';
+import { expandArgs } from './build-args.js';
 import type { Job } from './jobs.js';
 
 /** Gives each source's pin for the whole run: the lock's, else the manifest's with the flags laid over it. */
@@ -25,9 +25,9 @@ export async function runPins(
 ): Promise<(source: Source) => Promise<RunPin>> {
   const used = unique(jobs.flatMap(({ flavor }) => flavor.sources));
   const overrides = parseOverrides(workspace.project.manifest, used, options, workspace.cwd);
-  const upstreams = upstreamsOf(workspace);
+  const upstreams = openUpstreams(workspace);
   const pins = new Map<Source, Promise<RunPin>>();
-  const pinOf = (source: Source): Promise<RunPin> => {
+  const pinFor = (source: Source): Promise<RunPin> => {
     const locked = lock?.pins[source.name];
     const pin =
       pins.get(source) ??
@@ -44,13 +44,13 @@ export async function runPins(
   }
   for (const [source, override] of overrides) checkIsUsed(source, override, jobs, workspace);
   for (const source of overrides.keys()) {
-    await pinOf(source).catch((error: unknown) => {
+    await pinFor(source).catch((error: unknown) => {
       throw error instanceof ImgbuildError && error.code === 'unknown-ref'
         ? usageError(error.code, error.message, { hint: error.hint })
         : error;
     });
   }
-  return pinOf;
+  return pinFor;
 }
 
 /** The source as the run's own bump left it. */
@@ -72,11 +72,11 @@ function checkIsUsed(source: Source, { patches }: Override, jobs: readonly Job[]
     throw usageError('unused-override', `none of the flavors being built uses the source ${source.name}`, { hint });
   }
   const readsPatches = ({ recipe, target, arch }: Job): boolean => {
-    const { paths } = reachOf({
+    const { paths } = findDependencies({
       dockerfile: recipe.dockerfile,
       target,
       arch,
-      args: argsOf(recipe, context.env),
+      args: expandArgs(recipe, context.env),
       contexts: ['sources'],
     });
     return [...(paths.get('sources') ?? [])].some((pattern) => {

@@ -9,11 +9,11 @@ import { suggest } from '../base/suggest.js';
 import { firstStage } from '../config/project/graph.js';
 import type { Flavor, Project } from '../config/project/project.js';
 import { projectPath } from '../config/project/recipes.js';
-import { repositoryOf } from '../config/project/targets.js';
+import { expandRepository } from '../config/project/targets.js';
 import { expand, type Setting } from '../config/project/variables.js';
-import { ingredientsOf } from './build-spec.js';
+import { resolveBuildSpec } from './build-spec.js';
 import type { Job } from './jobs.js';
-import type { Run } from './build-context.js';
+import type { BuildContext } from './build-context.js';
 
 const NETWORKS = ['default', 'host', 'none'];
 
@@ -26,16 +26,16 @@ export interface BuildSettings {
 }
 
 /** Checks all that the jobs will need from this machine, so that a mistake shows before the first of them starts. */
-export async function buildSettings(jobs: readonly Job[], run: Run): Promise<BuildSettings> {
+export async function buildSettings(jobs: readonly Job[], run: BuildContext): Promise<BuildSettings> {
   const { project, warn } = run;
   const { env } = run.context;
   const problems = new Problems();
   const { build, home } = project;
-  const valueOf = (setting: Setting | undefined): string | undefined => {
+  const expandSetting = (setting: Setting | undefined): string | undefined => {
     const value = setting && problems.attempt(() => expand(setting, env).trim());
     return value === '' ? undefined : value;
   };
-  const network = valueOf(build.network)?.toLowerCase();
+  const network = expandSetting(build.network)?.toLowerCase();
   if (network !== undefined && !NETWORKS.includes(network)) {
     problems.add({
       message: `unknown network "${network}"`,
@@ -43,7 +43,7 @@ export async function buildSettings(jobs: readonly Job[], run: Run): Promise<Bui
       location: build.network?.location,
     });
   }
-  const cache = problems.attempt(() => build.cache && repositoryOf(build.cache, { env, home }));
+  const cache = problems.attempt(() => build.cache && expandRepository(build.cache, { env, home }));
   if (cache?.kind === 'layout') {
     problems.add({
       message: 'the cache must be in a registry',
@@ -52,14 +52,14 @@ export async function buildSettings(jobs: readonly Job[], run: Run): Promise<Bui
     });
   }
   for (const flavor of new Set(jobs.map((job) => job.flavor))) {
-    for (const [id, secret] of Object.entries(secretsOf(flavor, project))) {
+    for (const [id, secret] of Object.entries(resolveSecrets(flavor, project))) {
       const isThere = secret.file === undefined ? env[secret.env ?? ''] !== undefined : await statIfExists(secret.file);
       if (isThere) continue;
       const message = `the secret ${id} is missing: ${secret.file ? `${secret.file} does not exist` : `${secret.env ?? ''} is not set`}`;
       problems.add({ message, hint: 'Supply it, if only empty.', location: flavor.locate('secrets', id) });
     }
   }
-  const builders = new Map(jobs.map(({ arch }) => [arch, valueOf(build.builders[arch])]));
+  const builders = new Map(jobs.map(({ arch }) => [arch, expandSetting(build.builders[arch])]));
   problems.throwIfAny();
   for (const job of jobs) {
     const { flavor, arch } = job;
@@ -76,20 +76,20 @@ export async function buildSettings(jobs: readonly Job[], run: Run): Promise<Bui
   };
 }
 
-async function willCompile(job: Job, run: Run): Promise<boolean> {
+async function willCompile(job: Job, run: BuildContext): Promise<boolean> {
   const { slowUnderEmulation } = job.flavor;
   if (typeof slowUnderEmulation === 'boolean') return slowUnderEmulation && job.stage === firstStage(job.flavor);
-  const { stages } = (await ingredientsOf(job, run)).reach();
+  const { stages } = (await resolveBuildSpec(job, run)).dependencies();
   return [...stages.keys()].some(({ name }) => slowUnderEmulation.stages.some((slow) => slow.toLowerCase() === name));
 }
 
-export function secretsOf({ secrets }: Flavor, project: Project): Flavor['secrets'] {
+export function resolveSecrets({ secrets }: Flavor, project: Project): Flavor['secrets'] {
   return Object.fromEntries(
     Object.entries(secrets).map(([id, { env, file }]) => [id, { env, file: file && userPath(file, project) }]),
   );
 }
 
-export function sshOf({ ssh }: Flavor, project: Project): string[] {
+export function resolveSsh({ ssh }: Flavor, project: Project): string[] {
   return ssh.map((entry) =>
     entry.replace(/(?<==).+/s, (files) =>
       files

@@ -4,9 +4,9 @@ import type { Stage } from '../base/names/image.js';
 import { isTag, parseReference, type Reference } from '../base/names/reference.js';
 import { runTime } from '../base/time.js';
 import type { Flavor } from '../config/project/project.js';
-import { checkoutForTags, rankTags, type FamilyTags, type TargetTags } from '../config/project/tagging.js';
+import { readGitContextForTags, rankTags, type FamilyTags, type TargetTags } from '../config/project/tagging.js';
 import { writable, type Workspace } from '../run/workspace.js';
-import { ageOf, type Age } from '../config/tags/order.js';
+import { parseReleaseOrder, type ReleaseOrder } from '../config/tags/order.js';
 import { Referrers } from '../oci/referrers.js';
 import type { Store } from '../oci/store.js';
 import type { Destination } from '../release/write/plan.js';
@@ -16,7 +16,7 @@ const LOOKUPS_AT_ONCE = 16;
 
 export interface FixedTag {
   readonly name: string;
-  readonly age: Age;
+  readonly age: ReleaseOrder;
 }
 
 /** Where one flavor and stage is released, and under which tags. */
@@ -76,7 +76,7 @@ export class Catalog {
     const { project, context } = this.#workspace;
     return rankTags(
       project,
-      { ...runTime(project.timezone, this.#date), checkout: await checkoutForTags(project, context) },
+      { ...runTime(project.timezone, this.#date), checkout: await readGitContextForTags(project, context) },
       mock,
     );
   }
@@ -84,7 +84,7 @@ export class Catalog {
 
 /** The shelf's fixed tags, newest first. */
 export async function fixedTagsOf({ store, released }: Shelf): Promise<FixedTag[]> {
-  const [pattern] = released[0]?.tags.flatMap(({ name, fixed }) => (fixed ? (ageOf(name) ?? []) : [])) ?? [];
+  const [pattern] = released[0]?.tags.flatMap(({ name, fixed }) => (fixed ? (parseReleaseOrder(name) ?? []) : [])) ?? [];
   return pattern ? releasesLike(pattern, await Referrers.of(store).tags()).toReversed() : [];
 }
 

@@ -6,7 +6,7 @@ import { readBlob } from '../oci/content.js';
 import type { Manifest } from '../oci/manifest.js';
 import { isObject, parseObject } from '../oci/parse-manifest.js';
 import type { Store } from '../oci/store.js';
-import { fingerprintOf, INPUTS_VERSION, type Inputs } from '../build/fingerprint/inputs.js';
+import { hashInputs, INPUTS_VERSION, type Inputs } from '../build/fingerprint/inputs.js';
 import { Label } from './labels.js';
 
 export const INPUTS_TYPE = 'application/vnd.imgbuild.inputs.v1+json';
@@ -50,7 +50,7 @@ export async function storeInputs(
   { inputs, seconds }: PastBuild,
   date: string,
 ): Promise<void> {
-  const fingerprint = fingerprintOf(inputs);
+  const fingerprint = hashInputs(inputs);
   // These are the very bytes that the fingerprint is the digest of.
   const file = await writeArtifactFile(
     store,

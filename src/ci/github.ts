@@ -8,7 +8,7 @@ import { selectFlavors } from '../config/project/graph.js';
 import type { Workspace } from '../run/workspace.js';
 import { manualWorkflow } from './manual.js';
 import { nightlyWorkflow } from './nightly.js';
-import { Parts } from './job-builder.js';
+import { JobBuilder } from './job-builder.js';
 
 const HEADER = '# Written by "imgbuild ci github". To change it, edit imgbuild.yaml or a flavor, and run that again.\n';
 /** GitHub starts no run from a larger file, and does not say so. */
@@ -32,7 +32,7 @@ export async function writeWorkflows(
   }
   selectFlavors(project);
   const top = await repositoryTop(project.root);
-  const parts = new Parts(project, relativeName(top, project.root));
+  const builder = new JobBuilder(project, relativeName(top, project.root));
   const warn = (message: string): void => context.emit({ type: 'warning', message });
   if (project.staging.kind === 'layout')
     warn('the workflow needs repositories.staging to be a registry, since runners share no disk');
@@ -43,7 +43,7 @@ export async function writeWorkflows(
   const drafts = [];
   for (const [name, compose] of Object.entries(WORKFLOWS)) {
     const file = path.join(top, '.github', 'workflows', name);
-    const text = HEADER + stringify(compose(parts), { lineWidth: 0, aliasDuplicateObjects: false });
+    const text = HEADER + stringify(compose(builder), { lineWidth: 0, aliasDuplicateObjects: false });
     if (Buffer.byteLength(text) > MAX_WORKFLOW_BYTES) {
       throw usageError('workflow-too-large', `${name} would be larger than the 500 KB that GitHub accepts`, {
         hint: 'Split the family between repositories, or call "imgbuild run" from a workflow of your own.',

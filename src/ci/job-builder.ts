@@ -48,7 +48,7 @@ export interface JobOutline {
 }
 
 /** The pieces that both workflows are made of. */
-export class Parts {
+export class JobBuilder {
   readonly project: Project;
   /** The project's folder within the repository. */
   readonly #folder: string;

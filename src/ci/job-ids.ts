@@ -1,4 +1,4 @@
-import { digestOf, shortDigest } from '../base/names/digest.js';
+import { hashContent, shortDigest } from '../base/names/digest.js';
 import type { ImageId } from '../base/names/image.js';
 
 export function buildJobId({ flavor, stage, arch }: ImageId): string {
@@ -10,8 +10,8 @@ export function testJobId(flavor: string, suite: string, arch: string): string {
 }
 
 /** GitHub takes under 100 letters, digits, `-` and `_`. A hash keeps apart the names that this would make alike. */
-export function jobId(...parts: string[]): string {
-  const plain = parts.join('_');
-  if (plain.length < 90 && parts.every((part) => /^[a-z0-9-]+$/.test(part))) return plain;
-  return `${plain.replace(/[^\w-]/g, '-').slice(0, 80)}_${shortDigest(digestOf(parts.join(' '))).slice(0, 6)}`;
+export function jobId(...builder: string[]): string {
+  const plain = builder.join('_');
+  if (plain.length < 90 && builder.every((part) => /^[a-z0-9-]+$/.test(part))) return plain;
+  return `${plain.replace(/[^\w-]/g, '-').slice(0, 80)}_${shortDigest(hashContent(builder.join(' '))).slice(0, 6)}`;
 }

@@ -1,7 +1,7 @@
 import { shellCommand } from '../base/shell.js';
 import type { Flavor } from '../config/project/project.js';
 import { jobId, testJobId } from './job-ids.js';
-import { download, expression, minutesFor, upload, whenTrue, type Parts, type Yaml } from './job-builder.js';
+import { download, expression, minutesFor, upload, whenTrue, type JobBuilder, type Yaml } from './job-builder.js';
 
 const IS_TRIAL = "inputs.ACTION == 'trial'";
 const RECORDS = '--records "$RUNNER_TEMP/run/records"';
@@ -12,8 +12,8 @@ const inputs = (...names: string[]): Yaml =>
   Object.fromEntries(names.map((name) => [name, expression(`inputs.${name}`)]));
 
 /** Verifies, promotes or rolls back a named image, or tries one flavor on another base or with other patches. */
-export function manualWorkflow(parts: Parts): Yaml {
-  const flavors = [...parts.project.flavors.values()];
+export function manualWorkflow(builder: JobBuilder): Yaml {
+  const flavors = [...builder.project.flavors.values()];
   const dispatch = {
     ACTION: {
       description: 'What to do',
@@ -34,25 +34,25 @@ export function manualWorkflow(parts: Parts): Yaml {
     'run-name': `${expression('inputs.ACTION')} ${expression('inputs.FLAVOR')} ${expression('inputs.IMAGE')}`,
     on: { workflow_dispatch: { inputs: dispatch } },
     permissions: {},
-    defaults: parts.defaults,
-    jobs: { ...releaseJobs(parts), ...Object.fromEntries(flavors.flatMap((flavor) => flavorJobs(parts, flavor))) },
+    defaults: builder.defaults,
+    jobs: { ...releaseJobs(builder), ...Object.fromEntries(flavors.flatMap((flavor) => flavorJobs(builder, flavor))) },
   };
 }
 
-function releaseJobs(parts: Parts): Yaml {
+function releaseJobs(builder: JobBuilder): Yaml {
   const env = {
     ...inputs('FLAVOR', 'IMAGE', 'REASON'),
     FORCE: whenTrue('inputs.FORCE'),
     MOVING: whenTrue('inputs.MOVING'),
   };
   const writer = (action: string, flags: string): Yaml =>
-    parts.job({
+    builder.job({
       ...{ name: action, if: `inputs.ACTION == '${action}'`, packages: 'write', exclusiveWhen: 'true' },
       steps: [{ name: action, env, run: `imgbuild ${action} "$FLAVOR" \${REASON:+"--reason=$REASON"} ${flags}` }],
     });
   return {
     // The tag is resolved once, so that every cell tests the same digest.
-    resolve: parts.job({
+    resolve: builder.job({
       ...{
         name: 'resolve the image',
         if: "inputs.ACTION == 'verify'",
@@ -74,16 +74,16 @@ function releaseJobs(parts: Parts): Yaml {
 }
 
 /** A trial builds in mock staging, and hands its records to the same jobs that verify a named image. */
-function flavorJobs(parts: Parts, flavor: Flavor): [string, Yaml][] {
+function flavorJobs(builder: JobBuilder, flavor: Flavor): [string, Yaml][] {
   const isChosen = `inputs.FLAVOR == '${flavor.name}'`;
   const trialId = (arch: string): string => jobId('trial', flavor.name, arch);
   const trials = flavor.arch.map((arch): [string, Yaml] => {
     const command = shellCommand(['imgbuild', 'flavor', flavor.name, '--arch', arch, '--mock', '--verbose']);
     const run = `${command} "--base-image=$BASE_IMAGE" "--patches=$PATCHES" ${RECORDS}`;
-    const job = parts.job({
+    const job = builder.job({
       name: `trial ${flavor.name} ${arch}`,
       if: `${IS_TRIAL} && ${isChosen}`,
-      runsOn: parts.runnerFor(flavor, arch, flavor.runner),
+      runsOn: builder.runnerFor(flavor, arch, flavor.runner),
       packages: 'write',
       extra: { 'timeout-minutes': minutesFor(flavor.timeout && 2 * flavor.timeout) },
       steps: [{ name: 'Build', env: inputs('BASE_IMAGE', 'PATCHES'), run }, upload(trialId(arch), 'run')],
@@ -103,7 +103,7 @@ function flavorJobs(parts: Parts, flavor: Flavor): [string, Yaml][] {
         if: `!cancelled() && ${isChosen} && contains(needs.*.result, 'success')`,
         steps: [{ if: expression(IS_TRIAL), ...download(trialId(arch)) }],
       };
-      return [testJobId(flavor.name, suite.name, arch), parts.suiteJob(flavor, suite, arch, outline, flags, env)];
+      return [testJobId(flavor.name, suite.name, arch), builder.suiteJob(flavor, suite, arch, outline, flags, env)];
     }),
   );
   return [...trials, ...tests];

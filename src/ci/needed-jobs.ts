@@ -3,8 +3,8 @@ import { findFlavor } from '../config/project/graph.js';
 import type { Workspace } from '../run/workspace.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage } from '../oci/image.js';
-import { definitionOf } from '../catalog/verdicts/definition.js';
-import { standingOf } from '../catalog/verdicts/suite-status.js';
+import { hashSuiteDefinition } from '../catalog/verdicts/definition.js';
+import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
 import { verdictsOn } from '../catalog/verdicts/subjects.js';
 import type { FamilyResult, ImageResult, PlanStatus } from '../build/options.js';
 import { reasonToSkip } from '../verify/selection.js';
@@ -34,7 +34,7 @@ async function neededTests(workspace: Workspace, { flavor, arch, ref }: ImageRes
   const verdicts = image ? await verdictsOn(workspace, image) : [];
   const needed: string[] = [];
   for (const suite of suites) {
-    const hasPassed = standingOf(suite, await definitionOf(suite, project), verdicts).passed;
+    const hasPassed = judgeSuiteStatus(suite, await hashSuiteDefinition(suite, project), verdicts).passed;
     if (!hasPassed && (await reasonToSkip(suite, workspace, { flavor })) === undefined)
       needed.push(testJobId(flavor, suite.name, arch));
   }

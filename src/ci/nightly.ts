@@ -4,7 +4,7 @@ import { shellCommand } from '../base/shell.js';
 import { firstStage, lineage } from '../config/project/graph.js';
 import type { Flavor } from '../config/project/project.js';
 import { buildJobId, jobId, testJobId } from './job-ids.js';
-import { download, expression, literal, minutesFor, upload, whenTrue, type Parts, type Yaml } from './job-builder.js';
+import { download, expression, literal, minutesFor, upload, whenTrue, type JobBuilder, type Yaml } from './job-builder.js';
 
 const DEFAULT_SCHEDULE = '30 9 * * *';
 const IS_FORK =
@@ -28,10 +28,10 @@ const INPUTS = {
   SOURCE_OVERRIDES: { description: 'NAME=URL#REF, with commas between several', type: 'string', default: '' },
 };
 
-export function nightlyWorkflow(parts: Parts): Yaml {
-  const { flavors, ci } = parts.project;
+export function nightlyWorkflow(builder: JobBuilder): Yaml {
+  const { flavors, ci } = builder.project;
   const work = Object.fromEntries(
-    [...flavors.values()].flatMap((flavor) => flavor.arch.flatMap((arch) => flavorJobs(parts, flavor, arch))),
+    [...flavors.values()].flatMap((flavor) => flavor.arch.flatMap((arch) => flavorJobs(builder, flavor, arch))),
   );
   const archs = unique([...flavors.values()].flatMap(({ arch }) => arch));
   return {
@@ -46,24 +46,24 @@ export function nightlyWorkflow(parts: Parts): Yaml {
       group: `imgbuild-${expression('github.event.pull_request.number || github.run_id')}`,
       'cancel-in-progress': expression("github.event_name == 'pull_request'"),
     },
-    defaults: parts.defaults,
+    defaults: builder.defaults,
     jobs: {
-      plan: planJob(parts),
+      plan: planJob(builder),
       ...work,
-      ...closingJobs(parts, Object.keys(work)),
-      alert: alertJob(parts),
-      ...Object.fromEntries(archs.map((arch) => forkJob(parts, arch))),
+      ...closingJobs(builder, Object.keys(work)),
+      alert: alertJob(builder),
+      ...Object.fromEntries(archs.map((arch) => forkJob(builder, arch))),
     },
   };
 }
 
 /** A suite's `when.paths` needs the commit that a pull request starts from. */
-function checkoutForPaths({ project }: Parts): Yaml {
+function checkoutForPaths({ project }: JobBuilder): Yaml {
   const usesPaths = [...project.flavors.values()].some(({ tests }) => tests.some(({ when }) => when?.paths));
   return usesPaths ? { 'fetch-depth': 0 } : {};
 }
 
-function planJob(parts: Parts): Yaml {
+function planJob(builder: JobBuilder): Yaml {
   const env = {
     ...{
       PUBLISH: whenTrue(IS_REAL),
@@ -76,8 +76,8 @@ function planJob(parts: Parts): Yaml {
     'imgbuild ci plan --out "$RUNNER_TEMP/run" ${PUBLISH:+--publish} ${BUMP:+--bump} ${LAND:+--land}',
     '"--cuda-image=$CUDA_IMAGE" "--source-overrides=$SOURCE_OVERRIDES"',
   ].join(' ');
-  return parts.job({
-    ...{ name: 'plan', packages: 'read', checkout: checkoutForPaths(parts) },
+  return builder.job({
+    ...{ name: 'plan', packages: 'read', checkout: checkoutForPaths(builder) },
     if: `github.event_name != 'pull_request' || !(github.event.pull_request.draft || ${IS_FORK})`,
     extra: { outputs: { jobs: expression('steps.plan.outputs.jobs') } },
     steps: [{ name: 'Plan', id: 'plan', env, run }, upload('run-plan', 'run')],
@@ -85,18 +85,18 @@ function planJob(parts: Parts): Yaml {
 }
 
 /** A job waits for the jobs of all that it is built on. Those that were reused are skipped, and count as done. */
-function flavorJobs(parts: Parts, flavor: Flavor, arch: string): [string, Yaml][] {
-  const idOf = ({ name }: Flavor, stage: ImageId['stage']): string => buildJobId({ flavor: name, stage, arch });
+function flavorJobs(builder: JobBuilder, flavor: Flavor, arch: string): [string, Yaml][] {
+  const jobIdFor = ({ name }: Flavor, stage: ImageId['stage']): string => buildJobId({ flavor: name, stage, arch });
   const ancestors = lineage(flavor)
     .slice(0, -1)
-    .map((ancestor) => idOf(ancestor, firstStage(ancestor)));
-  const own = flavor.stages.map((stage) => idOf(flavor, stage));
+    .map((ancestor) => jobIdFor(ancestor, firstStage(ancestor)));
+  const own = flavor.stages.map((stage) => jobIdFor(flavor, stage));
   const gate = (id: string, needs: readonly string[]): { needs: string[]; if: string } => ({
     needs: ['plan', ...needs],
     if: `${AFTER_PLAN} && !contains(needs.*.result, 'failure') && !contains(needs.*.result, 'cancelled') && contains(fromJSON(needs.plan.outputs.jobs), '${id}')`,
   });
   const builds = flavor.stages.map((stage, index): [string, Yaml] => {
-    const id = idOf(flavor, stage);
+    const id = jobIdFor(flavor, stage);
     const command = shellCommand([
       'imgbuild',
       'flavor',
@@ -113,27 +113,27 @@ function flavorJobs(parts: Parts, flavor: Flavor, arch: string): [string, Yaml][
     ];
     const outline = {
       name: `build ${flavor.name} ${stage} ${arch}`,
-      runsOn: parts.runnerFor(flavor, arch, flavor.runner),
+      runsOn: builder.runnerFor(flavor, arch, flavor.runner),
       extra: { 'timeout-minutes': minutesFor(flavor.timeout), 'continue-on-error': flavor.experimental || undefined },
     };
     return [
       id,
-      parts.job({ ...outline, ...gate(id, [...ancestors, ...own.slice(0, index)]), packages: 'write', steps }),
+      builder.job({ ...outline, ...gate(id, [...ancestors, ...own.slice(0, index)]), packages: 'write', steps }),
     ];
   });
   const tests = flavor.tests
     .filter((suite) => suite.arch.includes(arch))
     .map((suite): [string, Yaml] => {
       const id = testJobId(flavor.name, suite.name, arch);
-      const outline = { ...gate(id, [...ancestors, ...own]), steps: [download(`run-{plan,${idOf(flavor, 'final')}}`)] };
-      return [id, parts.suiteJob(flavor, suite, arch, outline, `${LOCK} ${RECORDS}`)];
+      const outline = { ...gate(id, [...ancestors, ...own]), steps: [download(`run-{plan,${jobIdFor(flavor, 'final')}}`)] };
+      return [id, builder.suiteJob(flavor, suite, arch, outline, `${LOCK} ${RECORDS}`)];
     });
   return [...builds, ...tests];
 }
 
 /** These run however the builds and tests went. */
-function closingJobs(parts: Parts, work: readonly string[]): Yaml {
-  const { ci, retention } = parts.project;
+function closingJobs(builder: JobBuilder, work: readonly string[]): Yaml {
+  const { ci, retention } = builder.project;
   const needs = ['plan', ...work];
   const token = { GITHUB_TOKEN: expression('github.token') };
   const env = { PUBLISH: whenTrue(IS_REAL) };
@@ -146,7 +146,7 @@ function closingJobs(parts: Parts, work: readonly string[]): Yaml {
   };
   const prunes = Object.values(retention).some((value: unknown) => value !== undefined);
   return {
-    publish: parts.job({
+    publish: builder.job({
       ...{ name: 'publish and promote', needs, if: AFTER_PLAN, packages: 'write', exclusiveWhen: IS_REAL },
       steps: [
         download('run-*'),
@@ -154,12 +154,12 @@ function closingJobs(parts: Parts, work: readonly string[]): Yaml {
         ...(prunes ? [prune] : []),
       ],
     }),
-    land: parts.job({
+    land: builder.job({
       ...{ name: 'land the pins', needs, if: `${AFTER_PLAN} && (${IS_REAL}) && (${LANDS})`, packages: 'read' },
       ...{ permissions: { contents: 'write', 'pull-requests': 'write' }, checkout: { 'persist-credentials': true } },
       steps: [download('run-*'), { name: 'Land', env: token, run: `imgbuild bump --land ${LOCK} ${RECORDS}` }],
     }),
-    report: parts.job({
+    report: builder.job({
       ...{
         name: 'report',
         needs: [...needs, 'publish', 'land'],
@@ -192,8 +192,8 @@ function closingJobs(parts: Parts, work: readonly string[]): Yaml {
 }
 
 /** A night that ends without a report must not pass unseen. */
-function alertJob(parts: Parts): Yaml {
-  return parts.job({
+function alertJob(builder: JobBuilder): Yaml {
+  return builder.job({
     name: 'alert',
     needs: ['plan', 'report'],
     if: "!cancelled() && github.event_name == 'schedule' && !needs.report.outputs.outcome",
@@ -203,9 +203,9 @@ function alertJob(parts: Parts): Yaml {
 }
 
 /** A fork can push nowhere, so one runner an architecture does it all. */
-function forkJob(parts: Parts, arch: string): [string, Yaml] {
-  const flavors = [...parts.project.flavors.values()].filter((flavor) => flavor.arch.includes(arch));
-  const builder = flavors.find(({ runner }) => runner === undefined) ?? flavors[0];
+function forkJob(builder: JobBuilder, arch: string): [string, Yaml] {
+  const flavors = [...builder.project.flavors.values()].filter((flavor) => flavor.arch.includes(arch));
+  const first = flavors.find(({ runner }) => runner === undefined) ?? flavors[0];
   const run = shellCommand([
     'imgbuild',
     'run',
@@ -219,11 +219,11 @@ function forkJob(parts: Parts, arch: string): [string, Yaml] {
   const outline = {
     name: `fork ${arch}`,
     if: `${IS_READY_PULL} && (${IS_FORK})`,
-    runsOn: builder && parts.runnerFor(builder, arch, parts.project.ci.runners?.fork ?? builder.runner),
-    checkout: checkoutForPaths(parts),
+    runsOn: first && builder.runnerFor(first, arch, builder.project.ci.runners?.fork ?? first.runner),
+    checkout: checkoutForPaths(builder),
   };
   return [
     jobId('fork', arch),
-    parts.job({ ...outline, packages: 'read', isUntrusted: true, steps: [{ name: 'Build and test', run }] }),
+    builder.job({ ...outline, packages: 'read', isUntrusted: true, steps: [{ name: 'Build and test', run }] }),
   ];
 }

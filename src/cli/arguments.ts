@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { ARCHITECTURES, archOf } from '../base/names/platform.js';
+import { ARCHITECTURES, toArch } from '../base/names/platform.js';
 
 /**
  * A list flag takes every word up to the next flag, and so would swallow the flavor in `--arch amd64 jax`.
@@ -39,5 +39,5 @@ function isValue(word: string | undefined): word is string {
 
 function isArchList(word: string | undefined): boolean {
   const [architecture = '', variant] = (word ?? '').replace(/^linux\/|[\s,].*/gi, '').split('/');
-  return ARCHITECTURES.includes(archOf({ architecture, variant }));
+  return ARCHITECTURES.includes(toArch({ architecture, variant }));
 }

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { markdownTable } from '../base/markdown.js';
 import { formatBytes, formatSeconds } from '../base/text.js';
 import type { FamilyResult } from '../index.js';
-import { archOption, dateOption, lockOption, mockOption, repeated, wholeNumber, type Reply } from './command.js';
+import { archOption, dateOption, lockOption, mockOption, repeated, wholeNumber, type CommandReply } from './command.js';
 import { brief, table, tally } from './table.js';
 
 /** The flags that decide a build's inputs. */
@@ -29,7 +29,7 @@ export function withBuildFlags(command: Command): Command {
     .option('--records <dir>', 'where the records go (default: .imgbuild/records)');
 }
 
-export function familyReply(title: string, result: FamilyResult<string>): Reply {
+export function familyReply(title: string, result: FamilyResult<string>): CommandReply {
   const all = [...result.images, ...result.artifacts];
   const head = ['flavor', 'stage', 'arch', 'status', 'time', 'size', 'digest', 'loaded as', 'reason'];
   const rows = all.map((each) => [

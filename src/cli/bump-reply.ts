@@ -1,10 +1,10 @@
 import { markdownTable, markdownText } from '../base/markdown.js';
 import type { BumpResult } from '../index.js';
 import type { Landing } from '../sources/land.js';
-import type { Reply } from './command.js';
+import type { CommandReply } from './command.js';
 import { table, tally } from './table.js';
 
-export function bumpReply(result: BumpResult): Reply {
+export function bumpReply(result: BumpResult): CommandReply {
   const { sources, dryRun, landing, outcome } = result;
   const head = ['source', 'status', 'old', 'new', 'patches', 'compare', 'reason'];
   const rows = sources.map(({ name, status, from, to, patches, compare, reason }) => [

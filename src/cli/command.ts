@@ -3,7 +3,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { CommonOptions } from '../index.js';
 
 /** What a command leaves to be shown. */
-export interface Reply {
+export interface CommandReply {
   readonly json: unknown;
   readonly text: string;
   /** Default: done. */
@@ -14,7 +14,7 @@ export interface Reply {
 }
 
 /** Does a command's work, shows its progress and reply, and sets the exit code. */
-export type Perform = (work: (common: CommonOptions) => Promise<Reply>) => Promise<void>;
+export type Perform = (work: (common: CommonOptions) => Promise<CommandReply>) => Promise<void>;
 
 export type Register = (program: Command, perform: Perform) => void;
 

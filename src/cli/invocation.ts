@@ -3,7 +3,7 @@ import { describeError, describeProblem, failure, ImgbuildError, systemCode } fr
 import { hideCredentials } from '../base/names/url.js';
 import { printable } from '../base/text.js';
 import { defuse, isActions, writeJobSummary, writeStepOutputs } from '../adapters/github/step-files.js';
-import type { Perform, Reply } from './command.js';
+import type { Perform, CommandReply } from './command.js';
 import { Progress } from './progress.js';
 
 const EXIT_CODES = { done: 0, failed: 1, usage: 2, refused: 3 };
@@ -55,7 +55,7 @@ export class Invocation {
     );
   };
 
-  async #print({ json, text, outputs, summary }: Reply): Promise<void> {
+  async #print({ json, text, outputs, summary }: CommandReply): Promise<void> {
     const { env } = process;
     if (this.#flags.json) printJson(json);
     else if (text) process.stdout.write(`${isActions(env) ? defuse(printable(text)) : printable(text)}\n`);

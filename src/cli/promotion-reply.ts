@@ -1,15 +1,15 @@
 import { markdownText } from '../base/markdown.js';
 import type { TransitionResult } from '../index.js';
-import type { Point } from '../catalog/history/entry.js';
-import type { Reply } from './command.js';
+import type { HistoryPoint } from '../catalog/history/entry.js';
+import type { CommandReply } from './command.js';
 import { releaseReply } from './release-reply.js';
 import { brief } from './table.js';
 
-export function describePoint(point: Point | undefined): string {
+export function describePoint(point: HistoryPoint | undefined): string {
   return point ? `${point.tag ?? ''} ${brief(point.digest)}`.trim() : 'nothing';
 }
 
-export function transitionReply(title: string, result: TransitionResult): Reply {
+export function promotionReply(title: string, result: TransitionResult): CommandReply {
   const { flavor, from, to, refusals, images, outcome } = result;
   if (images.length === 0) {
     const text = `${flavor}: refused, and no tag was moved: ${refusals.map(({ message }) => message).join('; ')}`;

@@ -1,10 +1,10 @@
 import { markdownTable } from '../base/markdown.js';
 import { formatBytes } from '../base/text.js';
 import type { PublishedImage, PublishResult } from '../index.js';
-import type { Reply } from './command.js';
+import type { CommandReply } from './command.js';
 import { brief, nearby, table, tally } from './table.js';
 
-export function releaseReply(result: PublishResult, title = 'Publish'): Reply {
+export function releaseReply(result: PublishResult, title = 'Publish'): CommandReply {
   const { images, dryRun, outcome } = result;
   const [head, rows] = dryRun
     ? [['flavor', 'stage', 'tag', 'action', 'old', 'new', 'to move', 'reason'], images.flatMap(plannedRows)]

@@ -1,10 +1,10 @@
 import { markdownTable } from '../base/markdown.js';
 import { formatSeconds } from '../base/text.js';
 import type { VerifyResult } from '../index.js';
-import type { Reply } from './command.js';
+import type { CommandReply } from './command.js';
 import { brief, table, tally } from './table.js';
 
-export function verifyReply(result: VerifyResult): Reply {
+export function verifyReply(result: VerifyResult): CommandReply {
   const head = ['flavor', 'suite', 'arch', 'cell', 'status', 'tests', 'time', 'image', 'reason'];
   const rows = result.results.map(
     ({ flavor, suite, arch, cell, status, counts, seconds, image, reason, flaky, reused, required }) => {

@@ -1,14 +1,14 @@
 import { allFinished, mapValues } from '../base/collections.js';
 import { describeError, ImgbuildError, usageError } from '../base/errors.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
-import { archOf, formatPlatform, parseArch } from '../base/names/platform.js';
+import { toArch, formatPlatform, parseArch } from '../base/names/platform.js';
 import { formatReference, tagOrDigest } from '../base/names/reference.js';
 import { Once } from '../base/once.js';
 import type { Access } from '../run/workspace.js';
 import { COMMIT } from '../config/sources/manifest.js';
 import { Upstreams } from '../run/pins/upstreams.js';
 import type { Commit } from '../adapters/git/history.js';
-import { labelsOf, readImageTree, type PlatformImage } from '../oci/image.js';
+import { imageLabels, readImageTree, type PlatformImage } from '../oci/image.js';
 import { pinsIn, type Pins } from '../catalog/labels.js';
 import { Checkouts } from './checkouts.js';
 import { comparePlatform, type PlatformDiff, type SourceChange } from './differences.js';
@@ -39,7 +39,7 @@ export async function diffImages(access: Access, options: DiffOptions): Promise<
   const read = async (name: string): Promise<{ ref: string; images: Map<string, PlatformImage> }> => {
     const reference = await imageNamed(access, name);
     const { root, images } = await readImageTree(access.stores.open(reference.repository), tagOrDigest(reference));
-    const wanted = images.filter(({ platform }) => archs?.includes(archOf(platform)) ?? true);
+    const wanted = images.filter(({ platform }) => archs?.includes(toArch(platform)) ?? true);
     if (wanted.length === 0)
       throw usageError('platform-missing', `${name} has no image${archs ? ` for ${archs.join(', ')}` : ''}`);
     const ref = formatReference({ repository: reference.repository, digest: root.descriptor.digest });
@@ -47,19 +47,19 @@ export async function diffImages(access: Access, options: DiffOptions): Promise<
   };
   const [before, after] = await Promise.all([read(options.from), read(options.to)]);
   const checkouts = new Checkouts(options.repoDirs ?? []);
-  const sideOf = async (image: PlatformImage): Promise<{ image: PlatformImage; pins: Pins }> => {
+  const readSide = async (image: PlatformImage): Promise<{ image: PlatformImage; pins: Pins }> => {
     const found = await checkouts.of(image);
     const absent =
       options.repoDirs?.filter((folder) => !(folder.replace(/\/*$/, '').replace(/.*\//, '') in found)) ?? [];
     for (const folder of absent)
       access.context.emit({ type: 'warning', message: `${folder} is no git checkout in ${image.entry.digest}` });
-    const labelled = pinsIn(labelsOf(image));
+    const labelled = pinsIn(imageLabels(image));
     return { image, pins: { ...labelled, ...mapValues(found, (pin, name) => ({ ...labelled[name], ...pin })) } };
   };
   const platforms: PlatformDiff[] = [];
   for (const [platform, image] of after.images) {
     const earlier = before.images.get(platform);
-    if (earlier) platforms.push(comparePlatform(await sideOf(earlier), await sideOf(image)));
+    if (earlier) platforms.push(comparePlatform(await readSide(earlier), await readSide(image)));
   }
   return {
     from: before.ref,

@@ -6,7 +6,7 @@ import { looksSecret } from '../base/redact.js';
 import { compareText } from '../base/text.js';
 import type { PinSummary } from '../config/sources/pins.js';
 import type { Commit } from '../adapters/git/history.js';
-import { labelsOf, layerSteps, sizeOf, type PlatformImage } from '../oci/image.js';
+import { imageLabels, layerSteps, imageSize, type PlatformImage } from '../oci/image.js';
 import { Label, type Pins } from '../catalog/labels.js';
 
 /** A side that is absent was added or removed. */
@@ -55,10 +55,10 @@ export function comparePlatform(before: Side, after: Side): PlatformDiff {
   const across = (valuesOf: (side: Side) => Record<string, string | undefined>): Change[] =>
     changes(valuesOf(before), valuesOf(after));
   const eachPin =
-    (entriesOf: (name: string, pin: PinSummary) => [string, string | undefined][]) =>
+    (splitEntries: (name: string, pin: PinSummary) => [string, string | undefined][]) =>
     ({ pins }: Side) =>
-      Object.fromEntries(Object.entries(pins).flatMap(([name, pin]) => entriesOf(name, pin)));
-  const [base] = across(({ image }) => ({ base: baseOf(image) })).filter(
+      Object.fromEntries(Object.entries(pins).flatMap(([name, pin]) => splitEntries(name, pin)));
+  const [base] = across(({ image }) => ({ base: describeBase(image) })).filter(
     ({ from, to }) => from?.replace(/.*@/, '') !== to?.replace(/.*@/, ''),
   );
   const [removed, added] = [layersOnlyIn(before.image, after.image), layersOnlyIn(after.image, before.image)];
@@ -82,7 +82,7 @@ export function comparePlatform(before: Side, after: Side): PlatformDiff {
       ),
     ).map(withoutSecrets),
     layers: { shared: (after.image.manifest.body.layers?.length ?? 0) - added.length, removed, added },
-    size: { from: sizeOf(before.image), to: sizeOf(after.image) },
+    size: { from: imageSize(before.image), to: imageSize(after.image) },
   };
 }
 
@@ -98,12 +98,12 @@ function withoutSecrets({ name, from, to }: Change): Change {
   return { name, from: shown(from), to: shown(to) };
 }
 
-function baseOf(image: PlatformImage): string | undefined {
+function describeBase(image: PlatformImage): string | undefined {
   const {
     [Label.base]: own,
     'org.opencontainers.image.base.name': name,
     'org.opencontainers.image.base.digest': digest,
-  } = labelsOf(image);
+  } = imageLabels(image);
   return own ?? ([name, digest].filter(Boolean).join('@') || undefined);
 }
 

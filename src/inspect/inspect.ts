@@ -3,7 +3,7 @@ import { formatPlatform } from '../base/names/platform.js';
 import { formatReference, tagOrDigest } from '../base/names/reference.js';
 import type { Access } from '../run/workspace.js';
 import { findAttachments } from '../oci/attachments.js';
-import { labelsOf, readImageTree, sizeOf } from '../oci/image.js';
+import { imageLabels, readImageTree, imageSize } from '../oci/image.js';
 import { Label, pinsIn, type Labels, type Pins } from '../catalog/labels.js';
 import { imageNamed } from './image-name.js';
 
@@ -53,12 +53,12 @@ export async function inspectImage(
     artifactType: root.body.artifactType,
     annotations: root.body.annotations,
     images: images.map((each) => {
-      const labels = labelsOf(each);
+      const labels = imageLabels(each);
       return {
         platform: formatPlatform(each.platform),
         digest: each.entry.digest,
         mediaType: each.entry.mediaType,
-        size: sizeOf(each),
+        size: imageSize(each),
         layers: each.manifest.body.layers?.length ?? 0,
         attestations: each.attestations.length,
         created: each.config.created,

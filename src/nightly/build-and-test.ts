@@ -4,14 +4,14 @@ import { describeError, ImgbuildError } from '../base/errors.js';
 import { findFlavor, selectFlavors } from '../config/project/graph.js';
 import { afresh, type Workspace } from '../run/workspace.js';
 import type { Lock } from '../run/lock.js';
-import { definitionOf } from '../catalog/verdicts/definition.js';
+import { hashSuiteDefinition } from '../catalog/verdicts/definition.js';
 import { buildFamily } from '../build/build.js';
 import type { ImageResult } from '../build/options.js';
 import { readBaselineFiles } from '../verify/baseline.js';
 import type { VerifyOptions, VerifyResult } from '../verify/options.js';
 import { verifyFlavor } from '../verify/verify.js';
 import type { RunOptions, RunResult, StepName } from './options.js';
-import { selectionOf } from './start.js';
+import { toSelection } from './start.js';
 
 /** Each final image is tested as soon as it is there, by its digest, one at a time. */
 export async function buildAndTest(
@@ -27,7 +27,7 @@ export async function buildAndTest(
     : [];
   // A mistake in a suite must show now, and not after hours of building.
   for (const suite of tested.flatMap(({ tests }) => tests)) {
-    await definitionOf(suite, project);
+    await hashSuiteDefinition(suite, project);
     await readBaselineFiles(suite, project.root);
   }
 
@@ -50,7 +50,7 @@ export async function buildAndTest(
   }
   const building = steps.has('build')
     ? afresh(workspace, (own) =>
-        buildFamily(own, { ...selectionOf(options), lock: options.lock, records, jobs, onImage }),
+        buildFamily(own, { ...toSelection(options), lock: options.lock, records, jobs, onImage }),
       )
     : undefined;
   // Nothing may still be running when a failure is reported.

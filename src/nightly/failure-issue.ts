@@ -6,9 +6,9 @@ import { findFlavor } from '../config/project/graph.js';
 import { recordsFolder, type Workspace } from '../run/workspace.js';
 import { Github } from '../adapters/github/api.js';
 import { fileIssue, type Thread } from '../adapters/github/threads.js';
-import { runUrlOf } from '../adapters/github/workflow-run.js';
+import { formatRunUrl } from '../adapters/github/workflow-run.js';
 import type { Lock } from '../run/lock.js';
-import { readRecords, standingRecords } from '../run/records/read.js';
+import { readRecords, latestRecords } from '../run/records/read.js';
 import type { BuildRecord } from '../run/records/record.js';
 import { Catalog, verifiedDigest } from '../catalog/releases.js';
 import { describeSource } from '../sources/land.js';
@@ -29,7 +29,7 @@ export async function fileFailure(
   const { troubles } = await checkRun(workspace, [], folder, lock);
   const all = (await readRecords(recordsFolder(workspace, folder))).filter(({ run }) => run.id === lock.run.id);
   const finals = groupBy(
-    [...standingRecords(all, false).values()].filter(({ stage }) => stage === 'final'),
+    [...latestRecords(all, false).values()].filter(({ stage }) => stage === 'final'),
     ({ flavor }) => flavor,
   );
   const failing = unique(troubles.filter((line) => line.endsWith(' failed')).map((line) => line.replace(/ .*/, '')));
@@ -41,7 +41,7 @@ export async function fileFailure(
       .slice(0, MOST_LISTED)
       .map((line) => `- ${markdownText(line)}`)
       .join('\n'),
-    runUrlOf(workspace.context.env),
+    formatRunUrl(workspace.context.env),
     moved.length > 0 && `#### Pins that this run moved\n\n${moved.join('\n')}`,
     ...(await Promise.all(failing.map((name) => describeFlavor(workspace, name, finals.get(name) ?? [])))),
   ];

@@ -1,11 +1,11 @@
-import { digestOfJson } from '../base/canonical-json.js';
+import { hashJson } from '../base/canonical-json.js';
 import { unique } from '../base/collections.js';
 import { usageError } from '../base/errors.js';
 import { shortDigest } from '../base/names/digest.js';
 import { runTime } from '../base/time.js';
 import { lineage, selectFlavors } from '../config/project/graph.js';
-import { stateFolder, upstreamsOf, type Workspace } from '../run/workspace.js';
-import { KeptRun } from '../run/stored-lock.js';
+import { stateFolder, openUpstreams, type Workspace } from '../run/workspace.js';
+import { StoredLock } from '../run/stored-lock.js';
 import { lockBump, newRun, type Lock } from '../run/lock.js';
 import { freezeFamily } from '../build/build.js';
 import type { FamilyResult, PlanOptions, PlanStatus } from '../build/options.js';
@@ -24,7 +24,7 @@ export function asRun(workspace: Workspace, { publish, bump, land, lock }: RunOp
   return { ...workspace, mock: workspace.mock || publish !== true };
 }
 
-export function selectionOf({ flavors = [], arch }: StartOptions): Pick<PlanOptions, 'flavors' | 'all' | 'arch'> {
+export function toSelection({ flavors = [], arch }: StartOptions): Pick<PlanOptions, 'flavors' | 'all' | 'arch'> {
   return { flavors, arch, all: flavors.length === 0 };
 }
 
@@ -43,11 +43,11 @@ export async function freezeRun(
   );
   const sources = (options.flavors?.length ? used : [...project.manifest.sources.values()]).filter(movesByDefault);
   const bump = options.bump
-    ? lockBump(await movePins(project.manifest, sources, upstreamsOf(workspace), context))
+    ? lockBump(await movePins(project.manifest, sources, openUpstreams(workspace), context))
     : undefined;
   const { lock, plan } = await freezeFamily(
     workspace,
-    { ...selectionOf(options), date, cudaImage, baseImage, sourceOverrides, patches, bump },
+    { ...toSelection(options), date, cudaImage, baseImage, sourceOverrides, patches, bump },
     records,
   );
   return { lock: { ...lock, bump }, plan };
@@ -63,7 +63,7 @@ export async function startOrResume(workspace: Workspace, options: RunOptions): 
     options.sourceOverrides,
     options.patches,
   ].map((value) => String(value ?? ''));
-  const kept = new KeptRun(workspace, date, shortDigest(digestOfJson(overrides)).slice(0, 8));
+  const kept = new StoredLock(workspace, date, shortDigest(hashJson(overrides)).slice(0, 8));
   const found = options.fresh ? undefined : await kept.read();
   const earlier = options.bump && !found?.bump ? undefined : found;
   if (earlier)
@@ -73,7 +73,7 @@ export async function startOrResume(workspace: Workspace, options: RunOptions): 
     });
   // A run of its own, so that its records count over the earlier attempt's.
   const { lock } = await (earlier
-    ? freezeFamily(workspace, { ...selectionOf(options), earlier: { ...earlier, run: newRun() } })
+    ? freezeFamily(workspace, { ...toSelection(options), earlier: { ...earlier, run: newRun() } })
     : freezeRun(workspace, options));
   await stateFolder(project);
   await kept.write(lock);

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { digestOfFile } from '../base/files/tree.js';
+import { hashFile } from '../base/files/tree.js';
 import { readBlob, writeBlob } from './content.js';
 import { encodeManifest, MediaType, type Annotations, type Descriptor, type Manifest } from './manifest.js';
 import { parseObject } from './parse-manifest.js';
@@ -44,7 +44,7 @@ export async function packArtifact(store: Store, parts: ArtifactParts): Promise<
 export async function uploadArtifactFile(store: Store, title: string, file: string): Promise<Descriptor> {
   const blob = {
     mediaType: 'application/octet-stream',
-    digest: await digestOfFile(file),
+    digest: await hashFile(file),
     size: (await stat(file)).size,
   };
   await store.putBlob(blob, { open: () => Promise.resolve(createReadStream(file)) });

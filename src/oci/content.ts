@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { failure, type ImgbuildError } from '../base/errors.js';
-import { digestOf, isDigest } from '../base/names/digest.js';
+import { hashContent, isDigest } from '../base/names/digest.js';
 import { formatRepository } from '../base/names/reference.js';
 import { formatBytes } from '../base/text.js';
 import type { Descriptor, Manifest } from './manifest.js';
@@ -22,7 +22,7 @@ export async function readAll(stream: Readable): Promise<Buffer> {
 }
 
 export async function writeBlob(store: Store, mediaType: string, bytes: Uint8Array): Promise<Descriptor> {
-  const blob = { mediaType, digest: digestOf(bytes), size: bytes.length };
+  const blob = { mediaType, digest: hashContent(bytes), size: bytes.length };
   const content = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   await store.putBlob(blob, { open: () => Promise.resolve(Readable.from([content], { objectMode: false })) });
   return blob;

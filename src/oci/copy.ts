@@ -31,7 +31,7 @@ export async function copyContent(
     copies.run(entry.digest, async () => {
       if (!options.assumeEmpty && (await holdsWhole(target, entry))) return;
       const manifest = await readManifest(source, target, entry, depth);
-      const { blobs, children } = partsOf(manifest);
+      const { blobs, children } = splitParts(manifest);
       await allFinished([...blobs.map(copyBlob), ...children.map((child) => copyManifest(child, depth + 1))]);
       await target.putManifest(manifest);
     });
@@ -64,7 +64,7 @@ export async function missingBlobs(source: Store, target: Store, root: Descripto
 
   const visit = async (entry: Descriptor, depth: number): Promise<Descriptor[]> => {
     if (await holdsWhole(target, entry)) return [];
-    const { blobs, children } = partsOf(await readManifest(source, target, entry, depth));
+    const { blobs, children } = splitParts(await readManifest(source, target, entry, depth));
     const found = await Promise.all([
       ...blobs.filter(isNew).map(async (blob) => ((await target.hasBlob(blob)) ? [] : [blob])),
       ...children.filter(isNew).map((child) => visit(child, depth + 1)),
@@ -93,7 +93,7 @@ async function readManifest(source: Store, target: Store, { digest }: Descriptor
   );
 }
 
-function partsOf(manifest: Manifest): { blobs: Descriptor[]; children: Descriptor[] } {
+function splitParts(manifest: Manifest): { blobs: Descriptor[]; children: Descriptor[] } {
   const entries = manifest.body.manifests ?? [];
   const isManifest = ({ mediaType }: Descriptor): boolean => MANIFEST_TYPES.includes(mediaType);
   // BuildKit's cache indexes list layers directly.

@@ -1,6 +1,6 @@
 import { failure } from '../base/errors.js';
 import { isDigest, type Digest } from '../base/names/digest.js';
-import { archOf, formatPlatform, linuxPlatform, type Arch, type Platform } from '../base/names/platform.js';
+import { toArch, formatPlatform, linuxPlatform, type Arch, type Platform } from '../base/names/platform.js';
 import { Once } from '../base/once.js';
 import { manifestName, readBlob, requireManifest } from './content.js';
 import { isIndex, MediaType, type Descriptor, type Manifest } from './manifest.js';
@@ -48,7 +48,7 @@ const configs = new WeakMap<Store, Once<ImageConfig>>();
 
 export async function readImageTree(store: Store, tagOrDigest: string): Promise<ImageTree> {
   const root = await requireManifest(store, tagOrDigest);
-  const entries = await leavesOf(store, root);
+  const entries = await readLeaves(store, root);
   const images: PlatformImage[] = [];
   const others: Descriptor[] = [];
   const read = await Promise.all(
@@ -65,7 +65,7 @@ export async function readImageTree(store: Store, tagOrDigest: string): Promise<
 
 /** The image for a Linux architecture. Reads no other image's manifest, unless the index leaves platforms out. */
 export async function findImage(store: Store, root: Manifest, arch: Arch): Promise<PlatformImage | undefined> {
-  const entries = await leavesOf(store, root);
+  const entries = await readLeaves(store, root);
   const fits = (platform: Platform): boolean => formatPlatform(platform) === linuxPlatform(arch);
   for (const entry of entries) {
     if (attestedDigest(entry) || (entry.platform && !fits(entry.platform))) continue;
@@ -77,7 +77,7 @@ export async function findImage(store: Store, root: Manifest, arch: Arch): Promi
 
 /** Takes the index's word where it gives one, so it works on an index whose children are gone. */
 export async function listPlatforms(store: Store, root: Manifest): Promise<string[]> {
-  const entries = (await leavesOf(store, root)).filter((entry) => !attestedDigest(entry));
+  const entries = (await readLeaves(store, root)).filter((entry) => !attestedDigest(entry));
   const platforms = await Promise.all(
     entries.map(async (entry) => entry.platform ?? (await readImage(store, entry, [], root))?.platform),
   );
@@ -89,12 +89,12 @@ export function attestedDigest({ annotations }: Descriptor): Digest | undefined 
   return annotations?.[REFERENCE_TYPE] === 'attestation-manifest' && isDigest(digest) ? digest : undefined;
 }
 
-export function labelsOf({ config }: PlatformImage): Readonly<Record<string, string>> {
+export function imageLabels({ config }: PlatformImage): Readonly<Record<string, string>> {
   return config.config?.Labels ?? {};
 }
 
 /** The compressed size of its layers. */
-export function sizeOf({ manifest }: PlatformImage): number {
+export function imageSize({ manifest }: PlatformImage): number {
   return (manifest.body.layers ?? []).reduce((sum, { size }) => sum + size, 0);
 }
 
@@ -109,7 +109,7 @@ export function layerSteps({ config }: PlatformImage): (string | undefined)[] {
 }
 
 /** Every entry that is not itself an index, each digest once. */
-export async function leavesOf(store: Store, root: Manifest): Promise<Descriptor[]> {
+export async function readLeaves(store: Store, root: Manifest): Promise<Descriptor[]> {
   const leaves = new Map<string, Descriptor>();
   const visited = new Set<Digest>();
   const visit = async (manifest: Manifest, depth: number): Promise<void> => {
@@ -147,17 +147,17 @@ async function readImage(
     blob.digest,
     async () => parseObject(await readBlob(store, blob, MAX_CONFIG_BYTES)) ?? {},
   );
-  const platform = platformOf(config, entry.platform);
+  const platform = detectPlatform(config, entry.platform);
   const attestations = siblings.filter((sibling) => attestedDigest(sibling) === entry.digest);
   return platform && { store, entry, manifest, config, platform, attestations };
 }
 
-function platformOf(config: ImageConfig, listed: Platform | undefined): Platform | undefined {
+function detectPlatform(config: ImageConfig, listed: Platform | undefined): Platform | undefined {
   const { os, architecture } = config;
   if (typeof os !== 'string' || typeof architecture !== 'string' || !os || os === 'unknown') return undefined;
   // Older builders put the variant in the index alone.
-  const agrees = listed && archOf({ architecture: listed.architecture }) === archOf({ architecture });
-  const [name = architecture, variant] = archOf({
+  const agrees = listed && toArch({ architecture: listed.architecture }) === toArch({ architecture });
+  const [name = architecture, variant] = toArch({
     architecture,
     variant: config.variant ?? (agrees ? listed.variant : undefined),
   }).split('/');

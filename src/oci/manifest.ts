@@ -1,4 +1,4 @@
-import { digestOf, type Digest } from '../base/names/digest.js';
+import { hashContent, type Digest } from '../base/names/digest.js';
 import type { Platform } from '../base/names/platform.js';
 
 export const MediaType = {
@@ -49,5 +49,5 @@ export function isIndex({ mediaType }: Pick<Descriptor, 'mediaType'>): boolean {
 
 export function encodeManifest(body: ManifestBody & { readonly mediaType: string }): Manifest {
   const bytes = Buffer.from(JSON.stringify(body));
-  return { descriptor: { mediaType: body.mediaType, digest: digestOf(bytes), size: bytes.length }, bytes, body };
+  return { descriptor: { mediaType: body.mediaType, digest: hashContent(bytes), size: bytes.length }, bytes, body };
 }

@@ -1,5 +1,5 @@
 import { failure, type ImgbuildError } from '../base/errors.js';
-import { digestAlgorithm, digestOf, isDigest, type Digest } from '../base/names/digest.js';
+import { digestAlgorithm, hashContent, isDigest, type Digest } from '../base/names/digest.js';
 import { isTag } from '../base/names/reference.js';
 import { isIndex, MediaType, type Descriptor, type Manifest, type ManifestBody } from './manifest.js';
 
@@ -15,7 +15,7 @@ export const MANIFEST_TYPES: readonly string[] = [
 /** `name` is for messages. The bytes must hash to `digest`, if one is given. */
 export function parseManifest(bytes: Buffer, name: string, digest?: Digest): Manifest {
   if (bytes.length > MAX_MANIFEST_BYTES) throw manifestTooLarge(name);
-  const actual = digestOf(bytes, digest && digestAlgorithm(digest));
+  const actual = hashContent(bytes, digest && digestAlgorithm(digest));
   if (digest && actual !== digest) {
     throw failure('digest-mismatch', `the manifest of ${name} has the digest ${actual}, not ${digest}`, {
       hint: 'The stored copy is damaged, or something on the way rewrites it. Push the image again.',

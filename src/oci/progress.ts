@@ -4,10 +4,10 @@ import type { Descriptor } from './manifest.js';
 const INTERVAL_MS = 100;
 
 /** Takes the bytes moved since the blob's start. */
-export type Progress = (bytes: number) => void;
+export type TransferProgress = (bytes: number) => void;
 
 /** Emits `transfer` events: the start, the end, and ten a second in between. */
-export function transferProgress({ emit }: RunContext, repository: string, { digest, size }: Descriptor): Progress {
+export function transferProgress({ emit }: RunContext, repository: string, { digest, size }: Descriptor): TransferProgress {
   let reportedAt = -Infinity;
   return (bytes) => {
     const now = performance.now();

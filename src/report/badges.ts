@@ -1,5 +1,5 @@
 import { archSlug } from '../base/names/platform.js';
-import { isTrouble, type BuildReport, type Sitrep, type SuiteReport } from './sitrep.js';
+import { isProblem, type BuildReport, type Sitrep, type SuiteReport } from './sitrep.js';
 
 /** A shields.io endpoint file. shields.io rejects keys that it does not know. */
 export interface Badge {
@@ -12,7 +12,7 @@ export interface Badge {
 type Face = readonly [message: string, color: Badge['color']];
 
 /** By file name. The names, messages and colours are JAX-Toolbox's. */
-export function badgesOf({ ok, date, runUrl, flavors }: Sitrep): Map<string, Badge> {
+export function renderBadges({ ok, date, runUrl, flavors }: Sitrep): Map<string, Badge> {
   const badges = new Map<string, Badge>();
   const add = (stem: string, label: string, [message, color]: Face): void => {
     // The suite `c` of `a-b` and the suite `b-c` of `a` have the same stem.
@@ -41,7 +41,7 @@ function suiteFace(suite: SuiteReport): Face {
   const { passed, failed } = suite.counts;
   const message = `${passed}/${passed + failed} passed`;
   if (suite.status === 'passed') return [message, 'brightgreen'];
-  if (suite.status !== 'failed') return ['n/a', isTrouble(suite) ? 'red' : 'lightgrey'];
+  if (suite.status !== 'failed') return ['n/a', isProblem(suite) ? 'red' : 'lightgrey'];
   // "12/12 passed" would hide a crash, a missing case or a metric out of bounds.
   if (failed === 0) return ['error', 'red'];
   return [message, passed > 0 ? 'yellow' : 'red'];

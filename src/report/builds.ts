@@ -7,13 +7,13 @@ import { formatReference, parseReference, tagOrDigest } from '../base/names/refe
 import type { Flavor } from '../config/project/project.js';
 import { statePath, type Workspace } from '../run/workspace.js';
 import { requireManifest } from '../oci/content.js';
-import { findImage, sizeOf } from '../oci/image.js';
+import { findImage, imageSize } from '../oci/image.js';
 import type { Lock } from '../run/lock.js';
-import { readRecords, standingRecords } from '../run/records/read.js';
+import { readRecords, latestRecords } from '../run/records/read.js';
 import { hasImage, type BuildRecord } from '../run/records/record.js';
 import { fixedTagsOf, mainMovingTag, type Shelf } from '../catalog/releases.js';
 import { attempt } from './attempt.js';
-import type { BuildReport, Night } from './sitrep.js';
+import type { BuildReport, ReleaseReport } from './sitrep.js';
 
 /** The records that a report is about, by `imageName`. */
 export interface RecordedRun {
@@ -32,7 +32,7 @@ export async function readRun(
   if (given !== undefined && !lock && !(await statIfExists(folder)))
     throw usageError('missing-file', `${given} does not exist`, { hint: 'Name a folder of records.' });
   const own = (await readRecords(folder)).filter(({ run }) => !lock || run.id === lock.run.id);
-  const records = standingRecords(own, mock);
+  const records = latestRecords(own, mock);
   return lock || records.size > 0 ? { records, lock } : undefined;
 }
 
@@ -77,11 +77,11 @@ async function lookUp(
   const store = stores.open(reference.repository);
   const image = await findImage(store, await requireManifest(store, tagOrDigest(reference)), arch);
   if (!image) throw usageError('invalid-file', `its record names no ${arch} image`);
-  return { digest: image.manifest.descriptor.digest, size: sizeOf(image) };
+  return { digest: image.manifest.descriptor.digest, size: imageSize(image) };
 }
 
 /** What the flavor's moving tag points at, or with no such tag, its newest fixed one. */
-export function publishedBuilds(workspace: Workspace, shelf: Shelf, nights: readonly Night[]): Promise<BuildReport[]> {
+export function publishedBuilds(workspace: Workspace, shelf: Shelf, nights: readonly ReleaseReport[]): Promise<BuildReport[]> {
   const { flavor, stage, store } = shelf;
   const read = async (): Promise<BuildReport[]> => {
     const tag = mainMovingTag(shelf.released) ?? (await fixedTagsOf(shelf))[0]?.name;
@@ -94,7 +94,7 @@ export function publishedBuilds(workspace: Workspace, shelf: Shelf, nights: read
         ...{ arch, stage, status: 'passed', origin: 'published', date: night?.date },
         ref: formatReference({ repository: store.repository, digest: root.descriptor.digest }, workspace.project.home),
         digest: image.manifest.descriptor.digest,
-        size: sizeOf(image),
+        size: imageSize(image),
         seconds: night?.images.find((each) => each.arch === arch)?.buildSeconds,
       };
     });

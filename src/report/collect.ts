@@ -9,12 +9,12 @@ import { attempt } from './attempt.js';
 import { publishedBuilds, recordedBuild, type RecordedRun } from './builds.js';
 import { readImages, readTags, recentReleases } from './releases.js';
 import type { KeptResults } from './results.js';
-import { worstOf, type FlavorReport, type Night, type NightImage, type TagReport } from './sitrep.js';
+import { pickWorst, type FlavorReport, type ReleaseReport, type ReleasedImageReport, type TagReport } from './sitrep.js';
 import { judgeSuite } from './suites.js';
 
 const NIGHTS_AT_ONCE = 8;
 
-export interface Survey {
+export interface ReportContext {
   readonly workspace: Workspace;
   readonly catalog: Catalog;
   readonly run?: RecordedRun;
@@ -26,7 +26,7 @@ export interface Survey {
 }
 
 /** Earlier steps in the same workspace may have listed the tags, and then written more. */
-export async function forgetListings({ workspace, catalog }: Survey, flavors: readonly Flavor[]): Promise<void> {
+export async function forgetListings({ workspace, catalog }: ReportContext, flavors: readonly Flavor[]): Promise<void> {
   const shelves = await Promise.all(
     flavors.flatMap((flavor) => flavor.stages.map((stage) => catalog.shelf(flavor, stage))),
   );
@@ -34,14 +34,14 @@ export async function forgetListings({ workspace, catalog }: Survey, flavors: re
 }
 
 /** All that the records and registries say about one flavor. */
-export async function surveyFlavor(
-  survey: Survey,
+export async function collectFlavor(
+  context: ReportContext,
   flavor: Flavor,
 ): Promise<{ report: FlavorReport; kept: KeptResults[] }> {
-  const { workspace, catalog, run } = survey;
+  const { workspace, catalog, run } = context;
   const { name, experimental } = flavor;
   const shelves = await Promise.all(
-    flavor.stages.toReversed().map(async (stage) => readShelf(survey, await catalog.shelf(flavor, stage))),
+    flavor.stages.toReversed().map(async (stage) => readShelf(context, await catalog.shelf(flavor, stage))),
   );
   const nights = shelves.flatMap((shelf) => shelf.nights);
   const builds = run
@@ -55,30 +55,30 @@ export async function surveyFlavor(
     ),
   );
   const suites = judged.map(({ report }) => report);
-  const status = worstOf([...builds, ...suites.filter(({ required }) => required)].map((each) => each.status));
+  const status = pickWorst([...builds, ...suites.filter(({ required }) => required)].map((each) => each.status));
   const tags = shelves.flatMap((shelf) => shelf.tags);
   return {
     report: { name, parent: flavor.parent?.name, experimental, status, builds, suites, tags, nights },
     kept: judged.map(({ build, report: { suite, arch }, verdicts }) => {
-      return { date: build.date ?? survey.date, suite, flavor: name, arch, verdicts };
+      return { date: build.date ?? context.date, suite, flavor: name, arch, verdicts };
     }),
   };
 }
 
 /** The gate does not rest on tags and trends, so what cannot be read of them is only a warning. */
-async function readShelf(survey: Survey, shelf: Shelf): Promise<{ tags: TagReport[]; nights: Night[] }> {
-  const { workspace, warn } = survey;
+async function readShelf(context: ReportContext, shelf: Shelf): Promise<{ tags: TagReport[]; nights: ReleaseReport[] }> {
+  const { workspace, warn } = context;
   const orNone = <T>(what: string, work: () => Promise<T[]>): Promise<T[]> =>
     attempt(workspace.context.signal, work, (reason) => {
       warn(`cannot read ${what}: ${reason}`);
       return [];
     });
   const what = `the tags of ${shelf.flavor.name} ${shelf.stage}`;
-  const releases = await orNone(what, () => recentReleases(shelf, survey.nights, survey.until));
+  const releases = await orNone(what, () => recentReleases(shelf, context.nights, context.until));
   const tags = await orNone(what, () => readTags(workspace, shelf, releases));
-  const byDigest = new Once<NightImage[]>();
+  const byDigest = new Once<ReleasedImageReport[]>();
   const nights = await pLimit(NIGHTS_AT_ONCE).map(shelf.stage === 'final' ? releases : [], async (release) => {
-    const read = (): Promise<NightImage[]> => readImages(workspace, shelf, release.digest);
+    const read = (): Promise<ReleasedImageReport[]> => readImages(workspace, shelf, release.digest);
     return { ...release, images: await byDigest.run(release.digest, () => orNone(release.tag, read)) };
   });
   return { tags, nights };

@@ -1,6 +1,6 @@
 import { usageError } from '../base/errors.js';
 import { isObject, parseObject } from '../oci/parse-manifest.js';
-import { isTrouble, type FlavorReport, type JobReport, type Status } from './sitrep.js';
+import { isProblem, type FlavorReport, type JobReport, type Status } from './sitrep.js';
 
 const JOB_RESULTS = new Map<unknown, Status>([
   ['success', 'passed'],
@@ -23,17 +23,17 @@ export function parseNeeds(text: string | undefined): JobReport[] {
 }
 
 /** All that fails the gate. A suite that had no image to test is left to its build. */
-export function problemsOf(flavors: readonly FlavorReport[], jobs: readonly JobReport[]): string[] {
+export function listGateProblems(flavors: readonly FlavorReport[], jobs: readonly JobReport[]): string[] {
   const told = (status: Status): string => (status === 'failed' ? status : `was ${status}`);
   return [
     ...flavors
       .filter(({ experimental }) => !experimental)
       .flatMap(({ name, builds, suites }) => [
-        ...builds.filter(isTrouble).map(({ arch, status }) => `${name} ${arch} build ${told(status)}`),
+        ...builds.filter(isProblem).map(({ arch, status }) => `${name} ${arch} build ${told(status)}`),
         ...suites
-          .filter((suite) => suite.required && isTrouble(suite) && suite.status !== 'blocked')
+          .filter((suite) => suite.required && isProblem(suite) && suite.status !== 'blocked')
           .map(({ suite, arch, status }) => `${name} ${arch} suite ${suite} ${told(status)}`),
       ]),
-    ...jobs.filter(isTrouble).map(({ name, status }) => `job ${name} ${told(status)}`),
+    ...jobs.filter(isProblem).map(({ name, status }) => `job ${name} ${told(status)}`),
   ];
 }

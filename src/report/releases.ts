@@ -1,12 +1,12 @@
 import pLimit from 'p-limit';
 import { groupBy } from '../base/collections.js';
 import { isDigest, type Digest } from '../base/names/digest.js';
-import { archOf } from '../base/names/platform.js';
+import { toArch } from '../base/names/platform.js';
 import { formatRepository } from '../base/names/reference.js';
 import { compareText } from '../base/text.js';
 import { askEachStaging } from '../catalog/staging.js';
 import type { Workspace } from '../run/workspace.js';
-import { labelsOf, listPlatforms, readImageTree, sizeOf, type PlatformImage } from '../oci/image.js';
+import { imageLabels, listPlatforms, readImageTree, imageSize, type PlatformImage } from '../oci/image.js';
 import { Label } from '../catalog/labels.js';
 import { BUILD_SECONDS, StagingTag } from '../catalog/staged-images.js';
 import { fixedTagsOf, type Shelf } from '../catalog/releases.js';
@@ -14,14 +14,14 @@ import { decide } from '../catalog/verdicts/suite-status.js';
 import type { StoredVerdict } from '../catalog/verdicts/store.js';
 import { verdictsOn } from '../catalog/verdicts/subjects.js';
 import type { Verdict } from '../catalog/verdicts/verdict.js';
-import type { MetricValue, Night, NightImage, NightSuite, TagReport } from './sitrep.js';
+import type { MetricValue, ReleaseReport, ReleasedImageReport, ReleasedSuiteReport, TagReport } from './sitrep.js';
 
 const LOOKUPS_AT_ONCE = 8;
 
-export type Release = Omit<Night, 'images'>;
+export type ReleaseSummary = Omit<ReleaseReport, 'images'>;
 
 /** The newest fixed tags up to a date, oldest first. However many tags there are, only these are resolved. */
-export async function recentReleases(shelf: Shelf, most: number, until?: string): Promise<Release[]> {
+export async function recentReleases(shelf: Shelf, most: number, until?: string): Promise<ReleaseSummary[]> {
   const tags = (await fixedTagsOf(shelf)).filter(({ age }) => !until || (age.date ?? until) <= until).slice(0, most);
   const releases = await pLimit(LOOKUPS_AT_ONCE).map(tags, async ({ name, age }) => {
     const held = await shelf.store.resolve(name);
@@ -31,7 +31,7 @@ export async function recentReleases(shelf: Shelf, most: number, until?: string)
 }
 
 /** The newest fixed tag, and the moving and verified tags that are the flavor's own. */
-export function readTags({ project }: Workspace, shelf: Shelf, releases: readonly Release[]): Promise<TagReport[]> {
+export function readTags({ project }: Workspace, shelf: Shelf, releases: readonly ReleaseSummary[]): Promise<TagReport[]> {
   const { stage, store, released, verified } = shelf;
   const moving = (destinations: Shelf['released'], kind: TagReport['kind']): Pick<TagReport, 'tag' | 'kind'>[] =>
     destinations[0]?.tags.flatMap(({ name, fixed }) => (fixed ? [] : [{ tag: name, kind }])) ?? [];
@@ -52,43 +52,43 @@ export function readTags({ project }: Workspace, shelf: Shelf, releases: readonl
 }
 
 /** The figures of one release, from its manifests, configs and verdicts. No layer is read. */
-export async function readImages(workspace: Workspace, shelf: Shelf, digest: Digest): Promise<NightImage[]> {
+export async function readImages(workspace: Workspace, shelf: Shelf, digest: Digest): Promise<ReleasedImageReport[]> {
   const { images } = await readImageTree(shelf.store, digest);
   const figures = images.map(async (image) => ({
-    arch: archOf(image.platform),
-    size: sizeOf(image),
-    buildSeconds: await buildSecondsOf(workspace, shelf, image),
-    suites: suitesOf(await verdictsOn(workspace, image)),
+    arch: toArch(image.platform),
+    size: imageSize(image),
+    buildSeconds: await readBuildSeconds(workspace, shelf, image),
+    suites: summariseSuites(await verdictsOn(workspace, image)),
   }));
   return Promise.all(figures);
 }
 
 /** Of the image and of the mealkit that it was built on. Undefined once staging has forgotten either. */
-async function buildSecondsOf(
+async function readBuildSeconds(
   workspace: Workspace,
   { flavor }: Shelf,
   image: PlatformImage,
 ): Promise<number | undefined> {
-  const secondsOf = async (stage: string, fingerprint: unknown): Promise<number | undefined> => {
+  const readSeconds = async (stage: string, fingerprint: unknown): Promise<number | undefined> => {
     if (!isDigest(fingerprint)) return undefined;
-    const tag = StagingTag.inputs({ flavor: flavor.name, stage, arch: archOf(image.platform) }, fingerprint);
+    const tag = StagingTag.inputs({ flavor: flavor.name, stage, arch: toArch(image.platform) }, fingerprint);
     const [inputs] = await askEachStaging(workspace, (store) => store.getManifest(tag));
     return Number(inputs?.body.annotations?.[BUILD_SECONDS]) || undefined;
   };
-  const { [Label.fingerprint]: fingerprint, [Label.mealkit]: mealkit } = labelsOf(image);
-  const final = await secondsOf('final', fingerprint);
+  const { [Label.fingerprint]: fingerprint, [Label.mealkit]: mealkit } = imageLabels(image);
+  const final = await readSeconds('final', fingerprint);
   if (final === undefined || !isDigest(mealkit)) return final;
   const [kit] = await askEachStaging(workspace, async (store) =>
     (await store.getManifest(mealkit)) ? (await readImageTree(store, mealkit)).images[0] : undefined,
   );
-  const first = await secondsOf('mealkit', kit && labelsOf(kit)[Label.fingerprint]);
+  const first = await readSeconds('mealkit', kit && imageLabels(kit)[Label.fingerprint]);
   return first === undefined ? undefined : first + final;
 }
 
 /** Each suite as it was defined when it last ran on the image: today's definition would blank the past. */
-function suitesOf(stored: readonly StoredVerdict[]): NightSuite[] {
+function summariseSuites(stored: readonly StoredVerdict[]): ReleasedSuiteReport[] {
   const newestFirst = stored.toSorted((left, right) => compareText(right.verdict.at, left.verdict.at));
-  const suites = [...groupBy(newestFirst, ({ verdict }) => verdict.suite)].map(([suite, all]): NightSuite => {
+  const suites = [...groupBy(newestFirst, ({ verdict }) => verdict.suite)].map(([suite, all]): ReleasedSuiteReport => {
     const current = all.filter(({ verdict }) => verdict.definition === all[0].verdict.definition);
     const verdicts = [...groupBy(current, ({ verdict }) => verdict.cell).values()]
       .flatMap((rivals) => decide(rivals).decisive?.verdict ?? [])
@@ -97,13 +97,13 @@ function suitesOf(stored: readonly StoredVerdict[]): NightSuite[] {
       suite,
       status: verdicts.some(({ status }) => status === 'failed') ? 'failed' : 'passed',
       seconds: verdicts.reduce((sum, { seconds }) => sum + seconds, 0),
-      metrics: verdicts.flatMap(metricsOf),
+      metrics: verdicts.flatMap(listMetrics),
     };
   });
   return suites.sort((left, right) => compareText(left.suite, right.suite));
 }
 
-function metricsOf({ cell, metrics }: Verdict): MetricValue[] {
+function listMetrics({ cell, metrics }: Verdict): MetricValue[] {
   return Object.entries(metrics).flatMap(([testCase, values]) =>
     Object.entries(values).flatMap(([name, metric]) => {
       const value = [metric].flat().at(-1);

@@ -6,17 +6,17 @@ import { writeAtomically, writeJson } from '../base/files/write.js';
 import { runTime } from '../base/time.js';
 import { selectFlavors } from '../config/project/graph.js';
 import { stateFolder, type Workspace } from '../run/workspace.js';
-import { runUrlOf } from '../adapters/github/workflow-run.js';
+import { formatRunUrl } from '../adapters/github/workflow-run.js';
 import { underLock } from '../run/lock.js';
 import { Catalog } from '../catalog/releases.js';
-import { badgesOf } from './badges.js';
+import { renderBadges } from './badges.js';
 import { readRun } from './builds.js';
-import { dashboardOf } from './dashboard/page.js';
-import { parseNeeds, problemsOf } from './gate.js';
+import { renderDashboard } from './dashboard/page.js';
+import { parseNeeds, listGateProblems } from './gate.js';
 import { writeResults } from './results.js';
 import { SITREP_VERSION, type Sitrep } from './sitrep.js';
-import { summaryOf } from './summary.js';
-import { forgetListings, surveyFlavor } from './collect.js';
+import { renderSummary } from './summary.js';
+import { forgetListings, collectFlavor } from './collect.js';
 
 const DEFAULT_NIGHTS = 30;
 const FLAVORS_AT_ONCE = 4;
@@ -65,33 +65,33 @@ export async function writeReport(given: Workspace, options: ReportOptions): Pro
     warnings.add(message);
   };
   const until = options.date === undefined ? undefined : date;
-  const survey = { workspace, catalog: new Catalog(workspace, date), run, date, nights, until, warn };
-  await forgetListings(survey, [...selected]);
-  const surveyed = await pLimit(FLAVORS_AT_ONCE).map(
+  const reportContext = { workspace, catalog: new Catalog(workspace, date), run, date, nights, until, warn };
+  await forgetListings(reportContext, [...selected]);
+  const collected = await pLimit(FLAVORS_AT_ONCE).map(
     [...project.flavors.values()].filter((flavor) => selected.has(flavor)),
-    (flavor) => surveyFlavor(survey, flavor),
+    (flavor) => collectFlavor(reportContext, flavor),
   );
   const folder = options.out === undefined ? await stateFolder(project, 'report') : path.resolve(cwd, options.out);
-  const kept = surveyed.flatMap((each) => each.kept);
+  const kept = collected.flatMap((each) => each.kept);
   const results = await writeResults(folder, kept, { signal: context.signal, warn });
 
-  const flavors = surveyed.map(({ report }) => report);
-  const problems = problemsOf(flavors, jobs);
+  const flavors = collected.map(({ report }) => report);
+  const problems = listGateProblems(flavors, jobs);
   const sitrep: Sitrep = {
     ...{ version: SITREP_VERSION, ok: problems.length === 0, date, source: run ? 'records' : 'tags' },
-    ...{ mock: workspace.mock, runUrl: runUrlOf(context.env), problems, warnings: [...warnings].sort(), jobs, flavors },
+    ...{ mock: workspace.mock, runUrl: formatRunUrl(context.env), problems, warnings: [...warnings].sort(), jobs, flavors },
   };
-  const markdown = summaryOf(sitrep);
+  const markdown = renderSummary(sitrep);
   const files = [...(await writePages(folder, sitrep, markdown)), ...results.map((file) => relativeName(folder, file))];
   return { ...sitrep, folder, files, markdown };
 }
 
 async function writePages(folder: string, sitrep: Sitrep, markdown: string): Promise<string[]> {
   const pages = new Map<string, string | object>([
-    ['index.html', dashboardOf(sitrep)],
+    ['index.html', renderDashboard(sitrep)],
     ['summary.md', markdown],
     ['sitrep.json', sitrep],
-    ...[...badgesOf(sitrep)].map(([name, badge]) => [`badges/${name}`, badge] as const),
+    ...[...renderBadges(sitrep)].map(([name, badge]) => [`badges/${name}`, badge] as const),
   ]);
   await pLimit(16).map(pages, ([name, content]) => {
     const file = path.join(folder, name);

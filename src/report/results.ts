@@ -4,7 +4,7 @@ import path from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import pLimit from 'p-limit';
 import { pathInside } from '../base/files/tree.js';
-import { digestHex, digestOf } from '../base/names/digest.js';
+import { digestHex, hashContent } from '../base/names/digest.js';
 import { archSlug, type Arch } from '../base/names/platform.js';
 import { TITLE } from '../oci/artifact.js';
 import type { StoredVerdict } from '../catalog/verdicts/store.js';
@@ -61,5 +61,5 @@ export async function writeResults(
 export function cellFolder(cell: string): string {
   const spelled = cell.replace(/shard (\d+)\/(\d+)$/, 'shard-$1-of-$2').replaceAll(' ', ',');
   const safe = spelled.replace(/[^\w=,.+-]/g, '_').slice(0, MAX_NAME_LENGTH);
-  return safe === spelled ? safe : `${safe}-${digestHex(digestOf(cell)).slice(0, 8)}`;
+  return safe === spelled ? safe : `${safe}-${digestHex(hashContent(cell)).slice(0, 8)}`;
 }

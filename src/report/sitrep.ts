@@ -66,26 +66,26 @@ export interface MetricValue {
   readonly value: number;
 }
 
-export interface NightSuite {
+export interface ReleasedSuiteReport {
   readonly suite: string;
   readonly status: 'passed' | 'failed';
   readonly seconds: number;
   readonly metrics: readonly MetricValue[];
 }
 
-export interface NightImage {
+export interface ReleasedImageReport {
   readonly arch: Arch;
   readonly size: number;
   readonly buildSeconds?: number;
-  readonly suites: readonly NightSuite[];
+  readonly suites: readonly ReleasedSuiteReport[];
 }
 
 /** What one fixed tag holds. */
-export interface Night {
+export interface ReleaseReport {
   readonly tag: string;
   readonly date?: string;
   readonly digest: Digest;
-  readonly images: readonly NightImage[];
+  readonly images: readonly ReleasedImageReport[];
 }
 
 export interface FlavorReport {
@@ -98,7 +98,7 @@ export interface FlavorReport {
   readonly suites: readonly SuiteReport[];
   readonly tags: readonly TagReport[];
   /** Oldest first. */
-  readonly nights: readonly Night[];
+  readonly nights: readonly ReleaseReport[];
 }
 
 /** A job of GitHub's `needs` context. */
@@ -124,10 +124,10 @@ export interface Sitrep {
   readonly flavors: readonly FlavorReport[];
 }
 
-export function worstOf(statuses: readonly Status[]): Status {
+export function pickWorst(statuses: readonly Status[]): Status {
   return WORST_FIRST.find((status) => statuses.includes(status)) ?? 'skipped';
 }
 
-export function isTrouble({ status }: { readonly status: Status }): boolean {
+export function isProblem({ status }: { readonly status: Status }): boolean {
   return status !== 'passed' && status !== 'skipped';
 }

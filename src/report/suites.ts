@@ -1,12 +1,12 @@
 import { count } from '../base/text.js';
 import type { Suite } from '../config/project/suite.js';
 import type { Workspace } from '../run/workspace.js';
-import { definitionOf } from '../catalog/verdicts/definition.js';
-import { standingOf, type SuiteStanding } from '../catalog/verdicts/suite-status.js';
+import { hashSuiteDefinition } from '../catalog/verdicts/definition.js';
+import { judgeSuiteStatus, type SuiteStatus } from '../catalog/verdicts/suite-status.js';
 import { readVerdicts, type StoredVerdict } from '../catalog/verdicts/store.js';
 import { countCases } from '../catalog/verdicts/verdict.js';
 import { attempt } from './attempt.js';
-import { isTrouble, type BuildReport, type Status, type SuiteReport } from './sitrep.js';
+import { isProblem, type BuildReport, type Status, type SuiteReport } from './sitrep.js';
 
 const MOST_FAILING = 50;
 const MOST_REASONS = 20;
@@ -30,20 +30,20 @@ export async function judgeSuite(
     report: { ...about, status, reasons: [reason], counts: countCases([]), failing: [], flaky: false },
     verdicts: [],
   });
-  if (!digest || stage !== 'final') return untried(isTrouble(build) ? 'blocked' : 'skipped', 'no image');
+  if (!digest || stage !== 'final') return untried(isProblem(build) ? 'blocked' : 'skipped', 'no image');
   const judge = async (): Promise<JudgedSuite> => {
-    const definition = await definitionOf(suite, workspace.project);
-    const standing = standingOf(suite, definition, await readVerdicts(workspace, digest));
+    const definition = await hashSuiteDefinition(suite, workspace.project);
+    const standing = judgeSuiteStatus(suite, definition, await readVerdicts(workspace, digest));
     const verdicts = standing.cells.flatMap(({ decisive }) => decisive ?? []);
     const isDue = isLocked && (!suite.when || verdicts.length > 0);
-    return { verdicts, report: { ...about, ...outcomeOf(standing, isDue), ...totalsOf(verdicts) } };
+    return { verdicts, report: { ...about, ...toReportStatus(standing, isDue), ...sumVerdicts(verdicts) } };
   };
   // A verdict that cannot be read may be a failure.
   return attempt(workspace.context.signal, judge, (reason) => untried('failed', reason));
 }
 
-function outcomeOf(
-  { passed, cells, missingCases }: SuiteStanding,
+function toReportStatus(
+  { passed, cells, missingCases }: SuiteStatus,
   isDue: boolean,
 ): Pick<SuiteReport, 'status' | 'reasons'> {
   if (passed) return { status: 'passed', reasons: [] };
@@ -61,7 +61,7 @@ function outcomeOf(
   return { status: isDue ? 'cancelled' : 'skipped', reasons: [`${which}not run${since}`] };
 }
 
-function totalsOf(stored: readonly StoredVerdict[]): Pick<SuiteReport, 'counts' | 'failing' | 'flaky' | 'seconds'> {
+function sumVerdicts(stored: readonly StoredVerdict[]): Pick<SuiteReport, 'counts' | 'failing' | 'flaky' | 'seconds'> {
   const verdicts = stored.map(({ verdict }) => verdict);
   const failing = verdicts.flatMap(({ cell, cases }) =>
     cases.filter(({ status }) => status === 'failed').map(({ name, message }) => ({ cell, name, message })),

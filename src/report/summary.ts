@@ -2,14 +2,14 @@ import { markdownTable, markdownText } from '../base/markdown.js';
 import { shortDigest } from '../base/names/digest.js';
 import { printable } from '../base/text.js';
 import type { Sitrep, Status } from './sitrep.js';
-import { buildFacts, buildLabel, findingsOf, headline, scopeOf, suiteLabel, type Finding } from './wording.js';
+import { buildFacts, buildLabel, listFindings, headline, describeScope, suiteLabel, type ReportFinding } from './wording.js';
 
 const MOST_CASES = 10;
 const MARKS: Record<Status, string> = { passed: '✅', failed: '❌', cancelled: '🚫', blocked: '⛔', skipped: '➖' };
 
 /** The report in GitHub's Markdown. What went wrong comes first, since a long job summary is cut short. */
-export function summaryOf(sitrep: Sitrep): string {
-  const findings = findingsOf(sitrep);
+export function renderSummary(sitrep: Sitrep): string {
+  const findings = listFindings(sitrep);
   const rows = sitrep.flavors.flatMap(({ name, experimental, builds, suites }) =>
     builds.map((build) => [
       experimental ? `${name} (experimental)` : name,
@@ -29,8 +29,8 @@ export function summaryOf(sitrep: Sitrep): string {
   const tagTable = markdownTable(['Tag', 'Release', 'Digest'], tags);
   const blocks = [
     `## ${MARKS[sitrep.ok ? 'passed' : 'failed']} ${headline(sitrep)}`,
-    `${scopeOf(sitrep)}, ${sitrep.date}.`,
-    findings.flatMap(linesOf).join('\n'),
+    `${describeScope(sitrep)}, ${sitrep.date}.`,
+    findings.flatMap(renderFinding).join('\n'),
     markdownTable(['Flavor', 'Arch', 'Build', 'Suites'], rows),
     tags.length > 0 ? `<details><summary>Tags</summary>\n\n${tagTable}\n\n</details>` : '',
     sitrep.warnings.map((warning) => `- ⚠️ ${markdownText(warning)}`).join('\n'),
@@ -38,7 +38,7 @@ export function summaryOf(sitrep: Sitrep): string {
   return `${printable(blocks.filter(Boolean).join('\n\n'))}\n`;
 }
 
-function linesOf({ title, status, excuse, reasons, failing, failed }: Finding): string[] {
+function renderFinding({ title, status, excuse, reasons, failing, failed }: ReportFinding): string[] {
   const cases = failing
     .slice(0, MOST_CASES)
     .map(({ cell, name, message }) => `${name}${cell ? ` (${cell})` : ''}${message ? `: ${firstLine(message)}` : ''}`);

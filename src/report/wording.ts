@@ -1,9 +1,9 @@
 import { groupBy } from '../base/collections.js';
 import { count, formatBytes, formatSeconds } from '../base/text.js';
-import { isTrouble, type BuildReport, type FailingCase, type Sitrep, type Status, type SuiteReport } from './sitrep.js';
+import { isProblem, type BuildReport, type FailingCase, type Sitrep, type Status, type SuiteReport } from './sitrep.js';
 
 /** Something that went wrong, whether or not it fails the gate. */
-export interface Finding {
+export interface ReportFinding {
   readonly title: string;
   readonly status: Status;
   /** Why it gates nothing. */
@@ -19,12 +19,12 @@ export function headline({ ok, problems, flavors }: Sitrep): string {
   return flavors.every(({ status }) => status === 'skipped') ? 'Nothing was built' : 'Passing';
 }
 
-export function scopeOf({ source, mock }: Sitrep): string {
+export function describeScope({ source, mock }: Sitrep): string {
   return `${source === 'tags' ? 'What the moving tags point at' : 'The recorded builds'}${mock ? ', in a mock run' : ''}`;
 }
 
 /** `3 passed, 1 failed`. */
-export function tallyOf(items: readonly { readonly status: Status }[]): string {
+export function countStatuses(items: readonly { readonly status: Status }[]): string {
   return [...groupBy(items, ({ status }) => status)].map(([status, { length }]) => `${length} ${status}`).join(', ');
 }
 
@@ -48,23 +48,23 @@ export function suiteFacts({ status, reasons, seconds, flaky }: SuiteReport): st
 }
 
 /** Causes come before their effects, and what gates before what does not. */
-export function findingsOf({ flavors, jobs }: Sitrep): Finding[] {
+export function listFindings({ flavors, jobs }: Sitrep): ReportFinding[] {
   const bare = { reasons: [], failing: [], failed: 0 };
-  const findings = flavors.flatMap(({ name, experimental, builds, suites }): Finding[] => {
+  const findings = flavors.flatMap(({ name, experimental, builds, suites }): ReportFinding[] => {
     const excuse = experimental ? 'experimental' : undefined;
     return [
-      ...builds.filter(isTrouble).map(({ arch, stage, status, reason }) => {
+      ...builds.filter(isProblem).map(({ arch, stage, status, reason }) => {
         return { ...bare, title: `${name} ${arch}: ${stage} build`, status, excuse, reasons: reason ? [reason] : [] };
       }),
       ...suites
-        .filter((suite) => isTrouble(suite) && suite.status !== 'blocked')
+        .filter((suite) => isProblem(suite) && suite.status !== 'blocked')
         .map(({ suite, arch, status, required, reasons, failing, counts }) => ({
           ...{ title: `${name} ${arch}: ${suite}`, status, reasons, failing, failed: counts.failed },
           excuse: excuse ?? (required ? undefined : 'not required'),
         })),
     ];
   });
-  findings.push(...jobs.filter(isTrouble).map(({ name, status }) => ({ ...bare, title: `job ${name}`, status })));
-  const rank = ({ excuse, status }: Finding): number => (excuse ? 2 : 0) + (status === 'failed' ? 0 : 1);
+  findings.push(...jobs.filter(isProblem).map(({ name, status }) => ({ ...bare, title: `job ${name}`, status })));
+  const rank = ({ excuse, status }: ReportFinding): number => (excuse ? 2 : 0) + (status === 'failed' ? 0 : 1);
   return findings.sort((left, right) => rank(left) - rank(right));
 }

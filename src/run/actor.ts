@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import type { RunContext } from '../base/events.js';
 import { readUserName } from '../adapters/git/head.js';
-import { runUrlOf } from '../adapters/github/workflow-run.js';
+import { formatRunUrl } from '../adapters/github/workflow-run.js';
 
 /** Who did something, by their own account. */
 export interface Actor {
@@ -10,8 +10,8 @@ export interface Actor {
   readonly runUrl?: string;
 }
 
-export async function actorOf(folder: string, context: RunContext): Promise<Actor> {
+export async function readActor(folder: string, context: RunContext): Promise<Actor> {
   const { env } = context;
   const by = env.GITHUB_TRIGGERING_ACTOR ?? env.GITHUB_ACTOR ?? (await readUserName(folder, context));
-  return { by: by ?? `${env.USER ?? env.USERNAME ?? 'someone'}@${hostname()}`, runUrl: runUrlOf(env) };
+  return { by: by ?? `${env.USER ?? env.USERNAME ?? 'someone'}@${hostname()}`, runUrl: formatRunUrl(env) };
 }

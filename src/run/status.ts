@@ -2,10 +2,10 @@ import { unique } from '../base/collections.js';
 import { recordsFolder, type Workspace } from './workspace.js';
 import type { SourceUpdate } from '../config/sources/manifest-edit.js';
 import type { Lock } from './lock.js';
-import { readRecords, standingRecords } from './records/read.js';
+import { readRecords, latestRecords } from './records/read.js';
 import { hasImage } from './records/record.js';
-import { definitionOf } from '../catalog/verdicts/definition.js';
-import { standingOf } from '../catalog/verdicts/suite-status.js';
+import { hashSuiteDefinition } from '../catalog/verdicts/definition.js';
+import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
 import { readVerdicts } from '../catalog/verdicts/store.js';
 
 export interface RunHealth {
@@ -24,7 +24,7 @@ export async function checkRun(
 ): Promise<RunHealth> {
   const { project } = workspace;
   const all = await readRecords(recordsFolder(workspace, folder));
-  const records = standingRecords(
+  const records = latestRecords(
     all.filter(({ run }) => !lock || run.id === lock.run.id),
     false,
   );
@@ -44,9 +44,9 @@ export async function checkRun(
     for (const suite of project.flavors
       .get(record.flavor)
       ?.tests.filter(({ required, arch }) => required && arch.includes(record.arch)) ?? []) {
-      const { passed, cells, missingCases } = standingOf(
+      const { passed, cells, missingCases } = judgeSuiteStatus(
         suite,
-        await definitionOf(suite, project),
+        await hashSuiteDefinition(suite, project),
         await readVerdicts(workspace, record.manifestDigest),
       );
       const hasFailed = missingCases.length > 0 || cells.some(({ status }) => status === 'failed');

@@ -16,7 +16,7 @@ export function dateOfRunTag(tag: string): string | undefined {
  * The lock of a day's run, kept for its reruns. A real run's is in staging, where any machine finds it.
  * A mock run's stays in the checkout, because all pull requests share one mock staging.
  */
-export class KeptRun {
+export class StoredLock {
   readonly #workspace: Workspace;
   readonly #name: string;
   readonly file: string;

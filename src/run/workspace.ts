@@ -1,6 +1,6 @@
 import { mkdir } from 'node:fs/promises';
 import path from 'node:path';
-import { runContext, type RunContext, type RunOptions } from '../base/events.js';
+import { runContext, type RunContext, type ContextOptions } from '../base/events.js';
 import { statIfExists } from '../base/files/read.js';
 import { writeAtomically } from '../base/files/write.js';
 import { mockRepository, type Repository } from '../base/names/reference.js';
@@ -9,10 +9,10 @@ import { Ecr } from '../adapters/ecr/ecr.js';
 import { isPullRequest } from '../adapters/github/workflow-run.js';
 import { Stores } from '../oci/stores.js';
 import { Upstreams } from './pins/upstreams.js';
-import { findProjectFile, hostsOf, loadProject, readProjectFile } from '../config/project/load.js';
+import { findProjectFile, resolveHosts, loadProject, readProjectFile } from '../config/project/load.js';
 import type { Host, Project } from '../config/project/project.js';
 
-export interface CommonOptions extends RunOptions {
+export interface CommonOptions extends ContextOptions {
   /** Where to look for the project, and what relative paths start from. Default: the working directory. */
   readonly cwd?: string;
   /** Write to `mock-` repositories. Every pull request does. */
@@ -51,7 +51,7 @@ export async function inWorkspace<T>(options: CommonOptions, work: (workspace: W
 /** For commands that need no project. Inside one, they still use its `hosts`. */
 export async function withAccess<T>(options: CommonOptions, work: (access: Access) => Promise<T>): Promise<T> {
   const file = await findProjectFile(path.resolve(options.cwd ?? '.'));
-  return open(options, file === undefined ? {} : hostsOf(await readProjectFile(file)), work);
+  return open(options, file === undefined ? {} : resolveHosts(await readProjectFile(file)), work);
 }
 
 /** Runs a step with stores of its own. A store remembers its listings, which an earlier step's writes have outdated. */
@@ -104,7 +104,7 @@ export async function stateFolder(project: Project, ...parts: string[]): Promise
   return statePath(project, ...parts);
 }
 
-export function upstreamsOf({ project, context }: Workspace): Upstreams {
+export function openUpstreams({ project, context }: Workspace): Upstreams {
   return new Upstreams(path.dirname(project.manifest.file), () => stateFolder(project, 'git'), context);
 }
 

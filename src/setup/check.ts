@@ -7,10 +7,10 @@ export interface Check {
   readonly fix?: string;
 }
 
-export type Finding = Omit<Check, 'name'>;
+export type CheckResult = Omit<Check, 'name'>;
 
 /** An error that users can act on becomes the check's problem. */
-export async function check(name: string, examine: () => Promise<Finding>): Promise<Check> {
+export async function check(name: string, examine: () => Promise<CheckResult>): Promise<Check> {
   try {
     return { name, ...(await examine()) };
   } catch (error) {

@@ -6,7 +6,7 @@ import { count } from '../base/text.js';
 import { findProjectFile } from '../config/project/load.js';
 import { inWorkspace, type CommonOptions, type Workspace } from '../run/workspace.js';
 import { findCredential } from '../oci/credentials.js';
-import { check, type Check, type Finding } from './check.js';
+import { check, type Check, type CheckResult } from './check.js';
 import { checkMachine } from './machine-checks.js';
 
 export interface Diagnosis {
@@ -19,7 +19,7 @@ export interface Diagnosis {
 export async function diagnose(options: CommonOptions = {}): Promise<Diagnosis> {
   const checks: Check[] = [];
   if (await findProjectFile(path.resolve(options.cwd ?? '.'))) {
-    const examine = async (workspace: Workspace): Promise<Finding> => {
+    const examine = async (workspace: Workspace): Promise<CheckResult> => {
       const { project, context } = workspace;
       checks.push(...(await Promise.all([checkMachine(project, context), checkLogins(workspace)])).flat());
       return { status: 'ok', message: `${count(project.flavors.size, 'flavor')} in ${project.root}` };
@@ -42,7 +42,7 @@ function checkLogins(workspace: Workspace): Promise<Check[]> {
   );
 }
 
-async function examineLogin(repository: RegistryRepository, { stores, context, ecr }: Workspace): Promise<Finding> {
+async function examineLogin(repository: RegistryRepository, { stores, context, ecr }: Workspace): Promise<CheckResult> {
   const { host } = repository;
   await stores.open(repository).resolve('latest');
   const source = ecr.serves(host) ? 'the AWS credentials' : (await findCredential(host, context))?.source;

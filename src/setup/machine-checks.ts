@@ -5,7 +5,7 @@ import type { Project } from '../config/project/project.js';
 import { expand } from '../config/project/variables.js';
 import { buildx, inspectBuilder, OWN_BUILDER } from '../adapters/docker/buildx.js';
 import { connectEngine, type Engine } from '../adapters/docker/engine.js';
-import { check, type Check, type Finding } from './check.js';
+import { check, type Check, type CheckResult } from './check.js';
 
 const INSTALL_BUILDX = 'Install Docker with buildx 0.13 or later: https://docs.docker.com/go/buildx/';
 
@@ -25,7 +25,7 @@ export async function checkMachine(project: Project | undefined, context: RunCon
   const archs = project ? unique([...project.flavors.values()].flatMap(({ arch }) => arch)) : ['amd64', 'arm64'];
   for (const [setting, served] of groupBy(archs, (arch) => project?.build.builders[arch])) {
     if (!setting && engine.status !== 'ok') continue;
-    const examine = (arch: Arch): Promise<Finding> =>
+    const examine = (arch: Arch): Promise<CheckResult> =>
       examineBuilder(setting && expand(setting, context.env), arch, context);
     checks.push(...(await Promise.all(served.map((arch) => check(arch, () => examine(arch))))));
   }
@@ -33,7 +33,7 @@ export async function checkMachine(project: Project | undefined, context: RunCon
 }
 
 /** Distributions give buildx odd version strings, so its flags are what counts. */
-async function examineBuildx(context: RunContext): Promise<Finding> {
+async function examineBuildx(context: RunContext): Promise<CheckResult> {
   const [version, help] = await Promise.all([buildx(['version'], context), buildx(['build', '--help'], context)]);
   if (version.exitCode !== 0)
     return { status: 'problem', message: 'the buildx plugin is missing', fix: INSTALL_BUILDX };
@@ -44,7 +44,7 @@ async function examineBuildx(context: RunContext): Promise<Finding> {
     : { status: 'problem', message: `${message} is too old`, fix: INSTALL_BUILDX };
 }
 
-function imageStoreFinding({ imageStore }: Engine, project: Project | undefined): Finding {
+function imageStoreFinding({ imageStore }: Engine, project: Project | undefined): CheckResult {
   if (imageStore === 'containerd' || project?.staging.kind === 'registry') return { status: 'ok', message: imageStore };
   return {
     status: 'warning',
@@ -53,7 +53,7 @@ function imageStoreFinding({ imageStore }: Engine, project: Project | undefined)
   };
 }
 
-async function examineBuilder(name: string | undefined, arch: Arch, context: RunContext): Promise<Finding> {
+async function examineBuilder(name: string | undefined, arch: Arch, context: RunContext): Promise<CheckResult> {
   const { driver = '', platforms, error } = await inspectBuilder(name, context);
   const builder = name ? `the builder ${name}` : 'the current builder';
   if (error !== undefined) {

@@ -5,7 +5,7 @@ import { usageError } from '../base/errors.js';
 import { unlessMissing } from '../base/files/read.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
 import { writeAtomically } from '../base/files/write.js';
-import { upstreamsOf, type Access, type Workspace } from '../run/workspace.js';
+import { openUpstreams, type Access, type Workspace } from '../run/workspace.js';
 import { withUpdates, type BumpedSource, type Move, type SourceUpdate } from '../config/sources/manifest-edit.js';
 import { findSource, readSourceManifest, type Source, type SourceManifest } from '../config/sources/manifest.js';
 import { isHandWritten, readFrozen } from '../run/pins/patches.js';
@@ -43,7 +43,7 @@ export async function bumpProject(workspace: Workspace, options: BumpOptions): P
       hint: 'Copy it with "imgbuild init --template jax", or give --output or --dry-run.',
     });
   }
-  if (!options.land) return bump(workspace, manifest, upstreamsOf(workspace), options);
+  if (!options.land) return bump(workspace, manifest, openUpstreams(workspace), options);
   if (options.output !== undefined) throw usageError('invalid-option', 'give --land or --output, not both');
 
   const sources = selectSources(manifest, options.sources);
@@ -55,9 +55,9 @@ export async function bumpProject(workspace: Workspace, options: BumpOptions): P
     : await findEarlierBump(checkout, manifest, sources);
   // A lock says that a run has been made, and only the pins that it built may land.
   const moves =
-    earlier.length > 0 || lock ? earlier : await movePins(manifest, movable, upstreamsOf(workspace), context);
+    earlier.length > 0 || lock ? earlier : await movePins(manifest, movable, openUpstreams(workspace), context);
   const landing = await land(workspace, checkout, moves, options);
-  const result = resultOf(moves, [], options);
+  const result = toBumpResult(moves, [], options);
   const outcome = landing.status === 'refused' ? 'refused' : landing.status === 'proposed' ? 'failed' : 'done';
   return { ...result, landing, outcome: result.outcome === 'failed' ? 'failed' : outcome };
 }
@@ -89,7 +89,7 @@ async function bump(
   const moves = await movePins(manifest, movableSources(manifest, options.sources), upstreams, context);
   const updates = moves.flatMap(({ update }) => update ?? []);
   const output = options.output === undefined ? manifest.file : path.resolve(cwd, options.output);
-  return resultOf(moves, options.dryRun ? [] : await writeUpdates(manifest, updates, output), options);
+  return toBumpResult(moves, options.dryRun ? [] : await writeUpdates(manifest, updates, output), options);
 }
 
 /** Gives the paths that changed. */
@@ -138,7 +138,7 @@ function movableSources(manifest: SourceManifest, names: readonly string[] = [])
   return names.length > 0 ? sources : sources.filter(movesByDefault);
 }
 
-function resultOf(moves: readonly Move[], files: readonly string[], { dryRun = false }: BumpOptions): BumpResult {
+function toBumpResult(moves: readonly Move[], files: readonly string[], { dryRun = false }: BumpOptions): BumpResult {
   const sources = moves.map(({ result }) => result);
   return { outcome: sources.some(({ status }) => status === 'failed') ? 'failed' : 'done', dryRun, sources, files };
 }

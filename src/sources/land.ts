@@ -1,10 +1,10 @@
 import path from 'node:path';
-import { digestOfJson } from '../base/canonical-json.js';
+import { hashJson } from '../base/canonical-json.js';
 import { describeError, failure, ImgbuildError } from '../base/errors.js';
 import { markdownText } from '../base/markdown.js';
 import { shortDigest } from '../base/names/digest.js';
 import { runTime } from '../base/time.js';
-import { upstreamsOf, type Workspace } from '../run/workspace.js';
+import { openUpstreams, type Workspace } from '../run/workspace.js';
 import { withUpdates, type BumpedSource, type Move, type SourceUpdate } from '../config/sources/manifest-edit.js';
 import { sourceKey, type Source } from '../config/sources/manifest.js';
 import { isHandWritten } from '../run/pins/patches.js';
@@ -18,7 +18,7 @@ import {
   type Message,
   type Thread,
 } from '../adapters/github/threads.js';
-import { runUrlOf } from '../adapters/github/workflow-run.js';
+import { formatRunUrl } from '../adapters/github/workflow-run.js';
 import { readLock } from '../run/lock.js';
 import { isSameEntry, manifestAt } from './earlier-bump.js';
 import { checkRun } from '../run/status.js';
@@ -47,7 +47,7 @@ export interface Landing {
 }
 
 /** The commit of the pins, to be made on any parent. */
-interface Change {
+interface PinCommit {
   readonly workspace: Workspace;
   readonly checkout: Checkout;
   readonly updates: readonly SourceUpdate[];
@@ -77,12 +77,12 @@ export async function land(
   const moved = moves.flatMap(({ result, update }) => (update ? [describeSource(result)] : []));
   const message = {
     title: `${SUBJECT} (${date})`,
-    body: [...moved, '', runUrlOf(context.env) ?? ''].join('\n').trim(),
+    body: [...moved, '', formatRunUrl(context.env) ?? ''].join('\n').trim(),
   };
   const change = { workspace, checkout, updates, message };
   const landing = troubles.length > 0 ? { status: 'proposed' as const, reasons: troubles } : await fastForward(change);
   if (landing.status !== 'proposed') return landing;
-  const id = context.env.GITHUB_RUN_ID ?? context.env.CI_PIPELINE_ID ?? shortDigest(digestOfJson(updates)).slice(0, 7);
+  const id = context.env.GITHUB_RUN_ID ?? context.env.CI_PIPELINE_ID ?? shortDigest(hashJson(updates)).slice(0, 7);
   return propose(change, `${BRANCH_PREFIX}${date}-${id}`, landing.reasons);
 }
 
@@ -93,7 +93,7 @@ export function describeSource({ name, from, to, compare }: BumpedSource): strin
 /** Undefined when the parent has these pins already. */
 async function commitOn(
   parent: string,
-  { workspace, checkout, updates, message }: Change,
+  { workspace, checkout, updates, message }: PinCommit,
 ): Promise<string | undefined> {
   const { manifest } = workspace.project;
   const name = path.basename(manifest.file);
@@ -107,7 +107,7 @@ async function commitOn(
 }
 
 /** The commit is made anew on the branch's tip, which is a rebase that other changes to the manifest cannot upset. */
-async function fastForward(change: Change): Promise<Landing> {
+async function fastForward(change: PinCommit): Promise<Landing> {
   const { workspace, checkout, updates } = change;
   const { branch } = checkout;
   const { manifest } = workspace.project;
@@ -153,13 +153,13 @@ async function isContested(
 ): Promise<boolean> {
   if (!isSameEntry(ours, theirs)) return true;
   if (theirs?.commit === undefined || [start?.commit, commit].includes(theirs.commit)) return false;
-  const lost = await upstreamsOf(workspace)
+  const lost = await openUpstreams(workspace)
     .commitsBetween(name, ours?.url ?? '', commit, theirs.commit)
     .catch(() => undefined);
   return lost?.length !== 0;
 }
 
-async function propose(change: Change, branch: string, reasons: readonly string[]): Promise<Landing> {
+async function propose(change: PinCommit, branch: string, reasons: readonly string[]): Promise<Landing> {
   const { workspace, checkout, message } = change;
   const commit = await commitOn(await checkout.commonBase(await checkout.fetch(checkout.branch)), change);
   if (commit === undefined) return { status: 'skipped', reasons: ['no pin moved'] };

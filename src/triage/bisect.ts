@@ -1,5 +1,5 @@
 /** `unknown`: it cannot be built or tested. */
-export type Outcome = 'pass' | 'fail' | 'unknown';
+export type ProbeOutcome = 'pass' | 'fail' | 'unknown';
 
 /**
  * Narrows a line whose first item passes and whose last fails, stepping around the unknown ones.
@@ -7,7 +7,7 @@ export type Outcome = 'pass' | 'fail' | 'unknown';
  */
 export async function bisect(
   length: number,
-  probe: (place: number) => Promise<Outcome>,
+  probe: (place: number) => Promise<ProbeOutcome>,
 ): Promise<{ good: number; bad: number }> {
   let [good, bad] = [0, length - 1];
   const unknown: number[] = [];

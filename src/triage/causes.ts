@@ -1,29 +1,29 @@
 import { formatReference, parseReference } from '../base/names/reference.js';
-import { hideCredentials, webUrlOf } from '../base/names/url.js';
+import { hideCredentials, toWebUrl } from '../base/names/url.js';
 import { lineage } from '../config/project/graph.js';
 import type { Flavor } from '../config/project/project.js';
 import { expand } from '../config/project/variables.js';
-import { upstreamsOf, type Workspace } from '../run/workspace.js';
+import { openUpstreams, type Workspace } from '../run/workspace.js';
 import { Label, pinsIn, type Labels } from '../catalog/labels.js';
 import { LOCAL_BASE } from '../build/build-args.js';
 import { describeChange } from '../inspect/diff-text.js';
 import type { PlatformDiff } from '../inspect/differences.js';
-import type { Bench, Check, Mix } from './probe-runner.js';
+import type { ProbeRunner, SuiteCheck, ProbeInputs } from './probe-runner.js';
 import { bisect } from './bisect.js';
-import type { Finding, Suspect } from './findings.js';
+import type { TriageCause, Suspect } from './findings.js';
 
 /** Two neighbouring nights, of which the first passes and the second fails. */
-export interface Case {
+export interface Regression {
   readonly workspace: Workspace;
   readonly flavor: Flavor;
-  readonly bench: Bench;
-  readonly check: Check;
+  readonly probes: ProbeRunner;
+  readonly check: SuiteCheck;
   readonly good: Labels;
   readonly bad: Labels;
   readonly diff: PlatformDiff;
 }
 
-interface Line {
+interface SourceRange {
   readonly name: string;
   readonly url: string;
   readonly from: string;
@@ -31,56 +31,56 @@ interface Line {
 }
 
 /** Rebuilds with today's recipes and patches, changing only the sources' commits and the base image. */
-export async function findCause(facts: Case): Promise<Finding> {
-  const { bench, check, diff } = facts;
-  const lines = linesOf(facts);
-  const mixOf = (steps: readonly Suspect[], labels = facts.bad): Mix => ({
+export async function findCause(facts: Regression): Promise<TriageCause> {
+  const { probes, check, diff } = facts;
+  const lines = listSourceRanges(facts);
+  const inputsAfter = (steps: readonly Suspect[], labels = facts.bad): ProbeInputs => ({
     sourceOverrides: lines.map(
       ({ name, url, from }) => `${name}=${url}#${steps.findLast(({ source }) => source === name)?.id ?? from}`,
     ),
-    cudaImage: baseOf(labels, facts),
+    cudaImage: findBaseOverride(labels, facts),
     date: facts.bad[Label.date],
   });
-  const timeline = await timelineOf(
+  const timeline = await listSuspects(
     lines.filter(({ from, to }) => from !== to),
     facts,
   );
 
   if (timeline.length > 0) {
-    const rebuilt = await bench.buildAndTest("the bad night's sources, rebuilt", mixOf(timeline), check);
+    const rebuilt = await probes.buildAndTest("the bad night's sources, rebuilt", inputsAfter(timeline), check);
     if (rebuilt !== 'fail')
       return elsewhere(
         diff,
         `A rebuild from the bad night's sources and base ${rebuilt === 'pass' ? 'passes' : 'does not build'}, so no source can be blamed.`,
       );
-    const before = await bench.buildAndTest("the good night's sources, on the bad night's base", mixOf([]), check);
+    const before = await probes.buildAndTest("the good night's sources, on the bad night's base", inputsAfter([]), check);
     if (before === 'unknown')
       return elsewhere(diff, "The good night's sources no longer build, so no source can be blamed.");
     if (before === 'pass') {
-      const nameOf = (step: Suspect | undefined): string => `${step?.source ?? ''} ${step?.id.slice(0, 7) ?? ''}`;
+      const describeStep = (step: Suspect | undefined): string => `${step?.source ?? ''} ${step?.id.slice(0, 7) ?? ''}`;
       const { good, bad } = await bisect(timeline.length + 1, (place) =>
-        bench.buildAndTest(`up to ${nameOf(timeline[place - 1])}`, mixOf(timeline.slice(0, place)), check),
+        probes.buildAndTest(`up to ${describeStep(timeline[place - 1])}`, inputsAfter(timeline.slice(0, place)), check),
       );
       const suspects = timeline.slice(good, bad);
-      const reproduce = bench.command(mixOf(timeline.slice(0, bad)), check);
+      const reproduce = probes.command(inputsAfter(timeline.slice(0, bad)), check);
       if (suspects.length === 1)
         return {
           cause: 'commit',
           suspects,
           reproduce,
-          summary: `The first bad commit is ${nameOf(suspects[0])}: ${suspects[0]?.subject ?? ''}`,
+          summary: `The first bad commit is ${describeStep(suspects[0])}: ${suspects[0]?.subject ?? ''}`,
         };
       return {
         cause: 'range',
         suspects,
         reproduce,
-        summary: `One of ${suspects.length} commits is at fault, up to ${nameOf(suspects.at(-1))}. The others do not build.`,
+        summary: `One of ${suspects.length} commits is at fault, up to ${describeStep(suspects.at(-1))}. The others do not build.`,
       };
     }
   }
   if (
     diff.base &&
-    (await bench.buildAndTest("the good night's sources and base, rebuilt", mixOf([], facts.good), check)) === 'pass'
+    (await probes.buildAndTest("the good night's sources and base, rebuilt", inputsAfter([], facts.good), check)) === 'pass'
   ) {
     return {
       cause: 'base',
@@ -90,7 +90,7 @@ export async function findCause(facts: Case): Promise<Finding> {
   return elsewhere(diff, 'No source is at fault.');
 }
 
-function elsewhere({ base, patches, env, layers }: PlatformDiff, start: string): Finding {
+function elsewhere({ base, patches, env, layers }: PlatformDiff, start: string): TriageCause {
   const changes = [
     ...(base ? ['the base image'] : []),
     ...patches.map(({ name }) => `the patch ${name}`),
@@ -108,7 +108,7 @@ function elsewhere({ base, patches, env, layers }: PlatformDiff, start: string):
 }
 
 /** The sources of today's flavor that the bad night has a commit for. */
-function linesOf({ flavor, good, bad }: Case): Line[] {
+function listSourceRanges({ flavor, good, bad }: Regression): SourceRange[] {
   const [before, after] = [pinsIn(good), pinsIn(bad)];
   return [...new Set(lineage(flavor).flatMap(({ sources }) => sources))].flatMap(({ name, url: own = '' }) => {
     const { url, commit: to } = after[name] ?? {};
@@ -120,8 +120,8 @@ function linesOf({ flavor, good, bad }: Case): Line[] {
 }
 
 /** All sources' commits in the order of time, since a commit often needs the other sources as they were that hour. */
-async function timelineOf(lines: readonly Line[], { workspace, flavor }: Case): Promise<Suspect[]> {
-  const upstreams = upstreamsOf(workspace);
+async function listSuspects(lines: readonly SourceRange[], { workspace, flavor }: Regression): Promise<Suspect[]> {
+  const upstreams = openUpstreams(workspace);
   const sources = lineage(flavor).flatMap((each) => each.sources);
   const lists = lines.map(async ({ name, url: given, from, to }) => {
     const url = given || (sources.find((source) => source.name === name)?.url ?? '');
@@ -132,7 +132,7 @@ async function timelineOf(lines: readonly Line[], { workspace, flavor }: Case): 
       commits.length > 0 ? commits : [{ id: to, date: '', author: '', subject: `back from ${from.slice(0, 7)}` }]
     ).map((commit) => {
       time = Math.max(time, Date.parse(commit.date) || 0);
-      const page = webUrlOf(url);
+      const page = toWebUrl(url);
       return { time, suspect: { ...commit, source: name, url: page && `${page}/commit/${commit.id}` } };
     });
   });
@@ -142,7 +142,7 @@ async function timelineOf(lines: readonly Line[], { workspace, flavor }: Case): 
     .map(({ suspect }) => suspect);
 }
 
-function baseOf(labels: Labels, { workspace: { project, context }, flavor }: Case): string | undefined {
+function findBaseOverride(labels: Labels, { workspace: { project, context }, flavor }: Regression): string | undefined {
   const base = labels[Label.base];
   const configured = lineage(flavor)[0]?.image;
   if (!base?.startsWith(`${LOCAL_BASE}@`) || !configured) return base;

@@ -3,7 +3,7 @@ import path from 'node:path';
 import * as z from 'zod';
 import { readJson } from '../base/files/read.js';
 import { writeJson } from '../base/files/write.js';
-import type { Night } from './findings.js';
+import type { TriageRelease } from './findings.js';
 
 const night = z.object({ name: z.string(), ref: z.string() });
 const notesSchema = z.object({
@@ -19,7 +19,7 @@ type Notes = z.output<typeof notesSchema>;
  * What a triage needs to go on after an interruption: the ends as they were resolved, and what did not build.
  * Staging remembers the rest, as images and verdicts.
  */
-export class Notebook {
+export class Checkpoint {
   readonly #file: string;
   readonly notes: Notes;
   readonly isResumed: boolean;
@@ -34,14 +34,14 @@ export class Notebook {
   static async open(
     folder: string,
     question: string,
-    resolveEnds: () => Promise<{ good: Night; bad: Night }>,
-  ): Promise<Notebook> {
+    resolveEnds: () => Promise<{ good: TriageRelease; bad: TriageRelease }>,
+  ): Promise<Checkpoint> {
     const file = path.join(folder, 'progress.json');
     const earlier = notesSchema.safeParse(await readJson(file, { maxBytes: 10_000_000 }).catch(() => undefined)).data;
-    if (earlier?.question === question) return new Notebook(file, earlier, true);
-    const notebook = new Notebook(file, { version: 1, question, ...(await resolveEnds()), unbuildable: [] }, false);
-    await writeJson(file, notebook.notes);
-    return notebook;
+    if (earlier?.question === question) return new Checkpoint(file, earlier, true);
+    const checkpoint = new Checkpoint(file, { version: 1, question, ...(await resolveEnds()), unbuildable: [] }, false);
+    await writeJson(file, checkpoint.notes);
+    return checkpoint;
   }
 
   async noteUnbuildable(key: string): Promise<void> {

@@ -1,12 +1,12 @@
 import type { Commit } from '../adapters/git/history.js';
 import type { Thread } from '../adapters/github/threads.js';
 import type { ImageDiff } from '../inspect/diff.js';
-import type { Outcome } from './bisect.js';
+import type { ProbeOutcome } from './bisect.js';
 
 export const TRIAGE_VERSION = 1;
 
 /** A released image. */
-export interface Night {
+export interface TriageRelease {
   /** Its tag, or what it was given as. */
   readonly name: string;
   /** `repository@digest`. */
@@ -28,12 +28,12 @@ export interface Suspect extends Commit {
 
 export interface Probe {
   readonly what: string;
-  readonly outcome: Outcome;
+  readonly outcome: ProbeOutcome;
   /** Known from a stored verdict, or from before an interruption. */
   readonly reused: boolean;
 }
 
-export interface Finding {
+export interface TriageCause {
   /**
    * `commit`: one commit is at fault. `range`: one of several, with the others not building. `base`: the base image.
    * `other`: no source is. `unconfirmed`: the bad end passes, or the good end fails.
@@ -45,12 +45,12 @@ export interface Finding {
   readonly reproduce?: string;
 }
 
-export interface TriageReport extends Finding {
+export interface TriageReport extends TriageCause {
   readonly version: typeof TRIAGE_VERSION;
   readonly flavor: string;
   readonly symptom?: Symptom;
-  readonly lastGood: Night;
-  readonly firstBad: Night;
+  readonly lastGood: TriageRelease;
+  readonly firstBad: TriageRelease;
   readonly diff?: ImageDiff;
   readonly probes: readonly Probe[];
   /** How many times the suite was really run. */

@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { digestOfJson } from '../base/canonical-json.js';
+import { hashJson } from '../base/canonical-json.js';
 import { failure } from '../base/errors.js';
 import { shellCommand } from '../base/shell.js';
 import type { Flavor } from '../config/project/project.js';
@@ -7,19 +7,19 @@ import type { Cell, Suite } from '../config/project/suite.js';
 import { afresh, type Workspace } from '../run/workspace.js';
 import { buildFamily } from '../build/build.js';
 import { verifyFlavor } from '../verify/verify.js';
-import type { Outcome } from './bisect.js';
+import type { ProbeOutcome } from './bisect.js';
 import type { Probe } from './findings.js';
-import type { Notebook } from './checkpoint.js';
+import type { Checkpoint } from './checkpoint.js';
 
 /** One cell of one suite on one architecture. */
-export interface Check {
+export interface SuiteCheck {
   readonly suite: Suite;
   readonly cell: Cell;
   readonly arch: string;
 }
 
 /** The inputs of a trial build. */
-export interface Mix {
+export interface ProbeInputs {
   /** `NAME=URL#COMMIT`. */
   readonly sourceOverrides: readonly string[];
   readonly cudaImage?: string;
@@ -27,15 +27,15 @@ export interface Mix {
 }
 
 /** Builds and tests as a mock run, which reuses real images and verdicts and writes no real tag. */
-export class Bench {
+export class ProbeRunner {
   readonly probes: Probe[] = [];
   testRuns = 0;
   readonly #workspace: Workspace;
   readonly #flavor: Flavor;
   readonly #folder: string;
-  readonly #notebook: Notebook;
+  readonly #checkpoint: Checkpoint;
 
-  constructor(workspace: Workspace, flavor: Flavor, folder: string, notebook: Notebook) {
+  constructor(workspace: Workspace, flavor: Flavor, folder: string, checkpoint: Checkpoint) {
     // Failures are what a search is made of, so they are not shown as errors.
     const emit: Workspace['context']['emit'] = (event) =>
       workspace.context.emit(
@@ -44,14 +44,14 @@ export class Bench {
     this.#workspace = { ...workspace, mock: true, context: { ...workspace.context, emit } };
     this.#flavor = flavor;
     this.#folder = folder;
-    this.#notebook = notebook;
+    this.#checkpoint = checkpoint;
   }
 
   async test(
     what: string,
     image: string,
-    { suite, cell, arch }: Check,
-  ): Promise<{ outcome: Outcome; reason?: string }> {
+    { suite, cell, arch }: SuiteCheck,
+  ): Promise<{ outcome: ProbeOutcome; reason?: string }> {
     const options = {
       flavor: this.#flavor.name,
       image,
@@ -69,11 +69,11 @@ export class Bench {
     return { outcome: this.#note(what, outcome, result.reused === true), reason: result.reason };
   }
 
-  async buildAndTest(what: string, mix: Mix, check: Check): Promise<Outcome> {
-    const key = digestOfJson([mix, check.arch]);
-    if (this.#notebook.notes.unbuildable.includes(key)) return this.#note(what, 'unknown', true);
+  async buildAndTest(what: string, inputs: ProbeInputs, check: SuiteCheck): Promise<ProbeOutcome> {
+    const key = hashJson([inputs, check.arch]);
+    if (this.#checkpoint.notes.unbuildable.includes(key)) return this.#note(what, 'unknown', true);
     const options = {
-      ...mix,
+      ...inputs,
       flavors: [this.#flavor.name],
       arch: [check.arch],
       stage: 'final',
@@ -84,12 +84,12 @@ export class Bench {
     if (!fault) return (await this.test(what, images.at(-1)?.ref ?? '', check)).outcome;
     if (!/ failed \(exit code|^timed out|not found$/.test(fault.reason))
       throw failure('triage-failed', `cannot build ${what}: ${fault.reason}`);
-    await this.#notebook.noteUnbuildable(key);
+    await this.#checkpoint.noteUnbuildable(key);
     return this.#note(what, 'unknown', false);
   }
 
   /** For an image that exists, or a mix to build first. */
-  command(subject: string | Mix, { suite, cell, arch }: Check): string {
+  command(subject: string | ProbeInputs, { suite, cell, arch }: SuiteCheck): string {
     const { name } = this.#flavor;
     const { cell: values, shard } = cellOptions(cell);
     const verify = ['imgbuild', 'verify', name, '--mock', '--force', '--arch', arch, '--suite', suite.name];
@@ -112,7 +112,7 @@ export class Bench {
     return `${shellCommand(build)} && ${shellCommand(verify)}`;
   }
 
-  #note(what: string, outcome: Outcome, reused: boolean): Outcome {
+  #note(what: string, outcome: ProbeOutcome, reused: boolean): ProbeOutcome {
     this.probes.push({ what, outcome, reused });
     this.#workspace.context.emit({
       type: 'notice',

@@ -3,19 +3,19 @@ import type { Digest } from '../base/names/digest.js';
 import { formatReference, parseReference, tagOrDigest } from '../base/names/reference.js';
 import { isDate } from '../base/time.js';
 import type { Workspace } from '../run/workspace.js';
-import { compareAges } from '../config/tags/order.js';
+import { compareReleaseOrders } from '../config/tags/order.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, type PlatformImage } from '../oci/image.js';
 import { Catalog, fixedTagsOf, mainMovingTag, newestTags, type Shelf } from '../catalog/releases.js';
-import type { Night } from './findings.js';
+import type { TriageRelease } from './findings.js';
 
 /** Each may be a reference, a tag, a digest or a date. */
 export async function resolveEnds(
   workspace: Workspace,
   shelf: Shelf,
   given: { good?: string; bad?: string },
-): Promise<{ good: Night; bad: Night }> {
-  const resolve = async (end: 'good' | 'bad', fallback: string | undefined): Promise<Night> => {
+): Promise<{ good: TriageRelease; bad: TriageRelease }> {
+  const resolve = async (end: 'good' | 'bad', fallback: string | undefined): Promise<TriageRelease> => {
     const text = given[end] ?? fallback ?? '';
     const name = isDate(text) ? ((await fixedTagsOf(shelf)).find(({ age }) => age.date === text)?.name ?? text) : text;
     const reference = name === '' ? undefined : new Catalog(workspace).reference(shelf, name);
@@ -34,40 +34,40 @@ export async function resolveEnds(
     resolve('good', mainMovingTag(shelf.verified)),
     resolve('bad', mainMovingTag(shelf.released)),
   ]);
-  if (digestOf(good) !== digestOf(bad)) return { good, bad };
+  if (releaseDigest(good) !== releaseDigest(bad)) return { good, bad };
   throw usageError('triage-nothing', `both ends are the same image, ${bad.name}`, {
     hint: 'Name others with --good and --bad.',
   });
 }
 
 /** The ends and the dated tags between them, oldest first. Nights that shipped the same image count once. */
-export async function nightsBetween(shelf: Shelf, good: Night, bad: Night): Promise<Night[]> {
+export async function releasesBetween(shelf: Shelf, good: TriageRelease, bad: TriageRelease): Promise<TriageRelease[]> {
   const tags = (await fixedTagsOf(shelf)).reverse();
   const [from, to] = [good, bad].map((end) => tags.find(({ name }) => name === end.name)?.age);
-  if (from && to && compareAges(from, to) > 0) {
+  if (from && to && compareReleaseOrders(from, to) > 0) {
     throw usageError('triage-order', `the good end, ${good.name}, is later than the bad one, ${bad.name}`, {
       hint: 'Swap them.',
     });
   }
-  const between = tags.filter(({ age }) => from && compareAges(age, from) > 0 && (!to || compareAges(age, to) < 0));
+  const between = tags.filter(({ age }) => from && compareReleaseOrders(age, from) > 0 && (!to || compareReleaseOrders(age, to) < 0));
   const held = await Promise.all(
     between.map(async ({ name }) => ({ name, digest: (await shelf.store.resolve(name))?.digest })),
   );
-  const nights = new Map([[digestOf(good), good]]);
+  const nights = new Map([[releaseDigest(good), good]]);
   for (const { name, digest } of held) {
     if (digest && !nights.has(digest))
       nights.set(digest, { name, ref: formatReference({ repository: shelf.store.repository, digest }) });
-    if (digest === digestOf(bad)) return [...nights.values()];
+    if (digest === releaseDigest(bad)) return [...nights.values()];
   }
   return [...nights.values(), bad];
 }
 
-export async function imageOf({ stores }: Workspace, { ref }: Night, arch: string): Promise<PlatformImage | undefined> {
+export async function readImage({ stores }: Workspace, { ref }: TriageRelease, arch: string): Promise<PlatformImage | undefined> {
   const reference = parseReference(ref);
   const store = stores.open(reference.repository);
   return findImage(store, await requireManifest(store, tagOrDigest(reference)), arch);
 }
 
-function digestOf({ ref }: Night): Digest | undefined {
+function releaseDigest({ ref }: TriageRelease): Digest | undefined {
   return parseReference(ref).digest;
 }

@@ -8,20 +8,20 @@ import type { Flavor } from '../config/project/project.js';
 import { stateFolder, type Workspace } from '../run/workspace.js';
 import { Github } from '../adapters/github/api.js';
 import { fileIssue } from '../adapters/github/threads.js';
-import { labelsOf } from '../oci/image.js';
+import { imageLabels } from '../oci/image.js';
 import { Catalog, type Shelf } from '../catalog/releases.js';
-import { definitionOf } from '../catalog/verdicts/definition.js';
-import { standingOf } from '../catalog/verdicts/suite-status.js';
+import { hashSuiteDefinition } from '../catalog/verdicts/definition.js';
+import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
 import { verdictsOn } from '../catalog/verdicts/subjects.js';
 import { diffImages } from '../inspect/diff.js';
 import { selectSuites } from '../verify/selection.js';
-import { Bench, type Check } from './probe-runner.js';
+import { ProbeRunner, type SuiteCheck } from './probe-runner.js';
 import { bisect } from './bisect.js';
 import { findCause } from './causes.js';
-import { TRIAGE_VERSION, type Night, type TriageReport, type TriageResult } from './findings.js';
+import { TRIAGE_VERSION, type TriageRelease, type TriageReport, type TriageResult } from './findings.js';
 import { triageMarkdown } from './markdown.js';
-import { imageOf, nightsBetween, resolveEnds } from './releases.js';
-import { Notebook } from './checkpoint.js';
+import { readImage, releasesBetween, resolveEnds } from './releases.js';
+import { Checkpoint } from './checkpoint.js';
 
 export interface TriageOptions {
   readonly flavor: string;
@@ -42,28 +42,28 @@ type Conclusion = Omit<TriageReport, 'version' | 'flavor' | 'probes' | 'testRuns
 export async function triageFlavor(workspace: Workspace, options: TriageOptions): Promise<TriageResult> {
   const { project, context, cwd } = workspace;
   const flavor = findFlavor(project, options.flavor);
-  const checks = checksOf(flavor, options);
+  const checks = listChecks(flavor, options);
   // Hours of work must not end in a missing token.
   const github = options.fileIssue && !workspace.mock ? new Github(context) : undefined;
   const repository = github?.repository;
   const shelf = await new Catalog(workspace).shelf(flavor, 'final');
   const folder = await stateFolder(project, 'triage', flavor.name);
   const question = canonicalJson([options.good, options.bad, options.suites, options.arch, workspace.mock]);
-  const notebook = await Notebook.open(folder, question, () => resolveEnds(workspace, shelf, options));
-  if (notebook.isResumed) {
-    const { good, bad } = notebook.notes;
+  const checkpoint = await Checkpoint.open(folder, question, () => resolveEnds(workspace, shelf, options));
+  if (checkpoint.isResumed) {
+    const { good, bad } = checkpoint.notes;
     const message = `going on with the unfinished triage from ${good.name} to ${bad.name}; --good or --bad starts another`;
     context.emit({ type: 'notice', message });
   }
-  const bench = new Bench(workspace, flavor, folder, notebook);
+  const probes = new ProbeRunner(workspace, flavor, folder, checkpoint);
 
-  const conclusion = await search(workspace, shelf, bench, checks, notebook.notes);
+  const conclusion = await search(workspace, shelf, probes, checks, checkpoint.notes);
   const report = {
     version: TRIAGE_VERSION,
     flavor: flavor.name,
     ...conclusion,
-    probes: bench.probes,
-    testRuns: bench.testRuns,
+    probes: probes.probes,
+    testRuns: probes.testRuns,
   } as const;
   const markdown = triageMarkdown(report);
   const [markdownFile = '', jsonFile = ''] = ['triage.md', 'triage.json'].map((name) =>
@@ -71,7 +71,7 @@ export async function triageFlavor(workspace: Workspace, options: TriageOptions)
   );
   await writeAtomically(markdownFile, markdown);
   await writeJson(jsonFile, report);
-  await notebook.close();
+  await checkpoint.close();
   const message = { title: `${flavor.name} fails since ${report.firstBad.name}`, body: markdown };
   const issue =
     github && repository && report.cause !== 'unconfirmed'
@@ -80,7 +80,7 @@ export async function triageFlavor(workspace: Workspace, options: TriageOptions)
   return { ...report, markdown, files: [markdownFile, jsonFile], issue };
 }
 
-function checksOf(flavor: Flavor, options: TriageOptions): Check[] {
+function listChecks(flavor: Flavor, options: TriageOptions): SuiteCheck[] {
   const archs = options.arch?.length ? options.arch.map(parseArch) : flavor.arch;
   const suites = selectSuites(flavor, options.suites).filter(({ required }) => required || options.suites?.length);
   const checks = suites.flatMap((suite) =>
@@ -98,15 +98,15 @@ function checksOf(flavor: Flavor, options: TriageOptions): Check[] {
 async function search(
   workspace: Workspace,
   shelf: Shelf,
-  bench: Bench,
-  checks: readonly Check[],
-  ends: { good: Night; bad: Night },
+  probes: ProbeRunner,
+  checks: readonly SuiteCheck[],
+  ends: { good: TriageRelease; bad: TriageRelease },
 ): Promise<Conclusion> {
-  const nights = await nightsBetween(shelf, ends.good, ends.bad);
+  const nights = await releasesBetween(shelf, ends.good, ends.bad);
   const unconfirmed = { cause: 'unconfirmed', lastGood: ends.good, firstBad: ends.bad } as const;
-  let found: { check: Check; reason?: string } | undefined;
+  let found: { check: SuiteCheck; reason?: string } | undefined;
   for (const check of await likeliestFirst(workspace, checks, ends.bad)) {
-    const { outcome, reason } = await bench.test(
+    const { outcome, reason } = await probes.test(
       `${ends.bad.name}, ${check.suite.name} ${check.arch} ${check.cell.name}`.trim(),
       ends.bad.ref,
       check,
@@ -119,14 +119,14 @@ async function search(
     return { ...unconfirmed, summary: `${ends.bad.name} fails none of these suites, so there is nothing to look for.` };
   const { check } = found;
   const symptom = { suite: check.suite.name, arch: check.arch, cell: check.cell.name, reason: found.reason };
-  if ((await bench.test(ends.good.name, ends.good.ref, check)).outcome !== 'pass') {
+  if ((await probes.test(ends.good.name, ends.good.ref, check)).outcome !== 'pass') {
     const summary = `${ends.good.name} does not pass either, so the fault is older, or lies in the suite or the machine. Name an earlier end with --good.`;
-    return { ...unconfirmed, symptom, summary, reproduce: bench.command(ends.good.ref, check) };
+    return { ...unconfirmed, symptom, summary, reproduce: probes.command(ends.good.ref, check) };
   }
 
   const places = await bisect(
     nights.length,
-    async (place) => (await bench.test(nights[place]?.name ?? '', nights[place]?.ref ?? '', check)).outcome,
+    async (place) => (await probes.test(nights[place]?.name ?? '', nights[place]?.ref ?? '', check)).outcome,
   );
   const [lastGood = ends.good, firstBad = ends.bad] = [nights[places.good], nights[places.bad]];
   const diff = await diffImages(workspace, {
@@ -137,8 +137,8 @@ async function search(
   });
   const [good, bad] = await Promise.all(
     [lastGood, firstBad].map(async (night) => {
-      const image = await imageOf(workspace, night, check.arch);
-      return image && labelsOf(image);
+      const image = await readImage(workspace, night, check.arch);
+      return image && imageLabels(image);
     }),
   );
   const [changes] = diff.platforms;
@@ -146,21 +146,21 @@ async function search(
     good &&
     bad &&
     changes &&
-    (await findCause({ workspace, flavor: shelf.flavor, bench, check, good, bad, diff: changes }));
-  const start = { symptom, lastGood, firstBad, diff, reproduce: bench.command(firstBad.ref, check) };
+    (await findCause({ workspace, flavor: shelf.flavor, probes, check, good, bad, diff: changes }));
+  const start = { symptom, lastGood, firstBad, diff, reproduce: probes.command(firstBad.ref, check) };
   return { ...start, ...(finding ?? { cause: 'other', summary: 'The two images cannot be compared.' }) };
 }
 
 /** Cells that are known to fail come first, and among equals, those that need no emulation. */
-async function likeliestFirst(given: Workspace, checks: readonly Check[], bad: Night): Promise<Check[]> {
+async function likeliestFirst(given: Workspace, checks: readonly SuiteCheck[], bad: TriageRelease): Promise<SuiteCheck[]> {
   const workspace = { ...given, mock: true };
   const ranked = await Promise.all(
     checks.map(async (check) => {
-      const image = await imageOf(workspace, bad, check.arch);
+      const image = await readImage(workspace, bad, check.arch);
       const verdicts = image ? await verdictsOn(workspace, image) : [];
-      const { cells } = standingOf(
+      const { cells } = judgeSuiteStatus(
         { ...check.suite, cells: [check.cell] },
-        await definitionOf(check.suite, workspace.project),
+        await hashSuiteDefinition(check.suite, workspace.project),
         verdicts,
       );
       return { check, rank: (cells[0]?.status === 'failed' ? 0 : 2) + (check.arch === hostArch() ? 0 : 1) };

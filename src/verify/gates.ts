@@ -20,13 +20,13 @@ export function checkGates(suite: Suite, metrics: Metrics, ran: readonly string[
       // A case that is new since the verified image has nothing to be compared with.
       const lacksBaseline = isRelative(gate) && expected === undefined && suite.baseline !== 'verified';
       const fault =
-        value === undefined ? 'is missing' : lacksBaseline ? 'is not in the baseline' : breachOf(gate, value, expected);
+        value === undefined ? 'is missing' : lacksBaseline ? 'is not in the baseline' : checkGate(gate, value, expected);
       return fault === undefined ? [] : [`${name}: ${metric} ${fault}`];
     }),
   );
 }
 
-function breachOf(gate: Gate, metric: Metric, baseline: Metric | undefined): string | undefined {
+function checkGate(gate: Gate, metric: Metric, baseline: Metric | undefined): string | undefined {
   const values = [metric].flat();
   if (values.length === 0) return 'is empty';
   if (Array.isArray(baseline) && baseline.length !== values.length)

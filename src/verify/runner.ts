@@ -24,7 +24,7 @@ const CONTAINER_RESULTS = '/tmp/imgbuild-results';
 const TAIL_LINES = 15;
 
 /** One cell of a suite on one image. */
-export interface Trial {
+export interface TestRun {
   readonly name: string;
   readonly flavor: Flavor;
   readonly suite: Suite;
@@ -37,7 +37,7 @@ export interface Attempt extends Ending {
   readonly tail: readonly string[];
 }
 
-export function refOf({ store, manifest }: Pick<PlatformImage, 'store' | 'manifest'>): string {
+export function formatImageRef({ store, manifest }: Pick<PlatformImage, 'store' | 'manifest'>): string {
   return formatReference({ repository: store.repository, digest: manifest.descriptor.digest });
 }
 
@@ -47,7 +47,7 @@ export function redactorFor({ passEnv = [], host }: Suite, { context: { env } }:
 }
 
 /** Runs suites' commands, in containers or on this machine. */
-export class Runner {
+export class SuiteRunner {
   readonly #workspace: Workspace;
   readonly #engine = new Once<Engine>();
   readonly #loaded = new Once<string>();
@@ -57,15 +57,15 @@ export class Runner {
   }
 
   /** Does ahead of time what is no part of a suite's time. */
-  async prepare(trial: Trial): Promise<void> {
-    if (trial.suite.run) await this.#load(trial);
+  async prepare(testRun: TestRun): Promise<void> {
+    if (testRun.suite.run) await this.#load(testRun);
   }
 
   /** Empties the results folder first, so that no attempt is judged by an earlier one's files. */
-  async attempt(trial: Trial, results: string, logFile: string): Promise<Attempt> {
+  async attempt(testRun: TestRun, results: string, logFile: string): Promise<Attempt> {
     const { emit, signal } = this.#workspace.context;
-    const { suite, name: task } = trial;
-    const execute = suite.run ? await this.#inContainer(trial, results) : this.#onHost(trial, results);
+    const { suite, name: task } = testRun;
+    const execute = suite.run ? await this.#inContainer(testRun, results) : this.#onHost(testRun, results);
     await rm(results, { recursive: true, force: true });
     await mkdir(results, { recursive: true });
     const log = createWriteStream(logFile, { flags: 'a' });
@@ -93,16 +93,16 @@ export class Runner {
     }
   }
 
-  #onHost(trial: Trial, results: string): Execute {
+  #onHost(testRun: TestRun, results: string): Execute {
     const { project, context } = this.#workspace;
-    const [program = '', ...args] = trial.suite.command;
-    const env = { ...context.env, ...variablesOf(trial, results) };
+    const [program = '', ...args] = testRun.suite.command;
+    const env = { ...context.env, ...buildVariables(testRun, results) };
     const file = program.includes('/') ? path.resolve(project.root, program) : program;
     return async (onLine, signal) =>
       (await runProgram(file, args, { env, signal, onLine, cwd: project.root })).exitCode;
   }
 
-  async #load({ flavor, arch, image }: Trial): Promise<{ engine: Engine; image: string }> {
+  async #load({ flavor, arch, image }: TestRun): Promise<{ engine: Engine; image: string }> {
     const { context } = this.#workspace;
     const engine = await this.#engine.run('', async () => {
       const connected = await connectEngine(context);
@@ -116,10 +116,10 @@ export class Runner {
     return { engine, image: name };
   }
 
-  async #inContainer(trial: Trial, folder: string): Promise<Execute> {
+  async #inContainer(testRun: TestRun, folder: string): Promise<Execute> {
     const { project, context } = this.#workspace;
-    const { suite, arch } = trial;
-    const { engine, image } = await this.#load(trial);
+    const { suite, arch } = testRun;
+    const { engine, image } = await this.#load(testRun);
     const passed = (suite.passEnv ?? []).flatMap((name) =>
       context.env[name] === undefined ? [] : [[name, context.env[name]] as const],
     );
@@ -133,7 +133,7 @@ export class Runner {
       shmSize: suite.shmSize,
       network: suite.network,
       workdir: suite.workdir,
-      env: { ...Object.fromEntries(passed), ...variablesOf(trial, CONTAINER_RESULTS) },
+      env: { ...Object.fromEntries(passed), ...buildVariables(testRun, CONTAINER_RESULTS) },
       mounts: (suite.mounts ?? []).map(({ source, target, readOnly = true }) => ({
         source: projectPath(project.root, source),
         target,
@@ -146,7 +146,7 @@ export class Runner {
       const redact = redactor(
         [...(suite.passEnv ?? []), ...Object.keys(context.env).filter(looksSecret)].map((name) => context.env[name]),
       );
-      context.emit({ type: 'task-step', task: trial.name, message: redact(suite.command.join(' ')) });
+      context.emit({ type: 'task-step', task: testRun.name, message: redact(suite.command.join(' ')) });
       return runContainer(engine, { ...run, onLine }, signal);
     };
   }
@@ -155,11 +155,11 @@ export class Runner {
 /** Gives the exit code. */
 type Execute = (onLine: (line: string) => void, signal: AbortSignal) => Promise<number>;
 
-function variablesOf({ flavor, suite, cell, arch, image }: Trial, results: string): Record<string, string> {
+function buildVariables({ flavor, suite, cell, arch, image }: TestRun, results: string): Record<string, string> {
   return {
     ...suite.env,
     ...cell.matrix,
-    IMGBUILD_IMAGE: refOf(image),
+    IMGBUILD_IMAGE: formatImageRef(image),
     IMGBUILD_RESULTS: results,
     IMGBUILD_FLAVOR: flavor.name,
     IMGBUILD_ARCH: arch,

@@ -5,10 +5,10 @@ import { formatReference, parseReference, tagOrDigest } from '../base/names/refe
 import type { Flavor } from '../config/project/project.js';
 import { recordsFolder, type Workspace } from '../run/workspace.js';
 import { requireManifest } from '../oci/content.js';
-import { findImage, labelsOf, type PlatformImage } from '../oci/image.js';
+import { findImage, imageLabels, type PlatformImage } from '../oci/image.js';
 import { Label } from '../catalog/labels.js';
 import type { Lock } from '../run/lock.js';
-import { readRecords, standingRecords } from '../run/records/read.js';
+import { readRecords, latestRecords } from '../run/records/read.js';
 import { hasImage, type BuildRecord } from '../run/records/record.js';
 import { Catalog } from '../catalog/releases.js';
 import type { VerifyOptions } from './options.js';
@@ -32,7 +32,7 @@ export async function findSubjects(
       : await fromImage(workspace, flavor, options.image);
   const subjects = await Promise.all(archs.map(async (arch) => [arch, await find(arch)] as const));
   for (const [, { image }] of subjects) {
-    const labelled = image && labelsOf(image)[Label.flavor];
+    const labelled = image && imageLabels(image)[Label.flavor];
     if (labelled && labelled !== flavor.name) {
       throw usageError('wrong-flavor', `that image is of ${labelled}, not ${flavor.name}`, { hint: 'Check --image.' });
     }
@@ -65,19 +65,19 @@ async function fromRecords(
 ): Promise<(arch: Arch) => Promise<Subject>> {
   const { project, stores, mock } = workspace;
   const all = await readRecords(recordsFolder(workspace, options.records));
-  const records = standingRecords(
+  const records = latestRecords(
     all.filter(({ run }) => !lock || run.id === lock.run.id),
     mock,
   );
-  const recordOf = (arch: Arch): BuildRecord | undefined =>
+  const findRecord = (arch: Arch): BuildRecord | undefined =>
     records.get(imageName({ flavor: flavor.name, stage: 'final', arch }));
-  if (!flavor.arch.some(recordOf)) {
+  if (!flavor.arch.some(findRecord)) {
     throw usageError('nothing-to-verify', `there is no recorded build of ${flavor.name}`, {
       hint: `Run "imgbuild flavor ${flavor.name}", or give --image.`,
     });
   }
   return async (arch) => {
-    const record = recordOf(arch);
+    const record = findRecord(arch);
     if (!record) return { reason: 'not built', isFault: Boolean(options.arch?.length) };
     if (!hasImage(record))
       return { reason: record.status === 'pending' ? 'its build is pending' : 'its build failed', isFault: true };

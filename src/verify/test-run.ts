@@ -1,7 +1,7 @@
 import { appendFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { inTemporaryFolder } from '../base/files/temporary.js';
-import { digestOf, shortDigest, type Digest } from '../base/names/digest.js';
+import { hashContent, shortDigest, type Digest } from '../base/names/digest.js';
 import type { Actor } from '../run/actor.js';
 import { statePath, type Workspace } from '../run/workspace.js';
 import { hasDockerType, toDockerManifest } from '../oci/docker-types.js';
@@ -11,11 +11,11 @@ import type { Baseline } from './gates.js';
 import { judge } from './judge.js';
 import { filesIn, keptFiles, type NamedFiles } from './kept-files.js';
 import { collectResults } from './results/collect.js';
-import { redactorFor, type Runner, type Trial } from './runner.js';
+import { redactorFor, type SuiteRunner, type TestRun } from './runner.js';
 
-export interface TrialSetting {
+export interface TestRunSetting {
   readonly workspace: Workspace;
-  readonly runner: Runner;
+  readonly runner: SuiteRunner;
   readonly actor: Actor;
   readonly definition: Digest;
   readonly baseline: Baseline;
@@ -24,21 +24,21 @@ export interface TrialSetting {
   readonly given?: NamedFiles;
 }
 
-export interface TrialOutcome {
+export interface TestRunOutcome {
   readonly stored: StoredVerdict;
   readonly log?: string;
   readonly tail: readonly string[];
 }
 
 /** Runs a cell until it passes or has no retries left, and stores the verdict. */
-export function conductTrial(trial: Trial, setting: TrialSetting): Promise<TrialOutcome> {
+export function performTestRun(testRun: TestRun, setting: TestRunSetting): Promise<TestRunOutcome> {
   const { workspace, runner, given } = setting;
-  const { flavor, suite, cell, arch, image } = trial;
+  const { flavor, suite, cell, arch, image } = testRun;
   const { emit } = workspace.context;
   const redact = redactorFor(suite, workspace);
   const isConverted = flavor.targets.final[0]?.mediaTypes === 'docker' && !hasDockerType(image.manifest.descriptor);
   const dockerForm = isConverted ? toDockerManifest(image.manifest).descriptor.digest : undefined;
-  const log = given ? undefined : statePath(workspace.project, 'logs', logName(trial));
+  const log = given ? undefined : statePath(workspace.project, 'logs', logName(testRun));
 
   // In the project and not in /tmp, which a cluster's nodes do not share.
   return inTemporaryFolder(
@@ -51,12 +51,12 @@ export function conductTrial(trial: Trial, setting: TrialSetting): Promise<Trial
       const folder = path.join(scratch, 'results');
       if (log) await writeFile(log, '');
       for (let attempts = 1; ; attempts++) {
-        const attempt = log ? await runner.attempt(trial, folder, log) : undefined;
+        const attempt = log ? await runner.attempt(testRun, folder, log) : undefined;
         const files = given ?? (await filesIn(folder));
         const judgement = judge(suite, await collectResults(files), attempt, baseline, redact);
         if (log && judgement.status === 'failed' && attempts <= (suite.retries ?? 0)) {
           const message = `attempt ${attempts} failed: ${judgement.reasons.join('; ')}`;
-          emit({ type: 'warning', message: `${trial.name}: ${message}` });
+          emit({ type: 'warning', message: `${testRun.name}: ${message}` });
           await appendFile(log, `--- ${message}\n`);
           continue;
         }
@@ -75,7 +75,7 @@ export function conductTrial(trial: Trial, setting: TrialSetting): Promise<Trial
           seconds: Math.round(performance.now() - startedAt) / 1000,
           ...setting.actor,
         };
-        const warn = (message: string): void => emit({ type: 'warning', message: `${trial.name}: ${message}` });
+        const warn = (message: string): void => emit({ type: 'warning', message: `${testRun.name}: ${message}` });
         const kept = await keptFiles(suite, files, { redact, scratch, warn });
         if (log) kept.set('output.log', log);
         return { stored: await storeVerdict(workspace, draft, kept), log, tail: attempt?.tail ?? [] };
@@ -86,10 +86,10 @@ export function conductTrial(trial: Trial, setting: TrialSetting): Promise<Trial
 }
 
 /** Unique to this process, since the file is uploaded as it stands. */
-function logName({ flavor, suite, cell, arch }: Trial): string {
+function logName({ flavor, suite, cell, arch }: TestRun): string {
   const readable = `${flavor.name}-${suite.name}-${arch}-${cell.name}`
     .replace(/[^\w.=]+/g, '-')
     .replace(/-$/, '')
     .slice(0, 150);
-  return `test-${readable}-${shortDigest(digestOf(`${cell.name} ${process.pid} ${performance.now()}`)).slice(0, 6)}.log`;
+  return `test-${readable}-${shortDigest(hashContent(`${cell.name} ${process.pid} ${performance.now()}`)).slice(0, 6)}.log`;
 }

@@ -3,23 +3,23 @@ import pLimit from 'p-limit';
 import { allFinished, groupBy, unique } from '../base/collections.js';
 import { describeError, ImgbuildError, usageError } from '../base/errors.js';
 import { parseArch, type Arch } from '../base/names/platform.js';
-import { actorOf } from '../run/actor.js';
+import { readActor } from '../run/actor.js';
 import { findFlavor } from '../config/project/graph.js';
 import type { Flavor } from '../config/project/project.js';
 import type { Cell, Suite } from '../config/project/suite.js';
 import { stateFolder, type Workspace } from '../run/workspace.js';
 import { underLock } from '../run/lock.js';
-import { definitionOf } from '../catalog/verdicts/definition.js';
-import { standingOf } from '../catalog/verdicts/suite-status.js';
+import { hashSuiteDefinition } from '../catalog/verdicts/definition.js';
+import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
 import type { StoredVerdict } from '../catalog/verdicts/store.js';
 import { verdictsOn } from '../catalog/verdicts/subjects.js';
 import { readBaselineFiles } from './baseline.js';
 import { filesMatching } from './kept-files.js';
 import type { CellResult, VerifyOptions, VerifyResult } from './options.js';
-import { refOf, Runner } from './runner.js';
+import { formatImageRef, SuiteRunner } from './runner.js';
 import { reasonToSkip, selectCells, selectSuites } from './selection.js';
 import { findSubjects, type Subject } from './subjects.js';
-import { conductTrial, type TrialSetting } from './test-run.js';
+import { performTestRun, type TestRunSetting } from './test-run.js';
 
 /** The chosen cells of one suite on one architecture. */
 interface Batch {
@@ -29,8 +29,8 @@ interface Batch {
   readonly cells: readonly Cell[];
 }
 
-type Outcome = Omit<CellResult, 'flavor' | 'suite' | 'cell' | 'arch' | 'required'>;
-type Shared = Pick<TrialSetting, 'workspace' | 'runner' | 'actor' | 'given'> & {
+type CellOutcome = Omit<CellResult, 'flavor' | 'suite' | 'cell' | 'arch' | 'required'>;
+type Shared = Pick<TestRunSetting, 'workspace' | 'runner' | 'actor' | 'given'> & {
   options: VerifyOptions;
   limit: ReturnType<typeof pLimit>;
 };
@@ -40,9 +40,9 @@ export async function verifyFlavor(given: Workspace, options: VerifyOptions): Pr
   const { project, context } = workspace;
   const flavor = findFlavor(project, options.flavor);
   const chosen = selectBatches(flavor, options);
-  const suites = new Map<Suite, Pick<TrialSetting, 'definition' | 'baseline'> & { skip?: string }>();
+  const suites = new Map<Suite, Pick<TestRunSetting, 'definition' | 'baseline'> & { skip?: string }>();
   for (const suite of unique(chosen.map((batch) => batch.suite))) {
-    const definition = await definitionOf(suite, project);
+    const definition = await hashSuiteDefinition(suite, project);
     suites.set(suite, {
       definition,
       baseline: await readBaselineFiles(suite, project.root),
@@ -54,19 +54,19 @@ export async function verifyFlavor(given: Workspace, options: VerifyOptions): Pr
   const batches = results ? [onlyBatch(chosen, subjects)] : chosen;
 
   await stateFolder(project, 'logs');
-  const actor = await actorOf(project.home, context);
+  const actor = await readActor(project.home, context);
   const shared = {
     workspace,
     actor,
     options,
     given: results,
-    runner: new Runner(workspace),
+    runner: new SuiteRunner(workspace),
     limit: pLimit(options.jobs ?? 1),
   };
   const settled = await allFinished(
     batches.map(async (batch) => {
       const [subject, setting] = [subjects.get(batch.arch), suites.get(batch.suite)];
-      const forAll = (outcome: Outcome): CellResult[] =>
+      const forAll = (outcome: CellOutcome): CellResult[] =>
         batch.cells.map((cell) => report(batch, cell.name, outcome, workspace));
       if (!setting || !subject || (setting.skip !== undefined && !results))
         return forAll({ status: 'skipped', reason: setting?.skip });
@@ -118,45 +118,45 @@ function onlyBatch(batches: readonly Batch[], subjects: ReadonlyMap<Arch, Subjec
 async function verifyBatch(
   batch: Batch,
   image: NonNullable<Subject['image']>,
-  setting: Shared & Pick<TrialSetting, 'definition' | 'baseline'>,
+  setting: Shared & Pick<TestRunSetting, 'definition' | 'baseline'>,
 ): Promise<CellResult[]> {
   const { workspace, options, definition, given, limit } = setting;
   const verdicts = await verdictsOn(workspace, image);
   const before = new Map(
-    standingOf(batch.suite, definition, verdicts).cells.map((standing) => [standing.cell, standing]),
+    judgeSuiteStatus(batch.suite, definition, verdicts).cells.map((status) => [status.cell, status]),
   );
   const verifyCell = async (cell: Cell): Promise<CellResult> => {
     const { decisive, failures = [] } = before.get(cell) ?? {};
     const isReusable = !options.force && !given && (decisive?.verdict.status === 'passed' || options.reuseFailures);
     if (decisive && isReusable)
-      return report(batch, cell.name, { ...outcomeOf(decisive), image: refOf(image), reused: true }, workspace);
+      return report(batch, cell.name, { ...toOutcome(decisive), image: formatImageRef(image), reused: true }, workspace);
     return limit(async () => {
-      const trial = { ...batch, cell, image, name: taskName(batch, cell.name) };
+      const testRun = { ...batch, cell, image, name: taskName(batch, cell.name) };
       workspace.context.signal.throwIfAborted();
       try {
-        if (!given) await setting.runner.prepare(trial);
+        if (!given) await setting.runner.prepare(testRun);
         workspace.context.emit({
           type: 'task-start',
-          task: trial.name,
+          task: testRun.name,
           message: given ? 'reading results' : 'testing',
         });
-        const { stored, log, tail } = await conductTrial(trial, { ...setting, supersedes: failures });
+        const { stored, log, tail } = await performTestRun(testRun, { ...setting, supersedes: failures });
         verdicts.push(stored);
-        return report(batch, cell.name, { ...outcomeOf(stored), image: refOf(image), log }, workspace, tail);
+        return report(batch, cell.name, { ...toOutcome(stored), image: formatImageRef(image), log }, workspace, tail);
       } catch (error) {
         workspace.context.signal.throwIfAborted();
         if (!(error instanceof ImgbuildError)) throw error;
         return report(
           batch,
           cell.name,
-          { status: 'error', reason: describeError(error), image: refOf(image) },
+          { status: 'error', reason: describeError(error), image: formatImageRef(image) },
           workspace,
         );
       }
     });
   };
   const results = await allFinished(batch.cells.map(verifyCell));
-  const { missingCases } = standingOf(batch.suite, definition, verdicts);
+  const { missingCases } = judgeSuiteStatus(batch.suite, definition, verdicts);
   if (missingCases.length === 0) return results;
   return [
     ...results,
@@ -164,9 +164,9 @@ async function verifyBatch(
   ];
 }
 
-function outcomeOf(stored: StoredVerdict): Outcome {
+function toOutcome(stored: StoredVerdict): CellOutcome {
   const { status, reasons, counts, seconds, flaky } = stored.verdict;
-  return { status, reason: reasons.join('; ') || undefined, counts, seconds, flaky, verdict: refOf(stored) };
+  return { status, reason: reasons.join('; ') || undefined, counts, seconds, flaky, verdict: formatImageRef(stored) };
 }
 
 function taskName({ flavor, suite, arch }: Batch, cell: string): string {
@@ -176,7 +176,7 @@ function taskName({ flavor, suite, arch }: Batch, cell: string): string {
 function report(
   batch: Batch,
   cell: string,
-  outcome: Outcome,
+  outcome: CellOutcome,
   { context }: Workspace,
   tail: readonly string[] = [],
 ): CellResult {

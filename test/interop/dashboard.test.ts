@@ -1,16 +1,16 @@
 import { pathToFileURL } from 'node:url';
 import { chromium, type Browser, type BrowserContextOptions, type Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
-import { dashboardOf } from '../../src/report/dashboard/page.js';
-import { useSites } from '../support/project-fixture.js';
-import { Desk } from '../support/release-fixture.js';
+import { renderDashboard } from '../../src/report/dashboard/page.js';
+import { useProjectFixtures } from '../support/project-fixture.js';
+import { ReleaseFixture } from '../support/release-fixture.js';
 import { ROOT, run } from '../support/cli.js';
 import { badNight } from '../unit/report/made-up.js';
 
 const MARKUP = `"'></title></code></svg><img src=x onerror="document.title='run'"><script>document.title='run'</script>&amp;`;
 const QUIET = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'];
 
-const newSite = useSites();
+const newFixture = useProjectFixtures();
 let browser: Browser;
 
 beforeAll(async () => {
@@ -27,29 +27,29 @@ async function newPage(options: BrowserContextOptions = {}): Promise<Page> {
 
 async function showBadNight(options?: BrowserContextOptions): Promise<Page> {
   const page = await newPage(options);
-  await page.setContent(dashboardOf(badNight()));
+  await page.setContent(renderDashboard(badNight()));
   return page;
 }
 
 it("shows markup in a test's name, message, cell and metric as text, and loads nothing", async () => {
-  const site = await newSite();
+  const fixture = await newFixture();
   const xml = MARKUP.replace(/[&<>"]/g, (char) => `&#${char.charCodeAt(0)};`);
-  site.folder.write({
+  fixture.folder.write({
     'made/junit.xml': `<testsuite><testcase name="${xml}"><failure message="${xml}"/></testcase></testsuite>`,
     'made/train_metrics.json': JSON.stringify({ [MARKUP]: 1.5 }),
   });
   const unit = { host: ['sh', '-c', 'cp made/* "$IMGBUILD_RESULTS"'], arch: ['amd64'], matrix: { MODE: [MARKUP] } };
-  const desk = new Desk(site, { unit });
-  await desk.release();
-  await desk.verify();
-  site.record('base', 'amd64', { status: 'failed', reason: MARKUP });
-  await site.folder.json(['report', '--needs', JSON.stringify({ [MARKUP]: { result: 'failure' } })], 1);
+  const releases = new ReleaseFixture(fixture, { unit });
+  await releases.release();
+  await releases.verify();
+  fixture.record('base', 'amd64', { status: 'failed', reason: MARKUP });
+  await fixture.folder.json(['report', '--needs', JSON.stringify({ [MARKUP]: { result: 'failure' } })], 1);
 
   // The page's policy is lifted, so that the escaping alone is on trial.
   const page = await newPage({ bypassCSP: true });
   const requests: string[] = [];
   page.on('request', (request) => requests.push(request.url()));
-  const url = pathToFileURL(site.folder.file('.imgbuild/report/index.html')).href;
+  const url = pathToFileURL(fixture.folder.file('.imgbuild/report/index.html')).href;
   await page.goto(url);
   expect(await page.locator('.case').innerText()).toBe(MARKUP);
   expect(await page.locator('pre').innerText()).toContain(MARKUP);

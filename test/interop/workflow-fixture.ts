@@ -8,7 +8,7 @@ import { startRegistry } from '../support/registry.js';
 import { configAt, platformsAt, tagsAt } from '../support/skopeo.js';
 import { runWorkflow, type JobResult, type Trigger } from './actions-runner.js';
 
-export type Site = Awaited<ReturnType<typeof openSite>>;
+export type ProjectFixture = Awaited<ReturnType<typeof openSite>>;
 
 /** A workflow has no input for the date, so this lays the test's on the job that settles it. */
 const LAUNCHER = `#!/bin/sh

@@ -6,36 +6,36 @@ import { Repo } from '../support/git.js';
 import { Folder } from '../support/project.js';
 import { digestAt, platformsAt, tagsAt } from '../support/skopeo.js';
 import { runStep } from './actions-runner.js';
-import { jobsWith, openSite, passed, type Site } from './workflow-fixture.js';
+import { jobsWith, openSite, passed, type ProjectFixture } from './workflow-fixture.js';
 
 // One story: each test goes on from what the last one left.
 
-let upstream: Repo, site: Site, old: string;
+let upstream: Repo, fixture: ProjectFixture, old: string;
 
 beforeAll(async () => {
   upstream = new Repo({ a: '1\n' });
   old = upstream.git('rev-parse', 'HEAD');
-  site = await openSite(upstream, old);
+  fixture = await openSite(upstream, old);
 });
 afterAll(async () => {
-  await site.close();
+  await fixture.close();
   upstream.remove();
 });
 
-const night = (date: string) => site.trigger('imgbuild.yml', date, { event: 'schedule' });
+const night = (date: string) => fixture.trigger('imgbuild.yml', date, { event: 'schedule' });
 const byHand = (inputs: Record<string, string | boolean>) =>
-  site.trigger('imgbuild-manual.yml', '', { event: 'workflow_dispatch', inputs });
+  fixture.trigger('imgbuild-manual.yml', '', { event: 'workflow_dispatch', inputs });
 const pullRequest = (from: string, sha: string, draft = false) =>
-  site.trigger('imgbuild.yml', '2026-01-05', {
+  fixture.trigger('imgbuild.yml', '2026-01-05', {
     ...{ event: 'pull_request', sha },
     payload: { number: 7, pull_request: { number: 7, draft, head: { repo: { full_name: from } } } },
   });
-const final = (tag: string) => digestAt(`${site.host}/final:${tag}`);
-const manifestOf = ({ origin }: Site) => origin.git('show', 'main:images/manifest.yaml');
+const final = (tag: string) => digestAt(`${fixture.host}/final:${tag}`);
+const manifestOf = ({ origin }: ProjectFixture) => origin.git('show', 'main:images/manifest.yaml');
 
 /** Every file of the registry, with the time of its last write. */
 function writes(pattern = /./): string[] {
-  const { dataDir } = site.registry;
+  const { dataDir } = fixture.registry;
   const files = readdirSync(dataDir, { recursive: true, encoding: 'utf8' }).filter((file) => pattern.test(file));
   return files.sort().map((file) => `${file} ${statSync(`${dataDir}/${file}`).mtimeMs}`);
 }
@@ -51,16 +51,16 @@ test('from empty registries, a scheduled run ends with the same tags, pins and p
     ]);
     passed(jobs);
     expect(jobsWith(jobs, 'skipped')).toEqual(['alert', 'fork_amd64', 'fork_arm64']);
-    const [releases, expected] = await Promise.all([site.releases(), twin.releases()]);
+    const [releases, expected] = await Promise.all([fixture.releases(), twin.releases()]);
     expect(releases).toEqual(expected);
     expect(releases).toMatchObject({
       'final:latest-verified': { amd64: [tip], arm64: [tip] },
       'final:gemma-latest-verified': { amd64: [tip] },
       'mealkit:jax-2026-01-01': { amd64: [tip], arm64: [tip] },
     });
-    expect(manifestOf(site)).toContain(tip);
-    expect(manifestOf(site)).toBe(manifestOf(twin));
-    expect([site.github.issues, site.github.pulls]).toEqual([[], []]);
+    expect(manifestOf(fixture)).toContain(tip);
+    expect(manifestOf(fixture)).toBe(manifestOf(twin));
+    expect([fixture.github.issues, fixture.github.pulls]).toEqual([[], []]);
 
     expect(
       ['build_jax_final_amd64', 'build_jax_final_arm64', 'test_jax_unit_amd64'].map((id) => jobs[id]!.runners),
@@ -80,8 +80,8 @@ test('a night without changes starts no build and no test, and adds a dated tag'
 test('when a branch breaks, the rest is published and promoted, the pins wait, and an issue is filed', async () => {
   const tip = upstream.commit({ a: '3\n' });
   const file = 'images/dockerfiles/gemma.Dockerfile';
-  const whole = site.project.read(file);
-  site.push({ [file]: whole.replace('COPY', 'RUN false\nCOPY') });
+  const whole = fixture.project.read(file);
+  fixture.push({ [file]: whole.replace('COPY', 'RUN false\nCOPY') });
 
   const jobs = await night('2026-01-03');
   expect(jobsWith(jobs, 'failure')).toEqual(['build_gemma_mealkit_amd64', 'publish', 'land', 'report']);
@@ -92,38 +92,38 @@ test('when a branch breaks, the rest is published and promoted, the pins wait, a
   expect(await final('latest-verified')).toBe(await final('jax-2026-01-03'));
   expect(await final('latest-verified')).not.toBe(await final('jax-2026-01-02'));
   expect([await final('gemma-2026-01-03'), await final('gemma')]).toEqual([undefined, await final('gemma-2026-01-02')]);
-  expect(manifestOf(site)).not.toContain(tip);
-  expect(site.github.pulls).toMatchObject([{ draft: true, head: { ref: 'znightly-2026-01-03-42' } }]);
-  expect(site.github.issues).toMatchObject([
+  expect(manifestOf(fixture)).not.toContain(tip);
+  expect(fixture.github.pulls).toMatchObject([{ draft: true, head: { ref: 'znightly-2026-01-03-42' } }]);
+  expect(fixture.github.issues).toMatchObject([
     { body: expect.stringMatching(/job publish failed[^]*imgbuild triage gemma/) },
   ]);
   expect(jobs.report!.log).toContain('real=true');
-  site.push({ [file]: whole });
+  fixture.push({ [file]: whole });
 });
 
 test('a scheduled run that cannot plan says so in the same issue', async () => {
-  const settings = site.project.read('images/imgbuild.yaml');
-  site.push({ 'images/imgbuild.yaml': `${settings}mistake: 1\n` });
+  const settings = fixture.project.read('images/imgbuild.yaml');
+  fixture.push({ 'images/imgbuild.yaml': `${settings}mistake: 1\n` });
   const jobs = await night('2026-01-04');
-  site.push({ 'images/imgbuild.yaml': settings });
+  fixture.push({ 'images/imgbuild.yaml': settings });
   expect([jobsWith(jobs, 'failure'), jobsWith(jobs, 'success')]).toEqual([['plan'], ['alert']]);
-  expect(site.github.issues).toHaveLength(1);
-  expect(site.github.comments).toMatchObject([
+  expect(fixture.github.issues).toHaveLength(1);
+  expect(fixture.github.comments).toMatchObject([
     { body: expect.stringMatching(/without a report[^]*actions\/runs\/42/) },
   ]);
 });
 
 test("a pull request is a mock run, a fork's writes to no registry, and a draft starts nothing", async () => {
-  const sha = site.project.side('refs/pull/7/merge', { 'images/dockerfiles/gemma.txt': 'gemma 2\n' });
-  site.project.git('push', 'origin', 'refs/pull/7/merge');
-  const [real, main] = [writes(REAL), site.origin.git('rev-parse', 'main')];
+  const sha = fixture.project.side('refs/pull/7/merge', { 'images/dockerfiles/gemma.txt': 'gemma 2\n' });
+  fixture.project.git('push', 'origin', 'refs/pull/7/merge');
+  const [real, main] = [writes(REAL), fixture.origin.git('rev-parse', 'main')];
   expect(real).not.toEqual([]);
   expect(passed(await pullRequest('acme/images', sha, true))).toEqual([]);
   expect(passed(await pullRequest('acme/images', sha))).toEqual([
     ...['plan', 'build_gemma_mealkit_amd64', 'build_gemma_final_amd64', 'test_gemma_smoke_amd64', 'publish', 'report'],
   ]);
-  expect(await tagsAt(`${site.host}/mock-final`)).toContain('gemma-latest-verified');
-  expect([writes(REAL), site.origin.git('rev-parse', 'main')]).toEqual([real, main]);
+  expect(await tagsAt(`${fixture.host}/mock-final`)).toContain('gemma-latest-verified');
+  expect([writes(REAL), fixture.origin.git('rev-parse', 'main')]).toEqual([real, main]);
 
   const all = writes();
   const jobs = await pullRequest('stranger/images', sha);
@@ -137,7 +137,7 @@ test('shell syntax in an input stays text', async () => {
   const touch = `touch ${folder.file('ran')}`;
   const text = `"; ${touch}; '$(${touch})' \`${touch}\` \${{ github.token }}\n${touch}`;
   const dispatch = (inputs: Record<string, string>) =>
-    site.trigger('imgbuild.yml', '2026-01-05', { event: 'workflow_dispatch', inputs });
+    fixture.trigger('imgbuild.yml', '2026-01-05', { event: 'workflow_dispatch', inputs });
   const runs = await Promise.all([
     dispatch({ CUDA_IMAGE: text }),
     dispatch({ SOURCE_OVERRIDES: text }),
@@ -150,7 +150,7 @@ test('shell syntax in an input stays text', async () => {
     ...['plan', 'plan', 'resolve', 'promote', 'rollback', 'trial_gemma_amd64'],
   ]);
   expect(runs[0]!.plan!.log).toContain(`$(${touch})`);
-  expect(JSON.stringify(runs)).not.toContain(site.github.env.GITHUB_TOKEN);
+  expect(JSON.stringify(runs)).not.toContain(fixture.github.env.GITHUB_TOKEN);
   expect(existsSync(folder.file('ran'))).toBe(false);
 });
 
@@ -159,11 +159,11 @@ test('the manual workflow rolls back, verifies and promotes a named image', asyn
   const REASON = '--force "$(slow)"';
   expect(passed(await byHand({ ACTION: 'rollback', FLAVOR: 'jax', REASON, MOVING: true }))).toEqual(['rollback']);
   expect([await final('latest-verified'), await final('latest')]).toEqual([earlier, earlier]);
-  expect(JSON.stringify(await site.project.json('-C images history jax'))).toContain(JSON.stringify(REASON));
+  expect(JSON.stringify(await fixture.project.json('-C images history jax'))).toContain(JSON.stringify(REASON));
 
   const verified = await byHand({ ACTION: 'verify', FLAVOR: 'jax', IMAGE: later!, FORCE: true });
   expect(passed(verified)).toEqual(['resolve', 'test_jax_unit_amd64', 'test_jax_unit_arm64']);
-  expect(verified.resolve!.outputs.ref).toBe(`${site.host}/final@${later}`);
+  expect(verified.resolve!.outputs.ref).toBe(`${fixture.host}/final@${later}`);
 
   const promote = { ACTION: 'promote', FLAVOR: 'jax', IMAGE: 'jax-2026-01-03' };
   expect(jobsWith(await byHand(promote), 'failure')).toEqual(['promote']);
@@ -176,7 +176,7 @@ test('a trial builds and tests one flavor with another base and patches, and tou
   upstream.side('refs/pull/2/head', { two: '2\n' });
   const real = writes(REAL);
   const [based, patched] = await Promise.all([
-    byHand({ ACTION: 'trial', FLAVOR: 'gemma', BASE_IMAGE: `${site.host}/busybox:base` }),
+    byHand({ ACTION: 'trial', FLAVOR: 'gemma', BASE_IMAGE: `${fixture.host}/busybox:base` }),
     byHand({ ACTION: 'trial', FLAVOR: 'jax', PATCHES: 'lib=pull/1/head,pull/2/head' }),
   ]);
   expect(passed(based)).toEqual(['trial_gemma_amd64', 'test_gemma_smoke_amd64']);
@@ -189,19 +189,19 @@ test('a trial builds and tests one flavor with another base and patches, and tou
 test("action.yml's publish step combines images under tag rules, and gives its outputs", async () => {
   using folder = new Folder();
   const action = parse(readFileSync(`${ROOT}action.yml`, 'utf8'));
-  const { images } = await site.project.json(`inspect ${site.host}/final:jax`);
+  const { images } = await fixture.project.json(`inspect ${fixture.host}/final:jax`);
   const inputs = {
-    SOURCE_IMAGE: images.map(({ digest }: any) => `${site.host}/final@${digest}\n`).join(''),
-    TARGET_IMAGE: `${site.host}/shipped`,
+    SOURCE_IMAGE: images.map(({ digest }: any) => `${fixture.host}/final@${digest}\n`).join(''),
+    TARGET_IMAGE: `${fixture.host}/shipped`,
     TARGET_TAGS: 'type=raw,value=one\ntype=raw,value=two,priority=900\n',
   };
   expect(Object.keys(action.inputs)).toEqual(Object.keys(inputs));
   const env = { GITHUB_ACTIONS: 'true', GITHUB_ACTION_PATH: ROOT };
   const { ok, outputs, log } = await runStep(action.runs.steps.at(-1), { inputs }, folder, folder.path, env);
   expect(ok, log).toBe(true);
-  expect(await platformsAt(`${site.host}/shipped:one`)).toEqual(['amd64', 'arm64']);
+  expect(await platformsAt(`${fixture.host}/shipped:one`)).toEqual(['amd64', 'arm64']);
   expect(outputs).toMatchObject({
-    digest: await digestAt(`${site.host}/shipped:two`),
-    tags: `${site.host}/shipped:two\n${site.host}/shipped:one`,
+    digest: await digestAt(`${fixture.host}/shipped:two`),
+    tags: `${fixture.host}/shipped:two\n${fixture.host}/shipped:one`,
   });
 });

@@ -2,7 +2,7 @@ import { createCipheriv, createHash } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import tar from 'tar-stream';
-import { digestHex, digestOf, type Digest } from '../../src/base/names/digest.js';
+import { digestHex, hashContent, type Digest } from '../../src/base/names/digest.js';
 import type { Platform } from '../../src/base/names/platform.js';
 import { formatReference } from '../../src/base/names/reference.js';
 import { writeBlob } from '../../src/oci/content.js';
@@ -77,7 +77,7 @@ export async function pushImage(store: Store, spec: ImageSpec = {}): Promise<Pus
     writeJson(store, types.config, {
       ...platform,
       config: { Labels: labels },
-      rootfs: { type: 'layers', diff_ids: archives.map((archive) => digestOf(archive)) },
+      rootfs: { type: 'layers', diff_ids: archives.map((archive) => hashContent(archive)) },
       history: archives.map((_, index) => ({ created_by: `COPY layer-${index} /` })),
     }),
     // Stored, not compressed, so that a layer is about as large as its content.
@@ -141,7 +141,7 @@ function writeJson(store: Store, mediaType: string, value: unknown): Promise<Des
 
 function archiveOf(content: string | Uint8Array): Promise<Buffer> {
   const pack = tar.pack();
-  pack.entry({ name: digestHex(digestOf(content)).slice(0, 12), mtime: new Date(0) }, Buffer.from(content));
+  pack.entry({ name: digestHex(hashContent(content)).slice(0, 12), mtime: new Date(0) }, Buffer.from(content));
   pack.finalize();
   return buffer(pack);
 }

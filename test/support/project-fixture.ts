@@ -13,7 +13,7 @@ import { Folder } from './project.js';
 import { startProxy, type Proxy, type ProxyOptions } from './proxy.js';
 import { startRegistry, type Registry, type RegistryOptions } from './registry.js';
 import { client } from '../e2e/oci/harness.js';
-import { Reader } from './registry-reader.js';
+import { RegistryReader } from './registry-reader.js';
 
 export const [MONDAY, TUESDAY] = ['2026-01-05', '2026-01-06'];
 export const ARCHS = ['amd64', 'arm64'] as const;
@@ -25,10 +25,10 @@ type Options<T> = Partial<T> & imgbuild.CommonOptions;
 export type Published = imgbuild.PublishResult & { warnings: string[] };
 
 /** A project whose repositories lie behind a proxy of its own, with made-up builds in staging. */
-export class Site {
+export class ProjectFixture {
   readonly folder = new Folder();
   readonly path = `test/${randomUUID()}`;
-  readonly reader: Reader;
+  readonly reader: RegistryReader;
   readonly proxy: Proxy;
   /** Past the proxy. */
   readonly open: (name: string) => Store;
@@ -41,7 +41,7 @@ export class Site {
     const direct = client({ hosts: { [host]: { caFile } }, vendor });
     this.proxy = proxy;
     this.#caFile = proxy.caFile;
-    this.reader = new Reader(registry, login);
+    this.reader = new RegistryReader(registry, login);
     this.open = (name) => direct.open(`${host}/${this.path}/${name}`);
     this.staging = this.open('staging');
     this.folder.env = { DOCKER_CONFIG: this.folder.file('docker') };
@@ -137,15 +137,15 @@ export class Site {
 }
 
 /** One registry for the file, and a new site for each call of the result. */
-export function useSites(options: RegistryOptions = {}): (behaviour?: ProxyOptions) => Promise<Site> {
+export function useProjectFixtures(options: RegistryOptions = {}): (behaviour?: ProxyOptions) => Promise<ProjectFixture> {
   let registry: Registry;
   beforeAll(async () => void (registry = await startRegistry(options)));
   afterAll(() => registry.stop());
   return async (behaviour = {}) => {
     const proxy = await startProxy(registry.host, { upstream: { caFile: registry.caFile }, ...behaviour });
-    const site = new Site(registry, proxy, options.htpasswd);
-    onTestFinished(() => proxy.stop().then(() => site.folder.remove()));
-    return site;
+    const fixture = new ProjectFixture(registry, proxy, options.htpasswd);
+    onTestFinished(() => proxy.stop().then(() => fixture.folder.remove()));
+    return fixture;
   };
 }
 

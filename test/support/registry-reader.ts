@@ -14,7 +14,7 @@ const ACCEPT = [
 const digestOf = (bytes: Buffer) => `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
 
 /** Reads a registry with none of imgbuild's code, and quickly enough to check after every kill. */
-export class Reader {
+export class RegistryReader {
   readonly #origin: string;
   readonly #options: https.RequestOptions;
 

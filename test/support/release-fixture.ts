@@ -1,14 +1,14 @@
 import * as imgbuild from '../../src/index.js';
 import { testEnv } from './cli.js';
-import type { Site } from './project-fixture.js';
+import type { ProjectFixture } from './project-fixture.js';
 
 export const [DAY1, DAY2, DAY3] = ['2026-01-05', '2026-01-06', '2026-01-07'];
 export const PASSING = { unit: { host: ['true'] } };
 
 /** A release engineer's view of a site: the flavor `jax`, with made-up builds and suites that run on the host. */
-export class Desk {
+export class ReleaseFixture {
   constructor(
-    readonly site: Site,
+    readonly fixture: ProjectFixture,
     tests: object = PASSING,
     flavorKeys: object = {},
   ) {
@@ -16,13 +16,13 @@ export class Desk {
   }
 
   define(tests: object, flavorKeys: object = {}): void {
-    this.site.folder.write({ 'flavors/jax.yaml': { image: 'scratch', priority: 1000, tests, ...flavorKeys } });
+    this.fixture.folder.write({ 'flavors/jax.yaml': { image: 'scratch', priority: 1000, tests, ...flavorKeys } });
   }
 
   /** Builds and publishes, and gives the release's digest. */
   async release(date = DAY1, edition = date): Promise<string> {
-    await this.site.build('jax', { date, edition });
-    return (await this.site.publish()).images[0]!.digest!;
+    await this.fixture.build('jax', { date, edition });
+    return (await this.fixture.publish()).images[0]!.digest!;
   }
 
   async verifiedRelease(date: string): Promise<string> {
@@ -39,13 +39,13 @@ export class Desk {
   history = () => imgbuild.history(this.#options({}));
 
   async verified(repository = 'final'): Promise<string | undefined> {
-    return (await this.site.tags(repository))['latest-verified'];
+    return (await this.fixture.tags(repository))['latest-verified'];
   }
 
   /** Why promote says no. Fails if it writes anything. */
   async refusal(options: object = {}): Promise<string> {
     let text = '';
-    const writes = await this.site.writesOf(async () => {
+    const writes = await this.fixture.writesOf(async () => {
       const { outcome, refusals } = await this.promote(options);
       text = `${outcome}: ${refusals.map(({ message, hint }) => `${message}. ${hint}`).join('\n')}`;
     });
@@ -54,7 +54,7 @@ export class Desk {
   }
 
   #options({ env, ...options }: any) {
-    return { flavor: 'jax', cwd: this.site.folder.path, ...options, env: testEnv({ ...this.site.folder.env, ...env }) };
+    return { flavor: 'jax', cwd: this.fixture.folder.path, ...options, env: testEnv({ ...this.fixture.folder.env, ...env }) };
   }
 }
 

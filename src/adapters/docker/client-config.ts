@@ -24,9 +24,9 @@ export async function configWithLogins(
   for (const entry of await listFolder(original)) {
     if (entry !== 'config.json') await symlink(path.join(original, entry), path.join(folder, entry));
   }
-  const objectOf = (value: unknown): Record<string, unknown> => (isObject(value) ? value : {});
-  const config = objectOf(await readJson(path.join(original, 'config.json'), { maxBytes: MAX_CONFIG_BYTES }));
-  const [auths, credHelpers] = [objectOf(config.auths), objectOf(config.credHelpers)];
+  const asObject = (value: unknown): Record<string, unknown> => (isObject(value) ? value : {});
+  const config = asObject(await readJson(path.join(original, 'config.json'), { maxBytes: MAX_CONFIG_BYTES }));
+  const [auths, credHelpers] = [asObject(config.auths), asObject(config.credHelpers)];
   for (const [host, { username, password }] of logins) {
     auths[host] = { auth: Buffer.from(`${username}:${password}`).toString('base64') };
     // An empty helper turns credsStore off for this host.

@@ -39,7 +39,7 @@ export async function runContainer({ client }: Engine, run: ContainerRun, signal
   signal.throwIfAborted();
   let container: Docker.Container | undefined;
   try {
-    container = await client.createContainer(settingsOf(run));
+    container = await client.createContainer(toCreateOptions(run));
     await container.putArchive(
       await emptyFolders(run.copyOut.filter((place) => !path.posix.extname(place) && !isMounted(place, run))),
       { path: '/' },
@@ -88,7 +88,7 @@ function isMounted(place: string, { mounts }: ContainerRun): boolean {
   return mounts.some(({ target }) => `${place}/`.startsWith(path.posix.join(target, '/')));
 }
 
-function settingsOf(run: ContainerRun): Docker.ContainerCreateOptions {
+function toCreateOptions(run: ContainerRun): Docker.ContainerCreateOptions {
   const devices = run.gpus?.startsWith('device=')
     ? { DeviceIDs: run.gpus.slice('device='.length).split(',') }
     : { Count: Number(run.gpus) || -1 };

@@ -4,7 +4,7 @@ import type Docker from 'dockerode';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
 import type { Environment, RunContext } from '../../base/events.js';
 import { unlessMissing } from '../../base/files/read.js';
-import { archOf, type Arch } from '../../base/names/platform.js';
+import { toArch, type Arch } from '../../base/names/platform.js';
 import { hideCredentials } from '../../base/names/url.js';
 import { runProgram } from '../../base/process.js';
 import { withTimeout } from '../../base/timeout.js';
@@ -42,7 +42,7 @@ export async function connectEngine(context: RunContext): Promise<Engine> {
       }),
     );
     const usesContainerd = info.DriverStatus?.some((row) => row.includes('io.containerd.snapshotter.v1'));
-    const arch = archOf({ architecture: info.Architecture });
+    const arch = toArch({ architecture: info.Architecture });
     return { client, arch, version: info.ServerVersion, imageStore: usesContainerd ? 'containerd' : 'classic' };
   } catch (cause) {
     context.signal.throwIfAborted();

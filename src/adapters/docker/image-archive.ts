@@ -25,17 +25,17 @@ export async function sendArchive(
   const { default: tar } = await import('tar-stream');
   const pack = tar.pack();
   const name = formatReference(as);
-  const pathOf = ({ digest }: Descriptor): string => `blobs/${digest.replace(':', '/')}`;
+  const blobPath = ({ digest }: Descriptor): string => `blobs/${digest.replace(':', '/')}`;
   const { descriptor, bytes, body } = image.manifest;
 
   // The containerd store reads index.json, and the classic one manifest.json.
   const annotations = { 'io.containerd.image.name': name, 'org.opencontainers.image.ref.name': as.tag };
   const manifests = [{ ...descriptor, platform: image.platform, annotations }];
-  const classic = { Config: body.config && pathOf(body.config), RepoTags: [name], Layers: body.layers?.map(pathOf) };
+  const classic = { Config: body.config && blobPath(body.config), RepoTags: [name], Layers: body.layers?.map(blobPath) };
   pack.entry({ name: 'oci-layout' }, JSON.stringify({ imageLayoutVersion: '1.0.0' }));
   pack.entry({ name: 'index.json' }, JSON.stringify({ schemaVersion: 2, mediaType: MediaType.ociIndex, manifests }));
   pack.entry({ name: 'manifest.json' }, JSON.stringify([classic]));
-  pack.entry({ name: pathOf(descriptor) }, bytes);
+  pack.entry({ name: blobPath(descriptor) }, bytes);
 
   const stop = new AbortController();
   const abortSignal = AbortSignal.any([signal, stop.signal]);
@@ -47,7 +47,7 @@ export async function sendArchive(
   }
   const fill = async (): Promise<void> => {
     for (const blob of blobs) {
-      const entry = pack.entry({ name: pathOf(blob), size: blob.size }) as unknown as NodeJS.WritableStream;
+      const entry = pack.entry({ name: blobPath(blob), size: blob.size }) as unknown as NodeJS.WritableStream;
       await pipeline(await image.store.openBlob(blob), counted, entry, { signal: abortSignal });
     }
     pack.finalize();

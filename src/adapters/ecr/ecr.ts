@@ -3,7 +3,7 @@ import { describeError, failure } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import type { RegistryRepository } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
-import { ecrRegistryOf, type EcrRegistry } from './host.js';
+import { parseEcrHost, type EcrRegistry } from './host.js';
 
 type Call<T> = (client: Sdk.ECRClient, sdk: typeof Sdk, options: { abortSignal: AbortSignal }) => Promise<T>;
 
@@ -18,12 +18,12 @@ export class Ecr {
   }
 
   serves(host: string): boolean {
-    return ecrRegistryOf(host, this.#context.env) !== undefined;
+    return parseEcrHost(host, this.#context.env) !== undefined;
   }
 
   /** A new token on every call: each lasts 12 hours, and a build can take longer. */
   async login(host: string): Promise<{ username: string; password: string } | undefined> {
-    const registry = ecrRegistryOf(host, this.#context.env);
+    const registry = parseEcrHost(host, this.#context.env);
     if (!registry) return undefined;
     const { authorizationData } = await this.#call(registry, `log in to ${host}`, (client, sdk, options) =>
       client.send(new sdk.GetAuthorizationTokenCommand({}), options),
@@ -36,7 +36,7 @@ export class Ecr {
 
   /** Does nothing for a repository that exists, or that is not ECR's. */
   async createRepository({ host, path: repositoryName }: RegistryRepository): Promise<void> {
-    const registry = ecrRegistryOf(host, this.#context.env);
+    const registry = parseEcrHost(host, this.#context.env);
     if (!registry) return;
     const create: Call<void> = async (client, sdk, options) => {
       try {
@@ -55,7 +55,7 @@ export class Ecr {
     { host, path: repositoryName }: RegistryRepository,
     id: Sdk.ImageIdentifier,
   ): Promise<string | undefined> {
-    const registry = ecrRegistryOf(host, this.#context.env);
+    const registry = parseEcrHost(host, this.#context.env);
     if (!registry) return `${host} is not ECR's`;
     const { failures = [] } = await this.#call(
       registry,

@@ -15,7 +15,7 @@ const DOMAINS = [
  * Matches the whole host, because a look-alike would be sent the token.
  * `IMGBUILD_ECR_HOSTS` lists further hosts that lead to ECR, such as a proxy or an emulator.
  */
-export function ecrRegistryOf(host: string, env: Environment): EcrRegistry | undefined {
+export function parseEcrHost(host: string, env: Environment): EcrRegistry | undefined {
   const [, account, fips, region, domain = ''] = /^(\d{12})\.dkr[.-]ecr(-fips)?\.([a-z0-9-]+)\.(.+)$/.exec(host) ?? [];
   if (region && DOMAINS.includes(domain)) return { account, region, fips: fips !== undefined };
   if (

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { usageError } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import { inTemporaryFolder } from '../../base/files/temporary.js';
-import { complaintOf, git, tryGit } from './run.js';
+import { extractGitError, git, tryGit } from './run.js';
 
 const REMOTE = 'origin';
 const STAND_IN = { NAME: 'imgbuild', EMAIL: 'imgbuild@localhost' };
@@ -46,7 +46,7 @@ export class Checkout {
   read(commit: string, file: string): Promise<Buffer | undefined> {
     return inTemporaryFolder(async (folder) => {
       const env = { GIT_INDEX_FILE: path.join(folder, 'index') };
-      const blob = await this.#try(['rev-parse', '--quiet', '--verify', `${commit}:${this.#pathOf(file)}`]);
+      const blob = await this.#try(['rev-parse', '--quiet', '--verify', `${commit}:${this.#toRepositoryPath(file)}`]);
       if (blob === undefined) return undefined;
       // Through a file, since it need not be UTF-8; and in a tree of its own, so that no filter changes it.
       const elsewhere = [
@@ -75,7 +75,7 @@ export class Checkout {
       await run(['read-tree', parent]);
       for (const [file, input] of files) {
         const blob = await run(['hash-object', '-w', '--no-filters', '--stdin'], input);
-        await run(['update-index', '--add', '--cacheinfo', `100644,${blob},${this.#pathOf(file)}`]);
+        await run(['update-index', '--add', '--cacheinfo', `100644,${blob},${this.#toRepositoryPath(file)}`]);
       }
       const tree = await run(['write-tree']);
       return tree === (await run(['rev-parse', `${parent}^{tree}`]))
@@ -111,7 +111,7 @@ export class Checkout {
       ['push', '--quiet', ...lease, REMOTE, `${commit}:${ref}`],
       this.#context,
     );
-    return exitCode === 0 ? undefined : complaintOf(stderr);
+    return exitCode === 0 ? undefined : extractGitError(stderr);
   }
 
   /** A CI runner has no name of its own. */
@@ -124,7 +124,7 @@ export class Checkout {
     );
   }
 
-  #pathOf(file: string): string {
+  #toRepositoryPath(file: string): string {
     return path.posix.join(this.#prefix, file);
   }
 

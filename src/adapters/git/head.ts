@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { ImgbuildError } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
-import { webUrlOf } from '../../base/names/url.js';
+import { toWebUrl } from '../../base/names/url.js';
 import { tryGit } from './run.js';
 
 export interface Head {
@@ -28,7 +28,7 @@ export async function readHead(folder: string, context: RunContext): Promise<Hea
     ),
   ]);
   const [sha, commitDate, decorations = ''] = commit?.split('\n') ?? [];
-  const url = origin && webUrlOf(origin);
+  const url = origin && toWebUrl(origin);
   return {
     ref: branch ?? detachedRef(decorations),
     sha,

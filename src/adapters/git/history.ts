@@ -3,10 +3,10 @@ import path from 'node:path';
 import { failure } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import { inTemporaryFolder } from '../../base/files/temporary.js';
-import { digestOf, shortDigest } from '../../base/names/digest.js';
+import { hashContent, shortDigest } from '../../base/names/digest.js';
 import { hideCredentials } from '../../base/names/url.js';
 import { findRemoteRef } from './remote.js';
-import { complaintOf, git, tryGit } from './run.js';
+import { extractGitError, git, tryGit } from './run.js';
 
 /** The user's settings would change a patch's bytes, or run their hooks. */
 const NEUTRAL = {
@@ -26,7 +26,7 @@ export interface Commit {
 }
 
 /** A bare clone that gathers what is fetched from an upstream and its forks. */
-export class History {
+export class GitClone {
   readonly #folder: string;
   readonly #base: string;
   readonly #context: RunContext;
@@ -38,20 +38,20 @@ export class History {
   }
 
   /** URLs that are relative paths start from `base`. */
-  static async open(folder: string, base: string, context: RunContext): Promise<History> {
+  static async open(folder: string, base: string, context: RunContext): Promise<GitClone> {
     await mkdir(folder, { recursive: true });
     await git(folder, ['init', '--quiet', '--bare', '--template='], context, { env: NEUTRAL });
-    return new History(folder, base, context);
+    return new GitClone(folder, base, context);
   }
 
   /** Gives the commit that a branch, tag, pull request ref or commit id of any length stands for. */
   async fetch(url: string, name: string, commitsOnly = false): Promise<string> {
     const isId = /^[0-9a-f]{7,64}$/i.test(name);
     const isFull = isId && name.length >= 40;
-    const present = isFull && (await this.#commitOf(name));
+    const present = isFull && (await this.#findCommit(name));
     if (present) return present;
     const found = isFull ? undefined : await findRemoteRef(this.#base, url, name, this.#context);
-    const home = `refs/imgbuild/${shortDigest(digestOf(url))}`;
+    const home = `refs/imgbuild/${shortDigest(hashContent(url))}`;
     const fetch = (...specs: string[]): ReturnType<typeof tryGit> =>
       tryGit(
         this.#base,
@@ -74,10 +74,10 @@ export class History {
     // Not every server hands out a commit by its id, and none does by a short one.
     if (isId && !found && result?.exitCode !== 0)
       result = await fetch(`+refs/heads/*:${home}/heads/*`, `+refs/tags/*:${home}/tags/*`);
-    const commit = result && ((await this.#commitOf(wanted)) ?? (await this.#commitOf(`${home}/commits/${wanted}`)));
+    const commit = result && ((await this.#findCommit(wanted)) ?? (await this.#findCommit(`${home}/commits/${wanted}`)));
     if (commit) return commit;
     if (result?.exitCode)
-      throw failure('upstream-unreachable', `cannot fetch from ${hideCredentials(url)}: ${complaintOf(result.stderr)}`);
+      throw failure('upstream-unreachable', `cannot fetch from ${hideCredentials(url)}: ${extractGitError(result.stderr)}`);
     throw unknownRef(url, name);
   }
 
@@ -111,7 +111,7 @@ export class History {
   }
 
   /** A branch's own commits in mailbox format. Empty if it was merged with no merge commit to show where it began. */
-  async patchOf(tip: string, main: string): Promise<Buffer> {
+  async formatPatch(tip: string, main: string): Promise<Buffer> {
     const start = await this.#forkPoint(tip, main);
     if (start === tip) return Buffer.alloc(0);
     const hasMerges = (await this.#git(['rev-list', '--merges', `${start}..${tip}`])) !== '';
@@ -149,7 +149,7 @@ export class History {
         });
         if (exitCode === 0) return undefined;
         await tryGit(folder, ['am', '--abort'], this.#context, { env: NEUTRAL });
-        return complaintOf(`${stdout}\n${stderr}`);
+        return extractGitError(`${stdout}\n${stderr}`);
       });
     }, path.dirname(this.#folder));
   }
@@ -178,7 +178,7 @@ export class History {
     ).trim();
   }
 
-  #commitOf(name: string): Promise<string | undefined> {
+  #findCommit(name: string): Promise<string | undefined> {
     return this.#try(['rev-parse', '--quiet', '--verify', `${name}^{commit}`]);
   }
 

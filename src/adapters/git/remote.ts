@@ -2,7 +2,7 @@ import { failure } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import { hideCredentials } from '../../base/names/url.js';
 import { withTimeout } from '../../base/timeout.js';
-import { complaintOf, tryGit } from './run.js';
+import { extractGitError, tryGit } from './run.js';
 
 const LOOKUP_SECONDS = 120;
 
@@ -34,7 +34,7 @@ export async function findRemoteRef(
         signal,
       }),
   );
-  if (exitCode !== 0) throw unreachable(complaintOf(stderr));
+  if (exitCode !== 0) throw unreachable(extractGitError(stderr));
   // Git matches these patterns by their ends, so `x/refs/heads/main` comes back too.
   const commits = new Map(stdout.split('\n').map((line) => line.split('\t').reverse() as [string, string]));
   const ref = candidates.find((candidate) => commits.has(candidate));

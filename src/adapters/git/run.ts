@@ -42,10 +42,10 @@ export async function git(
 ): Promise<string> {
   const { exitCode, stdout, stderr } = await tryGit(folder, args, context, options);
   if (exitCode === 0) return stdout;
-  throw failure('git-failed', `git ${args[0] ?? ''}: ${complaintOf(stderr || stdout)}`);
+  throw failure('git-failed', `git ${args[0] ?? ''}: ${extractGitError(stderr || stdout)}`);
 }
 
-export function complaintOf(output: string): string {
+export function extractGitError(output: string): string {
   const lines = output.split('\n').filter((line) => line.trim() !== '' && !line.startsWith('hint:'));
   const telling = lines.filter((line) => /^(fatal|error|remote:| !|CONFLICT)/.test(line));
   const shown = (telling.length > 0 ? telling : lines)

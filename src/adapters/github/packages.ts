@@ -1,7 +1,7 @@
 import type { Environment } from '../../base/events.js';
 import { GithubError, type Github } from './api.js';
 
-interface Version {
+interface PackageVersion {
   readonly id: number;
   /** The manifest's digest. */
   readonly name: string;
@@ -25,7 +25,7 @@ export class ContainerPackage {
   readonly #path: string;
   readonly #ids: ReadonlyMap<string, number>;
 
-  private constructor(github: Github, path: string, versions: readonly Version[]) {
+  private constructor(github: Github, path: string, versions: readonly PackageVersion[]) {
     this.#github = github;
     this.#path = path;
     this.#ids = new Map(versions.map(({ name, id }) => [name, id]));
@@ -36,7 +36,7 @@ export class ContainerPackage {
     const [owner = '', ...name] = repository.split('/');
     const open = async (kind: string): Promise<ContainerPackage> => {
       const path = `/${kind}/${owner}/packages/container/${encodeURIComponent(name.join('/'))}/versions`;
-      return new ContainerPackage(github, path, await github.list<Version>(path));
+      return new ContainerPackage(github, path, await github.list<PackageVersion>(path));
     };
     return open('orgs').catch((error: unknown) => {
       if (error instanceof GithubError && error.status === 404) return open('users');
@@ -50,7 +50,7 @@ export class ContainerPackage {
     if (id === undefined) return 'the packages API does not list it';
     let isPresent = false;
     try {
-      const { metadata } = await this.#github.call<Version>('GET', `${this.#path}/${id}`);
+      const { metadata } = await this.#github.call<PackageVersion>('GET', `${this.#path}/${id}`);
       isPresent = true;
       const other = metadata?.container?.tags?.find((tag) => !tags.includes(tag));
       if (other !== undefined) return `it also has the tag ${other}`;

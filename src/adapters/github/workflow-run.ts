@@ -22,7 +22,7 @@ export interface WorkflowRun {
   readonly repository: RepositoryInfo;
 }
 
-interface Commit {
+interface PushedCommit {
   readonly id?: string;
   readonly timestamp?: string;
 }
@@ -31,8 +31,8 @@ interface EventPayload {
   readonly number?: number;
   readonly before?: string;
   readonly base_ref?: string | null;
-  readonly commits?: readonly Commit[];
-  readonly head_commit?: Commit | null;
+  readonly commits?: readonly PushedCommit[];
+  readonly head_commit?: PushedCommit | null;
   readonly pull_request?: {
     readonly base?: { readonly ref?: string; readonly sha?: string };
     readonly head?: { readonly sha?: string };
@@ -86,7 +86,7 @@ export async function readWorkflowRun(env: Environment): Promise<WorkflowRun | u
 }
 
 /** The page of the GitHub Actions run that this process is part of. */
-export function runUrlOf({
+export function formatRunUrl({
   GITHUB_SERVER_URL: server = 'https://github.com',
   GITHUB_REPOSITORY: slug,
   GITHUB_RUN_ID: id,

@@ -95,11 +95,11 @@ export function keys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.out
 export function readAs<T>(schema: z.ZodType<T>, file: Pick<YamlFile, 'value' | 'locate'>): T {
   const result = schema.safeParse(file.value ?? {}, { reportInput: true });
   if (result.success) return result.data;
-  const problems = result.error.issues.flatMap((issue) => problemsOf(issue, [], file.locate));
+  const problems = result.error.issues.flatMap((issue) => toProblems(issue, [], file.locate));
   throw new InvalidFilesError(problems.sort((left, right) => (left.location?.line ?? 0) - (right.location?.line ?? 0)));
 }
 
-function problemsOf(issue: z.core.$ZodIssue, above: KeyPath, locate: YamlFile['locate']): Problem[] {
+function toProblems(issue: z.core.$ZodIssue, above: KeyPath, locate: YamlFile['locate']): Problem[] {
   const path = [...above, ...issue.path];
   const name = path.filter((step) => typeof step === 'string').join('.');
   const problem = (message: string, hint?: string): Problem[] => [{ message, hint, location: locate(path) }];
@@ -122,11 +122,11 @@ function problemsOf(issue: z.core.$ZodIssue, above: KeyPath, locate: YamlFile['l
     case 'invalid_union': {
       const meant = issue.errors.find((branch) => expectedKinds(branch).length === 0);
       return (
-        meant?.flatMap((inner) => problemsOf(inner, path, locate)) ?? wrongKind(issue.errors.flatMap(expectedKinds))
+        meant?.flatMap((inner) => toProblems(inner, path, locate)) ?? wrongKind(issue.errors.flatMap(expectedKinds))
       );
     }
     case 'invalid_key':
-      return issue.issues.flatMap((inner) => problemsOf(inner, path, locate));
+      return issue.issues.flatMap((inner) => toProblems(inner, path, locate));
     case 'invalid_type':
       return wrongKind([issue.expected]);
     default:

@@ -19,7 +19,7 @@ export async function filesAt(place: string, skip: (name: string) => boolean = (
   return files.flat().sort();
 }
 
-export async function digestOfFile(file: string): Promise<Digest> {
+export async function hashFile(file: string): Promise<Digest> {
   const hash = createHash('sha256');
   await pipeline(createReadStream(file), hash);
   return `sha256:${hash.digest('hex')}`;

@@ -50,7 +50,7 @@ export function parseYaml(written: string, file: string): YamlFile {
     throw new InvalidFilesError([{ message: `invalid YAML: ${message}`, hint, location }]);
   }
   const value = plainValue(document, at);
-  return { text, document, value, locate: (path) => at(offsetOf(document, path)) };
+  return { text, document, value, locate: (path) => at(findOffset(document, path)) };
 }
 
 function syntaxHint(text: string, { line = 1 }: Location): string {
@@ -109,7 +109,7 @@ function plainValue(document: Document, at: (offset: number | undefined) => Loca
   return convert(document.contents, 0);
 }
 
-function offsetOf(document: Document, path: KeyPath): number | undefined {
+function findOffset(document: Document, path: KeyPath): number | undefined {
   let node: unknown = document.contents;
   let offset = document.contents?.range?.[0];
   for (const step of path) {

@@ -14,7 +14,7 @@ export function digestHex(digest: Digest): string {
   return digest.slice(digest.indexOf(':') + 1);
 }
 
-export function digestOf(content: string | Uint8Array, algorithm: 'sha256' | 'sha512' = 'sha256'): Digest {
+export function hashContent(content: string | Uint8Array, algorithm: 'sha256' | 'sha512' = 'sha256'): Digest {
   return `${algorithm}:${createHash(algorithm).update(content).digest('hex')}`;
 }
 

@@ -32,7 +32,7 @@ const ALIASES = new Map([
 ]);
 
 /** containerd's normal form, which is what decides whether two platforms are the same to a runtime. */
-export function archOf({ architecture, variant }: Pick<Platform, 'architecture' | 'variant'>): Arch {
+export function toArch({ architecture, variant }: Pick<Platform, 'architecture' | 'variant'>): Arch {
   const name = architecture.toLowerCase();
   const normal = ALIASES.get(name) ?? name;
   if (!variant) return normal;
@@ -44,7 +44,7 @@ export function archOf({ architecture, variant }: Pick<Platform, 'architecture' 
 export function parseArch(text: string): Arch {
   const bare = text.trim().replace(/^linux\//i, '');
   const [architecture = '', ...variant] = bare.split('/');
-  const arch = archOf({ architecture, variant: variant.join('/') });
+  const arch = toArch({ architecture, variant: variant.join('/') });
   if (ARCHITECTURES.includes(arch)) return arch;
   throw usageError('unknown-architecture', `unknown architecture "${text}"`, { hint: suggest(bare, ARCHITECTURES) });
 }
@@ -52,7 +52,7 @@ export function parseArch(text: string): Arch {
 /** `linux/arm64`. Equal text means the same platform. */
 export function formatPlatform(platform: Platform): string {
   const version = platform['os.version'];
-  return `${platform.os.toLowerCase()}/${archOf(platform)}${version ? `:${version}` : ''}`;
+  return `${platform.os.toLowerCase()}/${toArch(platform)}${version ? `:${version}` : ''}`;
 }
 
 export function linuxPlatform(arch: Arch): string {
@@ -65,5 +65,5 @@ export function archSlug(arch: Arch): string {
 }
 
 export function hostArch(): Arch {
-  return archOf({ architecture: process.arch === 'ppc64' ? 'ppc64le' : process.arch });
+  return toArch({ architecture: process.arch === 'ppc64' ? 'ppc64le' : process.arch });
 }

@@ -4,7 +4,7 @@ export function hideCredentials(text: string): string {
 }
 
 /** The web page of a git remote on a forge, if it looks like one. */
-export function webUrlOf(remote: string): string | undefined {
+export function toWebUrl(remote: string): string | undefined {
   const url = hideCredentials(remote.trim()).replace(/(\.git)?\/*$/, '');
   if (/^https?:\/\//i.test(url)) return url;
   const [, host, repository] =
@@ -14,6 +14,6 @@ export function webUrlOf(remote: string): string | undefined {
 
 /** The forge's page of the commits between two. */
 export function compareUrl(remote: string, from: string, to: string): string | undefined {
-  const page = webUrlOf(remote);
+  const page = toWebUrl(remote);
   return page && `${page}${/^https?:\/\/gitlab\./.test(page) ? '/-' : ''}/compare/${from}...${to}`;
 }

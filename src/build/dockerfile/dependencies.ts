@@ -1,11 +1,11 @@
 import type { Arch } from '../../base/names/platform.js';
 import { findStage, type Dockerfile, type DockerfileStage } from '../../config/dockerfile/dockerfile.js';
-import { readsOf, UNKNOWN, type Read } from './instruction-reads.js';
-import { escapeOf, keywordAndRest, type Instruction } from '../../config/dockerfile/instructions.js';
-import { applyAssignments, assignmentsOf, GlobalScope, type BuildArgs, type Variables } from './scope.js';
+import { listReads, UNKNOWN, type Read } from './instruction-reads.js';
+import { escapeCharacter, keywordAndRest, type Instruction } from '../../config/dockerfile/instructions.js';
+import { applyAssignments, parseAssignments, GlobalScope, type BuildArgs, type StageVariables } from './scope.js';
 import { expandWord, namesIn } from '../../config/dockerfile/words.js';
 
-export interface ReachQuery {
+export interface DependencyQuery {
   readonly dockerfile: Dockerfile;
   readonly target: DockerfileStage;
   readonly args: BuildArgs;
@@ -16,13 +16,13 @@ export interface ReachQuery {
   readonly triggers?: readonly string[];
 }
 
-export interface Doubt {
+export interface UnpinnedInput {
   readonly line: number;
   readonly message: string;
 }
 
 /** All that building one target takes in, or more where that cannot be worked out. */
-export interface Reach {
+export interface Dependencies {
   /** Each stage's instructions, and what their references resolved to. */
   readonly stages: Map<DockerfileStage, string[]>;
   /** Declared in those stages, so that their steps can see them. */
@@ -33,7 +33,7 @@ export interface Reach {
   /** Paths and patterns, by named context. The main context's name is empty. */
   readonly paths: Map<string, Set<string>>;
   /** Inputs that can change without notice, or that get lost. */
-  readonly doubts: Doubt[];
+  readonly unpinned: UnpinnedInput[];
   readonly everything: boolean;
 }
 
@@ -44,21 +44,21 @@ export function isMovableUrl(url: string): boolean {
   return REMOTE.test(url) && !PINNED_GIT.test(url);
 }
 
-export function reachOf(query: ReachQuery): Reach {
+export function findDependencies(query: DependencyQuery): Dependencies {
   const { dockerfile, args, contexts } = query;
-  const escape = escapeOf(dockerfile);
+  const escape = escapeCharacter(dockerfile);
   const globals = new GlobalScope(dockerfile, args, query.arch);
   const stages = new Map<DockerfileStage, string[]>();
-  const scopes = new Map<DockerfileStage, Variables>();
+  const scopes = new Map<DockerfileStage, StageVariables>();
   const [stageArgs, globalNames, images] = [new Set<string>(), new Set<string>(), new Set<string>()];
   const paths = new Map<string, Set<string>>();
-  const doubts: Doubt[] = [];
+  const unpinned: UnpinnedInput[] = [];
   const frontend = args.BUILDKIT_SYNTAX ?? dockerfile.directives.syntax;
   const state = { everything: false };
   if (frontend && !/^(docker\.io\/)?docker\/dockerfile(-upstream)?([:@]|$)/.test(frontend)) {
     state.everything = true;
     if (!frontend.includes('@'))
-      doubts.push({ line: 1, message: `the frontend ${frontend} is not pinned to a digest` });
+      unpinned.push({ line: 1, message: `the frontend ${frontend} is not pinned to a digest` });
   }
 
   const addPath = (context: string, path: string): void =>
@@ -77,7 +77,7 @@ export function reachOf(query: ReachQuery): Reach {
 
   const giveUp = ({ line }: Instruction): void => {
     state.everything = true;
-    doubts.push({
+    unpinned.push({
       line,
       message: 'the image or stage named here cannot be worked out, so a change to such an image goes unnoticed',
     });
@@ -95,7 +95,7 @@ export function reachOf(query: ReachQuery): Reach {
     const isAdd = instruction.keyword === 'ADD';
     if (!isAdd || !REMOTE.test(path === UNKNOWN ? written : path)) addPath('', known);
     if (isAdd && !hasChecksum && (path === UNKNOWN || isMovableUrl(path))) {
-      doubts.push({
+      unpinned.push({
         line: instruction.line,
         message: 'this ADD can change without notice: give it --checksum, or a full commit',
       });
@@ -106,7 +106,7 @@ export function reachOf(query: ReachQuery): Reach {
     state.everything = true;
     const instruction = { ...keywordAndRest(trigger.split('\n', 1)[0] ?? ''), heredocs: [], line };
     const expand = (word: string): string | undefined => expandWord(word, () => undefined, escape);
-    for (const read of readsOf(instruction, expand, escape)) take(read, instruction, []);
+    for (const read of listReads(instruction, expand, escape)) take(read, instruction, []);
   };
 
   const visit = (stage: DockerfileStage): void => {
@@ -121,17 +121,17 @@ export function reachOf(query: ReachQuery): Reach {
     if (earlier && base !== undefined) text.push(`from ${stageLabel(earlier)}`);
     for (const { keyword, rest, line } of parent?.instructions ?? []) if (keyword === 'ONBUILD') fire(rest, line);
 
-    if (earlier && !parent) doubts.push(...lostArgs(earlier, stage, escape));
+    if (earlier && !parent) unpinned.push(...lostArgs(earlier, stage, escape));
 
-    const variables: Variables = new Map(parent && scopes.get(parent));
+    const variables: StageVariables = new Map(parent && scopes.get(parent));
     const expand = (word: string): string | undefined =>
       expandWord(word, (name) => variables.get(name) ?? undefined, escape);
     for (const instruction of stage.instructions) {
       const { keyword, rest, heredocs } = instruction;
       text.push(`${keyword} ${rest}`, ...heredocs);
       if (keyword === 'ARG' || keyword === 'ENV') applyAssignments(instruction, variables, { args, globals, escape });
-      if (keyword === 'ARG') for (const [name] of assignmentsOf(instruction, escape)) stageArgs.add(name);
-      for (const read of readsOf(instruction, expand, escape)) take(read, instruction, text);
+      if (keyword === 'ARG') for (const [name] of parseAssignments(instruction, escape)) stageArgs.add(name);
+      for (const read of listReads(instruction, expand, escape)) take(read, instruction, text);
     }
     scopes.set(stage, variables);
   };
@@ -144,16 +144,16 @@ export function reachOf(query: ReachQuery): Reach {
     for (const stage of dockerfile.stages) follow(stage.name ?? '', stage, '.');
     for (const context of ['', ...contexts]) addPath(context, '.');
     for (const name of Object.keys(args)) stageArgs.add(name);
-    for (const line of dockerfile.preamble) for (const [name] of assignmentsOf(line, escape)) globalNames.add(name);
+    for (const line of dockerfile.preamble) for (const [name] of parseAssignments(line, escape)) globalNames.add(name);
   }
-  const globalArgs = globals.declarationsOf([...globalNames, ...stageArgs]);
-  return { stages, stageArgs, globalArgs, images, paths, doubts, everything: state.everything };
+  const globalArgs = globals.listDeclarations([...globalNames, ...stageArgs]);
+  return { stages, stageArgs, globalArgs, images, paths, unpinned, everything: state.everything };
 }
 
 /** A stage passes its args on to those built on it, but the image that stands in for it cannot. */
-function lostArgs(replaced: DockerfileStage, stage: DockerfileStage, escape: string): Doubt[] {
+function lostArgs(replaced: DockerfileStage, stage: DockerfileStage, escape: string): UnpinnedInput[] {
   const namesSetBy = (instruction: Instruction, ...keywords: string[]): string[] =>
-    keywords.includes(instruction.keyword) ? assignmentsOf(instruction, escape).map(([name]) => name) : [];
+    keywords.includes(instruction.keyword) ? parseAssignments(instruction, escape).map(([name]) => name) : [];
   const lost = new Set(replaced.instructions.flatMap((each) => namesSetBy(each, 'ARG')));
   for (const name of replaced.instructions.flatMap((each) => namesSetBy(each, 'ENV'))) lost.delete(name);
   return stage.instructions.flatMap((instruction) => {

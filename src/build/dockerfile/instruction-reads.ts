@@ -17,7 +17,7 @@ export const UNKNOWN = Symbol('unknown');
 
 type Expand = (word: string) => string | undefined;
 
-export function readsOf({ keyword, rest }: Instruction, expand: Expand, escape: string): Read[] {
+export function listReads({ keyword, rest }: Instruction, expand: Expand, escape: string): Read[] {
   if (keyword !== 'COPY' && keyword !== 'ADD' && keyword !== 'RUN') return [];
   const flags: string[] = [];
   let operands = rest;
@@ -26,12 +26,12 @@ export function readsOf({ keyword, rest }: Instruction, expand: Expand, escape: 
     flags.push(word);
     operands = operands.slice(word.length).trimStart();
   }
-  const valuesOf = (flag: string): string[] =>
+  const flagValues = (flag: string): string[] =>
     flags.filter((word) => word.startsWith(`--${flag}=`)).map((word) => word.slice(flag.length + 3));
-  if (keyword === 'RUN') return valuesOf('mount').flatMap((mount) => mountReads(mount, expand));
+  if (keyword === 'RUN') return flagValues('mount').flatMap((mount) => mountReads(mount, expand));
 
-  const [from] = valuesOf('from').map((name): Read['from'] => expand(name) ?? UNKNOWN);
-  const hasChecksum = valuesOf('checksum').length > 0;
+  const [from] = flagValues('from').map((name): Read['from'] => expand(name) ?? UNKNOWN);
+  const hasChecksum = flagValues('checksum').length > 0;
   // Outside the JSON form BuildKit splits at every blank, quotes or not.
   return (jsonList(operands) ?? operands.split(/\s+/))
     .slice(0, -1)

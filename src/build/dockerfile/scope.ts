@@ -1,16 +1,16 @@
 import type { Arch } from '../../base/names/platform.js';
 import type { Dockerfile } from '../../config/dockerfile/dockerfile.js';
-import { escapeOf, type Instruction } from '../../config/dockerfile/instructions.js';
+import { escapeCharacter, type Instruction } from '../../config/dockerfile/instructions.js';
 import { expandWord, namesIn, splitWords, type Lookup } from '../../config/dockerfile/words.js';
 
 /** Undefined for a value that cannot be known, null for an ARG without one. */
-export type Variables = Map<string, string | null | undefined>;
+export type StageVariables = Map<string, string | null | undefined>;
 export type BuildArgs = Readonly<Record<string, string>>;
 
 const BUILDER_ARGS = ['BUILDPLATFORM', 'BUILDOS', 'BUILDOSVERSION', 'BUILDARCH', 'BUILDVARIANT', 'TARGETSTAGE'];
 
 /** The `name=value` pairs of an ARG or ENV line, unexpanded. */
-export function assignmentsOf({ keyword, rest }: Instruction, escape: string): [name: string, value?: string][] {
+export function parseAssignments({ keyword, rest }: Instruction, escape: string): [name: string, value?: string][] {
   const [, legacyName, legacyValue] = /^([^\s=]+)\s+(.*)$/s.exec(rest) ?? [];
   if (keyword === 'ENV' && legacyName !== undefined) return [[legacyName, legacyValue]];
   return splitWords(rest, escape).map((word) => {
@@ -21,7 +21,7 @@ export function assignmentsOf({ keyword, rest }: Instruction, escape: string): [
 
 /** The args before the first FROM. */
 export class GlobalScope {
-  readonly #values: Variables;
+  readonly #values: StageVariables;
   readonly #defaults = new Map<string, string[]>();
 
   constructor(dockerfile: Dockerfile, args: BuildArgs, arch: Arch) {
@@ -34,8 +34,8 @@ export class GlobalScope {
     };
     this.#values = new Map([...BUILDER_ARGS.map((name) => [name, undefined] as const), ...Object.entries(target)]);
     for (const name of this.#values.keys()) if (Object.hasOwn(args, name)) this.#values.set(name, args[name]);
-    const escape = escapeOf(dockerfile);
-    for (const [name, fallback] of dockerfile.preamble.flatMap((line) => assignmentsOf(line, escape))) {
+    const escape = escapeCharacter(dockerfile);
+    for (const [name, fallback] of dockerfile.preamble.flatMap((line) => parseAssignments(line, escape))) {
       if (Object.hasOwn(args, name)) this.#values.set(name, args[name]);
       else if (fallback !== undefined) this.#values.set(name, expandWord(fallback, this.lookup, escape));
       // Builders differ on whether declaring it again clears it.
@@ -48,7 +48,7 @@ export class GlobalScope {
   readonly lookup: Lookup = (name) => (this.#values.has(name) ? this.#values.get(name) : null);
 
   /** The declarations that give these names their values, in order, with those that their defaults draw on. */
-  declarationsOf(names: Iterable<string>): [name: string, defaults: string[]][] {
+  listDeclarations(names: Iterable<string>): [name: string, defaults: string[]][] {
     const wanted = new Set(names);
     for (const name of wanted) for (const other of this.#defaults.get(name)?.flatMap(namesIn) ?? []) wanted.add(other);
     return [...this.#defaults].filter(([name]) => wanted.has(name));
@@ -58,11 +58,11 @@ export class GlobalScope {
 /** Follows one ARG or ENV line. A name that is absent afterwards may still come from the base image. */
 export function applyAssignments(
   instruction: Instruction,
-  variables: Variables,
+  variables: StageVariables,
   { args, globals, escape }: { args: BuildArgs; globals: GlobalScope; escape: string },
 ): void {
   const before = new Map(variables);
-  for (const [name, written] of assignmentsOf(instruction, escape)) {
+  for (const [name, written] of parseAssignments(instruction, escape)) {
     const expanded = (): string | undefined =>
       expandWord(written ?? '', (other) => before.get(other) ?? undefined, escape);
     if (/[$"']/.test(name)) {

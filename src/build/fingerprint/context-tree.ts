@@ -12,14 +12,14 @@ const STATE_FOLDER = '.imgbuild';
 
 /** From a path within the context to its mode and content. */
 export type Listing = Map<string, string>;
-type Entry = readonly [file: string, summary: string];
+type TreeEntry = readonly [file: string, summary: string];
 
 /** A build context as BuildKit sees it at one moment: what `.dockerignore` leaves, by content and mode, not time. */
 export class ContextTree {
   readonly #root: string;
   readonly #rules: IgnoreRules;
   readonly #digests: FileDigests;
-  readonly #folders = new Once<readonly Entry[]>();
+  readonly #folders = new Once<readonly TreeEntry[]>();
   readonly #listings = new Once<Listing>();
   readonly #names = new Map<string, string[]>();
   /** imgbuild's own state was found among the files. It changes with every run, and is left out like the date. */
@@ -35,7 +35,7 @@ export class ContextTree {
   read(pattern: string): Promise<Listing> {
     return this.#listings.run(pattern, async () => {
       const listing: Listing = new Map();
-      await this.#match('', segmentsOf(pattern), listing, { links: 0 });
+      await this.#match('', splitPattern(pattern), listing, { links: 0 });
       return listing;
     });
   }
@@ -62,7 +62,7 @@ export class ContextTree {
         const before = listing.size;
         await this.#match(file, rest, listing, followed);
         if (listing.size > before && rest.length > 0 && !listing.has(`${file}/`))
-          listing.set(`${file}/`, modeOf(stats));
+          listing.set(`${file}/`, formatMode(stats));
       } else if (stats.isSymbolicLink() || rest.length === 0) {
         listing.set(file, await this.#summary(file, stats));
       }
@@ -82,12 +82,12 @@ export class ContextTree {
     const within = target.startsWith('/') ? target : `${path.posix.dirname(file)}/${target}`;
     // A `..` after another link goes up from that link's target.
     const isPlain = !/[^./][^/]*\/\.\.(\/|$)/.test(target);
-    return this.#match('', isPlain ? [...segmentsOf(within), ...rest] : [], listing, followed);
+    return this.#match('', isPlain ? [...splitPattern(within), ...rest] : [], listing, followed);
   }
 
-  #folder(folder: string): Promise<readonly Entry[]> {
+  #folder(folder: string): Promise<readonly TreeEntry[]> {
     return this.#folders.run(folder, async () => {
-      const entries: Entry[] = [];
+      const entries: TreeEntry[] = [];
       for (const name of this.#namesIn(folder)) {
         const file = folder ? `${folder}/${name}` : name;
         const stats = this.#stat(file);
@@ -98,13 +98,13 @@ export class ContextTree {
       this.#names.delete(folder);
       if (folder && entries.length === 0 && this.#rules.ignores(folder)) return [];
       const stats = folder ? this.#stat(folder) : undefined;
-      if (stats) entries.push([`${folder}/`, modeOf(stats)]);
+      if (stats) entries.push([`${folder}/`, formatMode(stats)]);
       if (entries.length <= MOST_LISTED) return entries;
       const hash = (part: (summary: string) => string): string =>
         createHash('sha256')
           .update(JSON.stringify(entries.map(([file, summary]) => [file, part(summary)])))
           .digest('hex');
-      return [[`${folder || '.'}/`, `${hash((summary) => summary)} ${hash(contentOf)}`]];
+      return [[`${folder || '.'}/`, `${hash((summary) => summary)} ${hash(extractContentHash)}`]];
     });
   }
 
@@ -118,7 +118,7 @@ export class ContextTree {
   async #summary(file: string, stats: Stats): Promise<string> {
     const absolute = this.#absolute(file);
     if (stats.isSymbolicLink()) return `link ${readlinkSync(absolute)}`;
-    return `${modeOf(stats)} ${stats.isFile() ? await this.#digests.of(absolute, stats) : 'special'}`;
+    return `${formatMode(stats)} ${stats.isFile() ? await this.#digests.of(absolute, stats) : 'special'}`;
   }
 
   #namesIn(folder: string): string[] {
@@ -138,15 +138,15 @@ export class ContextTree {
 }
 
 /** The part of a summary that does not depend on modes, and so not on the machine's umask. */
-export function contentOf(summary: string): string {
+export function extractContentHash(summary: string): string {
   return summary.replace(/^\S+ ?/, '');
 }
 
-function modeOf({ mode }: Stats): string {
+function formatMode({ mode }: Stats): string {
   return (mode & 0o7777).toString(8);
 }
 
-function segmentsOf(pattern: string): string[] {
+function splitPattern(pattern: string): string[] {
   return path.posix.normalize(`/${pattern}`).split('/').filter(Boolean);
 }
 

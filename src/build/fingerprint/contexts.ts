@@ -1,9 +1,9 @@
 import path from 'node:path';
-import { digestOfJson } from '../../base/canonical-json.js';
+import { hashJson } from '../../base/canonical-json.js';
 import { shortDigest } from '../../base/names/digest.js';
 import { describeError, failure, systemCode } from '../../base/errors.js';
 import { Once } from '../../base/once.js';
-import { contentOf, ContextTree } from './context-tree.js';
+import { extractContentHash, ContextTree } from './context-tree.js';
 import type { FileDigests } from './file-digests.js';
 import { parseIgnoreRules, readIgnoreText } from './ignore-file.js';
 
@@ -45,8 +45,8 @@ export class Contexts {
     try {
       for (const pattern of patterns) {
         const listing = await tree.read(pattern);
-        const contents = [...listing].map(([file, summary]) => [file, contentOf(summary)]);
-        byPattern[path.posix.join(prefix, pattern)] = shortDigest(digestOfJson(contents));
+        const contents = [...listing].map(([file, summary]) => [file, extractContentHash(summary)]);
+        byPattern[path.posix.join(prefix, pattern)] = shortDigest(hashJson(contents));
         for (const [file, summary] of listing) {
           // Two patterns can list one folder, the one as a step on its way and the other as a whole.
           const name = path.posix.join(prefix, file);

@@ -26,7 +26,7 @@ interface Rule {
 
 /** A port of moby/patternmatcher. */
 export function parseIgnoreRules(text: string): IgnoreRules {
-  const rules = text.split('\n').flatMap((line) => (line.startsWith('#') || !line.trim() ? [] : ruleOf(line.trim())));
+  const rules = text.split('\n').flatMap((line) => (line.startsWith('#') || !line.trim() ? [] : parseRule(line.trim())));
   const starts = rules.filter(({ restores }) => restores).map(({ start }) => start);
   return {
     ignores: (file) => rules.length > 0 && isIgnored(rules, file),
@@ -54,13 +54,13 @@ function isIgnored(rules: readonly Rule[], file: string): boolean {
   return ignoredByWalk && rules.findLast((rule) => documented.has(rule))?.restores === false;
 }
 
-function ruleOf(line: string): Rule {
+function parseRule(line: string): Rule {
   const restores = line.startsWith('!');
   const pattern = path.posix.normalize(line.slice(restores ? 1 : 0).trim()).replace(/^\/|\/$/g, '');
-  return { restores, start: pattern.replace(/[*?[\\].*/s, ''), matches: matcherOf(pattern, restores) };
+  return { restores, start: pattern.replace(/[*?[\\].*/s, ''), matches: compilePattern(pattern, restores) };
 }
 
-function matcherOf(pattern: string, restores: boolean): Rule['matches'] {
+function compilePattern(pattern: string, restores: boolean): Rule['matches'] {
   // Before plain text, a leading `**` also matches part of a name: `**.txt` hits `a.txt`.
   const suffix = /^\*\*([^*?[\]\\/][^*?[\]\\]*)$/.exec(pattern)?.[1];
   if (suffix !== undefined) return (file) => file.endsWith(suffix);

@@ -1,4 +1,4 @@
-import { digestOfJson } from '../../base/canonical-json.js';
+import { hashJson } from '../../base/canonical-json.js';
 import { unique } from '../../base/collections.js';
 import { isDigest, shortDigest, type Digest } from '../../base/names/digest.js';
 
@@ -12,12 +12,12 @@ const MOST_REASONS = 3;
  */
 export type Inputs = Readonly<Record<string, string>>;
 
-export function fingerprintOf(inputs: Inputs): Digest {
-  return digestOfJson({ version: INPUTS_VERSION, inputs });
+export function hashInputs(inputs: Inputs): Digest {
+  return hashJson({ version: INPUTS_VERSION, inputs });
 }
 
 /** The same for every date of one period. Weeks start on Monday. */
-export function periodOf(period: 'daily' | 'weekly', date: string): string {
+export function formatPeriod(period: 'daily' | 'weekly', date: string): string {
   if (period === 'daily') return date;
   const day = new Date(`${date}T00:00:00Z`);
   day.setUTCDate(day.getUTCDate() - ((day.getUTCDay() + 6) % 7));

@@ -37,7 +37,7 @@ export const entrySchema = z.object({
 });
 
 /** A release that the verified tags point at, or did. */
-export type Point = z.output<typeof pointSchema>;
+export type HistoryPoint = z.output<typeof pointSchema>;
 
 /** A promotion or rollback. It is stored before any tag is written. */
 export type Intent = z.output<typeof entrySchema>;

@@ -8,7 +8,7 @@ import { entrySchema, HISTORY_TYPE, HISTORY_VERSION, type HistoryEntry, type Int
 const TAG = /^history-(.+)-\d{6}-(promote|rollback)-[0-9a-f]{8}$/;
 const DONE = '.done';
 
-function tagOf({ flavor, sequence, action, id }: Intent): string {
+function formatHistoryTag({ flavor, sequence, action, id }: Intent): string {
   return `history-${flavor}-${String(sequence).padStart(6, '0')}-${action}-${id}`;
 }
 
@@ -41,11 +41,11 @@ export async function recordIntent(store: Store, intent: Intent): Promise<void> 
   const file = await writeArtifactFile(store, 'entry.json', HISTORY_TYPE, `${JSON.stringify(intent, null, 2)}\n`);
   const annotations = { 'dev.imgbuild.flavor': intent.flavor, 'org.opencontainers.image.created': intent.at };
   await store.putManifest(await packArtifact(store, { artifactType: HISTORY_TYPE, layers: [file], annotations }), {
-    tag: tagOf(intent),
+    tag: formatHistoryTag(intent),
   });
 }
 
 /** A second tag on the intent's own manifest. */
 export async function recordCompletion(store: Store, intent: Intent): Promise<void> {
-  await store.putManifest(await requireManifest(store, tagOf(intent)), { tag: tagOf(intent) + DONE });
+  await store.putManifest(await requireManifest(store, formatHistoryTag(intent)), { tag: formatHistoryTag(intent) + DONE });
 }

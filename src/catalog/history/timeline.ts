@@ -1,10 +1,10 @@
 import type { Digest } from '../../base/names/digest.js';
-import type { HistoryEntry, Point } from './entry.js';
+import type { HistoryEntry, HistoryPoint } from './entry.js';
 
 /** What a flavor's history adds up to. */
 export interface Timeline {
   /** The releases that a rollback can go back through, the current one last. */
-  readonly line: readonly Point[];
+  readonly line: readonly HistoryPoint[];
   /** By the digest that was rolled back, until a forced promotion brings it back. */
   readonly rolledBack: ReadonlyMap<Digest, HistoryEntry>;
   /** The last entry, if it was never completed. */
@@ -12,7 +12,7 @@ export interface Timeline {
 }
 
 export function replay(entries: readonly HistoryEntry[]): Timeline {
-  const line: Point[] = [];
+  const line: HistoryPoint[] = [];
   const rolledBack = new Map<Digest, HistoryEntry>();
   for (const [index, entry] of entries.entries()) {
     const { action, from, to, completed } = entry;
@@ -33,7 +33,7 @@ export function replay(entries: readonly HistoryEntry[]): Timeline {
 }
 
 /** Where a rollback from `current` goes. */
-export function previousPoint({ line, rolledBack, open }: Timeline, current: Digest | undefined): Point | undefined {
+export function previousPoint({ line, rolledBack, open }: Timeline, current: Digest | undefined): HistoryPoint | undefined {
   // The line ends with an open promotion's release, which the tag may never have reached.
   const reached = open?.action === 'promote' ? line.slice(0, -1) : line;
   return reached.findLast(({ digest }) => digest !== current && !rolledBack.has(digest));

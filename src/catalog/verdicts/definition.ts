@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
-import { digestOfJson } from '../../base/canonical-json.js';
+import { hashJson } from '../../base/canonical-json.js';
 import { usageError } from '../../base/errors.js';
 import { statIfExists } from '../../base/files/read.js';
-import { digestOfFile, filesAt, pathInside, relativeName } from '../../base/files/tree.js';
+import { hashFile, filesAt, pathInside, relativeName } from '../../base/files/tree.js';
 import type { Digest } from '../../base/names/digest.js';
 import type { Project } from '../../config/project/project.js';
 import { projectPath } from '../../config/project/recipes.js';
@@ -35,7 +35,7 @@ const known = new WeakMap<Suite, Promise<Digest>>();
  * A hash of all that decides what a pass means, the project's files that the suite uses included.
  * When and where it runs, and how often it is tried, are left out.
  */
-export function definitionOf(suite: Suite, project: Project): Promise<Digest> {
+export function hashSuiteDefinition(suite: Suite, project: Project): Promise<Digest> {
   const definition = known.get(suite) ?? hashSuite(suite, project);
   known.set(suite, definition);
   return definition;
@@ -68,7 +68,7 @@ async function hashSuite(suite: Suite, { root }: Project): Promise<Digest> {
   }
   const contents = await pLimit(16).map([...files].sort(), async (file) => [
     relativeName(root, file),
-    await digestOfFile(file),
+    await hashFile(file),
   ]);
-  return digestOfJson({ ...Object.fromEntries(DECISIVE.map((key) => [key, suite[key]])), contents });
+  return hashJson({ ...Object.fromEntries(DECISIVE.map((key) => [key, suite[key]])), contents });
 }

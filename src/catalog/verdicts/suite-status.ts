@@ -5,7 +5,7 @@ import { describeMatrix, type Cell, type Suite } from '../../config/project/suit
 import type { StoredVerdict } from './store.js';
 import { missingCases } from './verdict.js';
 
-export interface CellStanding {
+export interface CellStatus {
   readonly cell: Cell;
   /** `outdated`: there are verdicts, but for another definition of the suite. */
   readonly status: 'passed' | 'failed' | 'missing' | 'outdated';
@@ -15,20 +15,20 @@ export interface CellStanding {
   readonly failures: readonly Digest[];
 }
 
-export interface SuiteStanding {
+export interface SuiteStatus {
   readonly passed: boolean;
-  readonly cells: readonly CellStanding[];
+  readonly cells: readonly CellStatus[];
   /** Expected cases that no shard ran. */
   readonly missingCases: readonly string[];
 }
 
 /** A failure stands until a pass that has seen it supersedes it. */
-export function standingOf(suite: Suite, definition: Digest, verdicts: readonly StoredVerdict[]): SuiteStanding {
+export function judgeSuiteStatus(suite: Suite, definition: Digest, verdicts: readonly StoredVerdict[]): SuiteStatus {
   const byCell = groupBy(
     verdicts.filter(({ verdict }) => verdict.suite === suite.name),
     ({ verdict }) => verdict.cell,
   );
-  const cells = suite.cells.map((cell): CellStanding => {
+  const cells = suite.cells.map((cell): CellStatus => {
     const all = byCell.get(cell.name) ?? [];
     const current = all.filter(({ verdict }) => verdict.definition === definition);
     const { decisive, failures } = decide(current);
@@ -50,7 +50,7 @@ export function standingOf(suite: Suite, definition: Digest, verdicts: readonly 
 }
 
 /** Among verdicts of one cell. Their times only choose which of several equal ones is shown. */
-export function decide(verdicts: readonly StoredVerdict[]): Pick<CellStanding, 'decisive' | 'failures'> {
+export function decide(verdicts: readonly StoredVerdict[]): Pick<CellStatus, 'decisive' | 'failures'> {
   const newestFirst = verdicts.toSorted((left, right) => compareText(right.verdict.at, left.verdict.at));
   const passes = newestFirst.filter(({ verdict }) => verdict.status === 'passed');
   const superseded = new Set(passes.flatMap(({ verdict }) => verdict.supersedes));

@@ -1,6 +1,6 @@
 import { promote, type PromoteOptions } from '../../index.js';
 import { examples, mockOption, type Register } from '../command.js';
-import { transitionReply } from '../promotion-reply.js';
+import { promotionReply } from '../promotion-reply.js';
 
 export const promoteCommand: Register = (program, perform) => {
   program
@@ -24,6 +24,6 @@ export const promoteCommand: Register = (program, perform) => {
       ),
     )
     .action((flavor: string, flags: PromoteOptions) =>
-      perform(async (common) => transitionReply('Promote', await promote({ ...common, ...flags, flavor }))),
+      perform(async (common) => promotionReply('Promote', await promote({ ...common, ...flags, flavor }))),
     );
 };

@@ -1,7 +1,7 @@
 import { markdownTable } from '../../base/markdown.js';
 import { count, formatBytes } from '../../base/text.js';
 import { prune, type PruneOptions, type PruneResult } from '../../index.js';
-import { dateOption, examples, type Register, type Reply } from '../command.js';
+import { dateOption, examples, type Register, type CommandReply } from '../command.js';
 import { nearby, table } from '../table.js';
 
 export const pruneCommand: Register = (program, perform) => {
@@ -15,7 +15,7 @@ export const pruneCommand: Register = (program, perform) => {
     .action((flags: PruneOptions) => perform(async (common) => reply(await prune({ ...common, ...flags }))));
 };
 
-function reply(json: PruneResult): Reply {
+function reply(json: PruneResult): CommandReply {
   const { repositories, dryRun, bytes, ok } = json;
   const head = ['repository', 'tags', dryRun ? 'expired' : 'removed', 'frees', 'error'];
   const rows = repositories.map((each) => [

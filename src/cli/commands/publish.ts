@@ -15,7 +15,7 @@ import {
 } from '../command.js';
 import { releaseReply } from '../release-reply.js';
 
-type Flags = PublishOptions &
+type PublishFlags = PublishOptions &
   Omit<PublishImagesOptions, 'sources'> & { source?: string[]; target?: string[]; records?: string };
 
 const NO_PROJECT = ['source', 'target', 'tags', 'tagFlavor', 'arch', 'annotations', 'attestations', 'mediaTypes'];
@@ -60,7 +60,7 @@ export const publishCommand: Register = (program, perform) => {
         "publish --source reg/app:amd64 reg/app:arm64 --target ghcr.io/acme/app --tags 'nightly-{{date}}'",
       ),
     )
-    .action((flavors: string[], flags: Flags, command: Command) =>
+    .action((flavors: string[], flags: PublishFlags, command: Command) =>
       perform(async (common) => {
         const from = [...(flags.from ?? []), ...(flags.records === undefined ? [] : [flags.records])];
         const loose = command.options.find(

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { report, type ReportOptions, type ReportResult } from '../../index.js';
-import { dateOption, examples, list, mockOption, wholeNumber, type Register, type Reply } from '../command.js';
+import { dateOption, examples, list, mockOption, wholeNumber, type Register, type CommandReply } from '../command.js';
 import { table } from '../table.js';
 
 export const reportCommand: Register = (program, perform) => {
@@ -24,7 +24,7 @@ export const reportCommand: Register = (program, perform) => {
     );
 };
 
-function reportReply(result: ReportResult): Reply {
+function reportReply(result: ReportResult): CommandReply {
   const { ok, problems, folder, markdown } = result;
   const rows = result.flavors.flatMap(({ name, builds, suites }) =>
     builds.map(({ arch, status, origin }) => {

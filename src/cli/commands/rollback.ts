@@ -1,6 +1,6 @@
 import { rollback, type RollbackOptions } from '../../index.js';
 import { examples, mockOption, type Register } from '../command.js';
-import { transitionReply } from '../promotion-reply.js';
+import { promotionReply } from '../promotion-reply.js';
 
 export const rollbackCommand: Register = (program, perform) => {
   program
@@ -15,6 +15,6 @@ export const rollbackCommand: Register = (program, perform) => {
     .addOption(mockOption())
     .addHelpText('after', examples("rollback jax --reason 'NaN losses'", 'rollback jax --to 2026-01-02 --moving'))
     .action((flavor: string, flags: RollbackOptions) =>
-      perform(async (common) => transitionReply('Rollback', await rollback({ ...common, ...flags, flavor }))),
+      perform(async (common) => promotionReply('Rollback', await rollback({ ...common, ...flags, flavor }))),
     );
 };

@@ -3,7 +3,7 @@ import { markdownText } from '../../base/markdown.js';
 import { run, type RunOptions, type RunResult } from '../../index.js';
 import { withInputFlags } from '../build-flags.js';
 import { describeLanding } from '../bump-reply.js';
-import { examples, list, revisionOption, wholeNumber, type Register, type Reply } from '../command.js';
+import { examples, list, revisionOption, wholeNumber, type Register, type CommandReply } from '../command.js';
 import { tally } from '../table.js';
 
 /** What `run` and `ci plan` share. */
@@ -35,7 +35,7 @@ export const runCommand: Register = (program, perform) => {
     );
 };
 
-function reply(json: RunResult): Reply {
+function reply(json: RunResult): CommandReply {
   const { date, mock, outcome, bump, build, verify, publish, promote, land, report, issue, troubles } = json;
   const steps = {
     bump: bump && (tally(bump) || 'no sources'),

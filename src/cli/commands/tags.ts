@@ -11,11 +11,11 @@ import {
   repeated,
   revisionOption,
   type Register,
-  type Reply,
+  type CommandReply,
 } from '../command.js';
 import { nearby, table } from '../table.js';
 
-type Flags = TagsOptions & RuleOptions & { target?: string[] };
+type TagsFlags = TagsOptions & RuleOptions & { target?: string[] };
 
 export const tagsCommand: Register = (program, perform) => {
   program
@@ -37,7 +37,7 @@ export const tagsCommand: Register = (program, perform) => {
       'after',
       examples('tags jax --explain', "tags --target ghcr.io/acme/app --tags 'type=semver,pattern={{version}}'"),
     )
-    .action((flavors: string[], flags: Flags) =>
+    .action((flavors: string[], flags: TagsFlags) =>
       perform((common) => {
         const hasRules = [flags.tags, flags.target, flags.tagFlavor, flags.labels, flags.annotations].some(Boolean);
         if (hasRules && flavors.length > 0) throw usageError('invalid-option', 'name flavors or give rules, not both');
@@ -46,7 +46,7 @@ export const tagsCommand: Register = (program, perform) => {
     );
 };
 
-async function ruleReply(common: CommonOptions, flags: Flags): Promise<Reply> {
+async function ruleReply(common: CommonOptions, flags: TagsFlags): Promise<CommandReply> {
   const json = await metadata({ ...common, ...flags, targets: flags.target });
   const outputs = {
     ...{ version: json.version, tags: json.tags.join('\n'), 'tag-names': json['tag-names'].join('\n') },
@@ -58,7 +58,7 @@ async function ruleReply(common: CommonOptions, flags: Flags): Promise<Reply> {
   return { json, text: outputs.tags, outputs };
 }
 
-async function familyReply(common: CommonOptions, options: TagsOptions): Promise<Reply> {
+async function familyReply(common: CommonOptions, options: TagsOptions): Promise<CommandReply> {
   const json = await tags({ ...common, ...options });
   const explained = json.images.map(({ flavor, stage, repository, explanation = [] }) =>
     [`${flavor} ${stage} in ${nearby(repository)}`, ...explanation.map((line) => `  ${line}`)].join('\n'),

@@ -1,6 +1,6 @@
 import { usageError } from '../../base/errors.js';
 import { readText } from '../../base/files/read.js';
-import { directivesOf, escapeOf, instructionsOf, type Instruction } from './instructions.js';
+import { parseDirectives, escapeCharacter, parseInstructions, type Instruction } from './instructions.js';
 
 const MAX_BYTES = 1_000_000;
 
@@ -32,10 +32,10 @@ export async function readDockerfile(file: string, name: string): Promise<Docker
 }
 
 export function parseDockerfile(text: string, name: string): Dockerfile {
-  const directives = directivesOf(text);
+  const directives = parseDirectives(text);
   const preamble: Instruction[] = [];
   const stages: (DockerfileStage & { instructions: Instruction[] })[] = [];
-  for (const instruction of instructionsOf(text, escapeOf({ directives }))) {
+  for (const instruction of parseInstructions(text, escapeCharacter({ directives }))) {
     if (instruction.keyword === 'FROM') {
       const [base = '', , stageName] = instruction.rest.replace(/^(--\S+\s+)*/, '').split(/\s+/);
       stages.push({ index: stages.length, name: stageName?.toLowerCase(), base, from: instruction, instructions: [] });

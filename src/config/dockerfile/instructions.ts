@@ -19,7 +19,7 @@ const IDLE_LINE = /^\s*(#|$)/;
 const TAKES_HEREDOCS = /^(ONBUILD\s+)?(RUN|COPY|ADD)\s/i;
 
 /** They end at the first line that is not one. */
-export function directivesOf(text: string): Directives {
+export function parseDirectives(text: string): Directives {
   const directives: Record<string, string> = {};
   for (const line of text.replace(/^#!.*\r?\n/, '').split('\n', 3)) {
     const [, name, value = ''] = /^#\s*(syntax|escape|check)\s*=(.+)$/i.exec(line.trim()) ?? [];
@@ -31,11 +31,11 @@ export function directivesOf(text: string): Directives {
   return directives;
 }
 
-export function escapeOf({ directives }: { readonly directives: Directives }): string {
+export function escapeCharacter({ directives }: { readonly directives: Directives }): string {
   return directives.escape === '`' ? '`' : '\\';
 }
 
-export function instructionsOf(text: string, escape: string): Instruction[] {
+export function parseInstructions(text: string, escape: string): Instruction[] {
   const rawLines = text.split('\n');
   const lines = rawLines.map((line) => line.replace(/\r$/, ''));
   const instructions: Instruction[] = [];

@@ -14,9 +14,9 @@ import { parseTagFlavor } from '../tags/tag-flavor.js';
 import type { FlavorFile } from './flavor-files.js';
 import type { ProjectKeys } from './project-file.js';
 import type { Flavor, Recipe, Target } from './project.js';
-import { projectPath, readRecipe, stagesOf } from './recipes.js';
+import { projectPath, readRecipe, findStages } from './recipes.js';
 import { resolveSuite } from './suite.js';
-import { defaultRepository, targetsOf, type Surroundings } from './targets.js';
+import { defaultRepository, expandTargets, type RepositoryContext } from './targets.js';
 
 const DEFAULT_ARCH = ['amd64', 'arm64'];
 const DEFAULT_PRIORITY = 900;
@@ -24,7 +24,7 @@ const DEFAULT_RULES = parseRules(['{{flavor}}-{{date}}', '{{flavor}}', 'latest']
 const VERIFIED_RULES = parseRules(['type=raw,value={{flavor}}-latest-verified', 'type=raw,value=latest-verified']);
 
 /** What a flavor inherits from its project. */
-export interface Family extends Surroundings {
+export interface ProjectDefaults extends RepositoryContext {
   readonly root: string;
   readonly keys: ProjectKeys;
   readonly locate: YamlFile['locate'];
@@ -36,33 +36,33 @@ export interface Family extends Surroundings {
 }
 
 /** Fills in the defaults and checks the flavor against its parent and the disk. Mistakes go to `family.problems`. */
-export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined, family: Family): Promise<Flavor> {
+export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined, defaults: ProjectDefaults): Promise<Flavor> {
   const { name, keys, locate } = file;
-  const { root, problems } = family;
-  const arch = keys.arch ?? parent?.arch ?? family.keys.arch ?? DEFAULT_ARCH;
+  const { root, problems } = defaults;
+  const arch = keys.arch ?? parent?.arch ?? defaults.keys.arch ?? DEFAULT_ARCH;
   const recipes = new Map<Arch, Recipe>();
   for (const each of arch) {
     if (parent && !parent.arch.includes(each)) {
       const hint = `Add it to ${parent.name}, or take it out here.`;
       problems.add({ message: `the parent ${parent.name} is not built for ${each}`, hint, location: locate('arch') });
     }
-    const recipe = await problems.settle(readRecipe(file, each, root, family.dockerfiles));
+    const recipe = await problems.settle(readRecipe(file, each, root, defaults.dockerfiles));
     if (recipe) recipes.set(each, recipe);
   }
-  await checkContexts(file, family);
-  checkSlowStages(file, [...recipes.values()], family);
+  await checkContexts(file, defaults);
+  checkSlowStages(file, [...recipes.values()], defaults);
   const untested = keys.untested ?? [];
   const tests = Object.entries(keys.tests ?? {}).flatMap(
     ([suite, suiteKeys]) => problems.attempt(() => resolveSuite(suite, suiteKeys, { arch, untested, locate })) ?? [],
   );
-  const [own, shared] = [keys.tags, family.keys.tags];
+  const [own, shared] = [keys.tags, defaults.keys.tags];
   return {
     ...{ name, locate, parent, arch, recipes, tests, untested },
     image: keys.image === undefined ? undefined : { text: keys.image, location: locate('image') },
-    stages: problems.attempt(() => stagesOf(file, [...recipes.values()])) ?? [],
+    stages: problems.attempt(() => findStages(file, [...recipes.values()])) ?? [],
     priority: keys.priority ?? DEFAULT_PRIORITY,
     context: projectPath(root, keys.context ?? 'dockerfiles'),
-    sources: sourcesOf(file, family),
+    sources: findSources(file, defaults),
     refresh: { mealkit: keys.refresh?.mealkit ?? 'never', final: keys.refresh?.final ?? 'never' },
     contexts: keys.contexts ?? {},
     secrets: keys.secrets ?? {},
@@ -73,7 +73,7 @@ export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined
     slowUnderEmulation: keys.slowUnderEmulation ?? false,
     runner: keys.runner,
     experimental: keys.experimental ?? false,
-    targets: { mealkit: stageTargets(file, 'mealkit', family), final: stageTargets(file, 'final', family) },
+    targets: { mealkit: stageTargets(file, 'mealkit', defaults), final: stageTargets(file, 'final', defaults) },
     tags: {
       final: own?.final ?? shared?.final ?? DEFAULT_RULES,
       mealkit: own?.mealkit ?? shared?.mealkit ?? own?.final ?? shared?.final ?? DEFAULT_RULES,
@@ -88,7 +88,7 @@ export function isFolderContext(value: string): boolean {
   return !/^([a-z][a-z0-9+-]*:\/\/|[\w.-]+@[\w.-]+:)/i.test(value);
 }
 
-async function checkContexts({ keys, locate }: FlavorFile, { root, problems }: Family): Promise<void> {
+async function checkContexts({ keys, locate }: FlavorFile, { root, problems }: ProjectDefaults): Promise<void> {
   const folders = [{ folder: keys.context ?? 'dockerfiles', location: locate('context') }];
   for (const [name, value] of Object.entries(keys.contexts ?? {})) {
     const location = locate('contexts', name);
@@ -108,7 +108,7 @@ async function checkContexts({ keys, locate }: FlavorFile, { root, problems }: F
   }
 }
 
-function sourcesOf({ keys, locate }: FlavorFile, { manifest, problems }: Family): Source[] {
+function findSources({ keys, locate }: FlavorFile, { manifest, problems }: ProjectDefaults): Source[] {
   if (!manifest) return [];
   const found = (keys.sources ?? []).map((name, index) =>
     problems.attempt(() => findSource(manifest, name), locate('sources', index)),
@@ -134,7 +134,7 @@ function sourcesOf({ keys, locate }: FlavorFile, { manifest, problems }: Family)
   return sources;
 }
 
-function checkSlowStages({ keys, locate }: FlavorFile, recipes: readonly Recipe[], { problems }: Family): void {
+function checkSlowStages({ keys, locate }: FlavorFile, recipes: readonly Recipe[], { problems }: ProjectDefaults): void {
   if (typeof keys.slowUnderEmulation !== 'object' || recipes.length === 0) return;
   const known = recipes.flatMap(({ dockerfile }) => dockerfile.stages.flatMap(({ name }) => name ?? []));
   for (const [index, stage] of keys.slowUnderEmulation.stages.entries()) {
@@ -144,16 +144,16 @@ function checkSlowStages({ keys, locate }: FlavorFile, recipes: readonly Recipe[
   }
 }
 
-function stageTargets({ name, keys, locate }: FlavorFile, stage: Stage, family: Family): Target[] {
+function stageTargets({ name, keys, locate }: FlavorFile, stage: Stage, defaults: ProjectDefaults): Target[] {
   const own = keys.repositories?.[stage];
-  const at = (index: number): ReturnType<Family['locate']> =>
-    own ? locate('repositories', stage, index) : family.locate(['repositories', stage, index]);
-  const entries = own ?? family.keys.repositories?.[stage] ?? [];
-  const targets = family.problems.attempt(() => targetsOf(entries, at, family, name)) ?? [];
-  if (targets.some(({ repository }) => sameRepository(repository, family.staging))) {
+  const at = (index: number): ReturnType<ProjectDefaults['locate']> =>
+    own ? locate('repositories', stage, index) : defaults.locate(['repositories', stage, index]);
+  const entries = own ?? defaults.keys.repositories?.[stage] ?? [];
+  const targets = defaults.problems.attempt(() => expandTargets(entries, at, defaults, name)) ?? [];
+  if (targets.some(({ repository }) => sameRepository(repository, defaults.staging))) {
     const hint = 'Staging holds working tags, so give it a repository of its own.';
-    family.problems.add({ message: `the ${stage} repository is also the staging repository`, hint, location: at(0) });
+    defaults.problems.add({ message: `the ${stage} repository is also the staging repository`, hint, location: at(0) });
   }
   if (targets.length > 0) return targets;
-  return [{ repository: defaultRepository(stage, family), attestations: true, mediaTypes: 'keep' }];
+  return [{ repository: defaultRepository(stage, defaults), attestations: true, mediaTypes: 'keep' }];
 }

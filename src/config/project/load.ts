@@ -9,11 +9,11 @@ import { Once } from '../../base/once.js';
 import { Problems } from '../../base/problems.js';
 import { readSourceManifest } from '../sources/manifest.js';
 import { readFlavorFiles } from './flavor-files.js';
-import { resolveFlavor, type Family } from './flavor.js';
+import { resolveFlavor, type ProjectDefaults } from './flavor.js';
 import { PROJECT_FILES, projectSchema, type ProjectKeys } from './project-file.js';
 import type { Flavor, Host, Project } from './project.js';
 import { projectPath } from './recipes.js';
-import { defaultRepository, repositoryOf } from './targets.js';
+import { defaultRepository, expandRepository } from './targets.js';
 import type { Setting } from './variables.js';
 
 interface ProjectFile {
@@ -44,7 +44,7 @@ export async function readProjectFile(file: string): Promise<ProjectFile> {
   return { root: path.dirname(file), keys: readAs(projectSchema, yaml), locate: yaml.locate };
 }
 
-export function hostsOf({ root, keys }: ProjectFile): Record<string, Host> {
+export function resolveHosts({ root, keys }: ProjectFile): Record<string, Host> {
   return mapValues(keys.hosts ?? {}, (host) => ({ ...host, caFile: host.caFile && projectPath(root, host.caFile) }));
 }
 
@@ -66,10 +66,10 @@ export async function loadProject(file: string, env: Environment, home = path.di
   }
   const staging =
     problems.attempt(() =>
-      repositoryOf(setting(keys.repositories?.staging ?? '', 'repositories', 'staging'), { env, home }),
+      expandRepository(setting(keys.repositories?.staging ?? '', 'repositories', 'staging'), { env, home }),
     ) ?? defaultRepository('staging', { env, home });
 
-  const family: Family = { root, home, env, keys, locate, staging, manifest, problems, dockerfiles: new Once() };
+  const family: ProjectDefaults = { root, home, env, keys, locate, staging, manifest, problems, dockerfiles: new Once() };
   const flavors = new Map<string, Flavor>();
   for (const flavorFile of flavorFiles) {
     flavors.set(flavorFile.name, await resolveFlavor(flavorFile, flavors.get(flavorFile.keys.parent ?? ''), family));
@@ -83,7 +83,7 @@ export async function loadProject(file: string, env: Environment, home = path.di
     timezone: keys.timezone ?? 'UTC',
     retention: keys.retention ?? {},
     ci: keys.ci ?? {},
-    hosts: hostsOf({ root, keys, locate }),
+    hosts: resolveHosts({ root, keys, locate }),
     build: {
       // A key with nothing after it is undefined.
       ...mapValues<string | undefined, Setting | undefined>(build, (text, key) =>

@@ -50,12 +50,12 @@ export async function readRecipe(
   return {
     dockerfilePath,
     dockerfile,
-    args: argsOf(file, 'args', arch),
-    volatileArgs: argsOf(file, 'volatileArgs', arch),
+    args: selectArgs(file, 'args', arch),
+    volatileArgs: selectArgs(file, 'volatileArgs', arch),
   };
 }
 
-function argsOf({ keys, locate }: FlavorFile, kind: 'args' | 'volatileArgs', arch: Arch): Record<string, Setting> {
+function selectArgs({ keys, locate }: FlavorFile, kind: 'args' | 'volatileArgs', arch: Arch): Record<string, Setting> {
   const settings = Object.entries(keys[kind] ?? {}).flatMap(([name, value]) => {
     const location = locate(kind, name);
     if (name === 'BASE_IMAGE' || name === 'BUILD_DATE') {
@@ -71,7 +71,7 @@ function argsOf({ keys, locate }: FlavorFile, kind: 'args' | 'volatileArgs', arc
   return Object.fromEntries(settings);
 }
 
-export function stagesOf(file: FlavorFile, recipes: readonly Recipe[]): Stage[] {
+export function findStages(file: FlavorFile, recipes: readonly Recipe[]): Stage[] {
   const having = recipes.find(({ dockerfile }) => findStage(dockerfile, 'mealkit'))?.dockerfile;
   const lacking = recipes.find(({ dockerfile }) => !findStage(dockerfile, 'mealkit'))?.dockerfile;
   if (!having || !lacking) return having ? ['mealkit', 'final'] : ['final'];

@@ -60,7 +60,7 @@ export function resolveSuite(name: string, keys: SuiteKeys, flavor: SuiteHome): 
     throw refuse('metrics', 'compares metrics with nothing', 'Add "baseline: <file>" or "baseline: verified".');
   }
   const shards = keys.shards ?? 1;
-  const cells = combinationsOf(keys, refuse).flatMap((matrix) =>
+  const cells = expandMatrix(keys, refuse).flatMap((matrix) =>
     Array.from({ length: shards }, (_, index) => ({
       name: cellName(matrix, index + 1, shards),
       matrix,
@@ -101,7 +101,7 @@ function cellName(matrix: Variables, shard: number, shards: number): string {
   return `${describeMatrix(matrix)}${shards > 1 ? ` shard ${shard}/${shards}` : ''}`.trim();
 }
 
-function combinationsOf(keys: SuiteKeys, refuse: (key: string, message: string, hint?: string) => Error): Variables[] {
+function expandMatrix(keys: SuiteKeys, refuse: (key: string, message: string, hint?: string) => Error): Variables[] {
   // GitHub's workflows have `exclude` inside the matrix.
   const { exclude: inner = [], ...axes } = keys.matrix ?? {};
   let combinations: Variables[] = [{}];

@@ -2,8 +2,8 @@ import type { RunContext } from '../../base/events.js';
 import type { Stage } from '../../base/names/image.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { Problems } from '../../base/problems.js';
-import { detectCheckout, type Checkout } from '../tags/git-context.js';
-import { holdContests, winnerOf, type Claim, type Contest } from '../tags/conflicts.js';
+import { readGitContext, type GitContext } from '../tags/git-context.js';
+import { resolveTagConflicts, findWinner, type Claim, type TagConflict } from '../tags/conflicts.js';
 import { evaluateRules, type Evaluation, type RuleNote, type Tag } from '../tags/evaluate.js';
 import type { TagFacts } from '../tags/render.js';
 import { needsCheckout, templateNeedsCheckout } from '../tags/rule.js';
@@ -13,7 +13,7 @@ export interface Candidate {
   readonly tag: Tag;
   /** `reserved`: only `promote` writes it. */
   readonly outcome: 'won' | 'lost' | 'tie' | 'reserved';
-  readonly contest?: Contest;
+  readonly conflict?: TagConflict;
 }
 
 /** The tags of one flavor and stage in one repository. */
@@ -33,19 +33,19 @@ export interface FamilyTags {
 }
 
 /** Asks git only if some rule needs it. */
-export async function checkoutForTags(project: Project, context: RunContext): Promise<Checkout> {
+export async function readGitContextForTags(project: Project, context: RunContext): Promise<GitContext> {
   const isNeeded = [...project.flavors.values()].some(
     ({ tags: { mealkit, final, verified, tagFlavor } }) =>
       [...mealkit, ...final, ...verified].some(needsCheckout) ||
       [tagFlavor.prefix, tagFlavor.suffix].some(({ template }) => templateNeedsCheckout(template)),
   );
-  return isNeeded ? detectCheckout(project.home, context) : {};
+  return isNeeded ? readGitContext(project.home, context) : {};
 }
 
 /** Every configured flavor takes part in the contests, built or not. Experimental ones do so in mock runs only. */
 export async function rankTags(project: Project, facts: TagFacts, mock: boolean): Promise<FamilyTags> {
   const problems = new Problems();
-  const entries: Record<keyof FamilyTags, Entry[]> = { released: [], verified: [] };
+  const entries: Record<keyof FamilyTags, EvaluatedTarget[]> = { released: [], verified: [] };
   for (const flavor of project.flavors.values()) {
     if (flavor.experimental && !mock) continue;
     for (const stage of flavor.stages) {
@@ -62,31 +62,31 @@ export async function rankTags(project: Project, facts: TagFacts, mock: boolean)
     }
   }
   problems.throwIfAny();
-  const reserved = new Set(entries.verified.flatMap(({ target, tags }) => tags.map((tag) => placeOf(target, tag))));
+  const reserved = new Set(entries.verified.flatMap(({ target, tags }) => tags.map((tag) => formatTagReference(target, tag))));
   return { released: settle(entries.released, reserved), verified: settle(entries.verified, new Set()) };
 }
 
-type Entry = Pick<TargetTags, 'flavor' | 'stage' | 'target'> & Evaluation;
+type EvaluatedTarget = Pick<TargetTags, 'flavor' | 'stage' | 'target'> & Evaluation;
 
-function placeOf({ repository }: Target, tag: Tag): string {
+function formatTagReference({ repository }: Target, tag: Tag): string {
   return `${formatRepository(repository)}:${tag.name}`;
 }
 
-function settle(entries: readonly Entry[], reserved: ReadonlySet<string>): TargetTags[] {
+function settle(entries: readonly EvaluatedTarget[], reserved: ReadonlySet<string>): TargetTags[] {
   const claims = entries.map(({ flavor, stage, target, tags }) =>
     tags.map((tag): Claim => {
       const repository = formatRepository(target.repository);
       return { flavor: flavor.name, stage, repository, tag, priority: tag.priority ?? flavor.priority };
     }),
   );
-  const contests = holdContests(claims.flat());
+  const conflicts = resolveTagConflicts(claims.flat());
   return entries.map((entry, index) => {
     const candidates = (claims[index] ?? []).map((claim): Candidate => {
       const { tag } = claim;
-      const contest = contests.get(claim);
-      if (!contest || reserved.has(placeOf(entry.target, tag))) return { tag, outcome: 'reserved' };
-      const outcome = winnerOf(contest) === claim ? 'won' : contest.leaders.includes(claim) ? 'tie' : 'lost';
-      return { tag, outcome, contest };
+      const conflict = conflicts.get(claim);
+      if (!conflict || reserved.has(formatTagReference(entry.target, tag))) return { tag, outcome: 'reserved' };
+      const outcome = findWinner(conflict) === claim ? 'won' : conflict.leaders.includes(claim) ? 'tie' : 'lost';
+      return { tag, outcome, conflict };
     });
     return { ...entry, candidates, tags: candidates.filter(({ outcome }) => outcome === 'won').map(({ tag }) => tag) };
   });

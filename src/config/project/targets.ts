@@ -5,18 +5,18 @@ import type { Target } from './project.js';
 import type { TargetKeys } from './shared-keys.js';
 import { expand, type Setting } from './variables.js';
 
-export interface Surroundings {
+export interface RepositoryContext {
   readonly env: Environment;
   /** What `oci:` paths are relative to. */
   readonly home: string;
 }
 
-export function defaultRepository(key: string, { home }: Surroundings): Repository {
+export function defaultRepository(key: string, { home }: RepositoryContext): Repository {
   return parseRepository(`oci:.imgbuild/store/${key}`, home);
 }
 
 /** Undefined when the setting expands to nothing, as `${REGISTRY:-}` does. */
-export function repositoryOf(setting: Setting, { env, home }: Surroundings, flavor?: string): Repository | undefined {
+export function expandRepository(setting: Setting, { env, home }: RepositoryContext, flavor?: string): Repository | undefined {
   const { location } = setting;
   const text = expand(setting, env)
     .replace(/\{\{\s*flavor\s*\}\}/g, (whole) => flavor ?? whole)
@@ -35,15 +35,15 @@ export function repositoryOf(setting: Setting, { env, home }: Surroundings, flav
   }
 }
 
-export function targetsOf(
+export function expandTargets(
   entries: readonly TargetKeys[],
   locate: (index: number) => Location,
-  surroundings: Surroundings,
+  context: RepositoryContext,
   flavor: string,
 ): Target[] {
   const targets = new Map<string, Target>();
   for (const [index, entry] of entries.entries()) {
-    const repository = repositoryOf({ text: entry.name, location: locate(index) }, surroundings, flavor);
+    const repository = expandRepository({ text: entry.name, location: locate(index) }, context, flavor);
     if (!repository) continue;
     const name = formatRepository(repository);
     if (targets.has(name)) {

@@ -50,7 +50,7 @@ export function parseOverrides(
   };
   const tidy = (text: string): string => text.replace(/\s*=\s*(?![\w.-]+=)/g, '=');
   for (const entry of (options.sourceOverrides ?? []).flatMap((text) => tidy(text).split(/[\s,]+/)).filter(Boolean)) {
-    add('--source-overrides', entry, 'NAME=URL#REF', (source, value) => ({ origin: originOf(source, value, cwd) }));
+    add('--source-overrides', entry, 'NAME=URL#REF', (source, value) => ({ origin: parseOrigin(source, value, cwd) }));
   }
   for (const entry of (options.patches ?? [])
     .flatMap((text) => tidy(text).split(/[\s;,](?=[\w.-]+=)/))
@@ -64,7 +64,7 @@ export function parseOverrides(
             patches: value
               .split(/[\s,]+/)
               .filter(Boolean)
-              .map((key) => patchOf(manifest, source, key, cwd)),
+              .map((key) => findPatch(manifest, source, key, cwd)),
           },
     );
   }
@@ -73,7 +73,7 @@ export function parseOverrides(
   return new Map([...overrides].filter(([, { origin, patches }]) => origin ?? patches));
 }
 
-function originOf(source: Source, value: string, cwd: string): Override['origin'] {
+function parseOrigin(source: Source, value: string, cwd: string): Override['origin'] {
   const [, url = '', ref = ''] = /^([^#]*)#?(.*)$/s.exec(value) ?? [];
   if (value === '' || url.startsWith('-') || ref.startsWith('-') || (url !== '' && !/[/:]/.test(url))) {
     const hint = `Write ${source.name}=URL#REF, or ${source.name}=#REF for the manifest's URL.`;
@@ -83,7 +83,7 @@ function originOf(source: Source, value: string, cwd: string): Override['origin'
 }
 
 /** One of the manifest's own, a file, or a ref to freeze. */
-function patchOf(manifest: SourceManifest, source: Source, key: string, cwd: string): Patch {
+function findPatch(manifest: SourceManifest, source: Source, key: string, cwd: string): Patch {
   const own = source.patches.find((patch) => patch.key === key);
   if (own) return own;
   const isFile = key.startsWith(FILE_SCHEME);

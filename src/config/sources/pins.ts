@@ -1,7 +1,7 @@
 import { chmod, mkdir, readdir } from 'node:fs/promises';
 import path from 'node:path';
 import { writeAtomically, writeJson } from '../../base/files/write.js';
-import { digestOf, type Digest } from '../../base/names/digest.js';
+import { hashContent, type Digest } from '../../base/names/digest.js';
 import { hideCredentials } from '../../base/names/url.js';
 import { sourceKey, type Source } from './manifest.js';
 
@@ -34,17 +34,17 @@ export interface PinSummary {
 }
 
 export function pinnedPatch(name: string, content: Buffer): PinnedPatch {
-  return { name, digest: digestOf(content), content };
+  return { name, digest: hashContent(content), content };
 }
 
 export function summarisePins(pins: readonly Pin[]): Record<string, PinSummary> {
-  const summaryOf = ({ url, commit, version, patches }: Pin): PinSummary => ({
+  const summarise = ({ url, commit, version, patches }: Pin): PinSummary => ({
     url: url && hideCredentials(url),
     commit,
     version,
     patches: patches.length > 0 ? patches.map(({ name, digest }) => ({ name, digest })) : undefined,
   });
-  return Object.fromEntries(pins.map((pin) => [pin.name, summaryOf(pin)]));
+  return Object.fromEntries(pins.map((pin) => [pin.name, summarise(pin)]));
 }
 
 export function sourceArgNames({ as }: Pick<Source, 'as'>): { urlRef: string; release: string } {

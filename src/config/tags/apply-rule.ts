@@ -1,7 +1,7 @@
-import { branchOf, gitTagOf, pullRequestOf, shortSha } from './git-context.js';
+import { branchName, gitTagName, pullRequestNumber, shortSha } from './git-context.js';
 import { render, type TagFacts } from './render.js';
 import type { RuleBody } from './rule.js';
-import { expressionsOf } from './template.js';
+import { listExpressions } from './template.js';
 import { readPep440, readSemver } from './versions.js';
 
 export interface RuleHit {
@@ -34,16 +34,16 @@ export async function applyRule(rule: RuleBody, facts: TagFacts): Promise<RuleHi
     }
     case 'edge': {
       const branch = rule.branch ?? checkout.defaultBranch;
-      if (branch !== undefined && branchOf(checkout) === branch) return { value: 'edge' };
+      if (branch !== undefined && branchName(checkout) === branch) return { value: 'edge' };
       return { miss: `the run is on ${on}, not on ${branch ?? 'the default branch'}` };
     }
     case 'ref': {
-      const value = { branch: branchOf, tag: gitTagOf, pr: pullRequestOf }[rule.event](checkout);
+      const value = { branch: branchName, tag: gitTagName, pr: pullRequestNumber }[rule.event](checkout);
       const wanted = { branch: 'a branch', tag: 'a git tag', pr: 'a pull request' }[rule.event];
       return value ? { value, latest: rule.event === 'tag' } : { miss: `the run is on ${on}, not on ${wanted}` };
     }
     default: {
-      const input = rule.value ? await render(rule.value, facts) : gitTagOf(checkout);
+      const input = rule.value ? await render(rule.value, facts) : gitTagName(checkout);
       if (!input) return { miss: rule.value ? 'its value is empty' : `the run is on ${on}, not on a git tag` };
       return rule.type === 'match' ? applyMatch(rule, input) : applyVersion(rule, input, facts);
     }
@@ -72,7 +72,7 @@ async function applyVersion(
       return { miss: `${rule.match.source} does not match "${input}"`, severity: 'warning' };
     return { miss: `"${raw}" is not a ${rule.type === 'semver' ? 'semantic' : 'PEP 440'} version`, severity: 'error' };
   }
-  const names = expressionsOf(rule.pattern).map(({ name }) => name);
+  const names = listExpressions(rule.pattern).map(({ name }) => name);
   const wantsRaw = rule.pattern.length === 1 && names[0] === 'raw';
   const pattern = version.stable || wantsRaw ? rule.pattern : [{ name: 'version' }];
   const isWhole = !version.stable || names.includes('version') || names.includes('raw');

@@ -10,7 +10,7 @@ export interface Claim {
   readonly priority: number;
 }
 
-export interface Contest {
+export interface TagConflict {
   readonly repository: string;
   readonly tag: string;
   /** Strongest first. */
@@ -20,29 +20,29 @@ export interface Contest {
 }
 
 /** The contest that each claim is part of. A claim that nobody disputes is a contest of one. */
-export function holdContests(claims: readonly Claim[]): Map<Claim, Contest> {
+export function resolveTagConflicts(claims: readonly Claim[]): Map<Claim, TagConflict> {
   const rivals = new Map<string, Claim[]>();
   for (const claim of claims.toSorted(strongerFirst)) {
     const key = `${claim.repository} ${claim.tag.name}`;
     if (rivals.has(key)) rivals.get(key)?.push(claim);
     else rivals.set(key, [claim]);
   }
-  const contests = new Map<Claim, Contest>();
+  const conflicts = new Map<Claim, TagConflict>();
   for (const group of rivals.values()) {
     const [best] = group;
     if (!best) continue;
     const leaders = group.filter((claim) => strongerFirst(best, claim) === 0);
-    const contest = { repository: best.repository, tag: best.tag.name, claims: group, leaders };
-    for (const claim of group) contests.set(claim, contest);
+    const conflict = { repository: best.repository, tag: best.tag.name, claims: group, leaders };
+    for (const claim of group) conflicts.set(claim, conflict);
   }
-  return contests;
+  return conflicts;
 }
 
-export function winnerOf({ leaders }: Contest): Claim | undefined {
+export function findWinner({ leaders }: TagConflict): Claim | undefined {
   return leaders.length === 1 ? leaders[0] : undefined;
 }
 
-export function describeTie({ repository, tag, leaders }: Contest): string {
+export function describeTie({ repository, tag, leaders }: TagConflict): string {
   const names = leaders.slice(0, 5).map((claim) => claim.flavor);
   const more = leaders.length > names.length ? ` and ${leaders.length - names.length} more` : '';
   return `nobody gets ${repository}:${tag}: ${names.join(', ')}${more} tie at priority ${leaders[0]?.priority ?? 0}`;

@@ -5,7 +5,7 @@ import { suggest } from '../../base/suggest.js';
 export type Field = readonly [key: string | undefined, value: string];
 
 /** One entry a line. Blank lines and whole-line comments are dropped. */
-export function entriesOf(inputs: readonly string[]): string[] {
+export function splitEntries(inputs: readonly string[]): string[] {
   return inputs
     .flatMap((input) => input.split(/\r?\n/))
     .map((line) => line.trim())
@@ -13,7 +13,7 @@ export function entriesOf(inputs: readonly string[]): string[] {
 }
 
 /** A CSV record of `key=value` fields. Keys come in lowercase; a bare word has none. */
-export function fieldsOf(entry: string): Field[] {
+export function parseFields(entry: string): Field[] {
   let record: string[];
   try {
     record = parse(entry, { relaxQuotes: true, trim: true })[0] ?? [];

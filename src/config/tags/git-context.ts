@@ -4,7 +4,7 @@ import { readCommitDate, readHead } from '../../adapters/git/head.js';
 import { readWorkflowRun, type RepositoryInfo } from '../../adapters/github/workflow-run.js';
 
 /** The event, ref and commit that a run is for. */
-export interface Checkout {
+export interface GitContext {
   readonly event?: string;
   readonly ref?: string;
   readonly sha?: string;
@@ -16,7 +16,7 @@ export interface Checkout {
 }
 
 /** From GitHub Actions' environment, else from git; empty where there is neither. */
-export async function detectCheckout(folder: string, context: RunContext): Promise<Checkout> {
+export async function readGitContext(folder: string, context: RunContext): Promise<GitContext> {
   const length = context.env.DOCKER_METADATA_SHORT_SHA_LENGTH?.trim();
   if (length && !/^[1-9]\d*$/.test(length)) {
     throw usageError(
@@ -30,25 +30,25 @@ export async function detectCheckout(folder: string, context: RunContext): Promi
   return { ...run, shortShaLength, commitDate: run.commitDate ?? (await readCommitDate(folder, run.sha, context)) };
 }
 
-export function branchOf({ ref }: Checkout): string | undefined {
+export function branchName({ ref }: GitContext): string | undefined {
   return /^refs\/heads\/(.+)$/s.exec(ref ?? '')?.[1];
 }
 
-export function gitTagOf({ ref }: Checkout): string | undefined {
+export function gitTagName({ ref }: GitContext): string | undefined {
   return /^refs\/tags\/(.+)$/s.exec(ref ?? '')?.[1];
 }
 
-export function pullRequestOf({ ref }: Checkout): string | undefined {
+export function pullRequestNumber({ ref }: GitContext): string | undefined {
   return /^refs\/pull\/(.+?)(?:\/merge)?$/s.exec(ref ?? '')?.[1];
 }
 
-export function shortSha({ sha, shortShaLength = 7 }: Checkout): string | undefined {
+export function shortSha({ sha, shortShaLength = 7 }: GitContext): string | undefined {
   return sha?.slice(0, shortShaLength);
 }
 
-export function isDefaultBranch(checkout: Checkout): boolean {
+export function isDefaultBranch(checkout: GitContext): boolean {
   if (!checkout.ref) return false;
   // These events carry no branch of their own, and the action counts them as the default branch's.
   if (/create|discussion|issues|schedule/.test(checkout.event ?? '')) return true;
-  return checkout.defaultBranch !== undefined && branchOf(checkout) === checkout.defaultBranch;
+  return checkout.defaultBranch !== undefined && branchName(checkout) === checkout.defaultBranch;
 }

@@ -1,7 +1,7 @@
 import { usageError } from '../../base/errors.js';
 import { compareText } from '../../base/text.js';
-import type { Checkout } from './git-context.js';
-import { aboutEntry, entriesOf } from './fields.js';
+import type { GitContext } from './git-context.js';
+import { aboutEntry, splitEntries } from './fields.js';
 import { render, type TagFacts } from './render.js';
 import { parseTemplate } from './template.js';
 
@@ -9,7 +9,7 @@ export const OCI_PREFIX = 'org.opencontainers.image.';
 
 /** The standard labels that describe where an image comes from. Unknown ones are empty, which hides inherited ones. */
 export function standardLabels(
-  { repository, sha }: Checkout,
+  { repository, sha }: GitContext,
   created: string,
   version: string,
 ): Record<string, string> {
@@ -29,7 +29,7 @@ export function standardLabels(
 /** `key=value` lines, with expressions. */
 export async function renderLabels(inputs: readonly string[], facts: TagFacts): Promise<Record<string, string>> {
   const labels: [string, string][] = [];
-  for (const entry of entriesOf(inputs)) {
+  for (const entry of splitEntries(inputs)) {
     try {
       const [, key, value = ''] = /^([^=]+)=(.*)$/s.exec(await render(parseTemplate(entry), facts)) ?? [];
       if (key === undefined) throw usageError('invalid-tag-rule', 'it is not key=value');

@@ -1,12 +1,12 @@
 import { usageError } from '../../base/errors.js';
 import { utcOffsetMinutes, type RunTime } from '../../base/time.js';
 import { holdsDate } from './order.js';
-import { branchOf, gitTagOf, isDefaultBranch, shortSha, type Checkout } from './git-context.js';
+import { branchName, gitTagName, isDefaultBranch, shortSha, type GitContext } from './git-context.js';
 import type { Expression, Template } from './template.js';
 
 /** All that expressions can see. */
 export interface TagFacts extends RunTime {
-  readonly checkout: Checkout;
+  readonly checkout: GitContext;
   /** 2 or more for a further release on one day. */
   readonly revision?: number;
   readonly flavor?: string;
@@ -26,13 +26,13 @@ export async function render(
       const holds = !['', 'false'].includes(await render([part.test], facts, local));
       text += await render(holds ? part.then : part.otherwise, facts, local);
     } else {
-      text += local[part.name] ?? (await valueOf(part, facts));
+      text += local[part.name] ?? (await evaluateExpression(part, facts));
     }
   }
   return text;
 }
 
-async function valueOf(expression: Expression, facts: TagFacts): Promise<string> {
+async function evaluateExpression(expression: Expression, facts: TagFacts): Promise<string> {
   const { checkout } = facts;
   switch (expression.name) {
     case 'date': {
@@ -47,9 +47,9 @@ async function valueOf(expression: Expression, facts: TagFacts): Promise<string>
     case 'sha':
       return known(shortSha(checkout), 'sha', 'a git commit');
     case 'branch':
-      return branchOf(checkout) ?? '';
+      return branchName(checkout) ?? '';
     case 'tag':
-      return gitTagOf(checkout) ?? '';
+      return gitTagName(checkout) ?? '';
     case 'base_ref':
       return checkout.baseRef ?? '';
     default:

@@ -1,6 +1,6 @@
 import { describeError, usageError, type ImgbuildError } from '../../base/errors.js';
-import { aboutEntry, entriesOf, fieldsOf, parseChoice, parseSwitch } from './fields.js';
-import { expressionsOf, GLOBAL_NAMES, parseTemplate, VERSION_NAMES, type Template } from './template.js';
+import { aboutEntry, splitEntries, parseFields, parseChoice, parseSwitch } from './fields.js';
+import { listExpressions, GLOBAL_NAMES, parseTemplate, VERSION_NAMES, type Template } from './template.js';
 
 const TYPES = {
   schedule: { priority: 1000, attributes: ['pattern'] },
@@ -42,7 +42,7 @@ export type TagRule = RuleBody & {
 };
 
 export function parseRules(inputs: readonly string[]): TagRule[] {
-  return entriesOf(inputs).map((text) => {
+  return splitEntries(inputs).map((text) => {
     try {
       return parseRule(text);
     } catch (error) {
@@ -63,12 +63,12 @@ export function needsCheckout(rule: TagRule): boolean {
 }
 
 export function templateNeedsCheckout(template: Template): boolean {
-  return expressionsOf(template).some(({ name }) => !['flavor', 'stage', 'date'].includes(name));
+  return listExpressions(template).some(({ name }) => !['flavor', 'stage', 'date'].includes(name));
 }
 
 function parseRule(text: string): TagRule {
   const attributes = new Map<string, string>();
-  for (const [key = 'value', value] of fieldsOf(text)) {
+  for (const [key = 'value', value] of parseFields(text)) {
     if (attributes.has(key)) {
       throw invalid(
         `${key} is given twice`,

@@ -1,5 +1,5 @@
 import { usageError } from '../../base/errors.js';
-import { aboutEntry, entriesOf, fieldsOf, parseChoice, parseSwitch } from './fields.js';
+import { aboutEntry, splitEntries, parseFields, parseChoice, parseSwitch } from './fields.js';
 import { parseTemplate, type Template } from './template.js';
 
 export interface Affix {
@@ -17,7 +17,7 @@ export interface TagFlavor {
 export function parseTagFlavor(inputs: readonly string[]): TagFlavor {
   const none = { template: [], onLatest: false };
   let flavor: TagFlavor = { latest: 'auto', prefix: none, suffix: none };
-  for (const entry of entriesOf(inputs)) {
+  for (const entry of splitEntries(inputs)) {
     try {
       flavor = withEntry(flavor, entry);
     } catch (error) {
@@ -30,7 +30,7 @@ export function parseTagFlavor(inputs: readonly string[]): TagFlavor {
 function withEntry(before: TagFlavor, entry: string): TagFlavor {
   const flavor = { ...before };
   let affix: 'prefix' | 'suffix' | undefined;
-  for (const [name, value] of fieldsOf(entry)) {
+  for (const [name, value] of parseFields(entry)) {
     if (name === undefined) throw usageError('invalid-tag-rule', `"${value}" is not key=value`);
     const key = parseChoice('key', name, ['latest', 'prefix', 'suffix', 'onlatest']);
     if (key === 'latest') {

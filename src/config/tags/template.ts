@@ -83,10 +83,10 @@ function parseExpression(source: string, names: readonly string[]): Expression {
   return { name, format, timezone: parseTimeZone(zone) };
 }
 
-export function expressionsOf(template: Template): Expression[] {
+export function listExpressions(template: Template): Expression[] {
   return template.flatMap((part) => {
     if (typeof part === 'string') return [];
-    return 'test' in part ? [part.test, ...expressionsOf(part.then), ...expressionsOf(part.otherwise)] : [part];
+    return 'test' in part ? [part.test, ...listExpressions(part.then), ...listExpressions(part.otherwise)] : [part];
   });
 }
 

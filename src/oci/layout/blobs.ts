@@ -9,7 +9,7 @@ import { digestAlgorithm, digestHex, type Digest } from '../../base/names/digest
 import { blobMissing } from '../content.js';
 import type { Descriptor } from '../manifest.js';
 import { checkedName } from '../parse-manifest.js';
-import type { Progress } from '../progress.js';
+import type { TransferProgress } from '../progress.js';
 import { blobVerifier } from '../verify.js';
 
 const BLOCK_BYTES = 256 * 1024;
@@ -47,7 +47,7 @@ export function writeBlobFile(
   layout: string,
   blob: Descriptor,
   openContent: () => Promise<Readable>,
-  { signal, progress }: { readonly signal: AbortSignal; readonly progress?: Progress },
+  { signal, progress }: { readonly signal: AbortSignal; readonly progress?: TransferProgress },
 ): Promise<void> {
   return place(layout, blob, async (draft) => {
     const content = await openContent();

@@ -20,7 +20,7 @@ interface Index {
   readonly tags: ReadonlyMap<string, Descriptor>;
 }
 
-interface Change {
+interface IndexChange {
   readonly write: TagWrite;
   /** Absent to remove the tag. */
   readonly target?: Descriptor;
@@ -33,7 +33,7 @@ export class IndexFile {
   readonly #file: string;
   readonly #signal: AbortSignal;
   #cached?: { readonly version: string; readonly index: Promise<Index> };
-  #nextBatch?: { readonly changes: Change[]; readonly written: Promise<void> };
+  #nextBatch?: { readonly changes: IndexChange[]; readonly written: Promise<void> };
   #lastWrite: Promise<unknown> = Promise.resolve();
 
   constructor(folder: string, signal: AbortSignal) {
@@ -54,15 +54,15 @@ export class IndexFile {
 
   /** Tags that are set while the file is being written share the next write. */
   async setTag(write: TagWrite, target: Descriptor | undefined): Promise<void> {
-    const change: Change = { write, target };
+    const change: IndexChange = { write, target };
     const batch = (this.#nextBatch ??= this.#startBatch());
     batch.changes.push(change);
     await batch.written;
     if (change.refused) throw tagMoved(`oci:${this.#folder}:${write.tag}`);
   }
 
-  #startBatch(): { changes: Change[]; written: Promise<void> } {
-    const changes: Change[] = [];
+  #startBatch(): { changes: IndexChange[]; written: Promise<void> } {
+    const changes: IndexChange[] = [];
     const written = this.#lastWrite.then(() => {
       this.#nextBatch = undefined;
       return withLock(this.#file, this.#signal, (check) => this.#apply(changes, check));
@@ -71,7 +71,7 @@ export class IndexFile {
     return { changes, written };
   }
 
-  async #apply(changes: readonly Change[], checkLock: () => void): Promise<void> {
+  async #apply(changes: readonly IndexChange[], checkLock: () => void): Promise<void> {
     const { document, entries, tags } = await this.#read();
     const updates = new Map<string | undefined, Descriptor | undefined>();
     for (const change of changes) {

@@ -6,18 +6,18 @@ import type { HostConfig, Outgoing } from './connections.js';
 import type { Endpoint } from './endpoint.js';
 import { protocolError, refusal, type Purpose } from './errors.js';
 import { basicAuthorization, parseToken, requestToken, type Token } from './token.js';
-import { header, isSuccess, type Reply } from './wire.js';
+import { header, isSuccess, type HttpResponse } from './wire.js';
 
 /** Anything shorter is as likely to be a part of an ordinary word. */
 const MIN_SECRET_LENGTH = 6;
 
-export interface Access {
+export interface TokenScope {
   readonly purpose: Purpose;
   /** Such as `repository:acme/jax:pull,push`. */
   readonly scopes: readonly string[];
 }
 
-type Send = (purpose: Purpose, url: URL, outgoing: Outgoing) => Promise<Reply>;
+type Send = (purpose: Purpose, url: URL, outgoing: Outgoing) => Promise<HttpResponse>;
 
 /** One host's login and tokens. Nothing is looked up until the registry asks for it. */
 export class Authenticator {
@@ -38,7 +38,7 @@ export class Authenticator {
     this.#send = send;
   }
 
-  async authorization(access: Access): Promise<string | undefined> {
+  async authorization(access: TokenScope): Promise<string | undefined> {
     const challenge = this.#challenge;
     if (!challenge) return undefined;
     const credential = this.#credential ? this.#credential.value : await this.#lookUp();
@@ -58,7 +58,7 @@ export class Authenticator {
   }
 
   /** Learns from a refusal of `sent`. True when another try could go better. */
-  async recover(access: Access, reply: Reply, sent: string | undefined): Promise<boolean> {
+  async recover(access: TokenScope, reply: HttpResponse, sent: string | undefined): Promise<boolean> {
     const challenge = parseChallenge(header(reply, 'www-authenticate'));
     // nvcr.io answers an expired token with a realm that does not work, so the first one is kept.
     if (challenge && (!sent || challenge.scheme !== this.#challenge?.scheme)) this.#challenge = challenge;
@@ -77,7 +77,7 @@ export class Authenticator {
   }
 
   /** Some servers quote what they were sent, and a refusal's words end up in logs. */
-  withoutSecrets(reply: Reply, sent?: string): Reply {
+  withoutSecrets(reply: HttpResponse, sent?: string): HttpResponse {
     const credential = this.#credential?.value;
     if (isSuccess(reply) || reply.body.length === 0) return reply;
     const encoded = [sent, basicAuthorization(credential)].map((value) => value?.replace(/^\w+ /, ''));
@@ -100,7 +100,7 @@ export class Authenticator {
     });
   }
 
-  async #fetchToken(challenge: Challenge, access: Access, known: Credential | undefined): Promise<Token> {
+  async #fetchToken(challenge: Challenge, access: TokenScope, known: Credential | undefined): Promise<Token> {
     const { purpose } = access;
     const registry = this.#endpoint.url;
     if (!challenge.realm) throw protocolError(purpose, 'the registry asks for a token but names no token service');
@@ -110,7 +110,7 @@ export class Authenticator {
     }
     // Some servers read only the first scope.
     const scopes = [...new Set([...(this.#demandedScopes.get(access.scopes.join(' ')) ?? []), ...access.scopes])];
-    const ask = (credential: Credential | undefined): Promise<Reply> =>
+    const ask = (credential: Credential | undefined): Promise<HttpResponse> =>
       requestToken({ realm, service: challenge.service, scopes, credential }, (url, outgoing) =>
         this.#send(purpose, url, outgoing),
       );

@@ -12,7 +12,7 @@ import { markSingleUse } from './spent-chunks.js';
 import { ConnectionFault, header } from './wire.js';
 
 /** One response's share of a blob. */
-interface Part {
+interface ByteRange {
   readonly response: IncomingMessage;
   readonly start: number;
 }
@@ -35,7 +35,7 @@ export async function download(remote: Remote, blob: Descriptor): Promise<Readab
   }
 }
 
-async function requestPart(remote: Remote, purpose: Purpose, blob: Descriptor, offset: number): Promise<Part> {
+async function requestPart(remote: Remote, purpose: Purpose, blob: Descriptor, offset: number): Promise<ByteRange> {
   const headers = offset > 0 ? { range: `bytes=${offset}-` } : {};
   const target = `blobs/${checkedName(blob.digest)}`;
   const reply = await remote.find({ method: 'GET', target, purpose, headers, receive: 'stream' });
@@ -47,7 +47,7 @@ async function requestPart(remote: Remote, purpose: Purpose, blob: Descriptor, o
   throw protocolError(purpose, 'the registry sent another range than was asked for');
 }
 
-async function pump(remote: Remote, purpose: Purpose, blob: Descriptor, first: Part, output: Writable): Promise<void> {
+async function pump(remote: Remote, purpose: Purpose, blob: Descriptor, first: ByteRange, output: Writable): Promise<void> {
   const { timing, context } = remote.host.config;
   let offset = 0;
   let fruitless = 0;
@@ -71,7 +71,7 @@ async function pump(remote: Remote, purpose: Purpose, blob: Descriptor, first: P
 }
 
 /** Writes what the part holds beyond `offset`, and resolves to the new offset however the part ends. */
-function forward({ response, start }: Part, offset: number, output: Writable): Promise<number> {
+function forward({ response, start }: ByteRange, offset: number, output: Writable): Promise<number> {
   return new Promise((resolve) => {
     let position = start;
     const resume = (): void => void response.resume();

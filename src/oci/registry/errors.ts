@@ -1,6 +1,6 @@
 import { ImgbuildError } from '../../base/errors.js';
 import { isObject, parseObject } from '../parse-manifest.js';
-import type { ConnectionFault, Reply } from './wire.js';
+import type { ConnectionFault, HttpResponse } from './wire.js';
 
 /** What a request is for: `cannot <action> <repository>`. */
 export interface Purpose {
@@ -46,7 +46,7 @@ export function printable(text: string): string {
     .replace(/\.$/, '');
 }
 
-export function explanation({ body }: Reply): { codes: string[]; text: string } {
+export function explanation({ body }: HttpResponse): { codes: string[]; text: string } {
   const document = parseObject(body);
   const errors = Array.isArray(document?.errors) ? document.errors.filter(isObject) : [];
   const strings = (values: unknown[]): string[] => [...new Set(values.filter((value) => typeof value === 'string'))];
@@ -59,24 +59,24 @@ export function explanation({ body }: Reply): { codes: string[]; text: string } 
   return { codes: codes.map(printable), text: printable(messages.join('; ') || plain) };
 }
 
-export function isRateLimit(reply: Reply): boolean {
+export function isRateLimit(reply: HttpResponse): boolean {
   if (reply.status !== 403) return reply.status === 429;
   // GHCR reports its secondary limit as a 403.
   return 'retry-after' in reply.headers || /rate limit|too ?many ?requests/i.test(reply.body.toString());
 }
 
-export function isServerFault({ status }: Reply): boolean {
+export function isServerFault({ status }: HttpResponse): boolean {
   return status === 408 || status === 499 || (status >= 500 && status !== 501 && status !== 505);
 }
 
-export function refusal(purpose: Purpose, reply: Reply): RegistryError {
+export function refusal(purpose: Purpose, reply: HttpResponse): RegistryError {
   const { codes, text } = explanation(reply);
   const [code, hint] = classify(purpose, reply, codes);
   const reason = `the registry answered ${[reply.status, ...codes].join(' ')}${text ? ` (${text})` : ''}`;
   return new RegistryError(code, purpose, reason, { hint, status: reply.status, registryCodes: codes });
 }
 
-function classify({ host, kind }: Purpose, reply: Reply, codes: readonly string[]): [code: string, hint: string] {
+function classify({ host, kind }: Purpose, reply: HttpResponse, codes: readonly string[]): [code: string, hint: string] {
   const { status } = reply;
   const writesManifest = kind === 'manifest-write';
   if (isRateLimit(reply)) return ['rate-limited', 'Try again later. A login or fewer "connections" may help.'];

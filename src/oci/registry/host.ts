@@ -1,13 +1,13 @@
 import type { Digest } from '../../base/names/digest.js';
 import { Slots } from '../slots.js';
-import { Authenticator, type Access } from './auth.js';
+import { Authenticator, type TokenScope } from './auth.js';
 import { Connections, type HostConfig, type Outgoing } from './connections.js';
 import { Endpoint } from './endpoint.js';
 import { printable, type Purpose } from './errors.js';
 import { persist } from './retry.js';
-import { follow, type Message } from './redirects.js';
+import { follow, type HttpMessage } from './redirects.js';
 import { HostBackoff } from './backoff.js';
-import { ConnectionFault, header, readReply, type Reply } from './wire.js';
+import { ConnectionFault, header, readReply, type HttpResponse } from './wire.js';
 
 /** As in oras and regclient. More share the same bandwidth, so each takes longer, and GHCR ends one at ten minutes. */
 const MAX_STREAMED_UPLOADS = 3;
@@ -15,7 +15,7 @@ const MAX_TOKEN_BYTES = 1024 * 1024;
 /** One for the challenge, one for a token that expired, and one for a scope that we could not foresee. */
 const MAX_LOGINS = 3;
 
-export interface Request extends Message, Access {
+export interface HostRequest extends HttpMessage, TokenScope {
   /** Relative to `/v2/`, or an address that the registry handed out. */
   readonly target: string | URL;
   /** Cuts and server errors are thrown at once. */
@@ -59,7 +59,7 @@ export class RegistryHost {
   }
 
   /** Any reply but a rate limit or a server error, which are retried and at last thrown. */
-  async request(request: Request): Promise<Reply> {
+  async request(request: HostRequest): Promise<HttpResponse> {
     // The first reply shows the scheme and the way to log in, so that no body has to be sent twice.
     if (!this.#firstContact) this.#firstContact = new Promise((resolve) => (this.#contactMade = resolve));
     else if (!request.eager) await this.#firstContact;
@@ -82,9 +82,9 @@ export class RegistryHost {
     this.#connections.close();
   }
 
-  async #inSlot(request: Request): Promise<Reply> {
+  async #inSlot(request: HostRequest): Promise<HttpResponse> {
     const release = await this.#requests.take();
-    let reply: Reply | undefined;
+    let reply: HttpResponse | undefined;
     try {
       await this.#backoff.wait(this.config.context.signal);
       reply = await this.#loggedIn(request);
@@ -95,12 +95,12 @@ export class RegistryHost {
     }
   }
 
-  async #loggedIn(request: Request): Promise<Reply> {
+  async #loggedIn(request: HostRequest): Promise<HttpResponse> {
     for (let logins = 0; ; logins++) {
       let sent: string | undefined;
       const authorize = async (url: URL): Promise<string | undefined> =>
         url.origin === this.endpoint.url.origin ? (sent = await this.#auth.authorization(request)) : undefined;
-      const send = async (message: Request): Promise<Reply> =>
+      const send = async (message: HostRequest): Promise<HttpResponse> =>
         this.#auth.withoutSecrets(await this.#inAnyScheme(message, authorize), sent);
 
       let reply = await send(request);
@@ -117,7 +117,7 @@ export class RegistryHost {
     }
   }
 
-  async #inAnyScheme(request: Request, authorize: (url: URL) => Promise<string | undefined>): Promise<Reply> {
+  async #inAnyScheme(request: HostRequest, authorize: (url: URL) => Promise<string | undefined>): Promise<HttpResponse> {
     const { url: registry, settled } = this.endpoint;
     const sending = follow(new URL(request.target, registry), request, {
       connections: this.#connections,
@@ -135,8 +135,8 @@ export class RegistryHost {
   }
 
   /** Takes no slot, since the request that needs the token holds one. */
-  #askTokenService(purpose: Purpose, url: URL, outgoing: Outgoing): Promise<Reply> {
-    const ask = async (): Promise<Reply> => {
+  #askTokenService(purpose: Purpose, url: URL, outgoing: Outgoing): Promise<HttpResponse> {
+    const ask = async (): Promise<HttpResponse> => {
       // A redirected POST would take the refresh token along.
       if (outgoing.body) return readReply(url, await this.#connections.send(url, outgoing), MAX_TOKEN_BYTES);
       const authorize = (hop: URL): string | undefined =>
@@ -150,7 +150,7 @@ export class RegistryHost {
     });
   }
 
-  #passOnWarnings(reply: Reply): void {
+  #passOnWarnings(reply: HttpResponse): void {
     for (const [, quoted = ''] of header(reply, 'warning')?.matchAll(/299 - "((?:[^"\\]|\\.)*)"/g) ?? []) {
       const message = `${this.config.name}: ${printable(quoted.replace(/\\(.)/g, '$1'))}`;
       if (!this.#warnings.has(message)) this.config.context.emit({ type: 'warning', message });

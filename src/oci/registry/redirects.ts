@@ -2,12 +2,12 @@ import type { Readable } from 'node:stream';
 import { resolveAddress } from './addresses.js';
 import type { Connections, Outgoing } from './connections.js';
 import { protocolError, type Purpose } from './errors.js';
-import { header, isSuccess, readReply, type Reply } from './wire.js';
+import { header, isSuccess, readReply, type HttpResponse } from './wire.js';
 
 const MAX_REDIRECTS = 10;
 const SMALL_BODY_BYTES = 64 * 1024;
 
-export interface Message extends Omit<Outgoing, 'body'> {
+export interface HttpMessage extends Omit<Outgoing, 'body'> {
   readonly purpose: Purpose;
   /** A function is called again for each time that the body has to be sent. */
   readonly body?: Buffer | (() => Promise<Readable>);
@@ -23,12 +23,12 @@ export interface Journey {
 }
 
 /** One try of a request, with the redirects that it meets. */
-export async function follow(start: URL, message: Message, journey: Journey): Promise<Reply> {
+export async function follow(start: URL, message: HttpMessage, journey: Journey): Promise<HttpResponse> {
   const { method, purpose, progress, stallMs, receive = SMALL_BODY_BYTES } = message;
   let url = start;
   for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
     const body = typeof message.body === 'function' ? await message.body() : message.body;
-    let reply: Reply;
+    let reply: HttpResponse;
     try {
       const authorization = await journey.authorize(url);
       const headers = { ...message.headers, ...(authorization ? { authorization } : {}) };

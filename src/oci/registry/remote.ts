@@ -3,14 +3,14 @@ import type { Descriptor } from '../manifest.js';
 import { checkedName, isObject, parseObject } from '../parse-manifest.js';
 import { nextLink, resolveAddress } from './addresses.js';
 import { protocolError, refusal, type Purpose } from './errors.js';
-import type { RegistryHost, Request } from './host.js';
-import { header, isSuccess, type Reply } from './wire.js';
+import type { RegistryHost, HostRequest } from './host.js';
+import { header, isSuccess, type HttpResponse } from './wire.js';
 
 const MAX_PAGE_BYTES = 64 * 1024 * 1024;
 const MAX_PAGES = 100_000;
 const ACTIONS = { read: 'pull', write: 'pull,push', 'manifest-write': 'pull,push', delete: 'pull,push,delete' };
 
-export interface RemoteRequest extends Omit<Request, 'scopes'> {
+export interface RemoteRequest extends Omit<HostRequest, 'scopes'> {
   /** Another repository of the host, which the request reads. */
   readonly mountsFrom?: string;
 }
@@ -32,7 +32,7 @@ export class Remote {
     return { host: this.host.config.name, repository: this.name, kind, action };
   }
 
-  request({ target, mountsFrom, ...request }: RemoteRequest): Promise<Reply> {
+  request({ target, mountsFrom, ...request }: RemoteRequest): Promise<HttpResponse> {
     const scopes = [`repository:${this.path}:${ACTIONS[request.purpose.kind]}`];
     if (mountsFrom) scopes.push(`repository:${mountsFrom}:pull`);
     return this.host.request({
@@ -43,14 +43,14 @@ export class Remote {
   }
 
   /** Throws unless the request succeeds. */
-  async require(request: RemoteRequest): Promise<Reply> {
+  async require(request: RemoteRequest): Promise<HttpResponse> {
     const reply = await this.request(request);
     if (isSuccess(reply)) return reply;
     throw refusal(request.purpose, reply);
   }
 
   /** Undefined for a 404, and for nothing else. */
-  async find(request: RemoteRequest): Promise<Reply | undefined> {
+  async find(request: RemoteRequest): Promise<HttpResponse | undefined> {
     const reply = await this.request(request);
     if (isSuccess(reply)) return reply;
     if (reply.status === 404) return undefined;
@@ -62,16 +62,16 @@ export class Remote {
     return (await this.find({ method: 'HEAD', target: `blobs/${checkedName(digest)}`, purpose })) !== undefined;
   }
 
-  address(reply: Reply, address: string): URL {
+  address(reply: HttpResponse, address: string): URL {
     return resolveAddress(address, reply.url, this.host.endpoint.url);
   }
 
-  firstPage(purpose: Purpose, target: string): Promise<Reply> {
+  firstPage(purpose: Purpose, target: string): Promise<HttpResponse> {
     return this.request({ method: 'GET', target, purpose, receive: MAX_PAGE_BYTES, eager: true });
   }
 
   /** The list under `key` on this page and all later ones. A listing is whole or it fails. */
-  async readPages(purpose: Purpose, first: Reply, key: string): Promise<unknown[]> {
+  async readPages(purpose: Purpose, first: HttpResponse, key: string): Promise<unknown[]> {
     if (!isSuccess(first)) throw refusal(purpose, first);
     const pages: unknown[][] = [];
     const visited = new Set([first.url.href]);

@@ -3,7 +3,7 @@ import { pause } from '../pause.js';
 import type { HostConfig } from './connections.js';
 import { connectionError, isRateLimit, isServerFault, refusal, type Purpose } from './errors.js';
 import { backoffDelay, parseRetryAfter, type HostBackoff } from './backoff.js';
-import { ConnectionFault, header, type Reply } from './wire.js';
+import { ConnectionFault, header, type HttpResponse } from './wire.js';
 
 /** Few, since this is far more often a wrong name than a passing fault. */
 const UNREACHABLE_ATTEMPTS = 4;
@@ -20,8 +20,8 @@ export interface Persistence {
 export async function persist(
   { name, timing, context }: HostConfig,
   { purpose, backoff, repeatable }: Persistence,
-  attempt: () => Promise<Reply>,
-): Promise<Reply> {
+  attempt: () => Promise<HttpResponse>,
+): Promise<HttpResponse> {
   let faults = 0;
   let limits = 0;
   let deadline: number | undefined;

@@ -1,14 +1,14 @@
 import type { Readable } from 'node:stream';
 import type { Descriptor } from '../manifest.js';
-import type { Progress } from '../progress.js';
+import type { TransferProgress } from '../progress.js';
 import { protocolError, type Purpose } from './errors.js';
 import type { Remote, RemoteRequest } from './remote.js';
-import { header, type Reply } from './wire.js';
+import { header, type HttpResponse } from './wire.js';
 
 /** Before it answers, a registry may hash or move the whole blob, and our source may be recovering from a stall. */
 const PATIENCE = 5;
 
-export type Content = Buffer | (() => Promise<Readable>);
+export type UploadContent = Buffer | (() => Promise<Readable>);
 
 /** One upload in progress at the registry. */
 export class UploadSession {
@@ -18,7 +18,7 @@ export class UploadSession {
   readonly #purpose: Purpose;
   #location: URL;
 
-  constructor(remote: Remote, purpose: Purpose, opened: Reply) {
+  constructor(remote: Remote, purpose: Purpose, opened: HttpResponse) {
     const location = header(opened, 'location');
     if (!location) throw protocolError(purpose, 'the registry named no place to upload to');
     this.#remote = remote;
@@ -33,7 +33,7 @@ export class UploadSession {
   }
 
   /** The whole blob in one PATCH. It has no range, or GHCR would hold it to its limit for a chunk. */
-  stream(blob: Descriptor, body: Content, progress: Progress): Promise<void> {
+  stream(blob: Descriptor, body: UploadContent, progress: TransferProgress): Promise<void> {
     return this.#patch({ body, progress }, blob.size);
   }
 
@@ -42,7 +42,7 @@ export class UploadSession {
     return this.#patch({ body, headers: { 'content-range': `${offset}-${offset + body.length - 1}` } }, body.length);
   }
 
-  async commit(blob: Descriptor, body?: Content, progress?: Progress): Promise<void> {
+  async commit(blob: Descriptor, body?: UploadContent, progress?: TransferProgress): Promise<void> {
     const target = new URL(this.#location);
     // Appended as text: the query may be signed, and URLSearchParams would encode it anew.
     target.search += `${target.search ? '&' : ''}digest=${encodeURIComponent(blob.digest)}`;
@@ -61,7 +61,7 @@ export class UploadSession {
     if (location) this.#location = this.#remote.address(reply, location);
   }
 
-  #send(request: Omit<RemoteRequest, 'purpose'>, length: number): Promise<Reply> {
+  #send(request: Omit<RemoteRequest, 'purpose'>, length: number): Promise<HttpResponse> {
     return this.#remote.require({
       ...request,
       purpose: this.#purpose,

@@ -14,7 +14,7 @@ import { explanation, protocolError, refusal } from './errors.js';
 import type { RegistryHost } from './host.js';
 import { Remote } from './remote.js';
 import { backoffDelay } from './backoff.js';
-import { header, isSuccess, type Reply } from './wire.js';
+import { header, isSuccess, type HttpResponse } from './wire.js';
 
 const ACCEPT = { accept: MANIFEST_TYPES.join(', ') };
 const UNKNOWN_BLOB_ATTEMPTS = 5;
@@ -155,13 +155,13 @@ export class RegistryStore implements Store {
     return manifest;
   }
 
-  #askForManifest(method: 'GET' | 'HEAD', tagOrDigest: string): Promise<Reply | undefined> {
+  #askForManifest(method: 'GET' | 'HEAD', tagOrDigest: string): Promise<HttpResponse | undefined> {
     const target = `manifests/${checkedName(tagOrDigest)}`;
     const purpose = this.#remote.purpose('read', `read ${tagOrDigest} from`);
     return this.#remote.find({ method, target, purpose, headers: ACCEPT, receive: MAX_MANIFEST_BYTES, eager: true });
   }
 }
 
-function contentType(reply: Reply): string {
+function contentType(reply: HttpResponse): string {
   return (header(reply, 'content-type') ?? '').replace(/;.*/, '').trim();
 }

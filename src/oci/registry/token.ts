@@ -1,7 +1,7 @@
 import type { Credential } from '../credentials.js';
 import { parseObject } from '../parse-manifest.js';
 import type { Outgoing } from './connections.js';
-import type { Reply } from './wire.js';
+import type { HttpResponse } from './wire.js';
 
 const DEFAULT_LIFE_SECONDS = 60;
 const RENEW_EARLY_MS = 10_000;
@@ -27,8 +27,8 @@ export function basicAuthorization(credential: Credential | undefined): string |
 
 export async function requestToken(
   { realm, service, scopes, credential }: TokenRequest,
-  send: (url: URL, outgoing: Outgoing) => Promise<Reply>,
-): Promise<Reply> {
+  send: (url: URL, outgoing: Outgoing) => Promise<HttpResponse>,
+): Promise<HttpResponse> {
   if (credential?.identityToken) {
     const form = new URLSearchParams({
       grant_type: 'refresh_token',

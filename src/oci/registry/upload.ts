@@ -2,12 +2,12 @@ import { Readable } from 'node:stream';
 import { readAll } from '../content.js';
 import type { Descriptor } from '../manifest.js';
 import { pause } from '../pause.js';
-import { transferProgress, type Progress } from '../progress.js';
+import { transferProgress, type TransferProgress } from '../progress.js';
 import type { BlobSource } from '../store.js';
 import { RegistryError, type Purpose } from './errors.js';
 import type { Remote } from './remote.js';
 import { backoffDelay } from './backoff.js';
-import { UploadSession, type Content } from './session.js';
+import { UploadSession, type UploadContent } from './session.js';
 
 const MIB = 1024 * 1024;
 const MAX_BUFFERED_BYTES = MIB;
@@ -19,14 +19,14 @@ const BREAKS_BEFORE_CHUNKS = 3;
  * `stream` is one PATCH and an empty PUT, so that a token which expires on the way costs only that PUT.
  * `whole` is one PUT. A number is the size of each chunk.
  */
-type Style = 'stream' | 'whole' | number;
+type UploadStyle = 'stream' | 'whole' | number;
 
 interface Upload {
   readonly remote: Remote;
   readonly purpose: Purpose;
   readonly blob: Descriptor;
-  readonly content: Content;
-  readonly progress: Progress;
+  readonly content: UploadContent;
+  readonly progress: TransferProgress;
 }
 
 /** Sends the blob's bytes, in `session` if one is open already. */
@@ -39,7 +39,7 @@ export function upload(
 ): Promise<void> {
   const { host } = remote;
   const progress = transferProgress(host.config.context, remote.name, blob);
-  const send = (content: Content): Promise<void> => sendSomehow({ remote, purpose, blob, content, progress }, session);
+  const send = (content: UploadContent): Promise<void> => sendSomehow({ remote, purpose, blob, content, progress }, session);
   if (blob.size > MAX_BUFFERED_BYTES) return host.streamedUploads.run(() => send(() => source.open()));
   return host.bufferedUploads.run(async () => send(await readAll(await source.open())));
 }
@@ -47,7 +47,7 @@ export function upload(
 async function sendSomehow(job: Upload, opened: UploadSession | undefined): Promise<void> {
   const { remote, purpose, blob, progress } = job;
   const { timing, context } = remote.host.config;
-  const refused = new Set<Style>();
+  const refused = new Set<UploadStyle>();
   let breaks = 0;
   for (let session = opened; ; session = undefined) {
     const [style = 'whole', ...others] = stylesFor(job, breaks).filter((candidate) => !refused.has(candidate));
@@ -75,14 +75,14 @@ async function sendSomehow(job: Upload, opened: UploadSession | undefined): Prom
   progress(blob.size);
 }
 
-function stylesFor({ remote: { host }, content }: Upload, breaks: number): Style[] {
+function stylesFor({ remote: { host }, content }: Upload, breaks: number): UploadStyle[] {
   const { chunkSize } = host.config.settings;
   if (chunkSize) return [chunkSize];
   if (Buffer.isBuffer(content)) return ['whole', 'stream', MIB / 4];
-  const single: Style[] = ['stream', 'whole'];
+  const single: UploadStyle[] = ['stream', 'whole'];
   // A proxy may enforce its limit on size or time by hanging up.
   const styles = breaks < BREAKS_BEFORE_CHUNKS ? [...single, ...CHUNK_SIZES] : [...CHUNK_SIZES, ...single];
-  const isRefused = (style: Style): number => Number(host.refusedUploadStyles.has(style));
+  const isRefused = (style: UploadStyle): number => Number(host.refusedUploadStyles.has(style));
   return styles.sort((left, right) => isRefused(left) - isRefused(right));
 }
 
@@ -92,7 +92,7 @@ function isBreak({ code, status, registryCodes }: RegistryError): boolean {
   return registryCodes.includes('DIGEST_INVALID') || (status === 404 && !registryCodes.includes('NAME_UNKNOWN'));
 }
 
-async function sendAs(style: Style, { blob, content, progress }: Upload, session: UploadSession): Promise<void> {
+async function sendAs(style: UploadStyle, { blob, content, progress }: Upload, session: UploadSession): Promise<void> {
   if (style === 'whole') return session.commit(blob, content, progress);
   if (style === 'stream') await session.stream(blob, content, progress);
   else {

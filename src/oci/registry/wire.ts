@@ -1,7 +1,7 @@
 import type { ClientRequest, IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import type { Readable } from 'node:stream';
 import { systemCode } from '../../base/errors.js';
-import type { Progress } from '../progress.js';
+import type { TransferProgress } from '../progress.js';
 import { freeIfSingleUse } from './spent-chunks.js';
 
 /** A failure of the network, as opposed to one of the stream being sent. */
@@ -27,7 +27,7 @@ export class ConnectionFault extends Error {
   }
 }
 
-export interface Reply {
+export interface HttpResponse {
   /** After redirects. */
   readonly url: URL;
   readonly status: number;
@@ -39,7 +39,7 @@ export interface Reply {
 
 export interface Sending {
   readonly body?: Buffer | Readable;
-  readonly progress?: Progress;
+  readonly progress?: TransferProgress;
   readonly connectMs: number;
   readonly stallMs: number;
 }
@@ -84,7 +84,7 @@ export function exchange(request: ClientRequest, sending: Sending): Promise<Inco
 }
 
 /** Not `pipe`, which does not tell when a chunk has gone out. */
-function sendStream(body: Readable, request: ClientRequest, progress: Progress | undefined): void {
+function sendStream(body: Readable, request: ClientRequest, progress: TransferProgress | undefined): void {
   let sent = 0;
   request.on('drain', () => body.resume()).once('close', () => body.destroy());
   body.once('end', () => request.end());
@@ -98,7 +98,7 @@ function sendStream(body: Readable, request: ClientRequest, progress: Progress |
 }
 
 /** By events, which cost a small reply far less than an iterator does. */
-export function readReply(url: URL, response: IncomingMessage, maxBytes: number): Promise<Reply> {
+export function readReply(url: URL, response: IncomingMessage, maxBytes: number): Promise<HttpResponse> {
   const { statusCode: status = 0, headers } = response;
   const chunks: Buffer[] = [];
   let size = 0;
@@ -118,11 +118,11 @@ export function readReply(url: URL, response: IncomingMessage, maxBytes: number)
   });
 }
 
-export function header({ headers }: Pick<Reply, 'headers'>, name: string): string | undefined {
+export function header({ headers }: Pick<HttpResponse, 'headers'>, name: string): string | undefined {
   const value = headers[name];
   return Array.isArray(value) ? value.join(', ') : value;
 }
 
-export function isSuccess({ status }: Pick<Reply, 'status'>): boolean {
+export function isSuccess({ status }: Pick<HttpResponse, 'status'>): boolean {
   return status >= 200 && status < 300;
 }

@@ -1,12 +1,12 @@
-import { archOf } from '../../base/names/platform.js';
+import { toArch } from '../../base/names/platform.js';
 import type { Flavor } from '../../config/project/project.js';
 import type { Suite } from '../../config/project/suite.js';
 import type { Workspace } from '../../run/workspace.js';
 import type { PlatformImage } from '../../oci/image.js';
 import type { Intent } from '../../catalog/history/entry.js';
 import type { Refusal } from '../write/refusal.js';
-import { definitionOf } from '../../catalog/verdicts/definition.js';
-import { standingOf, type CellStanding, type SuiteStanding } from '../../catalog/verdicts/suite-status.js';
+import { hashSuiteDefinition } from '../../catalog/verdicts/definition.js';
+import { judgeSuiteStatus, type CellStatus, type SuiteStatus } from '../../catalog/verdicts/suite-status.js';
 import { verdictsOn } from '../../catalog/verdicts/subjects.js';
 
 const MOST_CELLS_NAMED = 4;
@@ -18,7 +18,7 @@ export interface Evidence {
 }
 
 /** Every required suite must have passed wherever it is declared, and some suite on each architecture not under `untested`. */
-export async function weighEvidence(
+export async function checkEvidence(
   workspace: Workspace,
   flavor: Flavor,
   images: readonly PlatformImage[],
@@ -35,15 +35,15 @@ export async function weighEvidence(
   const passes: Intent['evidence'] = [];
   const gaps: Refusal[] = [];
   for (const image of images) {
-    const arch = archOf(image.platform);
+    const arch = toArch(image.platform);
     const verdicts = await verdictsOn(workspace, image);
     const command = `imgbuild verify ${flavor.name} --image ${release} --arch ${arch}${workspace.mock ? ' --mock' : ''}`;
     const suites = flavor.tests.filter((suite) => suite.arch.includes(arch));
     let hasPass = false;
     for (const suite of suites) {
-      const standing = standingOf(suite, await definitionOf(suite, workspace.project), verdicts);
+      const standing = judgeSuiteStatus(suite, await hashSuiteDefinition(suite, workspace.project), verdicts);
       hasPass ||= standing.passed;
-      if (!standing.passed && suite.required) gaps.push(gapOf(suite, standing, arch, command));
+      if (!standing.passed && suite.required) gaps.push(toRefusal(suite, standing, arch, command));
       for (const { cell, decisive } of standing.passed ? standing.cells : []) {
         if (decisive)
           passes.push({
@@ -71,7 +71,7 @@ export async function weighEvidence(
   return { passes, gaps };
 }
 
-function gapOf(suite: Suite, { cells, missingCases }: SuiteStanding, arch: string, command: string): Refusal {
+function toRefusal(suite: Suite, { cells, missingCases }: SuiteStatus, arch: string, command: string): Refusal {
   const hint = `Run: ${command} --suite ${suite.name}`;
   const lacking = cells.filter(({ status }) => status !== 'passed');
   if (lacking.length === 0) {
@@ -89,7 +89,7 @@ function gapOf(suite: Suite, { cells, missingCases }: SuiteStanding, arch: strin
   };
 }
 
-function describeCell({ cell, status, decisive }: CellStanding): string {
+function describeCell({ cell, status, decisive }: CellStatus): string {
   const state =
     status === 'failed'
       ? `failed (${decisive?.verdict.reasons.join('; ') ?? ''})`

@@ -2,7 +2,7 @@ import type { Digest } from '../../base/names/digest.js';
 import type { Workspace } from '../../run/workspace.js';
 import type { HistoryEntry } from '../../catalog/history/entry.js';
 import { mainMovingTag, verifiedDigest } from '../../catalog/releases.js';
-import { Transitions } from './promotions.js';
+import { Promotions } from './promotions.js';
 
 export interface History {
   readonly flavor: string;
@@ -14,15 +14,15 @@ export interface History {
 }
 
 export async function listHistory(given: Workspace, options: { readonly flavor: string }): Promise<History> {
-  const transitions = await Transitions.open(given, options.flavor);
-  const shelf = await transitions.finalShelf();
+  const promotions = await Promotions.open(given, options.flavor);
+  const shelf = await promotions.finalShelf();
   const [tag, current] = [mainMovingTag(shelf.verified), await verifiedDigest(shelf)];
-  const { line, open } = transitions.timeline;
+  const { line, open } = promotions.timeline;
   if (!open && line.length > 0 && line.at(-1)?.digest !== current) {
     given.context.emit({
       type: 'warning',
       message: `${tag ?? ''} is not where its history left it: something else has moved it`,
     });
   }
-  return { flavor: transitions.flavor.name, tag, current, entries: transitions.entries.toReversed() };
+  return { flavor: promotions.flavor.name, tag, current, entries: promotions.entries.toReversed() };
 }

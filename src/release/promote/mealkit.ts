@@ -1,10 +1,10 @@
 import { isDigest, type Digest } from '../../base/names/digest.js';
 import { askEachStaging } from '../../catalog/staging.js';
 import type { Workspace } from '../../run/workspace.js';
-import { labelsOf, readImageTree, type PlatformImage } from '../../oci/image.js';
+import { imageLabels, readImageTree, type PlatformImage } from '../../oci/image.js';
 import { Label } from '../../catalog/labels.js';
 import { fixedTagsOf, type FixedTag, type Shelf } from '../../catalog/releases.js';
-import { compareAges } from '../../config/tags/order.js';
+import { compareReleaseOrders } from '../../config/tags/order.js';
 
 const MOST_TRIED = 30;
 
@@ -16,8 +16,8 @@ export async function findMealkit(
   own: FixedTag | undefined,
 ): Promise<Digest | undefined> {
   const tags = await fixedTagsOf(shelf);
-  const sameAge = tags.filter(({ age }) => own && compareAges(age, own.age) === 0);
-  const wanted = finals.map((image) => labelsOf(image)[Label.mealkit]).filter(isDigest);
+  const sameAge = tags.filter(({ age }) => own && compareReleaseOrders(age, own.age) === 0);
+  const wanted = finals.map((image) => imageLabels(image)[Label.mealkit]).filter(isDigest);
   if (wanted.length === 0) return sameAge[0] && (await shelf.store.resolve(sameAge[0].name))?.digest;
 
   // A repository with Docker's media types has other manifests, around the same configs.
@@ -30,7 +30,7 @@ export async function findMealkit(
         manifest.descriptor.digest === wanted[index] ||
         manifest.body.config?.digest === staged[index]?.[0]?.body.config?.digest,
     );
-  const notLater = tags.filter(({ age }) => !own || compareAges(age, own.age) <= 0);
+  const notLater = tags.filter(({ age }) => !own || compareReleaseOrders(age, own.age) <= 0);
   for (const { name } of notLater.slice(0, MOST_TRIED)) {
     const { root, images } = await readImageTree(shelf.store, name);
     if (wanted.every((_, index) => isAmong(images, index))) return root.descriptor.digest;

@@ -1,11 +1,11 @@
 import { usageError } from '../../base/errors.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
-import { archOf } from '../../base/names/platform.js';
+import { toArch } from '../../base/names/platform.js';
 import { formatReference, formatRepository, tagOrDigest } from '../../base/names/reference.js';
 import { parseDate } from '../../base/time.js';
 import type { Workspace } from '../../run/workspace.js';
-import { compareAges } from '../../config/tags/order.js';
-import { labelsOf, readImageTree, type PlatformImage } from '../../oci/image.js';
+import { compareReleaseOrders } from '../../config/tags/order.js';
+import { imageLabels, readImageTree, type PlatformImage } from '../../oci/image.js';
 import { Label } from '../../catalog/labels.js';
 import {
   Catalog,
@@ -16,9 +16,9 @@ import {
   type Shelf,
 } from '../../catalog/releases.js';
 import { ALLOW_PARTIAL, type Refusal } from '../write/refusal.js';
-import { weighEvidence } from './evidence.js';
+import { checkEvidence } from './evidence.js';
 import { findMealkit } from './mealkit.js';
-import { Transitions, type TransitionResult } from './promotions.js';
+import { Promotions, type TransitionResult } from './promotions.js';
 
 export interface PromoteOptions {
   readonly flavor: string;
@@ -42,20 +42,20 @@ export async function promoteFlavor(given: Workspace, options: PromoteOptions): 
   if (options.image !== undefined && options.date !== undefined)
     throw usageError('invalid-option', 'give --image or --date, not both');
   const date = options.date === undefined ? undefined : parseDate(options.date);
-  const transitions = await Transitions.open(given, options.flavor);
-  const { workspace, flavor } = transitions;
-  const shelf = await transitions.finalShelf();
+  const promotions = await Promotions.open(given, options.flavor);
+  const { workspace, flavor } = promotions;
+  const shelf = await promotions.finalShelf();
   const digest = await resolveRelease(workspace, shelf, options.image, date);
-  if (typeof digest !== 'string') return transitions.refused({}, [digest], dryRun);
+  if (typeof digest !== 'string') return promotions.refused({}, [digest], dryRun);
 
-  const { open } = transitions.timeline;
-  const finished = dryRun ? undefined : await transitions.finishOpen();
+  const { open } = promotions.timeline;
+  const finished = dryRun ? undefined : await promotions.finishOpen();
   if (finished && open?.action === 'promote' && open.to.digest === digest) return finished;
 
   const [{ images }, current] = await Promise.all([readImageTree(shelf.store, digest), verifiedDigest(shelf)]);
   const ages = await newestTags(shelf, current ? [digest, current] : [digest]);
-  const { passes, gaps } = await weighEvidence(workspace, flavor, images, digest);
-  const { line, rolledBack } = transitions.timeline;
+  const { passes, gaps } = await checkEvidence(workspace, flavor, images, digest);
+  const { line, rolledBack } = promotions.timeline;
   const from =
     current &&
     (line.findLast((point) => point.digest === current) ?? { digest: current, tag: ages.get(current)?.name });
@@ -79,7 +79,7 @@ export async function promoteFlavor(given: Workspace, options: PromoteOptions): 
     ...identityGuards(shelf, images, allowPartial),
     ...(options.allowOlder || !current || current === digest ? [] : olderGuard(ages.get(digest), ages.get(current))),
   ];
-  if (refusals.length > 0) return transitions.refused({ from, to, evidence: passes }, refusals, dryRun);
+  if (refusals.length > 0) return promotions.refused({ from, to, evidence: passes }, refusals, dryRun);
 
   const mealkit = flavor.stages.includes('mealkit')
     ? await findMealkit(workspace, await new Catalog(workspace).shelf(flavor, 'mealkit'), images, ages.get(digest))
@@ -91,7 +91,7 @@ export async function promoteFlavor(given: Workspace, options: PromoteOptions): 
     });
   }
   const forced = forceable.map(({ message }) => message);
-  return transitions.apply(
+  return promotions.apply(
     { action: 'promote', from, to: { ...to, mealkit }, moving: false, allowPartial, forced, reason, evidence: passes },
     dryRun,
   );
@@ -125,11 +125,11 @@ async function resolveRelease(
 
 function identityGuards({ flavor }: Shelf, images: readonly PlatformImage[], allowPartial: boolean): Refusal[] {
   const strangers = images
-    .map(labelsOf)
+    .map(imageLabels)
     .filter(
       (labels) => labels[Label.flavor] && (labels[Label.flavor] !== flavor.name || labels[Label.stage] !== 'final'),
     );
-  const missing = flavor.arch.filter((arch) => !images.some(({ platform }) => archOf(platform) === arch));
+  const missing = flavor.arch.filter((arch) => !images.some(({ platform }) => toArch(platform) === arch));
   const [stranger] = strangers.map((labels) => `${labels[Label.flavor] ?? ''} ${labels[Label.stage] ?? ''}`);
   if (stranger)
     return [
@@ -146,7 +146,7 @@ function identityGuards({ flavor }: Shelf, images: readonly PlatformImage[], all
 }
 
 function olderGuard(own: FixedTag | undefined, verified: FixedTag | undefined): Refusal[] {
-  if (!verified || (own && compareAges(own.age, verified.age) >= 0)) return [];
+  if (!verified || (own && compareReleaseOrders(own.age, verified.age) >= 0)) return [];
   const message = own
     ? `${own.name} is older than the verified ${verified.name}`
     : `it has no fixed tag, so it may be older than the verified ${verified.name}`;

@@ -2,23 +2,23 @@ import { randomBytes } from 'node:crypto';
 import { usageError } from '../../base/errors.js';
 import type { Stage } from '../../base/names/image.js';
 import { formatRepository } from '../../base/names/reference.js';
-import { actorOf } from '../../run/actor.js';
+import { readActor } from '../../run/actor.js';
 import { findFlavor } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
 import { ownStaging } from '../../catalog/staging.js';
 import { prepareRepository, type Workspace } from '../../run/workspace.js';
-import { ageOf } from '../../config/tags/order.js';
+import { parseReleaseOrder } from '../../config/tags/order.js';
 import { readImageTree } from '../../oci/image.js';
-import { HISTORY_VERSION, type HistoryEntry, type Intent, type Point } from '../../catalog/history/entry.js';
+import { HISTORY_VERSION, type HistoryEntry, type Intent, type HistoryPoint } from '../../catalog/history/entry.js';
 import { readHistory, recordCompletion, recordIntent } from '../../catalog/history/store.js';
 import { replay, type Timeline } from '../../catalog/history/timeline.js';
 import { Catalog, mainMovingTag, verifiedDigest, type Shelf } from '../../catalog/releases.js';
 import { describeRefusal, type Refusal } from '../write/refusal.js';
-import { shipReleases, type Release, type ReleaseResult } from '../write/write-releases.js';
+import { writeReleases, type ReleaseWrite, type ReleaseResult } from '../write/write-releases.js';
 import { verdictReferrers } from '../../catalog/verdicts/subjects.js';
-import { weighEvidence } from './evidence.js';
+import { checkEvidence } from './evidence.js';
 
-export type Move = Pick<
+export type PromotionMove = Pick<
   Intent,
   'action' | 'from' | 'to' | 'moving' | 'allowPartial' | 'forced' | 'reason' | 'evidence'
 >;
@@ -27,15 +27,15 @@ export interface TransitionResult {
   readonly outcome: 'done' | 'refused' | 'failed';
   readonly dryRun: boolean;
   readonly flavor: string;
-  readonly from?: Point;
-  readonly to?: Point;
+  readonly from?: HistoryPoint;
+  readonly to?: HistoryPoint;
   readonly evidence: Intent['evidence'];
   readonly refusals: readonly Refusal[];
   readonly images: readonly (ReleaseResult & { readonly flavor: string; readonly stage: Stage })[];
 }
 
 /** One flavor's verified tags and their history. Every move records its intent, writes the tags, then records completion. */
-export class Transitions {
+export class Promotions {
   readonly workspace: Workspace;
   readonly flavor: Flavor;
   #entries: HistoryEntry[] = [];
@@ -46,12 +46,12 @@ export class Transitions {
   }
 
   /** An experimental flavor has mock releases only, and so a mock history. */
-  static async open(given: Workspace, name: string): Promise<Transitions> {
+  static async open(given: Workspace, name: string): Promise<Promotions> {
     const flavor = findFlavor(given.project, name);
-    const transitions = new Transitions({ ...given, mock: given.mock || flavor.experimental }, flavor);
-    const store = ownStaging(transitions.workspace);
-    transitions.#entries = await readHistory(store, new Set(await store.listTags()), flavor.name);
-    return transitions;
+    const promotions = new Promotions({ ...given, mock: given.mock || flavor.experimental }, flavor);
+    const store = ownStaging(promotions.workspace);
+    promotions.#entries = await readHistory(store, new Set(await store.listTags()), flavor.name);
+    return promotions;
   }
 
   get entries(): readonly HistoryEntry[] {
@@ -70,7 +70,7 @@ export class Transitions {
     });
   }
 
-  refused(move: Partial<Move>, refusals: readonly Refusal[], dryRun = false): TransitionResult {
+  refused(move: Partial<PromotionMove>, refusals: readonly Refusal[], dryRun = false): TransitionResult {
     const details = refusals.map(describeRefusal);
     this.workspace.context.emit({
       type: 'task-end',
@@ -83,7 +83,7 @@ export class Transitions {
   }
 
   /** A move that changes nothing leaves no entry, though mirrors still catch up. */
-  async apply(move: Move, dryRun = false, id = randomBytes(4).toString('hex')): Promise<TransitionResult> {
+  async apply(move: PromotionMove, dryRun = false, id = randomBytes(4).toString('hex')): Promise<TransitionResult> {
     const { workspace, flavor } = this;
     const isRecorded = this.timeline.line.at(-1)?.digest === move.to.digest && move.from?.digest === move.to.digest;
     if (dryRun || isRecorded) return this.ship(move, dryRun);
@@ -95,7 +95,7 @@ export class Transitions {
       return { ...(await this.ship(move, true)), dryRun: false };
     }
     const sequence = (this.#entries.at(-1)?.sequence ?? 0) + 1;
-    const actor = await actorOf(workspace.project.home, workspace.context);
+    const actor = await readActor(workspace.project.home, workspace.context);
     const intent: Intent = {
       version: HISTORY_VERSION,
       flavor: flavor.name,
@@ -132,7 +132,7 @@ export class Transitions {
   }
 
   /** The mealkit follows its final: it moves only once that has. */
-  async ship(move: Move, dryRun: boolean, workspace = this.workspace): Promise<TransitionResult> {
+  async ship(move: PromotionMove, dryRun: boolean, workspace = this.workspace): Promise<TransitionResult> {
     const images: TransitionResult['images'][number][] = [];
     for (const [stage, digest] of [
       ['final', move.to.digest],
@@ -140,7 +140,7 @@ export class Transitions {
     ] as const) {
       if (!digest || !this.flavor.stages.includes(stage) || ['refused', 'failed'].includes(images[0]?.status ?? ''))
         continue;
-      const [results = []] = await shipReleases([await this.#release(move, stage, digest)], workspace, { dryRun });
+      const [results = []] = await writeReleases([await this.#release(move, stage, digest)], workspace, { dryRun });
       images.push(...results.map((result) => ({ flavor: this.flavor.name, stage, ...result })));
     }
     return this.#result(move, images, dryRun);
@@ -151,12 +151,12 @@ export class Transitions {
     const shelf = await this.finalShelf();
     if (action !== 'promote' || forced.length > 0 || (await verifiedDigest(shelf)) === to.digest) return false;
     const { images } = await readImageTree(shelf.store, to.digest);
-    return (await weighEvidence(this.workspace, this.flavor, images, to.digest)).gaps.length > 0;
+    return (await checkEvidence(this.workspace, this.flavor, images, to.digest)).gaps.length > 0;
   }
 
-  async #release({ action, to, moving, allowPartial }: Move, stage: Stage, digest: Point['digest']): Promise<Release> {
+  async #release({ action, to, moving, allowPartial }: PromotionMove, stage: Stage, digest: HistoryPoint['digest']): Promise<ReleaseWrite> {
     const { workspace, flavor } = this;
-    const { store, verified, released } = await new Catalog(workspace, ageOf(to.tag ?? '')?.date).shelf(flavor, stage);
+    const { store, verified, released } = await new Catalog(workspace, parseReleaseOrder(to.tag ?? '')?.date).shelf(flavor, stage);
     return {
       name: `${flavor.name} ${stage}`,
       // Which release is the older one has been settled already, by their fixed tags.
@@ -176,7 +176,7 @@ export class Transitions {
   }
 
   #result(
-    { from, to, evidence = [] }: Partial<Move>,
+    { from, to, evidence = [] }: Partial<PromotionMove>,
     images: TransitionResult['images'],
     dryRun: boolean,
   ): TransitionResult {

@@ -6,11 +6,11 @@ import { digestHex, type Digest } from '../../base/names/digest.js';
 import { tagOrDigest } from '../../base/names/reference.js';
 import { isDate } from '../../base/time.js';
 import { stateFolder, statePath, type Workspace } from '../../run/workspace.js';
-import type { Point } from '../../catalog/history/entry.js';
+import type { HistoryPoint } from '../../catalog/history/entry.js';
 import { previousPoint } from '../../catalog/history/timeline.js';
 import { Catalog, fixedTagsOf, verifiedDigest, type Shelf } from '../../catalog/releases.js';
 import type { Refusal } from '../write/refusal.js';
-import { Transitions, type Move, type TransitionResult } from './promotions.js';
+import { Promotions, type PromotionMove, type TransitionResult } from './promotions.js';
 
 export interface RollbackOptions {
   readonly flavor: string;
@@ -24,19 +24,19 @@ export interface RollbackOptions {
 }
 
 export async function rollBackFlavor(given: Workspace, options: RollbackOptions): Promise<TransitionResult> {
-  const transitions = await Transitions.open(given, options.flavor);
-  const { workspace, flavor } = transitions;
-  const shelf = await transitions.finalShelf();
+  const promotions = await Promotions.open(given, options.flavor);
+  const { workspace, flavor } = promotions;
+  const shelf = await promotions.finalShelf();
   const { dryRun, moving = false, allowPartial = false, reason } = options;
 
   // In the registry, a rollback that was killed just after its last write looks like one that ended.
   // This file tells them apart, so that running it again does not go back a second step.
   const marker = statePath(workspace.project, `${workspace.mock ? 'mock-' : ''}rollback-${flavor.name}`);
-  const last = transitions.entries.at(-1);
+  const last = promotions.entries.at(-1);
   const wasKilled =
     last?.action === 'rollback' && (!last.completed || last.id === (await readText(marker, { maxBytes: 100 })));
   const resumes = wasKilled && options.to === undefined;
-  if (resumes && dryRun) return transitions.ship(last, true);
+  if (resumes && dryRun) return promotions.ship(last, true);
 
   const conclude = async (work: () => Promise<TransitionResult>, id: string): Promise<TransitionResult> => {
     await stateFolder(workspace.project);
@@ -45,26 +45,26 @@ export async function rollBackFlavor(given: Workspace, options: RollbackOptions)
     await rm(marker, { force: true });
     return result;
   };
-  if (resumes) return conclude(() => transitions.finish({ ...last, moving: last.moving || moving }), last.id);
-  if (!dryRun) await transitions.finishOpen();
+  if (resumes) return conclude(() => promotions.finish({ ...last, moving: last.moving || moving }), last.id);
+  if (!dryRun) await promotions.finishOpen();
 
   const current = await verifiedDigest(shelf);
-  const { timeline } = transitions;
+  const { timeline } = promotions;
   const from = current && (timeline.line.findLast(({ digest }) => digest === current) ?? { digest: current });
   const to =
-    options.to === undefined ? previousPoint(timeline, current) : await findPoint(transitions, shelf, options.to);
-  const refusal = to ? rolledBackGuard(transitions, to) : noTarget(flavor.name, options.to);
-  if (!to || refusal) return transitions.refused({ from }, refusal ? [refusal] : [], dryRun);
+    options.to === undefined ? previousPoint(timeline, current) : await findPoint(promotions, shelf, options.to);
+  const refusal = to ? rolledBackGuard(promotions, to) : noTarget(flavor.name, options.to);
+  if (!to || refusal) return promotions.refused({ from }, refusal ? [refusal] : [], dryRun);
 
-  const evidence = transitions.entries.findLast((entry) => entry.to.digest === to.digest)?.evidence ?? [];
-  const move: Move = { action: 'rollback', from, to, moving, allowPartial, forced: [], reason, evidence };
+  const evidence = promotions.entries.findLast((entry) => entry.to.digest === to.digest)?.evidence ?? [];
+  const move: PromotionMove = { action: 'rollback', from, to, moving, allowPartial, forced: [], reason, evidence };
   const id = randomBytes(4).toString('hex');
-  return dryRun ? transitions.apply(move, true) : conclude(() => transitions.apply(move, false, id), id);
+  return dryRun ? promotions.apply(move, true) : conclude(() => promotions.apply(move, false, id), id);
 }
 
-async function findPoint({ workspace, entries }: Transitions, shelf: Shelf, given: string): Promise<Point | undefined> {
+async function findPoint({ workspace, entries }: Promotions, shelf: Shelf, given: string): Promise<HistoryPoint | undefined> {
   const points = entries.flatMap(({ from, to }) => (from ? [from, to] : [to])).reverse();
-  const withDigest = (digest: Digest | undefined): Point | undefined => points.find((point) => point.digest === digest);
+  const withDigest = (digest: Digest | undefined): HistoryPoint | undefined => points.find((point) => point.digest === digest);
   // As `history` shows it.
   if (/^[0-9a-f]{12,}$/.test(given)) return points.find(({ digest }) => digestHex(digest).startsWith(given));
   const dated = isDate(given)
@@ -92,7 +92,7 @@ function noTarget(flavor: string, given: string | undefined): Refusal {
   };
 }
 
-function rolledBackGuard({ timeline, flavor }: Transitions, { digest }: Point): Refusal | undefined {
+function rolledBackGuard({ timeline, flavor }: Promotions, { digest }: HistoryPoint): Refusal | undefined {
   if (!timeline.rolledBack.has(digest)) return undefined;
   const hint = `Run "imgbuild promote ${flavor.name} --image ${digest} --force --reason …" to bring it back.`;
   return { code: 'rolled-back', message: 'that release was itself rolled back', hint };

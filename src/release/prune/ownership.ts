@@ -1,15 +1,15 @@
 import { ImgbuildError } from '../../base/errors.js';
 import type { Digest } from '../../base/names/digest.js';
-import { attestedDigest, labelsOf, readImageTree } from '../../oci/image.js';
+import { attestedDigest, imageLabels, readImageTree } from '../../oci/image.js';
 import { isIndex, type Manifest } from '../../oci/manifest.js';
 import { Label, type Labels } from '../../catalog/labels.js';
 import { VERDICT_TYPE } from '../../catalog/verdicts/verdict.js';
-import type { Survey } from './repository-scan.js';
+import type { RepositoryScan } from './repository-scan.js';
 
 const DAY_MS = 86_400_000;
 
 /** The labels of every image under the digest, or an artifact's annotations. A child that is gone has no say. */
-export async function labelsUnder({ store, manifests }: Survey, digest: Digest): Promise<Labels[]> {
+export async function labelsUnder({ store, manifests }: RepositoryScan, digest: Digest): Promise<Labels[]> {
   const root = manifests.get(digest);
   if (!root) return [];
   if (root.body.artifactType && !isIndex(root.descriptor)) return [root.body.annotations ?? {}];
@@ -19,7 +19,7 @@ export async function labelsUnder({ store, manifests }: Survey, digest: Digest):
   const read = leaves.map(async (leaf) => {
     try {
       const { images } = await readImageTree(store, leaf.digest);
-      return images.length > 0 ? images.map(labelsOf) : [{}];
+      return images.length > 0 ? images.map(imageLabels) : [{}];
     } catch (error) {
       if (error instanceof ImgbuildError && ['blob-missing', 'manifest-missing'].includes(error.code)) return [{}];
       throw error;

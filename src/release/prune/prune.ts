@@ -11,9 +11,9 @@ import { replay } from '../../catalog/history/timeline.js';
 import { readRecords } from '../../run/records/read.js';
 import { Catalog } from '../../catalog/releases.js';
 import { deleterFor } from './deleters.js';
-import { expiredReleases, type Tenant } from './release-retention.js';
+import { expiredReleases, type ReleaseTarget } from './release-retention.js';
 import { expiredBuilds, expiredRuns, expiredVerdicts } from './staging-retention.js';
-import { Survey } from './repository-scan.js';
+import { RepositoryScan } from './repository-scan.js';
 import { Sweep, type Removal } from './sweep.js';
 
 export interface PruneOptions {
@@ -37,7 +37,7 @@ export interface PruneResult {
   readonly repositories: readonly PrunedRepository[];
 }
 
-type Sweeps = Map<Survey, Sweep>;
+type Sweeps = Map<RepositoryScan, Sweep>;
 
 /** `reusable` gives the references that a build of the checkout would reuse. With `mock`, only the mock repositories are pruned. */
 export async function pruneRepositories(
@@ -60,7 +60,7 @@ export async function pruneRepositories(
     ];
     const current = new Set(refs.map((ref) => ref.replace(/.*@/, '')).filter(isDigest));
     for (const mock of workspace.mock ? [true] : [false, true])
-      await scan({ ...workspace, mock }, today, current, sweeps);
+      await scanRepositories({ ...workspace, mock }, today, current, sweeps);
   } catch (cause) {
     context.signal.throwIfAborted();
     if (!(cause instanceof ImgbuildError)) throw cause;
@@ -70,12 +70,12 @@ export async function pruneRepositories(
   }
 
   const repositories: PrunedRepository[] = [];
-  for (const [survey, sweep] of sweeps) {
-    const repository = formatRepository(survey.store.repository);
-    for (const fault of survey.brokenTags()) context.emit({ type: 'warning', message: `${repository}:${fault}` });
-    const result = { repository, tags: survey.tags.size, removed: [], stuck: [], bytes: 0 };
+  for (const [scan, sweep] of sweeps) {
+    const repository = formatRepository(scan.store.repository);
+    for (const fault of scan.brokenTags()) context.emit({ type: 'warning', message: `${repository}:${fault}` });
+    const result = { repository, tags: scan.tags.size, removed: [], stuck: [], bytes: 0 };
     try {
-      if (sweep.hasWork) await sweep.run(result, options.yes ? await deleterFor(survey.store, workspace) : undefined);
+      if (sweep.hasWork) await sweep.run(result, options.yes ? await deleterFor(scan.store, workspace) : undefined);
       if (result.tags > 0) repositories.push(result);
     } catch (error) {
       context.signal.throwIfAborted();
@@ -89,26 +89,26 @@ export async function pruneRepositories(
 }
 
 /** Adds the real repositories, or the mock ones. */
-async function scan(workspace: Workspace, today: string, current: ReadonlySet<Digest>, sweeps: Sweeps): Promise<void> {
+async function scanRepositories(workspace: Workspace, today: string, current: ReadonlySet<Digest>, sweeps: Sweeps): Promise<void> {
   const { project, mock } = workspace;
   const { dated, staging: stagingSeconds, mock: mockSeconds = stagingSeconds, keepLast = 1 } = project.retention;
-  const staging = await surveyOf(ownStaging(workspace), workspace);
+  const staging = await scanRepository(ownStaging(workspace), workspace);
   const promoted = await promotedDigests(staging, project.retention.promoted);
   const promotedTags = new Set<string>();
-  for (const [store, tenants] of await tenantsOf(workspace, today)) {
-    const survey = await surveyOf(store, workspace);
-    await Promise.all([...promoted].map((digest) => survey.read(digest)));
+  for (const [store, targets] of await groupByRepository(workspace, today)) {
+    const scan = await scanRepository(store, workspace);
+    await Promise.all([...promoted].map((digest) => scan.read(digest)));
     const rules = {
       today,
       promoted,
       promotedTags,
       ...(mock ? { seconds: mockSeconds, keepLast: 0 } : { seconds: dated, keepLast }),
     };
-    const { expired, anchors } = await expiredReleases(survey, tenants, rules);
+    const { expired, anchors } = await expiredReleases(scan, targets, rules);
     for (const tag of anchors) promotedTags.add(tag);
-    const sweep = new Sweep(survey, promoted);
+    const sweep = new Sweep(scan, promoted);
     sweep.expire(expired);
-    sweeps.set(survey, sweep);
+    sweeps.set(scan, sweep);
   }
   await Promise.all([...current].map((digest) => staging.read(digest)));
   const rules = {
@@ -129,9 +129,9 @@ async function scan(workspace: Workspace, today: string, current: ReadonlySet<Di
   );
 }
 
-async function surveyOf(store: Store, { mock, context }: Workspace): Promise<Survey> {
+async function scanRepository(store: Store, { mock, context }: Workspace): Promise<RepositoryScan> {
   const task = formatRepository(store.repository);
-  const survey = new Survey(store);
+  const scan = new RepositoryScan(store);
   const names = await store.listTags().catch((error: unknown) => {
     // Some registries say this of a repository that was never made, and nothing real depends on a mock one.
     if (!mock || !(error instanceof ImgbuildError) || error.code !== 'unauthorized') throw error;
@@ -139,21 +139,21 @@ async function surveyOf(store: Store, { mock, context }: Workspace): Promise<Sur
     return [];
   });
   if (names.length > 0) context.emit({ type: 'task-start', task, message: `reading ${names.length} tags` });
-  await survey.readTags(names);
+  await scan.readTags(names);
   context.emit({ type: 'task-end', task, outcome: 'skipped', message: 'read' });
-  return survey;
+  return scan;
 }
 
 /** Main repositories come before mirrors. */
-async function tenantsOf(workspace: Workspace, today: string): Promise<Map<Store, Tenant[]>> {
+async function groupByRepository(workspace: Workspace, today: string): Promise<Map<Store, ReleaseTarget[]>> {
   const catalog = new Catalog(workspace, today);
-  const places: { rank: number; store: Store; tenant: Tenant }[] = [];
+  const places: { rank: number; store: Store; target: ReleaseTarget }[] = [];
   for (const flavor of workspace.project.flavors.values()) {
     for (const stage of flavor.experimental && !workspace.mock ? [] : flavor.stages) {
       const { released } = await catalog.shelf(flavor, stage);
       for (const [rank, { repository }] of flavor.targets[stage].entries()) {
-        const tenant = { flavor: flavor.name, stage, tags: released[rank]?.tags ?? [] };
-        places.push({ rank, tenant, store: workspace.stores.open(writable(workspace, repository)) });
+        const target = { flavor: flavor.name, stage, tags: released[rank]?.tags ?? [] };
+        places.push({ rank, target, store: workspace.stores.open(writable(workspace, repository)) });
       }
     }
   }
@@ -161,11 +161,11 @@ async function tenantsOf(workspace: Workspace, today: string): Promise<Map<Store
     places.sort((left, right) => left.rank - right.rank),
     ({ store }) => store,
   );
-  return new Map([...byStore].map(([store, own]) => [store, own.map(({ tenant }) => tenant)]));
+  return new Map([...byStore].map(([store, own]) => [store, own.map(({ target }) => target)]));
 }
 
 /** Every release that was ever promoted, or with a limit, the last so many that a rollback could reach. */
-async function promotedDigests({ store, tags }: Survey, limit: number | undefined): Promise<Set<Digest>> {
+async function promotedDigests({ store, tags }: RepositoryScan, limit: number | undefined): Promise<Set<Digest>> {
   const listed = new Set(tags.keys());
   const histories = await Promise.all(
     [...flavorsWithHistory(listed)].map((flavor) => readHistory(store, listed, flavor)),

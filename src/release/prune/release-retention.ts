@@ -2,13 +2,13 @@ import pLimit from 'p-limit';
 import { groupBy } from '../../base/collections.js';
 import type { Digest } from '../../base/names/digest.js';
 import type { Stage } from '../../base/names/image.js';
-import { ageOf, compareAges, patternOf, type Age } from '../../config/tags/order.js';
+import { parseReleaseOrder, compareReleaseOrders, formatPattern, type ReleaseOrder } from '../../config/tags/order.js';
 import type { ReleaseTag } from '../write/tag-guards.js';
 import { isOlderThan, isOwnImage, labelsUnder } from './ownership.js';
-import type { Survey } from './repository-scan.js';
+import type { RepositoryScan } from './repository-scan.js';
 
 /** One flavor and stage that is released to a repository. */
-export interface Tenant {
+export interface ReleaseTarget {
   readonly flavor: string;
   readonly stage: Stage;
   /** Today's. */
@@ -27,26 +27,26 @@ export interface ReleaseRules {
 
 /** A tag is ours if it fits a flavor's dated rule, and all of its images have that flavor's labels. */
 export async function expiredReleases(
-  survey: Survey,
-  tenants: readonly Tenant[],
+  scan: RepositoryScan,
+  targets: readonly ReleaseTarget[],
   rules: ReleaseRules,
 ): Promise<{ expired: string[]; anchors: string[] }> {
-  const dated = [...survey.tags].flatMap(([name, digest]) => {
-    const age = datedAge(name);
+  const dated = [...scan.tags].flatMap(([name, digest]) => {
+    const age = parseDateOrder(name);
     return age ? [{ name, digest, age }] : [];
   });
   const byPattern = groupBy(
-    dated.sort((left, right) => compareAges(right.age, left.age)),
-    ({ age }) => patternOf(age),
+    dated.sort((left, right) => compareReleaseOrders(right.age, left.age)),
+    ({ age }) => formatPattern(age),
   );
   const expired: string[] = [];
   const anchors: string[] = [];
-  for (const { flavor, stage, tags } of tenants) {
-    const ages = tags.filter(({ fixed }) => fixed).flatMap(({ name }) => datedAge(name) ?? []);
-    for (const pattern of new Set(ages.map(patternOf))) {
+  for (const { flavor, stage, tags } of targets) {
+    const ages = tags.filter(({ fixed }) => fixed).flatMap(({ name }) => parseDateOrder(name) ?? []);
+    for (const pattern of new Set(ages.map(formatPattern))) {
       const fitting = byPattern.get(pattern) ?? [];
       const isOwn = await pLimit(32).map(fitting, async ({ digest }) =>
-        isOwnImage(await labelsUnder(survey, digest), flavor, stage),
+        isOwnImage(await labelsUnder(scan, digest), flavor, stage),
       );
       const anchored = new Set<Digest>();
       for (const [rank, { name, digest, age }] of fitting.filter((_, index) => isOwn[index]).entries()) {
@@ -59,7 +59,7 @@ export async function expiredReleases(
   return { expired, anchors };
 }
 
-function datedAge(tag: string): Age | undefined {
-  const age = ageOf(tag);
+function parseDateOrder(tag: string): ReleaseOrder | undefined {
+  const age = parseReleaseOrder(tag);
   return age?.kind === 'date' ? age : undefined;
 }

@@ -9,7 +9,7 @@ import type { Store } from '../../oci/store.js';
 const AT_ONCE = 64;
 
 /** A repository's tags and every manifest below them. Anything but a plain "not here" makes reading it throw. */
-export class Survey {
+export class RepositoryScan {
   readonly store: Store;
   readonly tags = new Map<string, Digest>();
   readonly manifests = new Map<Digest, Manifest>();
@@ -45,7 +45,7 @@ export class Survey {
       const referring =
         (hasApi ? await this.store.listReferrers(digest) : undefined)?.map((entry) => entry.digest) ?? [];
       if (referring.length > 0) this.referrers.set(digest, referring);
-      await Promise.all(childrenOf(manifest).map((child) => this.read(child.digest)));
+      await Promise.all(listChildren(manifest).map((child) => this.read(child.digest)));
       // Not through `read`: a referrer may be an index that lists its own subject.
       for (const referrer of referring) await this.#readReferrer(referrer);
     });
@@ -66,13 +66,13 @@ export class Survey {
         const referrer = this.manifests.get(other);
         return referrer !== undefined && follows(referrer);
       });
-      pending.push(...childrenOf(manifest).map((child) => child.digest), ...referring);
+      pending.push(...listChildren(manifest).map((child) => child.digest), ...referring);
     }
     return found;
   }
 
   /** The manifests and their blobs. */
-  contentOf(digests: Iterable<Digest>): Map<Digest, Descriptor> {
+  listContent(digests: Iterable<Digest>): Map<Digest, Descriptor> {
     const manifests = [...digests].flatMap((digest) => this.manifests.get(digest) ?? []);
     const parts = manifests.flatMap((manifest) => [
       manifest.descriptor,
@@ -86,7 +86,7 @@ export class Survey {
   brokenTags(): string[] {
     return [...this.tags].flatMap(([tag, digest]) => {
       const manifest = this.manifests.get(digest);
-      const lost = manifest ? childrenOf(manifest).filter((child) => !this.manifests.has(child.digest)) : [];
+      const lost = manifest ? listChildren(manifest).filter((child) => !this.manifests.has(child.digest)) : [];
       return lost.map(
         ({ platform, digest: child }) =>
           `${tag} lacks its ${platform ? `${platform.os}/${platform.architecture} ` : ''}manifest ${child}`,
@@ -98,10 +98,10 @@ export class Survey {
     const manifest = this.manifests.has(digest) ? undefined : await this.store.getManifest(digest);
     if (!manifest) return;
     this.manifests.set(digest, manifest);
-    for (const child of childrenOf(manifest)) await this.#readReferrer(child.digest);
+    for (const child of listChildren(manifest)) await this.#readReferrer(child.digest);
   }
 }
 
-export function childrenOf({ body }: Manifest): Descriptor[] {
+export function listChildren({ body }: Manifest): Descriptor[] {
   return (body.manifests ?? []).filter(({ mediaType }) => MANIFEST_TYPES.includes(mediaType));
 }

@@ -5,7 +5,7 @@ import { parseStagingTag } from '../../catalog/staged-images.js';
 import { dateOfRunTag, LOCK_TYPE } from '../../run/stored-lock.js';
 import { subjectKey, subjectKeyOfTag } from '../../catalog/verdicts/store.js';
 import { isOlderThan, isVerdict, labelsUnder } from './ownership.js';
-import type { Survey } from './repository-scan.js';
+import type { RepositoryScan } from './repository-scan.js';
 
 export interface StagingRules {
   readonly today: string;
@@ -17,10 +17,10 @@ export interface StagingRules {
 
 /** Builds and their lists of inputs. The last build of each configured image stays, whatever its age. */
 export async function expiredBuilds(
-  survey: Survey,
+  scan: RepositoryScan,
   { today, seconds, flavors, current }: StagingRules,
 ): Promise<string[]> {
-  const tags = [...survey.tags].flatMap(([name, digest]) => {
+  const tags = [...scan.tags].flatMap(([name, digest]) => {
     const parts = parseStagingTag(name);
     return parts ? [{ name, digest, ...parts }] : [];
   });
@@ -30,7 +30,7 @@ export async function expiredBuilds(
   const neededBuilds = new Set(tags.filter(({ digest }) => needed.has(digest)).map(({ build }) => build));
   const candidates = tags.filter(({ build }) => !neededBuilds.has(build));
   const hasExpired = await pLimit(32).map(candidates, async ({ digest, flavor, fingerprint = '' }) => {
-    const labels = await labelsUnder(survey, digest);
+    const labels = await labelsUnder(scan, digest);
     const isExpired = ({
       [Label.flavor]: owner,
       [Label.fingerprint]: own,
@@ -43,10 +43,10 @@ export async function expiredBuilds(
 }
 
 /** A verdict stays for as long as its image does, in any repository. All verdicts of an image go at once, since one may end another. */
-export function expiredVerdicts(survey: Survey, kept: Iterable<Digest>, { today, seconds }: StagingRules): string[] {
+export function expiredVerdicts(scan: RepositoryScan, kept: Iterable<Digest>, { today, seconds }: StagingRules): string[] {
   const staying = new Set([...kept].map(subjectKey));
-  const tags = [...survey.tags].flatMap(([name, digest]) => {
-    const [key, manifest] = [subjectKeyOfTag(name), survey.manifests.get(digest)];
+  const tags = [...scan.tags].flatMap(([name, digest]) => {
+    const [key, manifest] = [subjectKeyOfTag(name), scan.manifests.get(digest)];
     return key !== undefined && isVerdict(manifest)
       ? [{ name, key, created: manifest?.body.annotations?.['org.opencontainers.image.created'] }]
       : [];
@@ -56,7 +56,7 @@ export function expiredVerdicts(survey: Survey, kept: Iterable<Digest>, { today,
 }
 
 /** The locks that let a day's run be repeated. */
-export function expiredRuns({ tags, manifests }: Survey, { today, seconds }: StagingRules): string[] {
+export function expiredRuns({ tags, manifests }: RepositoryScan, { today, seconds }: StagingRules): string[] {
   const isExpired = ([name, digest]: [string, Digest]): boolean =>
     manifests.get(digest)?.body.artifactType === LOCK_TYPE && isOlderThan(dateOfRunTag(name), seconds, today);
   return [...tags].filter(isExpired).map(([name]) => name);

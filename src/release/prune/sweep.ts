@@ -3,7 +3,7 @@ import { isDigest, type Digest } from '../../base/names/digest.js';
 import type { Descriptor } from '../../oci/manifest.js';
 import { PROBE_TAGS, PROBE_TYPE, type Deleter } from './deleters.js';
 import { isVerdict } from './ownership.js';
-import { childrenOf, type Survey } from './repository-scan.js';
+import { listChildren, type RepositoryScan } from './repository-scan.js';
 
 /** Up to this many tags, all are read again before every single delete. */
 const SMALL = 200;
@@ -20,17 +20,17 @@ export interface Removal {
 
 /** Works out what can go from one repository along with its expired tags, and removes it. */
 export class Sweep {
-  readonly #survey: Survey;
+  readonly #scan: RepositoryScan;
   readonly #expired = new Map<string, Digest>();
   readonly #pinned: Digest[];
   #kept = new Set<Digest>();
 
   /** `pinned` stay although no tag may name them. */
-  constructor(survey: Survey, pinned: Iterable<Digest>) {
-    this.#survey = survey;
+  constructor(scan: RepositoryScan, pinned: Iterable<Digest>) {
+    this.#scan = scan;
     this.#pinned = [...pinned];
     const isProbe = (tag: string): boolean =>
-      survey.manifests.get(survey.tags.get(tag) ?? 'sha256:')?.body.artifactType === PROBE_TYPE;
+      scan.manifests.get(scan.tags.get(tag) ?? 'sha256:')?.body.artifactType === PROBE_TYPE;
     this.expire(PROBE_TAGS.filter(isProbe));
   }
 
@@ -44,7 +44,7 @@ export class Sweep {
 
   expire(tags: readonly string[]): void {
     for (const tag of tags) {
-      const digest = this.#survey.tags.get(tag);
+      const digest = this.#scan.tags.get(tag);
       if (digest) this.#expired.set(tag, digest);
     }
     this.#findKept();
@@ -52,10 +52,10 @@ export class Sweep {
 
   /** With no deleter, only says what would go. Parents go before their children, so that a kill breaks no tag. */
   async run(removal: Removal, deleter?: Deleter): Promise<void> {
-    const survey = this.#survey;
+    const scan = this.#scan;
     const deleted = new Set<Digest>();
     const tagged = groupBy(this.#doomedTags(), ([, digest]) => digest);
-    const size = survey.tags.size <= SMALL ? 1 : Math.min(MOST_AT_ONCE, Math.ceil(survey.tags.size / 25));
+    const size = scan.tags.size <= SMALL ? 1 : Math.min(MOST_AT_ONCE, Math.ceil(scan.tags.size / 25));
     try {
       for (const level of this.#levels(tagged.keys())) {
         for (let start = 0; start < level.length; start += size) {
@@ -63,7 +63,7 @@ export class Sweep {
             .slice(start, start + size)
             .map((digest) => ({ digest, tags: tagged.get(digest)?.map(([tag]) => tag) ?? [] }));
           if (deleter) await this.#lookAgain(batch.flatMap(({ tags }) => tags));
-          const tagsByDigest = groupBy(survey.tags, ([, digest]) => digest);
+          const tagsByDigest = groupBy(scan.tags, ([, digest]) => digest);
           const before = removal.stuck.length;
           await allFinished(
             batch.map((item) =>
@@ -81,7 +81,7 @@ export class Sweep {
       removal.removed.sort();
       removal.bytes = this.#freed(deleted).reduce((sum, { size: bytes }) => sum + bytes, 0);
     }
-    if (deleter) for (const blob of this.#freed(deleted)) await survey.store.deleteBlob?.(blob);
+    if (deleter) for (const blob of this.#freed(deleted)) await scan.store.deleteBlob?.(blob);
   }
 
   async #removeOne(
@@ -92,11 +92,11 @@ export class Sweep {
     const note = (tag: string, reason: string | undefined): void => {
       if (reason === undefined) removal.removed.push(tag);
       else removal.stuck.push({ tag, reason });
-      if (reason === undefined && deleter) this.#survey.tags.delete(tag);
+      if (reason === undefined && deleter) this.#scan.tags.delete(tag);
     };
     const own = tags.filter((tag) => present.includes(tag));
     for (const tag of tags)
-      if (!own.includes(tag) && this.#survey.tags.has(tag)) note(tag, 'it has moved since the scan');
+      if (!own.includes(tag) && this.#scan.tags.has(tag)) note(tag, 'it has moved since the scan');
     if (this.#kept.has(digest)) {
       // A list of verdicts is wanted again once its image is.
       for (const tag of own.filter((each) => this.#expired.has(each)))
@@ -111,22 +111,22 @@ export class Sweep {
 
   /** The tags may have changed since the scan. */
   async #lookAgain(own: readonly string[]): Promise<void> {
-    const survey = this.#survey;
-    const listed = await survey.store.listTags();
-    const watched = listed.filter((tag) => listed.length <= SMALL || !survey.tags.has(tag) || !SETTLED_TAG.test(tag));
+    const scan = this.#scan;
+    const listed = await scan.store.listTags();
+    const watched = listed.filter((tag) => listed.length <= SMALL || !scan.tags.has(tag) || !SETTLED_TAG.test(tag));
     const names = [...new Set([...watched, ...own])];
-    const before = names.map((tag) => survey.tags.get(tag));
-    await survey.readTags(names);
-    if (names.some((tag, index) => survey.tags.get(tag) !== before[index])) this.#findKept();
+    const before = names.map((tag) => scan.tags.get(tag));
+    await scan.readTags(names);
+    if (names.some((tag, index) => scan.tags.get(tag) !== before[index])) this.#findKept();
   }
 
   #findKept(): void {
-    const survey = this.#survey;
+    const scan = this.#scan;
     const lists = this.#verdictLists();
-    const roots = [...survey.tags].filter(([tag, digest]) => this.#expired.get(tag) !== digest && !lists.has(tag));
-    this.#kept = survey.reach([...this.#pinned, ...roots.map(([, digest]) => digest)]);
-    survey.reach(
-      [...lists].flatMap(([tag, subject]) => (this.#kept.has(subject) ? (survey.tags.get(tag) ?? []) : [])),
+    const roots = [...scan.tags].filter(([tag, digest]) => this.#expired.get(tag) !== digest && !lists.has(tag));
+    this.#kept = scan.reach([...this.#pinned, ...roots.map(([, digest]) => digest)]);
+    scan.reach(
+      [...lists].flatMap(([tag, subject]) => (this.#kept.has(subject) ? (scan.tags.get(tag) ?? []) : [])),
       undefined,
       this.#kept,
     );
@@ -134,7 +134,7 @@ export class Sweep {
 
   /** The fallback tags that list nothing but our verdicts, with their subjects. Other people's attachments are never removed. */
   #verdictLists(): Map<string, Digest> {
-    const { tags, manifests } = this.#survey;
+    const { tags, manifests } = this.#scan;
     const lists = new Map<string, Digest>();
     for (const [tag, digest] of tags) {
       const subject = tag.replace('-', ':');
@@ -149,20 +149,20 @@ export class Sweep {
     const orphaned = [...this.#verdictLists()].filter(([, subject]) => !this.#kept.has(subject)).map(([tag]) => tag);
     return new Map([
       ...this.#expired,
-      ...orphaned.map((tag) => [tag, this.#survey.tags.get(tag) ?? 'sha256:'] as const),
+      ...orphaned.map((tag) => [tag, this.#scan.tags.get(tag) ?? 'sha256:'] as const),
     ]);
   }
 
   /** The tagged manifests and all below them that is not kept, each after everything that names it. */
   #levels(tagged: Iterable<Digest>): Digest[][] {
-    const { manifests } = this.#survey;
+    const { manifests } = this.#scan;
     const roots = new Set(tagged);
-    let left = [...this.#survey.reach(roots, isVerdict)].filter(
+    let left = [...this.#scan.reach(roots, isVerdict)].filter(
       (digest) => roots.has(digest) || !this.#kept.has(digest),
     );
     const levels: Digest[][] = [];
     while (left.length > 0) {
-      const children = left.flatMap((digest) => manifests.get(digest) ?? []).flatMap(childrenOf);
+      const children = left.flatMap((digest) => manifests.get(digest) ?? []).flatMap(listChildren);
       const named = new Set(children.map(({ digest }) => digest));
       levels.push(left.filter((digest) => !named.has(digest)));
       left = left.filter((digest) => named.has(digest));
@@ -171,8 +171,8 @@ export class Sweep {
   }
 
   #freed(deleted: ReadonlySet<Digest>): Descriptor[] {
-    const survey = this.#survey;
-    const staying = survey.contentOf([...survey.manifests.keys()].filter((digest) => !deleted.has(digest)));
-    return [...survey.contentOf(deleted).values()].filter(({ digest }) => !staying.has(digest));
+    const scan = this.#scan;
+    const staying = scan.listContent([...scan.manifests.keys()].filter((digest) => !deleted.has(digest)));
+    return [...scan.listContent(deleted).values()].filter(({ digest }) => !staying.has(digest));
   }
 }

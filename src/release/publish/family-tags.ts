@@ -3,7 +3,7 @@ import type { Stage } from '../../base/names/image.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { runTime } from '../../base/time.js';
 import { selectFlavors } from '../../config/project/graph.js';
-import { checkoutForTags, rankTags, type Candidate, type TargetTags } from '../../config/project/tagging.js';
+import { readGitContextForTags, rankTags, type Candidate, type TargetTags } from '../../config/project/tagging.js';
 import { writable, type Workspace } from '../../run/workspace.js';
 import { describeNote } from '../../config/tags/evaluate.js';
 import { readLock } from '../../run/lock.js';
@@ -38,7 +38,7 @@ export async function familyTags(workspace: Workspace, options: TagsOptions): Pr
   const facts = {
     date,
     time,
-    checkout: await checkoutForTags(project, context),
+    checkout: await readGitContextForTags(project, context),
     revision: checkedRevision(options.revision),
   };
   const images: ImageTags[] = [];
@@ -73,18 +73,18 @@ export async function familyTags(workspace: Workspace, options: TagsOptions): Pr
 }
 
 function explainAll(released: TargetTags, verified: TargetTags | undefined): string[] {
-  const linesOf = ({ candidates, notes }: TargetTags): string[] => [
+  const explainTarget = ({ candidates, notes }: TargetTags): string[] => [
     ...candidates.map(explain),
     ...notes.map(describeNote),
   ];
-  return [...linesOf(released), ...(verified ? linesOf(verified) : []).map((line) => `on promote, ${line}`)];
+  return [...explainTarget(released), ...(verified ? explainTarget(verified) : []).map((line) => `on promote, ${line}`)];
 }
 
-function explain({ tag, outcome, contest }: Candidate): string {
+function explain({ tag, outcome, conflict }: Candidate): string {
   const start = `${tag.name} (${tag.fixed ? 'fixed' : 'moving'}, from ${tag.rule})`;
-  const name = ({ flavor, stage, priority }: NonNullable<typeof contest>['claims'][number]): string =>
+  const name = ({ flavor, stage, priority }: NonNullable<typeof conflict>['claims'][number]): string =>
     `${flavor} ${stage} at ${priority}`;
-  const [best, second] = contest?.claims ?? [];
+  const [best, second] = conflict?.claims ?? [];
   if (!best) return `${start}: left to promote, since it is listed under verified`;
   if (outcome === 'tie') return `${start}: nobody gets it, in a tie at priority ${best.priority}`;
   if (outcome === 'lost') return `${start}: lost to ${name(best)}`;

@@ -3,9 +3,9 @@ import { usageError } from '../../base/errors.js';
 import { mockRepository, parseRepository, type Repository } from '../../base/names/reference.js';
 import { runTime } from '../../base/time.js';
 import type { Access } from '../../run/workspace.js';
-import { detectCheckout } from '../../config/tags/git-context.js';
+import { readGitContext } from '../../config/tags/git-context.js';
 import { evaluateRules, type Evaluation } from '../../config/tags/evaluate.js';
-import { aboutEntry, entriesOf, fieldsOf, parseChoice, parseSwitch } from '../../config/tags/fields.js';
+import { aboutEntry, splitEntries, parseFields, parseChoice, parseSwitch } from '../../config/tags/fields.js';
 import { renderLabels, sortLabels, standardLabels } from '../../config/tags/labels.js';
 import type { TagFacts } from '../../config/tags/render.js';
 import { actionDefaultRules, needsCheckout, parseRules } from '../../config/tags/rule.js';
@@ -55,14 +55,14 @@ export async function evaluateOptions(
   const given = parseRules(options.tags ?? []);
   const rules = given.length > 0 ? given : actionDefaultRules();
   const flavor = parseTagFlavor(options.tagFlavor ?? []);
-  const entries = entriesOf(options.targets ?? []);
+  const entries = splitEntries(options.targets ?? []);
   const targets = entries.length > 0 ? entries.flatMap((entry) => parseTargets(entry, access)) : undefined;
   const hasExpressions = [...(options.tagFlavor ?? []), ...(options.annotations ?? [])].some((line) =>
     line.includes('{{'),
   );
   const checkout =
     alwaysCheckout || hasExpressions || rules.some(needsCheckout)
-      ? await detectCheckout(access.cwd, access.context)
+      ? await readGitContext(access.cwd, access.context)
       : {};
   const facts = { ...runTime('UTC', options.date), checkout, revision: checkedRevision(options.revision) };
   return { ...(await evaluateRules(rules, flavor, facts)), facts, targets };
@@ -94,7 +94,7 @@ function parseTargets(entry: string, { cwd, mock }: Access): NamedTarget[] {
   const names: string[] = [];
   let isEnabled = true;
   try {
-    for (const [key = 'name', value] of fieldsOf(entry)) {
+    for (const [key = 'name', value] of parseFields(entry)) {
       if (parseChoice('key', key, ['name', 'enable']) === 'enable') isEnabled = parseSwitch(key, value);
       else names.push(...(value.startsWith('oci:') ? [value] : value.toLowerCase().split(/\s+/)));
     }

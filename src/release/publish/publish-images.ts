@@ -6,7 +6,7 @@ import { suggest } from '../../base/suggest.js';
 import type { Target } from '../../config/project/project.js';
 import type { Access } from '../../run/workspace.js';
 import { renderLabels } from '../../config/tags/labels.js';
-import { shipReleases } from '../write/write-releases.js';
+import { writeReleases } from '../write/write-releases.js';
 import { evaluateOptions, type RuleOptions } from './metadata.js';
 import { publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
 import { readSource } from './sources.js';
@@ -55,7 +55,7 @@ export async function publishImages(access: Access, options: PublishImagesOption
       target: { repository, mediaTypes, attestations: options.attestations ?? true },
     })),
   };
-  return publishResult((await shipReleases([release], access, options)).flat(), options);
+  return publishResult((await writeReleases([release], access, options)).flat(), options);
 }
 
 function parseMediaTypes(text: string): Target['mediaTypes'] {

@@ -6,14 +6,14 @@ import { Once } from '../../base/once.js';
 import { runTime, type RunTime } from '../../base/time.js';
 import { selectFlavors } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
-import { checkoutForTags, rankTags, type TargetTags } from '../../config/project/tagging.js';
+import { readGitContextForTags, rankTags, type TargetTags } from '../../config/project/tagging.js';
 import { stateFolder, writable, type Workspace } from '../../run/workspace.js';
 import { Label } from '../../catalog/labels.js';
 import { underLock, type Lock } from '../../run/lock.js';
-import { standingRecords } from '../../run/records/read.js';
+import { latestRecords } from '../../run/records/read.js';
 import type { BuildRecord } from '../../run/records/record.js';
 import type { Allowances } from '../write/refusal.js';
-import { shipReleases, type Release } from '../write/write-releases.js';
+import { writeReleases, type ReleaseWrite } from '../write/write-releases.js';
 import { readBuilds } from './builds.js';
 import type { ListedImage } from './docker-tags.js';
 import { checkedRevision, publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
@@ -45,10 +45,10 @@ export async function publishFamily(given: Workspace, options: PublishOptions): 
   const { project, context } = workspace;
   const today = lock ?? runTime(project.timezone, options.date);
   const groups = await findGroups(workspace, options, lock);
-  const checkout = await checkoutForTags(project, context);
+  const checkout = await readGitContextForTags(project, context);
 
   const rankings = new Once<ReadonlyMap<string, TargetTags[]>>();
-  const tagsOf = async ({ flavor, stage }: Group, { date, time }: RunTime, mock: boolean): Promise<TargetTags[]> => {
+  const rankGroupTags = async ({ flavor, stage }: Group, { date, time }: RunTime, mock: boolean): Promise<TargetTags[]> => {
     const ranking = await rankings.run(JSON.stringify([date, time, mock]), async () => {
       const { released } = await rankTags(project, { date, time, checkout, revision }, mock);
       return groupBy(released, (entry) => `${entry.flavor.name} ${entry.stage}`);
@@ -57,12 +57,12 @@ export async function publishFamily(given: Workspace, options: PublishOptions): 
   };
 
   const ranked: TargetTags[] = [];
-  const releases: Release[] = [];
+  const releases: ReleaseWrite[] = [];
   for (const group of groups) {
     const mock = workspace.mock || group.flavor.experimental;
     const allow = { ...options, overwrite: mock || options.overwrite, allowOverrides: mock || options.allowOverrides };
-    const { when = today, ...request } = requestOf(group, workspace, allow);
-    const entries = await tagsOf(group, when, mock);
+    const { when = today, ...request } = toRequest(group, workspace, allow);
+    const entries = await rankGroupTags(group, when, mock);
     ranked.push(...entries);
     const destinations = entries.map(({ target, tags }) => ({
       tags,
@@ -85,7 +85,7 @@ export async function publishFamily(given: Workspace, options: PublishOptions): 
   reportTies(ranked, context);
 
   if (!options.dryRun && ranked.some(({ target }) => target.repository.kind === 'layout')) await stateFolder(project);
-  const results = await shipReleases(releases, workspace, options);
+  const results = await writeReleases(releases, workspace, options);
   const images = groups.flatMap(({ flavor, stage }, index) =>
     (results[index] ?? []).map((result) => ({
       flavor: flavor.name,
@@ -101,7 +101,7 @@ async function findGroups(workspace: Workspace, options: PublishOptions, lock: L
   const { project, mock, context } = workspace;
   const flavors = selectFlavors(project, options.flavors);
   const builds = await readBuilds(workspace, options.from ?? []);
-  const standing = standingRecords(
+  const standing = latestRecords(
     builds.records.filter(({ run }) => !lock || run.id === lock.run.id),
     mock,
   );
@@ -133,9 +133,9 @@ async function findGroups(workspace: Workspace, options: PublishOptions, lock: L
   throw usageError('nothing-to-publish', 'there are no recorded builds to publish', { hint });
 }
 
-type Request = Pick<Release, 'readSources' | 'refusals' | 'archs' | 'alwaysIndex'> & { readonly when?: RunTime };
+type GroupRequest = Pick<ReleaseWrite, 'readSources' | 'refusals' | 'archs' | 'alwaysIndex'> & { readonly when?: RunTime };
 
-function requestOf({ flavor, stage, records, listed }: Group, workspace: Workspace, allow: Allowances): Request {
+function toRequest({ flavor, stage, records, listed }: Group, workspace: Workspace, allow: Allowances): GroupRequest {
   if (listed) {
     const references = listed.flatMap(({ reference }) => reference ?? []);
     return {

@@ -15,7 +15,7 @@ export function reportNotes(notes: readonly RuleNote[], { emit }: RunContext, is
 
 export function reportTies(entries: readonly TargetTags[], { emit }: RunContext): void {
   const ties = entries.flatMap(({ candidates }) =>
-    candidates.flatMap(({ outcome, contest }) => (outcome === 'tie' && contest ? [contest] : [])),
+    candidates.flatMap(({ outcome, conflict }) => (outcome === 'tie' && conflict ? [conflict] : [])),
   );
   for (const message of new Set([...new Set(ties)].map(describeTie))) emit({ type: 'notice', message });
 }

@@ -16,7 +16,7 @@ import {
 import type { Store } from '../../oci/store.js';
 import type { Selection } from './selection.js';
 
-export interface Part {
+export interface AssemblyPart {
   readonly store: Store;
   readonly descriptor: Descriptor;
   /** The manifest that is published in its place, with the same blobs. */
@@ -26,7 +26,7 @@ export interface Part {
 /** A release in the form that one target wants. */
 export interface Assembly {
   readonly root: Manifest;
-  readonly parts: readonly Part[];
+  readonly parts: readonly AssemblyPart[];
   /** The digests that stay as they are, so that their signatures and referrers still apply. */
   readonly subjects: readonly { readonly store: Store; readonly digest: Digest }[];
   readonly warnings: readonly string[];
@@ -51,7 +51,7 @@ export function assemble(
     });
   }
   // Docker's lists have no annotations to tie an attestation to its image.
-  const attestationsOf = (image: PlatformImage): readonly Descriptor[] =>
+  const listAttestations = (image: PlatformImage): readonly Descriptor[] =>
     target.attestations && !wantsDocker ? image.attestations : [];
   const members = images.map((image) => ({
     image,
@@ -65,7 +65,7 @@ export function assemble(
     lone &&
     !isAnnotated &&
     needsIndex === isIndex(lone.root.descriptor) &&
-    images.every((image) => attestationsOf(image).length === image.attestations.length) &&
+    images.every((image) => listAttestations(image).length === image.attestations.length) &&
     (!wantsDocker || (kept.length === images.length && hasDockerType(lone.root.descriptor)));
   if (fitsAsItIs) {
     const { store, root } = lone;
@@ -79,13 +79,13 @@ export function assemble(
       ({ image, manifest }) =>
         `Docker's media types change the digest of ${formatPlatform(image.platform)}: ${shortDigest(image.entry.digest)} → ${shortDigest(manifest.descriptor.digest)}`,
     );
-  const parts: Part[] = members.flatMap(({ image, manifest }) => [
+  const parts: AssemblyPart[] = members.flatMap(({ image, manifest }) => [
     {
       store: image.store,
       descriptor: image.manifest.descriptor,
       converted: manifest === image.manifest ? undefined : manifest,
     },
-    ...attestationsOf(image).map((descriptor) => ({ store: image.store, descriptor })),
+    ...listAttestations(image).map((descriptor) => ({ store: image.store, descriptor })),
   ]);
   const [only] = members;
   if (!needsIndex && only) return { root: only.manifest, parts, subjects, warnings };
@@ -93,7 +93,7 @@ export function assemble(
   const entries = [
     ...members.map(({ image, manifest }) => ({ ...bare(manifest.descriptor), platform: image.platform })),
     ...images.flatMap((image) =>
-      attestationsOf(image)
+      listAttestations(image)
         .toSorted((left, right) => compareText(left.digest, right.digest))
         .map((each) => attestationEntry(each, image)),
     ),

@@ -2,7 +2,7 @@ import { allFinished } from '../../base/collections.js';
 import { copyAttachments } from '../../oci/attachments.js';
 import { copyContent, copyRewritten, missingBlobs } from '../../oci/copy.js';
 import type { Descriptor } from '../../oci/manifest.js';
-import type { Part } from './assembly.js';
+import type { AssemblyPart } from './assembly.js';
 import type { DestinationPlan } from './plan.js';
 
 /** A tag that already holds the release's digest shows that all of it is there. */
@@ -14,7 +14,7 @@ function isDelivered({ changes }: DestinationPlan): boolean {
 export async function deliver(plan: DestinationPlan): Promise<void> {
   const { store: target, assembly, attachments, changes } = plan;
   const options = { assumeEmpty: plan.isNew };
-  const copyPart = ({ store, descriptor, converted }: Part): Promise<void> =>
+  const copyPart = ({ store, descriptor, converted }: AssemblyPart): Promise<void> =>
     converted ? copyRewritten(store, target, converted, options) : copyContent(store, target, descriptor, options);
   if (!isDelivered(plan)) {
     await allFinished(assembly.parts.map(copyPart));

@@ -2,18 +2,18 @@ import { formatPlatform } from '../../base/names/platform.js';
 import { formatRepository, type Repository } from '../../base/names/reference.js';
 import { formatBytes } from '../../base/text.js';
 import type { Host } from '../../config/project/project.js';
-import { ecrRegistryOf } from '../../adapters/ecr/host.js';
+import { parseEcrHost } from '../../adapters/ecr/host.js';
 import { layerSteps, type PlatformImage } from '../../oci/image.js';
 import type { Refusal } from './refusal.js';
 
 const MIB = 1024 * 1024;
 
 /** The host's setting, else its vendor's published limit. */
-export function layerLimitOf(repository: Repository, hosts: Readonly<Record<string, Host>>): number {
+export function findLayerLimit(repository: Repository, hosts: Readonly<Record<string, Host>>): number {
   if (repository.kind === 'layout') return Infinity;
   const { host } = repository;
   const vendors =
-    host === 'ghcr.io' ? 10e9 : host === 'public.ecr.aws' ? 10_000 * MIB : ecrRegistryOf(host, {}) && 52_000 * MIB;
+    host === 'ghcr.io' ? 10e9 : host === 'public.ecr.aws' ? 10_000 * MIB : parseEcrHost(host, {}) && 52_000 * MIB;
   return hosts[host]?.maxLayerSize ?? vendors ?? Infinity;
 }
 

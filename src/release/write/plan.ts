@@ -5,10 +5,10 @@ import type { Access } from '../../run/workspace.js';
 import { findAttachments, type Attachment } from '../../oci/attachments.js';
 import type { Store } from '../../oci/store.js';
 import { assemble, type Assembly, type Shape } from './assembly.js';
-import { layerLimitOf, oversizedLayers } from './layer-limits.js';
+import { findLayerLimit, oversizedLayers } from './layer-limits.js';
 import type { Allowances, Refusal } from './refusal.js';
 import { selectImages, type ReleaseSource, type Selection } from './selection.js';
-import { planTags, surveyTags, type ReleaseTag, type TagChange, type TagSurvey } from './tag-guards.js';
+import { planTags, readTagState, type ReleaseTag, type TagChange, type TagState } from './tag-guards.js';
 
 export interface Destination {
   readonly target: Target;
@@ -50,14 +50,14 @@ export interface ReleasePlan {
 export async function planRelease(request: ReleaseRequest, { stores, hosts }: Access): Promise<ReleasePlan> {
   const { allow } = request;
   // The sources take several round trips, and the targets are surveyed meanwhile.
-  const surveys = Promise.allSettled(
-    request.destinations.map(({ target, tags }) => surveyTags(stores.open(target.repository), tags)),
+  const reading = Promise.allSettled(
+    request.destinations.map(({ target, tags }) => readTagState(stores.open(target.repository), tags)),
   );
   const selection = selectImages(await request.readSources(), request.archs, allow);
   const refusals = [...selection.refusals];
   const warnings = [...selection.warnings];
   for (const { target } of request.destinations) {
-    refusals.push(...oversizedLayers(selection.images, target.repository, layerLimitOf(target.repository, hosts)));
+    refusals.push(...oversizedLayers(selection.images, target.repository, findLayerLimit(target.repository, hosts)));
   }
   if (refusals.length > 0) return { destinations: [], refusals, warnings };
 
@@ -67,13 +67,13 @@ export async function planRelease(request: ReleaseRequest, { stores, hosts }: Ac
     main && (await request.whyWithdrawn?.(assemble(selection, main.target, request).root.descriptor.digest));
   const planOne = async (
     { target, tags }: Destination,
-    survey: PromiseSettledResult<TagSurvey> | undefined,
+    state: PromiseSettledResult<TagState> | undefined,
   ): Promise<DestinationPlan> => {
-    if (survey?.status !== 'fulfilled') throw survey?.reason;
+    if (state?.status !== 'fulfilled') throw state?.reason;
     const store = stores.open(target.repository);
     const assembly = assemble(selection, target, request);
     const [tagPlan, extra = [], ...attachments] = await Promise.all([
-      planTags(store, tags, survey.value, { digest: assembly.root.descriptor.digest, platforms, withdrawn }, allow),
+      planTags(store, tags, state.value, { digest: assembly.root.descriptor.digest, platforms, withdrawn }, allow),
       request.extraAttachments?.(selection, assembly),
       ...[...new Map(assembly.subjects.map((subject) => [subject.digest, subject])).values()].map((subject) =>
         findAttachments(subject.store, subject.digest),
@@ -81,7 +81,7 @@ export async function planRelease(request: ReleaseRequest, { stores, hosts }: Ac
     ]);
     refusals.push(...tagPlan.refusals);
     warnings.push(...assembly.warnings, ...tagPlan.warnings);
-    const isNew = survey.value.listed.size === 0;
+    const isNew = state.value.listed.size === 0;
     return {
       store,
       assembly,
@@ -92,9 +92,9 @@ export async function planRelease(request: ReleaseRequest, { stores, hosts }: Ac
       allow,
     };
   };
-  const surveyed = await surveys;
+  const states = await reading;
   const destinations = await Promise.allSettled(
-    request.destinations.map((destination, index) => planOne(destination, surveyed[index])),
+    request.destinations.map((destination, index) => planOne(destination, states[index])),
   );
   return { destinations, refusals, warnings };
 }

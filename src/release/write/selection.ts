@@ -2,7 +2,7 @@ import { groupBy } from '../../base/collections.js';
 import { shortDigest } from '../../base/names/digest.js';
 import { formatPlatform, linuxPlatform, type Arch } from '../../base/names/platform.js';
 import { compareText } from '../../base/text.js';
-import { labelsOf, type ImageTree, type PlatformImage } from '../../oci/image.js';
+import { imageLabels, type ImageTree, type PlatformImage } from '../../oci/image.js';
 import { ALLOW_PARTIAL, type Allowances, type Refusal } from './refusal.js';
 
 export interface ReleaseSource {
@@ -95,7 +95,7 @@ function contradictions({ name, tree, claims }: ReleaseSource): Refusal[] {
       faults.push(`is listed as ${formatPlatform(listed)}, but its config says ${actual}`);
     }
     for (const [label, expected] of Object.entries(claims?.labels ?? {})) {
-      const value = labelsOf(image)[label];
+      const value = imageLabels(image)[label];
       if (expected && value && value !== expected)
         faults.push(`is recorded with ${label} ${expected}, but its config says ${value}`);
     }

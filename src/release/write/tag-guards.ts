@@ -1,7 +1,7 @@
 import { groupBy } from '../../base/collections.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
-import { ageOf, compareAges, isClaimedBy, patternOf, type Age } from '../../config/tags/order.js';
+import { parseReleaseOrder, compareReleaseOrders, isClaimedBy, formatPattern, type ReleaseOrder } from '../../config/tags/order.js';
 import type { Tag } from '../../config/tags/evaluate.js';
 import { requireManifest } from '../../oci/content.js';
 import { listPlatforms } from '../../oci/image.js';
@@ -20,7 +20,7 @@ export interface TagChange extends ReleaseTag {
 }
 
 /** What a repository's tags were when the plan was made. */
-export interface TagSurvey {
+export interface TagState {
   readonly listed: ReadonlySet<string>;
   readonly held: ReadonlyMap<string, Digest | undefined>;
 }
@@ -31,7 +31,7 @@ export interface TagPlan {
   readonly warnings: readonly string[];
 }
 
-export async function surveyTags(store: Store, tags: readonly ReleaseTag[]): Promise<TagSurvey> {
+export async function readTagState(store: Store, tags: readonly ReleaseTag[]): Promise<TagState> {
   const listing = Referrers.of(store).tags();
   // A fixed tag is nearly always new. Should the list lag behind, the comparison before its write still sees it.
   const lookUp = async ({ name, fixed }: ReleaseTag): Promise<Descriptor | undefined> =>
@@ -43,7 +43,7 @@ export async function surveyTags(store: Store, tags: readonly ReleaseTag[]): Pro
 export async function planTags(
   store: Store,
   tags: readonly ReleaseTag[],
-  { listed, held }: TagSurvey,
+  { listed, held }: TagState,
   release: { readonly digest: Digest; readonly platforms: readonly string[]; readonly withdrawn?: string },
   allow: Allowances,
 ): Promise<TagPlan> {
@@ -63,7 +63,7 @@ export async function planTags(
     if (change.from === undefined) return { ...change, action: 'create' };
     if (fixed && !allow.overwrite) {
       const message = `${repository}:${name} already names another release (${shortDigest(change.from)})`;
-      const hint = ageOf(name)?.date
+      const hint = parseReleaseOrder(name)?.date
         ? `Give --revision ${nextRevision(name, listed)} for a further release that day, or --overwrite.`
         : 'Release it under another version or commit, or give --overwrite.';
       refusals.push({ code: 'fixed-tag-exists', message, hint });
@@ -82,20 +82,20 @@ export async function planTags(
   return { changes: await Promise.all(tags.map(planOne)), refusals, warnings };
 }
 
-const agesByListing = new WeakMap<ReadonlySet<string>, Map<string, { name: string; age: Age }[]>>();
+const agesByListing = new WeakMap<ReadonlySet<string>, Map<string, { name: string; age: ReleaseOrder }[]>>();
 
 /** The listed tags that differ from this one only in their date or version, oldest first. */
-export function releasesLike(age: Age, listed: ReadonlySet<string>): readonly { name: string; age: Age }[] {
+export function releasesLike(age: ReleaseOrder, listed: ReadonlySet<string>): readonly { name: string; age: ReleaseOrder }[] {
   let byPattern = agesByListing.get(listed);
   if (!byPattern) {
-    const aged = [...listed].flatMap((name) => [ageOf(name) ?? []].flat().map((each) => ({ name, age: each })));
+    const aged = [...listed].flatMap((name) => [parseReleaseOrder(name) ?? []].flat().map((each) => ({ name, age: each })));
     byPattern = groupBy(
-      aged.sort((left, right) => compareAges(left.age, right.age)),
-      (tag) => patternOf(tag.age),
+      aged.sort((left, right) => compareReleaseOrders(left.age, right.age)),
+      (tag) => formatPattern(tag.age),
     );
     agesByListing.set(listed, byPattern);
   }
-  return byPattern.get(patternOf(age)) ?? [];
+  return byPattern.get(formatPattern(age)) ?? [];
 }
 
 /** A fixed tag of a later release that has a claim on the moving one. */
@@ -106,11 +106,11 @@ export function laterRelease(
 ): string | undefined {
   const ownNames = new Set(own.map(({ name }) => name));
   for (const tag of own) {
-    const age = tag.fixed ? ageOf(tag.name) : undefined;
-    const isLater = (other: { name: string; age: Age }): boolean =>
+    const age = tag.fixed ? parseReleaseOrder(tag.name) : undefined;
+    const isLater = (other: { name: string; age: ReleaseOrder }): boolean =>
       age !== undefined &&
       !ownNames.has(other.name) &&
-      compareAges(other.age, age) > 0 &&
+      compareReleaseOrders(other.age, age) > 0 &&
       isClaimedBy(moving, age, other.age);
     const later = age && releasesLike(age, listed).findLast(isLater);
     if (later) return later.name;
@@ -119,7 +119,7 @@ export function laterRelease(
 }
 
 function nextRevision(tag: string, listed: ReadonlySet<string>): number {
-  const age = ageOf(tag);
+  const age = parseReleaseOrder(tag);
   const sameDay = age?.date ? releasesLike(age, listed).filter((other) => other.age.date === age.date) : [];
   return (sameDay.at(-1)?.age.order.at(-1) ?? 1) + 1;
 }

@@ -28,7 +28,7 @@ export interface ReleaseResult {
   readonly refusals?: readonly Refusal[];
 }
 
-export interface Release extends ReleaseRequest {
+export interface ReleaseWrite extends ReleaseRequest {
   /** For messages. */
   readonly name: string;
   /** What the caller's own guards said. With any, nothing is even read. */
@@ -44,8 +44,8 @@ export interface ReleaseOptions {
 }
 
 /** One release in one repository. It has a plan for as long as all is well. */
-interface Shipment {
-  readonly release: Release;
+interface TargetWrite {
+  readonly release: ReleaseWrite;
   readonly destination: Destination;
   readonly written: string[];
   plan?: DestinationPlan;
@@ -53,39 +53,39 @@ interface Shipment {
 }
 
 /** The only way that release tags get written: plan, copy by digest, write fixed tags, write moving tags, read back. */
-export async function shipReleases(
-  releases: readonly Release[],
+export async function writeReleases(
+  releases: readonly ReleaseWrite[],
   access: Access,
   options: ReleaseOptions,
 ): Promise<ReleaseResult[][]> {
-  const groups = await allFinished(releases.map((release) => planShipments(release, access)));
-  const steps: ((shipment: Shipment, plan: DestinationPlan) => Promise<void>)[] = options.dryRun
+  const groups = await allFinished(releases.map((release) => planWrites(release, access)));
+  const steps: ((write: TargetWrite, plan: DestinationPlan) => Promise<void>)[] = options.dryRun
     ? [measure]
     : [
         async (_, plan) => {
           await prepareRepository(access, plan.store.repository, options.createRepositories);
           await deliver(plan);
         },
-        (shipment, plan) => tag(shipment, plan, 'fixed', access),
-        (shipment, plan) => tag(shipment, plan, 'moving', access),
+        (write, plan) => tag(write, plan, 'fixed', access),
+        (write, plan) => tag(write, plan, 'moving', access),
       ];
 
-  const advance = async (together: readonly Shipment[][]): Promise<void> => {
+  const advance = async (together: readonly TargetWrite[][]): Promise<void> => {
     for (const step of steps) {
       if (options.allOrNothing) holdBackAll(together.flat());
       for (const [main, ...mirrors] of together)
         if (main && !main.plan)
           stop(mirrors, main.result.status, `${main.result.repository} comes first, and did not get it`);
-      await allFinished(together.flat().map((shipment) => attempt(shipment, step, access)));
+      await allFinished(together.flat().map((write) => attempt(write, step, access)));
     }
-    for (const shipment of together.flat()) report(shipment, access);
+    for (const write of together.flat()) report(write, access);
   };
   await (options.allOrNothing ? advance(groups) : allFinished(groups.map((group) => advance([group]))));
   return groups.map((group) => group.map(({ result }) => result));
 }
 
-async function planShipments(release: Release, access: Access): Promise<Shipment[]> {
-  const shipments = release.destinations.map((destination): Shipment => {
+async function planWrites(release: ReleaseWrite, access: Access): Promise<TargetWrite[]> {
+  const writes = release.destinations.map((destination): TargetWrite => {
     const repository = formatRepository(destination.target.repository);
     return { release, destination, written: [], result: { repository, status: 'failed', tags: [], changes: [] } };
   });
@@ -95,26 +95,26 @@ async function planShipments(release: Release, access: Access): Promise<Shipment
       early.length > 0 ? { destinations: [], refusals: early, warnings: [] } : await planRelease(release, access);
     for (const message of new Set(warnings))
       access.context.emit({ type: 'warning', message: `${release.name}: ${message}` });
-    for (const [index, shipment] of shipments.entries()) {
+    for (const [index, write] of writes.entries()) {
       const planned = destinations[index];
       if (refusals.length > 0) {
-        shipment.result = {
-          ...shipment.result,
+        write.result = {
+          ...write.result,
           status: 'refused',
           refusals,
           reason: refusals.map(describeRefusal).join('\n'),
         };
       } else if (planned?.status === 'fulfilled') {
-        shipment.plan = planned.value;
-        shipment.result = plannedResult(shipment.result.repository, planned.value);
+        write.plan = planned.value;
+        write.result = plannedResult(write.result.repository, planned.value);
       } else {
-        fail(shipment, planned?.reason, access);
+        fail(write, planned?.reason, access);
       }
     }
   } catch (error) {
-    for (const shipment of shipments) fail(shipment, error, access);
+    for (const write of writes) fail(write, error, access);
   }
-  return shipments;
+  return writes;
 }
 
 function plannedResult(repository: string, { assembly, platforms, changes }: DestinationPlan): ReleaseResult {
@@ -129,20 +129,20 @@ function withChanges(result: ReleaseResult, changes: readonly TagChange[]): Rele
   return { ...result, changes, tags: changes.filter(({ action }) => action !== 'hold').map(({ name }) => name) };
 }
 
-async function measure(shipment: Shipment, plan: DestinationPlan): Promise<void> {
+async function measure(write: TargetWrite, plan: DestinationPlan): Promise<void> {
   const bytes = (await blobsToMove(plan)).reduce((sum, { size }) => sum + size, 0);
-  shipment.result = { ...shipment.result, bytes, status: plan.changes.some(isWrite) ? 'planned' : 'unchanged' };
+  write.result = { ...write.result, bytes, status: plan.changes.some(isWrite) ? 'planned' : 'unchanged' };
 }
 
 async function tag(
-  shipment: Shipment,
+  write: TargetWrite,
   plan: DestinationPlan,
   kind: 'fixed' | 'moving',
   { context }: Access,
 ): Promise<void> {
-  const changes = await writeTags(plan, kind, (name) => shipment.written.push(name));
+  const changes = await writeTags(plan, kind, (name) => write.written.push(name));
   const done = new Map(changes.map((change) => [change.name, change]));
-  const { result } = shipment;
+  const { result } = write;
   for (const { name } of result.changes.filter(
     (change) => isWrite(change) && done.get(change.name)?.action === 'hold',
   )) {
@@ -152,52 +152,52 @@ async function tag(
     });
   }
   const status = [...done.values()].some(isWrite) ? 'published' : result.status;
-  shipment.result = withChanges(
+  write.result = withChanges(
     { ...result, status },
     result.changes.map((change) => done.get(change.name) ?? change),
   );
 }
 
 async function attempt(
-  shipment: Shipment,
-  step: (shipment: Shipment, plan: DestinationPlan) => Promise<void>,
+  write: TargetWrite,
+  step: (write: TargetWrite, plan: DestinationPlan) => Promise<void>,
   access: Access,
 ): Promise<void> {
   try {
-    if (shipment.plan) await step(shipment, shipment.plan);
+    if (write.plan) await step(write, write.plan);
   } catch (error) {
-    fail(shipment, error, access);
+    fail(write, error, access);
   }
 }
 
-function fail(shipment: Shipment, error: unknown, { context }: Access): void {
+function fail(write: TargetWrite, error: unknown, { context }: Access): void {
   context.signal.throwIfAborted();
   if (!(error instanceof ImgbuildError) || error.kind === 'usage') throw error;
-  const isOci = shipment.plan?.assembly.root.descriptor.mediaType.includes('.oci.');
+  const isOci = write.plan?.assembly.root.descriptor.mediaType.includes('.oci.');
   const advice =
     error.code === 'manifest-rejected' && isOci
       ? ' If the registry takes no OCI indexes, ask for Docker media types.'
       : '';
-  abandon(shipment, error.kind, describeError(error) + advice);
+  abandon(write, error.kind, describeError(error) + advice);
 }
 
-function holdBackAll(shipments: readonly Shipment[]): void {
-  const troubled = shipments.find(({ plan, release }) => !plan && !release.optional);
-  if (troubled)
-    stop(shipments, 'refused', `held back by --all-or-nothing, since ${troubled.release.name} did not go through`);
+function holdBackAll(writes: readonly TargetWrite[]): void {
+  const stopped = writes.find(({ plan, release }) => !plan && !release.optional);
+  if (stopped)
+    stop(writes, 'refused', `held back by --all-or-nothing, since ${stopped.release.name} did not go through`);
 }
 
-function stop(shipments: readonly Shipment[], status: ReleaseStatus, reason: string): void {
-  for (const shipment of shipments.filter(({ plan }) => plan)) abandon(shipment, status, reason);
+function stop(writes: readonly TargetWrite[], status: ReleaseStatus, reason: string): void {
+  for (const write of writes.filter(({ plan }) => plan)) abandon(write, status, reason);
 }
 
-function abandon(shipment: Shipment, status: ReleaseStatus, reason: string): void {
-  const { result, written } = shipment;
-  shipment.plan = undefined;
-  shipment.result = { ...result, status, reason, tags: result.tags.filter((name) => written.includes(name)) };
+function abandon(write: TargetWrite, status: ReleaseStatus, reason: string): void {
+  const { result, written } = write;
+  write.plan = undefined;
+  write.result = { ...result, status, reason, tags: result.tags.filter((name) => written.includes(name)) };
 }
 
-function report({ release, result: { status, repository, reason } }: Shipment, { context }: Access): void {
+function report({ release, result: { status, repository, reason } }: TargetWrite, { context }: Access): void {
   const outcome = status === 'published' ? 'done' : status === 'refused' || status === 'failed' ? 'failed' : 'skipped';
   const task = release.destinations.length > 1 ? `${release.name} → ${repository}` : release.name;
   const [first = '', ...details] = reason?.split('\n') ?? [];

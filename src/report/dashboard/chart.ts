@@ -6,7 +6,7 @@ const [LEFT, RIGHT, TOP, BOTTOM] = [50, 272, 8, 94];
 const MOST_SERIES = 6;
 const MOST_GRID_LINES = 6;
 
-export interface Point {
+export interface ChartPoint {
   readonly value: number;
   readonly failed?: boolean;
 }
@@ -14,7 +14,7 @@ export interface Point {
 export interface Series {
   readonly name: string;
   /** One for each tick. A gap breaks the line. */
-  readonly points: readonly (Point | undefined)[];
+  readonly points: readonly (ChartPoint | undefined)[];
 }
 
 export interface Chart {
@@ -28,7 +28,7 @@ export interface Chart {
 /** A line chart over the ticks, with each line's latest value and its change in the legend. */
 export function lineChart({ title, series: all, format, steps }: Chart, ticks: readonly string[]): Markup {
   const series = all.slice(0, MOST_SERIES);
-  const levels = gridOf(
+  const levels = chooseGridLines(
     series.flatMap(({ points }) => points.flatMap((point) => point?.value ?? [])),
     steps,
   );
@@ -54,7 +54,7 @@ export function lineChart({ title, series: all, format, steps }: Chart, ticks: r
   const legend = series.map(({ name, points }, order) => {
     const [before, latest] = [-2, -1].map((place) => points.filter(Boolean).at(place)?.value);
     return markup`<li><svg class="s${order}" aria-hidden="true"><path class="series" d="M1 4h18"/></svg>
-      <span>${name}</span><small>${changeOf(before, latest)}</small><b>${latest !== undefined && format(latest)}</b></li>`;
+      <span>${name}</span><small>${describeTrend(before, latest)}</small><b>${latest !== undefined && format(latest)}</b></li>`;
   });
   return markup`<figure><figcaption>${title}</figcaption>
     <svg class="chart" viewBox="0 0 ${WIDTH} ${HEIGHT}" role="img" aria-label="${title}">${grid}${lines}
@@ -66,7 +66,7 @@ export function lineChart({ title, series: all, format, steps }: Chart, ticks: r
 }
 
 /** Round values that enclose the data. They span a fifth of its size at least, so that noise is not a cliff. */
-function gridOf(values: readonly number[], steps: readonly number[] = []): number[] {
+function chooseGridLines(values: readonly number[], steps: readonly number[] = []): number[] {
   const least = values.reduce((best, value) => Math.min(best, value));
   const most = values.reduce((best, value) => Math.max(best, value));
   const span = Math.max(most - least, Math.abs(most) / 5) || 1;
@@ -78,7 +78,7 @@ function gridOf(values: readonly number[], steps: readonly number[] = []): numbe
   return Array.from({ length }, (_, index) => (first + index) * step);
 }
 
-function changeOf(before: number | undefined, latest: number | undefined): string {
+function describeTrend(before: number | undefined, latest: number | undefined): string {
   const percent = before && latest !== undefined ? ((latest - before) / Math.abs(before)) * 100 : 0;
   return Math.abs(percent) < 0.5 ? '' : `${percent > 0 ? '+' : '−'}${Math.abs(percent).toFixed(0)}%`;
 }

@@ -1,5 +1,5 @@
 import { groupBy } from '../../base/collections.js';
-import { worstOf, type FlavorReport } from '../sitrep.js';
+import { pickWorst, type FlavorReport } from '../sitrep.js';
 import { markup, type Markup } from './html.js';
 
 const NODE_HEIGHT = 46;
@@ -92,7 +92,7 @@ function label({ name }: FlavorReport): string {
 function note({ status, builds, suites }: FlavorReport): string {
   if (status === 'skipped') return status;
   const required = suites.filter((suite) => suite.required);
-  if (status === 'passed') return worstOf(required.map((each) => each.status)) === 'passed' ? 'passed' : 'built';
+  if (status === 'passed') return pickWorst(required.map((each) => each.status)) === 'passed' ? 'passed' : 'built';
   const broken = builds.filter((build) => build.status === status);
   const archs = new Set(
     (broken.length > 0 ? broken : required.filter((each) => each.status === status)).map(({ arch }) => arch),

@@ -1,5 +1,5 @@
 import type { Sitrep, Status } from '../sitrep.js';
-import { findingsOf, headline, scopeOf, tallyOf, type Finding } from '../wording.js';
+import { listFindings, headline, describeScope, countStatuses, type ReportFinding } from '../wording.js';
 import { familyGraph } from './graph.js';
 import { Markup, markup } from './html.js';
 import { icon, ICONS } from './icons.js';
@@ -10,9 +10,9 @@ import { trends } from './trends.js';
 const MOST_OPEN = 2;
 
 /** One file with no script. Its policy lets it load and run nothing, should some text ever get past the escaping. */
-export function dashboardOf(sitrep: Sitrep): string {
+export function renderDashboard(sitrep: Sitrep): string {
   const { flavors, date, warnings } = sitrep;
-  const findings = findingsOf(sitrep);
+  const findings = listFindings(sitrep);
   const [final, mealkit] = [tagTable(flavors, 'final'), tagTable(flavors, 'mealkit')];
   const attention = markup`<section id="attention"><h2>Needs attention</h2><div class="card findings">
     ${findings.map(finding)}${warnings.map((warning) => markup`<p class="warning">${warning}</p>`)}
@@ -41,16 +41,16 @@ function header(sitrep: Sitrep): Markup {
   const { ok, date, runUrl, flavors, jobs } = sitrep;
   const passing = flavors.every(({ status }) => status === 'skipped') ? 'skipped' : 'passed';
   const tally = (title: string, items: readonly { status: Status }[]): Markup | false =>
-    items.length > 0 && markup`<div><dt>${title}</dt><dd>${tallyOf(items)}</dd></div>`;
+    items.length > 0 && markup`<div><dt>${title}</dt><dd>${countStatuses(items)}</dd></div>`;
   const [builds, suites] = [flavors.flatMap((each) => each.builds), flavors.flatMap((each) => each.suites)];
   return markup`<header>
     <div><h1>${icon(ok ? passing : 'failed')}${headline(sitrep)}</h1>
-    <p>${date} · ${scopeOf(sitrep)}${/^https?:\/\//.test(runUrl ?? '') && markup` · <a href="${runUrl}">Workflow run</a>`}</p></div>
+    <p>${date} · ${describeScope(sitrep)}${/^https?:\/\//.test(runUrl ?? '') && markup` · <a href="${runUrl}">Workflow run</a>`}</p></div>
     <dl>${tally('Builds', builds)}${tally('Suites', suites)}${tally('Jobs', jobs)}</dl>
   </header>`;
 }
 
-function finding({ title, status, excuse, reasons, failing, failed }: Finding, index: number): Markup {
+function finding({ title, status, excuse, reasons, failing, failed }: ReportFinding, index: number): Markup {
   const head = markup`${icon(status)}<span><b>${title}</b> ${status}${excuse && markup` <span class="pill">${excuse}</span>`}</span>`;
   if (reasons.length + failing.length === 0) return markup`<p class="finding">${head}</p>`;
   const cases = failing.map(

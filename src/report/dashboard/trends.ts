@@ -1,7 +1,7 @@
 import { groupBy } from '../../base/collections.js';
 import { count, formatBytes, formatSeconds } from '../../base/text.js';
-import { isTrouble, worstOf, type FlavorReport, type Night } from '../sitrep.js';
-import { lineChart, type Chart, type Point } from './chart.js';
+import { isProblem, pickWorst, type FlavorReport, type ReleaseReport } from '../sitrep.js';
+import { lineChart, type Chart, type ChartPoint } from './chart.js';
 import { markup, type Markup } from './html.js';
 import { icon } from './icons.js';
 
@@ -13,7 +13,7 @@ const TIME = {
   steps: [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, ...[1, 2, 5, 10, 15, 30, 60, 120, 360].map((minutes) => minutes * 60)],
 };
 
-interface Sample extends Point, Pick<Chart, 'format' | 'steps'> {
+interface Sample extends ChartPoint, Pick<Chart, 'format' | 'steps'> {
   readonly chart: string;
   readonly series: string;
 }
@@ -22,10 +22,10 @@ interface Sample extends Point, Pick<Chart, 'format' | 'steps'> {
 export function trends(flavors: readonly FlavorReport[]): Markup {
   const released = flavors.filter(({ nights }) => nights.some(({ images }) => images.length > 0));
   if (released.length === 0) return markup`<p class="empty">Trends begin with the first dated tag.</p>`;
-  const open = (released.some(isTrouble) ? released.filter(isTrouble) : released).slice(0, MOST_OPEN);
+  const open = (released.some(isProblem) ? released.filter(isProblem) : released).slice(0, MOST_OPEN);
   const folds = released.map((flavor) => {
     const ticks = flavor.nights.map(({ date, tag }) => (date ? tag.slice(Math.max(0, tag.indexOf(date))) : tag));
-    const charts = chartsOf(flavor.nights);
+    const charts = buildCharts(flavor.nights);
     return markup`<details class="trend" id="trend-${flavor.name}"${open.includes(flavor) && ' open'}>
       <summary><b>${flavor.name}</b> <small>${count(ticks.length, 'release')}</small>${strip(flavor.nights)}</summary>
       <div class="charts">${charts.slice(0, MOST_CHARTS).map((chart) => lineChart(chart, ticks))}</div>
@@ -36,17 +36,17 @@ export function trends(flavors: readonly FlavorReport[]): Markup {
 }
 
 /** How the suites did on each of the last releases. */
-function strip(nights: readonly Night[]): Markup | undefined {
+function strip(nights: readonly ReleaseReport[]): Markup | undefined {
   if (nights.every(({ images }) => images.every(({ suites }) => suites.length === 0))) return undefined;
   const marks = nights.slice(-MOST_IN_STRIP).map(({ tag, images }) => {
-    const status = worstOf(images.flatMap(({ suites }) => suites.map((suite) => suite.status)));
+    const status = pickWorst(images.flatMap(({ suites }) => suites.map((suite) => suite.status)));
     return markup`<span title="${tag}: ${status === 'skipped' ? 'not tested' : status}">${icon(status)}</span>`;
   });
   return markup`<span class="strip" aria-hidden="true">${marks}</span>`;
 }
 
-function chartsOf(nights: readonly Night[]): Chart[] {
-  const samples = nights.flatMap((night, at) => samplesOf(night).map((sample) => ({ ...sample, at })));
+function buildCharts(nights: readonly ReleaseReport[]): Chart[] {
+  const samples = nights.flatMap((night, at) => collectSamples(night).map((sample) => ({ ...sample, at })));
   const order = ['Size', 'Build time', 'Test time'].reverse();
   const charts = [...groupBy(samples, ({ chart }) => chart)].map(([title, all]) => ({
     title,
@@ -60,7 +60,7 @@ function chartsOf(nights: readonly Night[]): Chart[] {
   return charts.sort((left, right) => order.indexOf(right.title) - order.indexOf(left.title));
 }
 
-function samplesOf({ images }: Night): Sample[] {
+function collectSamples({ images }: ReleaseReport): Sample[] {
   return images.flatMap(({ arch, size, buildSeconds, suites }) => [
     { chart: 'Size', series: arch, value: size, format: formatBytes },
     ...(buildSeconds ? [{ chart: 'Build time', series: arch, value: buildSeconds, ...TIME }] : []),

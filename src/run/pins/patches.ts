@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import path from 'node:path';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
 import { unlessMissing } from '../../base/files/read.js';
-import type { History } from '../../adapters/git/history.js';
+import type { GitClone } from '../../adapters/git/history.js';
 import { FILE_SCHEME, type Patch, type Source } from '../../config/sources/manifest.js';
 import type { Upstreams } from './upstreams.js';
 
@@ -41,7 +41,7 @@ export async function freezePatches(
   refresh: boolean,
 ): Promise<FrozenPatch[]> {
   if (source.patches.length === 0) return [];
-  const history = await upstreams.historyOf(source.name);
+  const history = await upstreams.openClone(source.name);
   await history.fetch(source.url ?? '', commit);
   return history.tryPatches(commit, async (apply) => {
     const frozen: FrozenPatch[] = [];
@@ -74,14 +74,14 @@ async function fromBranch(
   source: Source,
   { key }: Patch,
   commit: string,
-  history: History,
+  history: GitClone,
 ): Promise<{ content: Buffer; merged: boolean }> {
   try {
-    const tip = await history.fetch(...originOf(source, key));
+    const tip = await history.fetch(...locatePatchBranch(source, key));
     // A branch that is newer than the pin must not bring upstream's commits since the pin along.
     const tracked = await history.fetch(source.url ?? '', source.trackingRef ?? 'HEAD').catch(() => commit);
     const main = (await history.isAncestor(commit, tracked)) ? tracked : commit;
-    const [content, merged] = [await history.patchOf(tip, main), await history.contains(commit, tip)];
+    const [content, merged] = [await history.formatPatch(tip, main), await history.contains(commit, tip)];
     if (content.length > 0 || merged) return { content, merged };
     throw failure('patch-failed', 'upstream has merged it since the pin, with nothing to show where it began', {
       hint: 'Move the pin past it.',
@@ -92,7 +92,7 @@ async function fromBranch(
   }
 }
 
-function originOf({ url = '', mirrorUrl, extraDir }: Source, key: string): [url: string, ref: string] {
+function locatePatchBranch({ url = '', mirrorUrl, extraDir }: Source, key: string): [url: string, ref: string] {
   if (!key.startsWith('mirror/')) return [/^pull\/\d+\/head$/.test(key) ? url : (extraDir ?? url), key];
   if (mirrorUrl !== undefined) return [mirrorUrl, key.slice('mirror/'.length)];
   throw failure('patch-failed', 'the source has no mirror_url', { hint: 'Add one.' });

@@ -31,7 +31,7 @@ export async function resolvePin(
   const loose = source.patches.filter((_, index) => !contents[index]).map(({ key }) => key);
   if (loose.length > 0) {
     // A fork has the commit, but the pull requests are upstream's.
-    await (await upstreams.historyOf(name)).fetch(url, commit);
+    await (await upstreams.openClone(name)).fetch(url, commit);
     contents = (await freezePatches({ ...source, url: own.url }, commit, upstreams, false)).map(
       ({ content }) => content,
     );
@@ -45,11 +45,11 @@ export async function resolvePin(
   );
   const overrides = [
     ...(origin && (url !== own.url || commit !== own.commit) ? ['--source-overrides'] : []),
-    ...(keysOf(source) === keysOf(own) ? [] : ['--patches']),
+    ...(joinPatchKeys(source) === joinPatchKeys(own) ? [] : ['--patches']),
   ];
   return { pin: pinSource(own, { url, commit, version, patches }), overrides };
 }
 
-function keysOf({ patches }: Source): string {
+function joinPatchKeys({ patches }: Source): string {
   return patches.map(({ key }) => key).join(' ');
 }

@@ -1,7 +1,7 @@
 import path from 'node:path';
 import type { RunContext } from '../../base/events.js';
 import { Once } from '../../base/once.js';
-import { History, unknownRef, type Commit } from '../../adapters/git/history.js';
+import { GitClone, unknownRef, type Commit } from '../../adapters/git/history.js';
 import { findRemoteRef } from '../../adapters/git/remote.js';
 import { COMMIT, sourceKey } from '../../config/sources/manifest.js';
 
@@ -10,7 +10,7 @@ export class Upstreams {
   readonly #base: string;
   readonly #cache: () => Promise<string>;
   readonly #context: RunContext;
-  readonly #histories = new Once<History>();
+  readonly #histories = new Once<GitClone>();
 
   /** Relative URLs start from `base`. `cache` makes the folder for clones, when the first is needed. */
   constructor(base: string, cache: () => Promise<string>, context: RunContext) {
@@ -19,16 +19,16 @@ export class Upstreams {
     this.#context = context;
   }
 
-  historyOf(source: string): Promise<History> {
+  openClone(source: string): Promise<GitClone> {
     const name = sourceKey(source).toLowerCase().replace(/\W/g, '_');
     return this.#histories.run(name, async () =>
-      History.open(path.join(await this.#cache(), `${name}.git`), this.#base, this.#context),
+      GitClone.open(path.join(await this.#cache(), `${name}.git`), this.#base, this.#context),
     );
   }
 
   /** The first-parent commits after `from` up to `to`, oldest first. They come without their files, into a clone of their own. */
   async commitsBetween(source: string, url: string, from: string, to: string): Promise<Commit[]> {
-    const history = await this.historyOf(`${source} commits`);
+    const history = await this.openClone(`${source} commits`);
     // The names may come from an image's labels, so only the ids that git gives for them go on.
     const last = await history.fetch(url, to, true);
     return history.commitsBetween(await history.fetch(url, from, true), last);
@@ -39,7 +39,7 @@ export class Upstreams {
     if (COMMIT.test(ref)) return ref.toLowerCase();
     const found = await findRemoteRef(this.#base, url, ref, this.#context);
     if (found) return found.commit;
-    if (/^[0-9a-f]{7,}$/i.test(ref)) return (await this.historyOf(source)).fetch(url, ref);
+    if (/^[0-9a-f]{7,}$/i.test(ref)) return (await this.openClone(source)).fetch(url, ref);
     throw unknownRef(url, ref);
   }
 }

@@ -34,7 +34,7 @@ export async function readRecords(folder: string): Promise<BuildRecord[]> {
 }
 
 /** The record that counts for each image, by `imageName`. A real run never sees a mock one's. */
-export function standingRecords(records: readonly BuildRecord[], mock: boolean): Map<string, BuildRecord> {
+export function latestRecords(records: readonly BuildRecord[], mock: boolean): Map<string, BuildRecord> {
   const standing = new Map<string, BuildRecord>();
   const visible = records.filter((record) => mock || !record.mock);
   for (const [name, rivals] of groupBy(visible, imageName)) {

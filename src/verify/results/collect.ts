@@ -24,14 +24,14 @@ export async function collectResults(files: ReadonlyMap<string, string>): Promis
   const metrics = new Map<string, Metrics[string]>();
   const faults: string[] = [];
   for (const [name, file] of files) {
-    const [isResult, statusOf, metricsOf, reportLog] = RESULT_FILE.exec(path.basename(file)) ?? [];
+    const [isResult, statusOf, listMetrics, reportLog] = RESULT_FILE.exec(path.basename(file)) ?? [];
     if (isResult === undefined) continue;
     try {
       const text = (await readText(file, { maxBytes: MAX_FILE_BYTES })) ?? '';
       if (text.trim() === '') throw new Error('it is empty');
-      if (metricsOf !== undefined) {
-        if (metrics.has(metricsOf)) throw new Error('another file has the metrics of the same case');
-        metrics.set(metricsOf, readMetrics(text));
+      if (listMetrics !== undefined) {
+        if (metrics.has(listMetrics)) throw new Error('another file has the metrics of the same case');
+        metrics.set(listMetrics, readMetrics(text));
         continue;
       }
       const cases =

@@ -18,11 +18,11 @@ export function readJunit(text: string): TestCase[] | undefined {
 
 function casesUnder(suite: XmlElement, depth: number): TestCase[] {
   if (depth > MAX_DEPTH) throw new Error(`suites nest deeper than ${MAX_DEPTH} levels`);
-  const cases = elementsOf(suite).flatMap((child) =>
-    child.name === 'testcase' ? [caseOf(child)] : SUITE.test(child.name) ? casesUnder(child, depth + 1) : [],
+  const cases = childElements(suite).flatMap((child) =>
+    child.name === 'testcase' ? [toTestCase(child)] : SUITE.test(child.name) ? casesUnder(child, depth + 1) : [],
   );
   const claimed = Number(suite.attributes.failures ?? 0) + Number(suite.attributes.errors ?? 0);
-  const hasOwnError = elementsOf(suite).some(({ name }) => name === 'error' || name === 'failure');
+  const hasOwnError = childElements(suite).some(({ name }) => name === 'error' || name === 'failure');
   if ((claimed > 0 || hasOwnError) && !cases.some(({ status }) => status === 'failed')) {
     return [
       ...cases,
@@ -36,9 +36,9 @@ function casesUnder(suite: XmlElement, depth: number): TestCase[] {
   return cases;
 }
 
-function caseOf(element: XmlElement): TestCase {
+function toTestCase(element: XmlElement): TestCase {
   const { name = '', classname, time, status = '', result = '' } = element.attributes;
-  const children = elementsOf(element);
+  const children = childElements(element);
   const fault = children.find((child) => child.name === 'failure' || child.name === 'error');
   const says = (word: RegExp): boolean => word.test(status) || word.test(result);
   const isSkipped = children.some((child) => child.name === 'skipped') || says(NOT_RUN);
@@ -50,6 +50,6 @@ function caseOf(element: XmlElement): TestCase {
   };
 }
 
-function elementsOf({ children }: XmlElement): XmlElement[] {
+function childElements({ children }: XmlElement): XmlElement[] {
   return children.filter((child) => child instanceof XmlElement);
 }

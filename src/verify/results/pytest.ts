@@ -21,7 +21,7 @@ export function readReportLog(text: string): TestCase[] {
     if (type !== 'TestReport' && type !== 'CollectReport') continue;
     if (cases.get(name)?.status === 'failed') continue;
     const seconds = typeof duration === 'number' ? duration : undefined;
-    if (outcome === 'failed') cases.set(name, { name, status: 'failed', seconds, message: messageOf(report.longrepr) });
+    if (outcome === 'failed') cases.set(name, { name, status: 'failed', seconds, message: extractMessage(report.longrepr) });
     else if (outcome === 'skipped') cases.set(name, { name, status: 'skipped' });
     else if (outcome === 'passed' && when === 'call') cases.set(name, { name, status: 'passed', seconds });
   }
@@ -29,7 +29,7 @@ export function readReportLog(text: string): TestCase[] {
   return [...cases.values()];
 }
 
-function messageOf(longrepr: unknown): string | undefined {
+function extractMessage(longrepr: unknown): string | undefined {
   const message = isObject(longrepr) && isObject(longrepr.reprcrash) ? longrepr.reprcrash.message : longrepr;
   return typeof message === 'string' ? message : undefined;
 }

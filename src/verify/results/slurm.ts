@@ -22,12 +22,12 @@ export function readMetrics(text: string): Metrics[string] {
 }
 
 export function numbersIn(object: Readonly<Record<string, unknown>>): Metrics[string] {
-  const numberOf = (value: unknown): number | null | undefined => {
+  const toNumber = (value: unknown): number | null | undefined => {
     const number = typeof value === 'string' && /^\s*[-+]?[\d.]+(e[-+]?\d+)?\s*$/i.test(value) ? Number(value) : value;
     return typeof number === 'number' ? (Number.isFinite(number) ? number : null) : number === null ? null : undefined;
   };
   const entries = Object.entries(object).flatMap(([name, value]): [string, Metrics[string][string]][] => {
-    const numbers = [value].flat().map(numberOf);
+    const numbers = [value].flat().map(toNumber);
     if (!numbers.every((number) => number !== undefined)) return [];
     return [[name, Array.isArray(value) ? numbers : (numbers[0] ?? null)]];
   });

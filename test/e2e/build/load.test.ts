@@ -11,19 +11,19 @@ import { startEngine, type Engine } from '../../support/engine.js';
 import { baseImage, familyFiles, repositoriesAt } from '../../support/family.js';
 import { noise, pushImage, type PushedImage } from '../../support/images.js';
 import { Folder } from '../../support/project.js';
-import { MIB, scratch, useRegistry, type Site } from '../oci/harness.js';
+import { MIB, scratch, useRegistry, type ProjectFixture } from '../oci/harness.js';
 
-const newSite = useRegistry();
+const newFixture = useRegistry();
 const [SHARED, OWN] = [4 * MIB, MIB / 4];
 
 /** Two images that share a large layer. */
-function pushSiblings({ direct, path }: Site): Promise<[PushedImage, PushedImage]> {
+function pushSiblings({ direct, path }: ProjectFixture): Promise<[PushedImage, PushedImage]> {
   const push = (tag: string) => pushImage(direct, { tag, layers: [noise(SHARED, path), noise(OWN, path + tag)] });
   return Promise.all([push('a'), push('b')]);
 }
 
 /** The bytes of layers that the registry has served since the last call. */
-function bytesRead({ proxy }: Site, ...images: Pick<PushedImage, 'layers'>[]): number {
+function bytesRead({ proxy }: ProjectFixture, ...images: Pick<PushedImage, 'layers'>[]): number {
   const sizes = new Map<string | undefined, number>(
     images.flatMap(({ layers }) => layers.map(({ digest, size }) => [digest, size] as const)),
   );
@@ -62,8 +62,8 @@ describe.each(['containerd', 'classic'])('on the %s image store', (imageStore) =
   afterAll(() => engine.stop());
 
   const docker = (...args: string[]) => run('docker', args, { env: engine.env });
-  const load = (site: Site, tag: string) =>
-    library.load({ image: `${site.name}:${tag}`, arch: 'amd64', cwd: scratch(), env: testEnv(engine.env) });
+  const load = (fixture: ProjectFixture, tag: string) =>
+    library.load({ image: `${fixture.name}:${tag}`, arch: 'amd64', cwd: scratch(), env: testEnv(engine.env) });
 
   /** Saving needs every blob, and a container every unpacked layer. */
   async function expectComplete({ loaded }: { loaded: string }): Promise<void> {
@@ -78,66 +78,66 @@ describe.each(['containerd', 'classic'])('on the %s image store', (imageStore) =
   }
 
   test('loading a sibling reads only its own layer, and says how much was sent', async () => {
-    const site = await newSite();
-    const [a, b] = await pushSiblings(site);
-    const first = await load(site, 'a');
-    expect(bytesRead(site, a, b)).toBe(a.layers[0]!.size + a.layers[1]!.size);
+    const fixture = await newFixture();
+    const [a, b] = await pushSiblings(fixture);
+    const first = await load(fixture, 'a');
+    expect(bytesRead(fixture, a, b)).toBe(a.layers[0]!.size + a.layers[1]!.size);
 
-    const { stdout, stderr } = await imgbuild(['load', `${site.name}:b`, '--arch=amd64', '--as=b'], {
+    const { stdout, stderr } = await imgbuild(['load', `${fixture.name}:b`, '--arch=amd64', '--as=b'], {
       env: engine.env,
     });
-    expect(bytesRead(site, a, b)).toBe(b.layers[1]!.size);
+    expect(bytesRead(fixture, a, b)).toBe(b.layers[1]!.size);
     expect(stderr).toMatch(/load b: sent 26\d\.\d kB of 4\.5 MB/);
-    await load(site, 'a');
-    expect(bytesRead(site, a, b)).toBe(0);
+    await load(fixture, 'a');
+    expect(bytesRead(fixture, a, b)).toBe(0);
     await docker('rmi', first.loaded);
     await expectComplete({ loaded: stdout.trim() });
   });
 
   test('siblings that are loaded at once read their shared layer once', async () => {
-    const site = await newSite();
-    const [a, b] = await pushSiblings(site);
-    const results = await Promise.all([load(site, 'a'), load(site, 'b')]);
-    expect(bytesRead(site, a, b)).toBe(a.layers[0]!.size + a.layers[1]!.size + b.layers[1]!.size);
+    const fixture = await newFixture();
+    const [a, b] = await pushSiblings(fixture);
+    const results = await Promise.all([load(fixture, 'a'), load(fixture, 'b')]);
+    expect(bytesRead(fixture, a, b)).toBe(a.layers[0]!.size + a.layers[1]!.size + b.layers[1]!.size);
     for (const result of results) await expectComplete(result);
   });
 
   test('zstd layers load, and a layer that the engine has in another compression leaves no gap', async () => {
-    const site = await newSite();
-    const [a, b] = await pushSiblings(site);
-    await recompress(site.direct, a, 'zstd', 'zstd');
-    const other = await recompress(site.direct, b, 'gzip', 'gzip');
-    await expectComplete(await load(site, 'zstd'));
-    await expectComplete(await load(site, 'gzip'));
+    const fixture = await newFixture();
+    const [a, b] = await pushSiblings(fixture);
+    await recompress(fixture.direct, a, 'zstd', 'zstd');
+    const other = await recompress(fixture.direct, b, 'gzip', 'gzip');
+    await expectComplete(await load(fixture, 'zstd'));
+    await expectComplete(await load(fixture, 'gzip'));
     // Only the containerd store keeps layers in their compressed form.
-    expect(bytesRead(site, other)).toBe(other.layers[1]!.size + (imageStore === 'classic' ? 0 : other.layers[0]!.size));
+    expect(bytesRead(fixture, other)).toBe(other.layers[1]!.size + (imageStore === 'classic' ? 0 : other.layers[0]!.size));
   });
 
   test('the image is complete although its sibling is removed during the load', async () => {
-    const site = await newSite();
-    const [, b] = await pushSiblings(site);
-    const { loaded } = await load(site, 'a');
+    const fixture = await newFixture();
+    const [, b] = await pushSiblings(fixture);
+    const { loaded } = await load(fixture, 'a');
     let removal: Promise<string> | undefined;
-    site.proxy.configure({
+    fixture.proxy.configure({
       before: async ({ reference }) => {
         if (reference === b.layers[1]!.digest) await (removal ??= docker('rmi', loaded));
       },
     });
-    await expectComplete(await load(site, 'b'));
+    await expectComplete(await load(fixture, 'b'));
     expect(await removal).toContain('Deleted');
   });
 
   test('a load that fails leaves nothing under the name', async () => {
-    const site = await newSite();
-    const [a] = await pushSiblings(site);
-    site.proxy.fail({ reference: a.layers[1]!.digest }, { status: 404 }, 10);
-    await expect(load(site, 'a')).rejects.toMatchObject({ code: 'blob-missing' });
-    await expect(docker('inspect', `imgbuild.local/${site.path.slice(5)}:a-amd64`)).rejects.toThrow(/no such/i);
+    const fixture = await newFixture();
+    const [a] = await pushSiblings(fixture);
+    fixture.proxy.fail({ reference: a.layers[1]!.digest }, { status: 404 }, 10);
+    await expect(load(fixture, 'a')).rejects.toMatchObject({ code: 'blob-missing' });
+    await expect(docker('inspect', `imgbuild.local/${fixture.path.slice(5)}:a-amd64`)).rejects.toThrow(/no such/i);
   });
 });
 
 test('verify has loaded the image before a suite starts, and builds report their push and their count', async () => {
-  const { name } = await newSite();
+  const { name } = await newFixture();
   using project = new Folder({
     ...familyFiles({ base: {} }, baseImage(), { repositories: repositoriesAt(name) }),
     'flavors/base.yaml': { image: baseImage(), arch: ['amd64'], tests: { unit: { run: ['true'], network: 'none' } } },

@@ -4,7 +4,7 @@ import { Repo, startGitDaemon } from '../../support/git.js';
 import { startGithub, type FakeGithub } from '../../support/github.js';
 import { withStatus } from '../../support/project.js';
 import { startRegistry, type Registry } from '../../support/registry.js';
-import { Reader } from '../../support/registry-reader.js';
+import { RegistryReader } from '../../support/registry-reader.js';
 
 const recipe = (source: string) => `ARG BASE_IMAGE
 FROM \${BASE_IMAGE} AS mealkit
@@ -74,7 +74,7 @@ describe('a week of nightlies', { sequential: true }, () => {
 
   /** Every tag is whole, has both architectures, and holds the release that it should, and there is no other. */
   async function checkEveryTag() {
-    const reader = new Reader(registry);
+    const reader = new RegistryReader(registry);
     for (const stage of ['final', 'mealkit'] as const) {
       const tags = Object.entries(await reader.wholeTags(stage)).filter(([tag]) => !tag.startsWith('sha256-'));
       const taken = new Set([...names].filter(([key]) => key.startsWith(stage)).map(([, name]) => name));
@@ -165,7 +165,7 @@ describe('a week of nightlies', { sequential: true }, () => {
       true,
       ['maxtext final amd64', 'maxtext final arm64'],
     ]);
-    expect(await new Reader(registry).tags('mock-final')).toHaveProperty(`maxtext-${day(5)}`);
+    expect(await new RegistryReader(registry).tags('mock-final')).toHaveProperty(`maxtext-${day(5)}`);
     ship('base', day(5), '1');
     for (const flavor of ['jax', 'maxtext']) ship(flavor, day(5), '5', true);
     await checkEveryTag();
@@ -208,7 +208,7 @@ describe('a week of nightlies', { sequential: true }, () => {
       landedPins(),
       github.pulls.length,
       github.comments.length,
-      await new Reader(registry).tags('staging'),
+      await new RegistryReader(registry).tags('staging'),
     ];
     expect(await project.json(`run maxtext --bump --land --arch amd64 --date ${day(7)}`, 1)).toMatchObject({
       mock: true,
@@ -218,7 +218,7 @@ describe('a week of nightlies', { sequential: true }, () => {
       landedPins(),
       github.pulls.length,
       github.comments.length,
-      await new Reader(registry).tags('staging'),
+      await new RegistryReader(registry).tags('staging'),
     ]).toEqual(before);
     expect(project.git('status', '--porcelain')).toBe('');
     expect((await project.json('run --publish --land', 2)).error.message).toBe('--land needs --bump');

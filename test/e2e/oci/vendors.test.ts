@@ -6,7 +6,7 @@ import { noise, pushImage } from '../../support/images.js';
 import { registryError, type Proxy } from '../../support/proxy.js';
 import { client, expectWhole, failureOf, MIB, useRegistry } from './harness.js';
 
-const site = useRegistry();
+const fixture = useRegistry();
 const accepted = (proxy: Proxy) =>
   proxy
     .requests(({ size, status = 500 }) => size > 0 && status < 300)
@@ -27,14 +27,14 @@ describe('uploads', () => {
       ['PATCH 4', 'PATCH 4', 'PATCH 1'],
     ],
   ])('use %s', async (_, uploads, expected) => {
-    const { proxy, name, direct } = await site({ uploads });
+    const { proxy, name, direct } = await fixture({ uploads });
     const blob = await writeBlob(client().open(name), 'x', noise(9 * MIB));
     expect(await direct.hasBlob(blob)).toBe(true);
     expect(accepted(proxy)).toEqual(expected);
   });
 
   it('do not try again what the host has refused', async () => {
-    const { proxy, name } = await site({ uploads: { maxBody: MIB } });
+    const { proxy, name } = await fixture({ uploads: { maxBody: MIB } });
     const store = client().open(name);
     await writeBlob(store, 'x', noise(2 * MIB, 1));
     proxy.clearLog();
@@ -43,14 +43,14 @@ describe('uploads', () => {
   });
 
   it('turn to chunks where long requests are cut off', async () => {
-    const { proxy, name } = await site();
+    const { proxy, name } = await fixture();
     proxy.fail(({ size }) => size > 8 * MIB, 'drop', Infinity);
     await writeBlob(client().open(name), 'x', noise(9 * MIB));
     expect(accepted(proxy)).toEqual(['PATCH 8', 'PATCH 1']);
   });
 
   it("use the host's chunkSize, raised to the floor that the registry names", async () => {
-    const { proxy, name } = await site({ uploads: { checkOffsets: true } });
+    const { proxy, name } = await fixture({ uploads: { checkOffsets: true } });
     const store = client({ hosts: { [proxy.host]: { chunkSize: MIB } } }).open(name);
     await writeBlob(store, 'x', noise(1.5 * MIB));
     proxy.configure({ uploads: { minChunk: 2 * MIB, announceMinChunk: true } });
@@ -59,19 +59,19 @@ describe('uploads', () => {
   });
 
   it.each([false, true])('survive a chunk whose answer is lost (offsets checked: %s)', async (checkOffsets) => {
-    const { proxy, name, direct } = await site({ uploads: { checkOffsets } });
+    const { proxy, name, direct } = await fixture({ uploads: { checkOffsets } });
     proxy.fail({ method: 'PATCH' }, 'drop-reply');
     const blob = await writeBlob(client({ hosts: { [proxy.host]: { chunkSize: 100 } } }).open(name), 'x', noise(250));
     expect(await direct.hasBlob(blob)).toBe(true);
   });
 
   it('take an empty blob', async () => {
-    const { name, direct } = await site();
+    const { name, direct } = await fixture();
     expect(await direct.hasBlob(await writeBlob(client().open(name), 'x', Buffer.alloc(0)))).toBe(true);
   });
 
   it.each(['an upload', 'an error'])('follow a mount that is answered with %s', async (outcome) => {
-    const [{ proxy, name, direct }, { open }] = [await site({ noMounts: true }), client()];
+    const [{ proxy, name, direct }, { open }] = [await fixture({ noMounts: true }), client()];
     if (outcome === 'an error') proxy.fail({ kind: 'mount' }, 403, Infinity);
     const { root, digest } = await pushImage(direct);
     await copyContent(open(name), open(`${name}/copy`), root.descriptor);
@@ -80,7 +80,7 @@ describe('uploads', () => {
   });
 
   it('say so when the repository has to be created first', async () => {
-    const { name } = await site({ repositories: [] });
+    const { name } = await fixture({ repositories: [] });
     expect(await failureOf(pushImage(client().open(name)))).toMatchObject({ code: 'repository-missing' });
   });
 });
@@ -89,7 +89,7 @@ describe('manifest writes', () => {
   it.each(['ecr', 'quay', 'harbor'] as const)(
     'to an immutable tag pass with the same digest, and fail with another (%s)',
     async (immutableTags) => {
-      const { name, direct } = await site({ immutableTags });
+      const { name, direct } = await fixture({ immutableTags });
       const [old, next] = await Promise.all([pushImage(direct, { tag: 'v1' }), pushImage(direct, { arch: 'arm64' })]);
       const store = client().open(name);
       await store.putManifest(old.root, { tag: 'v1' });
@@ -98,7 +98,7 @@ describe('manifest writes', () => {
   );
 
   it('are refused when the tag has moved, where the registry honours If-Match', async () => {
-    const { proxy, name, direct } = await site({ conditionalTags: true });
+    const { proxy, name, direct } = await fixture({ conditionalTags: true });
     const [planned, ours] = await Promise.all([pushImage(direct), pushImage(direct, { arch: 'arm64' })]);
     const theirs = await pushImage(direct, { arch: 's390x', tag: 'v1' });
     const store = client().open(name);
@@ -112,14 +112,14 @@ describe('manifest writes', () => {
   });
 
   it('are repeated while the registry has lost sight of a blob', async () => {
-    const { proxy, name } = await site();
+    const { proxy, name } = await fixture();
     proxy.fail({ kind: 'manifest' }, registryError(400, 'MANIFEST_BLOB_UNKNOWN', 'blob unknown to registry'), 2);
     await pushImage(client().open(name));
     expect(proxy.requests({ kind: 'manifest' }).map(({ status }) => status)).toEqual([400, 400, 201]);
   });
 
   it('fail as rejected when a blob is really missing, or the type is not taken', async () => {
-    const [{ name }, elsewhere] = [await site({ rejectOciIndexes: true }), await site()];
+    const [{ name }, elsewhere] = [await fixture({ rejectOciIndexes: true }), await fixture()];
     const [{ root }, store] = [await pushImage(elsewhere.direct), client().open(name)];
     expect(await failureOf(store.putManifest(root))).toMatchObject({ code: 'manifest-rejected' });
     expect(await failureOf(pushImage(store, { attested: true }))).toMatchObject({ code: 'manifest-rejected' });
@@ -128,7 +128,7 @@ describe('manifest writes', () => {
 
 describe('listings', () => {
   it('follow every page of tags, and fail when one is lost', async () => {
-    const { proxy, name, direct } = await site({ pageSize: 2, tokens: {} });
+    const { proxy, name, direct } = await fixture({ pageSize: 2, tokens: {} });
     const [{ root }, tags] = [await pushImage(direct), ['a', 'b', 'c', 'd', 'e']];
     for (const tag of tags) await direct.putManifest(root, { tag });
     const store = client().open(name);
@@ -138,7 +138,7 @@ describe('listings', () => {
   });
 
   it('follow every page of referrers, and tell "none" from "no such API"', async () => {
-    const { name, direct } = await site({ referrers: true, pageSize: 2 });
+    const { name, direct } = await fixture({ referrers: true, pageSize: 2 });
     const [{ root, digest }, store] = [await pushImage(direct), client().open(name)];
     expect(await store.listReferrers(digest)).toEqual([]);
     const config = await writeBlob(store, MediaType.empty, Buffer.from('{}'));
@@ -153,7 +153,7 @@ describe('listings', () => {
 });
 
 it('a tag is resolved by reading its manifest when the registry names no digest', async () => {
-  const { proxy, name, direct } = await site();
+  const { proxy, name, direct } = await fixture();
   const { root } = await pushImage(direct, { tag: 'v1' });
   proxy.fail({ method: 'HEAD' }, 200);
   expect(await client().open(name).resolve('v1')).toEqual(root.descriptor);

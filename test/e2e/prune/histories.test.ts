@@ -6,10 +6,10 @@ import { familyFiles } from '../../support/family.js';
 import { Folder } from '../../support/project.js';
 import { copyWhole } from '../../support/skopeo.js';
 import { client } from '../oci/harness.js';
-import { PAIR, useSites } from '../../support/project-fixture.js';
+import { PAIR, useProjectFixtures } from '../../support/project-fixture.js';
 import { Archive, daysAgo, prune, removedBy, RETENTION, TODAY } from './archive.js';
 
-const newSite = useSites();
+const newFixture = useProjectFixtures();
 const edition = fc.nat(3);
 /** Few editions, so that releases share indexes and single images with each other. */
 const history = fc.uniqueArray(
@@ -51,27 +51,27 @@ describe('over random histories, prune', () => {
   test.for(samples(11, 8))(
     'removes what has expired from a registry or says why not, and a kill breaks no tag ($index)',
     async ({ sample, index }) => {
-      const site = (await newSite({ pageSize: 5 })).configure({ retention: RETENTION });
-      const { tags, kept, expired, shared } = await plant(new Archive(site.open('final')), sample);
+      const fixture = (await newFixture({ pageSize: 5 })).configure({ retention: RETENTION });
+      const { tags, kept, expired, shared } = await plant(new Archive(fixture.open('final')), sample);
       expect(
-        await site.writesOf(async () => expect(removedBy(await prune(site.folder, { yes: false }))).toEqual(expired)),
+        await fixture.writesOf(async () => expect(removedBy(await prune(fixture.folder, { yes: false }))).toEqual(expired)),
       ).toEqual([]);
 
       const { child, finished } = startImgbuild(['prune', '--yes', '--date', TODAY], {
-        cwd: site.folder.path,
-        env: site.folder.env,
+        cwd: fixture.folder.path,
+        env: fixture.folder.env,
       });
       let deletes = 0;
-      site.proxy.configure({
+      fixture.proxy.configure({
         after: ({ method, status }) =>
           void (method === 'DELETE' && status === 202 && ++deletes === 1 + (index % 4) && child.kill('SIGKILL')),
       });
       await finished;
-      expect(await site.wholeTags()).toMatchObject(kept);
+      expect(await fixture.wholeTags()).toMatchObject(kept);
 
-      const { ok, repositories } = await prune(site.folder);
+      const { ok, repositories } = await prune(fixture.folder);
       expect([ok, repositories[0]!.stuck.map(({ tag }) => tag).sort()]).toEqual([true, shared]);
-      expect(await site.wholeTags()).toEqual({ ...kept, ...Object.fromEntries(shared.map((tag) => [tag, tags[tag]])) });
+      expect(await fixture.wholeTags()).toEqual({ ...kept, ...Object.fromEntries(shared.map((tag) => [tag, tags[tag]])) });
     },
   );
 

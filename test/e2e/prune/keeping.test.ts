@@ -4,19 +4,19 @@ import { baseImage, familyFiles, repositoriesAt } from '../../support/family.js'
 import { Folder, withStatus } from '../../support/project.js';
 import { startRegistry } from '../../support/registry.js';
 import { copyWhole, tagsAt } from '../../support/skopeo.js';
-import { Reader } from '../../support/registry-reader.js';
-import { sign, useSites } from '../../support/project-fixture.js';
+import { RegistryReader } from '../../support/registry-reader.js';
+import { sign, useProjectFixtures } from '../../support/project-fixture.js';
 import { Archive, daysAgo, prune, removedBy, RETENTION } from './archive.js';
 
-const newSite = useSites();
+const newFixture = useProjectFixtures();
 const dated = (age: number) => `jax-${daysAgo(age)}`;
 
 async function withReleases(...ages: number[]) {
-  const site = (await newSite()).configure({ retention: { ...RETENTION, keepLast: 0 } });
-  const archive = new Archive(site.open('final'));
+  const fixture = (await newFixture()).configure({ retention: { ...RETENTION, keepLast: 0 } });
+  const archive = new Archive(fixture.open('final'));
   const digests = [];
   for (const age of ages) digests.push(await archive.release(dated(age), 'jax', age));
-  return { site, archive, digests };
+  return { fixture, archive, digests };
 }
 
 test("real builds: prune and the registry's garbage collector leave promoted releases, current builds and their verdicts whole", async () => {
@@ -58,7 +58,7 @@ test("real builds: prune and the registry's garbage collector leave promoted rel
     'blob eligible for deletion',
   );
   for (const name of ['final', 'staging', 'mock-final', 'mock-staging']) {
-    const tags = Object.keys(await new Reader(registry).wholeTags(name));
+    const tags = Object.keys(await new RegistryReader(registry).wholeTags(name));
     for (const tag of tags.filter((each) => /^jax(-2020.*|-latest-verified)?$/.test(each)))
       await copyWhole(`${registry.host}/${name}:${tag}`);
   }
@@ -67,29 +67,29 @@ test("real builds: prune and the registry's garbage collector leave promoted rel
 });
 
 test.each([401, 429, 501])('nothing is deleted when the scan meets a %i', async (status) => {
-  const { site, digests } = await withReleases(40, 1);
-  const { manifests } = await site.manifest(digests[1]!);
-  site.proxy.fail({ reference: manifests[1].digest }, { status, headers: { 'retry-after': '86400' } }, Infinity);
-  const writes = await site.writesOf(() =>
-    expect(prune(site.folder)).rejects.toMatchObject({ code: 'scan-incomplete' }),
+  const { fixture, digests } = await withReleases(40, 1);
+  const { manifests } = await fixture.manifest(digests[1]!);
+  fixture.proxy.fail({ reference: manifests[1].digest }, { status, headers: { 'retry-after': '86400' } }, Infinity);
+  const writes = await fixture.writesOf(() =>
+    expect(prune(fixture.folder)).rejects.toMatchObject({ code: 'scan-incomplete' }),
   );
   expect(writes).toEqual([]);
 });
 
 test('an index that is broken already is reported, and prune goes on', async () => {
-  const { site, digests } = await withReleases(50, 40, 1);
+  const { fixture, digests } = await withReleases(50, 40, 1);
   for (const digest of digests.slice(1))
-    await site.open('final').deleteManifest((await site.manifest(digest)).manifests[1].digest);
-  const { code, stderr } = await site.folder.imgbuild('prune --yes --date 2026-03-01');
+    await fixture.open('final').deleteManifest((await fixture.manifest(digest)).manifests[1].digest);
+  const { code, stderr } = await fixture.folder.imgbuild('prune --yes --date 2026-03-01');
   expect([code, stderr]).toEqual([0, expect.stringContaining(`${dated(1)} lacks its linux/arm64 manifest`)]);
-  expect(await site.tagNames()).toEqual([dated(1)]);
+  expect(await fixture.tagNames()).toEqual([dated(1)]);
 });
 
 test("what gets a tag during the run stays, and so do other people's signatures", async () => {
-  const { site, archive, digests } = await withReleases(60, 50, 40);
-  const signature = await sign(site.open('final'), (await site.open('final').getManifest(digests[2]!))!);
+  const { fixture, archive, digests } = await withReleases(60, 50, 40);
+  const signature = await sign(fixture.open('final'), (await fixture.open('final').getManifest(digests[2]!))!);
   let isTagged = false;
-  site.proxy.configure({
+  fixture.proxy.configure({
     after: async ({ method }) => {
       if (method !== 'DELETE' || isTagged) return;
       isTagged = true;
@@ -97,17 +97,17 @@ test("what gets a tag during the run stays, and so do other people's signatures"
       await archive.release('half-rescued', 'jax', 60, 'new');
     },
   });
-  await prune(site.folder);
-  expect(Object.keys(await site.wholeTags()).sort()).toEqual(['half-rescued', dated(50), 'rescued', signature]);
+  await prune(fixture.folder);
+  expect(Object.keys(await fixture.wholeTags()).sort()).toEqual(['half-rescued', dated(50), 'rescued', signature]);
 });
 
 test('5,000 tags are read through a paged list', async () => {
-  const { site, digests } = await withReleases(40, 1);
+  const { fixture, digests } = await withReleases(40, 1);
   const many = Array.from({ length: 5000 }, (_, index) => dated(100 + index));
-  const { bytes, descriptor } = (await site.open('final').getManifest(digests[0]!))!;
+  const { bytes, descriptor } = (await fixture.open('final').getManifest(digests[0]!))!;
   // The proxy answers for them, since pushing that many would take a minute.
   const deleted = new Set<string>();
-  site.proxy.configure({
+  fixture.proxy.configure({
     before: ({ kind, repository, reference, method, url }) => {
       if (!repository?.endsWith('/final')) return;
       if (method === 'DELETE') deleted.add(reference!);
@@ -120,6 +120,6 @@ test('5,000 tags are read through a paged list', async () => {
         return { status: 200, headers, body: bytes };
     },
   });
-  expect(removedBy(await prune(site.folder))).toHaveLength(5001);
-  expect(Object.keys(await site.wholeTags())).toEqual([dated(1)]);
+  expect(removedBy(await prune(fixture.folder))).toHaveLength(5001);
+  expect(Object.keys(await fixture.wholeTags())).toEqual([dated(1)]);
 });

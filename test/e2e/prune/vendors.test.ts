@@ -8,7 +8,7 @@ import { startGithub } from '../../support/github.js';
 import { pushIndex } from '../../support/images.js';
 import { registryError, startProxy } from '../../support/proxy.js';
 import { startRegistry, type Registry } from '../../support/registry.js';
-import { Site } from '../../support/project-fixture.js';
+import { ProjectFixture } from '../../support/project-fixture.js';
 import { Archive, daysAgo, prune, RETENTION } from './archive.js';
 
 let registry: Registry;
@@ -19,11 +19,11 @@ const [ALONE, SHARED, INNER] = [50, 40, 35].map((age) => `jax-${daysAgo(age)}`) 
 
 /** One expired tag has its index to itself, one shares it with `jax`, and one is the only tag of an index that `bundle` names. */
 async function setUp() {
-  const site = new Site(registry, await startProxy(registry.host)).configure({
+  const fixture = new ProjectFixture(registry, await startProxy(registry.host)).configure({
     retention: { ...RETENTION, keepLast: 0 },
   });
-  onTestFinished(() => site.proxy.stop().then(() => site.folder.remove()));
-  const final = site.open('final');
+  onTestFinished(() => fixture.proxy.stop().then(() => fixture.folder.remove()));
+  const final = fixture.open('final');
   const archive = new Archive(final);
   await archive.release(ALONE, 'jax', 'old', 'new');
   for (const tag of [SHARED, 'jax']) await archive.release(tag, 'jax', 'new');
@@ -31,33 +31,33 @@ async function setUp() {
   await pushIndex(final, [{ entries: [inner.descriptor] } as any], { tag: 'bundle' });
   /** distribution 2.8 cannot do this through its API. */
   const untag = (tag: string) =>
-    rmSync(`${registry.dataDir}/docker/registry/v2/repositories/${site.path}/final/_manifests/tags/${tag}`, {
+    rmSync(`${registry.dataDir}/docker/registry/v2/repositories/${fixture.path}/final/_manifests/tags/${tag}`, {
       recursive: true,
       force: true,
     });
   const outcome = async () => {
-    const { ok, repositories } = await prune(site.folder);
-    const left = Object.keys(await site.wholeTags()).sort();
+    const { ok, repositories } = await prune(fixture.folder);
+    const left = Object.keys(await fixture.wholeTags()).sort();
     expect([ok, left.filter((tag) => tag.startsWith('jax-'))]).toEqual([
       true,
       repositories[0]!.stuck.map(({ tag }) => tag).sort(),
     ]);
     return left;
   };
-  return { site, final, untag, outcome };
+  return { fixture, final, untag, outcome };
 }
 
 test('a registry that deletes tags loses the shared one too', async () => {
-  const { site, untag, outcome } = await setUp();
-  site.proxy.configure({
+  const { fixture, untag, outcome } = await setUp();
+  fixture.proxy.configure({
     before: ({ method, tag }) => (method === 'DELETE' && tag ? (untag(tag), { status: 202 }) : undefined),
   });
   expect(await outcome()).toEqual(['bundle', 'jax', INNER]);
 });
 
 test('a registry that takes the whole manifest with a tag costs no kept tag', async () => {
-  const { site, final, outcome } = await setUp();
-  site.proxy.configure({
+  const { fixture, final, outcome } = await setUp();
+  fixture.proxy.configure({
     before: async ({ method, tag }) => {
       if (method !== 'DELETE' || !tag) return;
       const held = await final.resolve(tag);
@@ -69,17 +69,17 @@ test('a registry that takes the whole manifest with a tag costs no kept tag', as
 });
 
 test('a registry with deleting turned off keeps everything, and prune says so', async () => {
-  const { site, outcome } = await setUp();
-  site.proxy.fail({ method: 'DELETE' }, registryError(405, 'UNSUPPORTED', 'The operation is unsupported.'), Infinity);
+  const { fixture, outcome } = await setUp();
+  fixture.proxy.fail({ method: 'DELETE' }, registryError(405, 'UNSUPPORTED', 'The operation is unsupported.'), Infinity);
   expect(await outcome()).toEqual(['bundle', 'jax', ALONE, SHARED, INNER]);
 });
 
 test('ECR is pruned through BatchDeleteImage, which would delete a kept image with its last tag', async () => {
-  const { site, final, untag, outcome } = await setUp();
+  const { fixture, final, untag, outcome } = await setUp();
   const server = createServer(async (request, response) => {
     const { imageIds = [] } = (await json(request)) as any;
     for (const { imageTag, imageDigest } of imageIds) {
-      const tags = await site.tags();
+      const tags = await fixture.tags();
       const isLast = Object.values(tags).filter((digest) => digest === tags[imageTag]).length === 1;
       if (imageDigest || isLast) await final.deleteManifest(imageDigest ?? tags[imageTag]);
       else untag(imageTag);
@@ -91,26 +91,26 @@ test('ECR is pruned through BatchDeleteImage, which would delete a kept image wi
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close());
   const endpoint = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  Object.assign(site.folder.env!, {
-    IMGBUILD_ECR_HOSTS: site.proxy.host,
+  Object.assign(fixture.folder.env!, {
+    IMGBUILD_ECR_HOSTS: fixture.proxy.host,
     AWS_ENDPOINT_URL_ECR: endpoint,
     AWS_ACCESS_KEY_ID: 'testing',
     AWS_SECRET_ACCESS_KEY: 'testing',
   });
   expect(await outcome()).toEqual(['bundle', 'jax', INNER]);
-  expect(site.proxy.requests({ isWrite: true })).toEqual([]);
+  expect(fixture.proxy.requests({ isWrite: true })).toEqual([]);
 });
 
 test("GHCR is pruned through the packages API, whose untagged versions include kept images' platforms", async () => {
-  const { site, final, outcome } = await setUp();
+  const { fixture, final, outcome } = await setUp();
   const github = await startGithub();
   onTestFinished(() => github.stop());
-  const roots = Object.values(await site.tags());
+  const roots = Object.values(await fixture.tags());
   const children = await Promise.all(
-    roots.map(async (digest) => (await site.manifest(digest)).manifests.map((entry: any) => entry.digest)),
+    roots.map(async (digest) => (await fixture.manifest(digest)).manifests.map((entry: any) => entry.digest)),
   );
   const versions = [...new Set([...roots, ...children.flat()])].map((name, id) => ({ id, name }));
-  const prefix = `/users/test/packages/container/${encodeURIComponent(`${site.path.slice('test/'.length)}/final`)}/versions`;
+  const prefix = `/users/test/packages/container/${encodeURIComponent(`${fixture.path.slice('test/'.length)}/final`)}/versions`;
   const deleted: string[] = [];
   github.route = async (method, { pathname }) => {
     if (!pathname.startsWith(prefix)) return undefined;
@@ -122,7 +122,7 @@ test("GHCR is pruned through the packages API, whose untagged versions include k
         {
           metadata: {
             container: {
-              tags: Object.entries(await site.tags()).flatMap(([tag, digest]) => (digest === name ? [tag] : [])),
+              tags: Object.entries(await fixture.tags()).flatMap(([tag, digest]) => (digest === name ? [tag] : [])),
             },
           },
         },
@@ -131,7 +131,7 @@ test("GHCR is pruned through the packages API, whose untagged versions include k
     await final.deleteManifest(name);
     return [204];
   };
-  Object.assign(site.folder.env!, github.env, { IMGBUILD_GHCR_HOSTS: site.proxy.host });
+  Object.assign(fixture.folder.env!, github.env, { IMGBUILD_GHCR_HOSTS: fixture.proxy.host });
   expect(await outcome()).toEqual(['bundle', 'jax', SHARED, INNER]);
-  expect([deleted.length, site.proxy.requests({ isWrite: true })]).toEqual([2, []]);
+  expect([deleted.length, fixture.proxy.requests({ isWrite: true })]).toEqual([2, []]);
 });

@@ -5,14 +5,14 @@ import { json } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { familyFiles, repositoriesAt } from '../../support/family.js';
 import { registryError } from '../../support/proxy.js';
-import { outcomes, useSites, type Site } from '../../support/project-fixture.js';
+import { outcomes, useProjectFixtures, type ProjectFixture } from '../../support/project-fixture.js';
 
 const LOGIN = { user: 'AWS', password: 'twelve:hours' };
 const TOKEN = btoa(`${LOGIN.user}:${LOGIN.password}`);
-const newSite = useSites({ htpasswd: LOGIN });
+const newFixture = useProjectFixtures({ htpasswd: LOGIN });
 
 /** Answers the two calls that imgbuild makes of ECR's API, and makes the site's registry count as ECR. */
-async function startEcr(site: Site, { repositories = [] as string[], tokens = [] as string[] } = {}) {
+async function startEcr(fixture: ProjectFixture, { repositories = [] as string[], tokens = [] as string[] } = {}) {
   const calls: string[] = [];
   const server = http.createServer(async (request, response) => {
     const action = String(request.headers['x-amz-target']).split('.')[1]!;
@@ -30,8 +30,8 @@ async function startEcr(site: Site, { repositories = [] as string[], tokens = []
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close());
-  Object.assign(site.folder.env!, {
-    IMGBUILD_ECR_HOSTS: site.proxy.host,
+  Object.assign(fixture.folder.env!, {
+    IMGBUILD_ECR_HOSTS: fixture.proxy.host,
     AWS_ENDPOINT_URL_ECR: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     AWS_ACCESS_KEY_ID: 'testing',
     AWS_SECRET_ACCESS_KEY: 'testing',
@@ -41,54 +41,54 @@ async function startEcr(site: Site, { repositories = [] as string[], tokens = []
 
 describe('Amazon ECR', () => {
   it('logs in once with no docker login, and creates a missing repository only on request', async () => {
-    const site = await newSite({ immutableTags: 'ecr' });
-    const repositories = [`${site.path}/staging`];
-    site.proxy.configure({ repositories });
-    const calls = await startEcr(site, { repositories });
-    await Promise.all([site.build('jax'), site.build('base')]);
+    const fixture = await newFixture({ immutableTags: 'ecr' });
+    const repositories = [`${fixture.path}/staging`];
+    fixture.proxy.configure({ repositories });
+    const calls = await startEcr(fixture, { repositories });
+    await Promise.all([fixture.build('jax'), fixture.build('base')]);
 
-    const missing = await site.publish();
+    const missing = await fixture.publish();
     expect(missing.images[0]).toMatchObject({ status: 'failed', reason: expect.stringMatching(/create/i) });
-    await site.publish({ createRepositories: true, dryRun: true });
+    await fixture.publish({ createRepositories: true, dryRun: true });
     expect(calls.splice(0)).not.toContain('CreateRepository');
-    const { code, stdout, stderr } = await site.folder.imgbuild('publish --create-repositories --verbose');
+    const { code, stdout, stderr } = await fixture.folder.imgbuild('publish --create-repositories --verbose');
     expect([code, calls.toSorted()]).toEqual([0, ['CreateRepository', 'GetAuthorizationToken']]);
     expect(stdout + stderr).not.toMatch(/twelve|Warning/);
-    expect(Object.keys(await site.wholeTags())).toHaveLength(5);
-    const again = await site.publish({ createRepositories: true });
+    expect(Object.keys(await fixture.wholeTags())).toHaveLength(5);
+    const again = await fixture.publish({ createRepositories: true });
     expect(outcomes(again)).toEqual({ base: 'unchanged', jax: 'unchanged' });
   });
 
   it('logs in again when the token expires', async () => {
-    const site = await newSite();
+    const fixture = await newFixture();
     const stale = btoa('AWS:yesterday');
-    const calls = await startEcr(site, { tokens: [stale] });
-    await site.build('jax');
+    const calls = await startEcr(fixture, { tokens: [stale] });
+    await fixture.build('jax');
     const expired = registryError(403, 'DENIED', 'Your authorization token has expired. Reauthenticate and try again.');
-    site.proxy.fail(({ headers }) => headers.authorization === `Basic ${stale}`, expired, Infinity);
-    expect((await site.publish()).outcome).toBe('done');
+    fixture.proxy.fail(({ headers }) => headers.authorization === `Basic ${stale}`, expired, Infinity);
+    expect((await fixture.publish()).outcome).toBe('done');
     expect(calls).toEqual(['GetAuthorizationToken', 'GetAuthorizationToken']);
   });
 
   it('says what to check when the keys are refused, and asks nothing for other hosts', async () => {
-    const site = await newSite();
-    const calls = await startEcr(site);
-    await site.build('jax');
-    expect((await site.publish({ env: { IMGBUILD_ECR_HOSTS: '' } })).outcome).toBe('failed');
+    const fixture = await newFixture();
+    const calls = await startEcr(fixture);
+    await fixture.build('jax');
+    expect((await fixture.publish({ env: { IMGBUILD_ECR_HOSTS: '' } })).outcome).toBe('failed');
     expect(calls).toEqual([]);
-    const { images } = await site.publish({ env: { AWS_ACCESS_KEY_ID: 'mistyped' } });
+    const { images } = await fixture.publish({ env: { AWS_ACCESS_KEY_ID: 'mistyped' } });
     expect(images[0]!.reason).toMatch(/security token is invalid.*AWS_ACCESS_KEY_ID/s);
   });
 
   it('hands the login to buildx', async () => {
-    const site = await newSite();
-    await startEcr(site);
+    const fixture = await newFixture();
+    await startEcr(fixture);
     // The engine's own client folder holds the buildx plugin, and no login.
-    delete site.folder.env!.DOCKER_CONFIG;
-    const repositories = repositoriesAt(`${site.proxy.host}/${site.path}`);
-    site.folder.write(familyFiles({ base: {} }, 'scratch', { repositories, arch: ['amd64'] }));
-    expect((await site.folder.json('flavor base')).images).toMatchObject([{ status: 'built' }]);
-    expect(outcomes(await site.publish())).toEqual({ base: 'published' });
-    expect(await site.wholeTags()).toHaveProperty('base');
+    delete fixture.folder.env!.DOCKER_CONFIG;
+    const repositories = repositoriesAt(`${fixture.proxy.host}/${fixture.path}`);
+    fixture.folder.write(familyFiles({ base: {} }, 'scratch', { repositories, arch: ['amd64'] }));
+    expect((await fixture.folder.json('flavor base')).images).toMatchObject([{ status: 'built' }]);
+    expect(outcomes(await fixture.publish())).toEqual({ base: 'published' });
+    expect(await fixture.wholeTags()).toHaveProperty('base');
   });
 });

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { describe, expect, it } from 'vitest';
 import { startImgbuild } from '../../support/cli.js';
 import type { ProxyRequest } from '../../support/proxy.js';
-import { ARCHS, attach, MONDAY, sign, TUESDAY, useSites, type Site } from '../../support/project-fixture.js';
+import { ARCHS, attach, MONDAY, sign, TUESDAY, useProjectFixtures, type ProjectFixture } from '../../support/project-fixture.js';
 
 const LOGIN = { user: 'robot', password: 'letmein' };
 const FAULT_RATE = 0.06;
@@ -16,33 +16,33 @@ type KillPoint = { tagWrites: number } | { requests: number };
 const isTagWrite = ({ isWrite, tag, status }: ProxyRequest) => isWrite && tag !== undefined && status === 201;
 
 /** Builds once. The result gives a site Monday's `jax` as published, and Tuesday's family as recorded. */
-async function stage(origin: Site): Promise<(site: Site) => Promise<Record<string, string>>> {
+async function stage(origin: ProjectFixture): Promise<(fixture: ProjectFixture) => Promise<Record<string, string>>> {
   const monday = await origin.build('jax');
   const [jax, base] = await Promise.all([origin.build('jax', { date: TUESDAY }), origin.build('base')]);
   await Promise.all([sign(origin.staging, jax[0]!.manifest), attach(origin.staging, jax[1]!.manifest)]);
   const auth = btoa(`${LOGIN.user}:${LOGIN.password}`);
 
-  return async (site) => {
+  return async (fixture) => {
     const record = (flavor: string, date: string, images: readonly { ref: string }[]) => {
       for (const [index, { ref }] of images.entries())
-        site.record(flavor, ARCHS[index]!, { date, ref: ref.replace(origin.proxy.host, site.proxy.host) });
+        fixture.record(flavor, ARCHS[index]!, { date, ref: ref.replace(origin.proxy.host, fixture.proxy.host) });
     };
-    site.folder.write({ 'docker/config.json': JSON.stringify({ auths: { [site.proxy.host]: { auth } } }) });
+    fixture.folder.write({ 'docker/config.json': JSON.stringify({ auths: { [fixture.proxy.host]: { auth } } }) });
     record('jax', MONDAY, monday);
-    expect((await site.publish()).outcome).toBe('done');
+    expect((await fixture.publish()).outcome).toBe('done');
     record('jax', TUESDAY, jax);
     record('base', TUESDAY, base);
-    site.proxy.clearLog();
-    return site.tags();
+    fixture.proxy.clearLog();
+    return fixture.tags();
   };
 }
 
-async function publishUntil(site: Site, point: KillPoint): Promise<void> {
-  const { child, finished } = startImgbuild(['publish'], { cwd: site.folder.path, env: site.folder.env });
+async function publishUntil(fixture: ProjectFixture, point: KillPoint): Promise<void> {
+  const { child, finished } = startImgbuild(['publish'], { cwd: fixture.folder.path, env: fixture.folder.env });
   let left = 'requests' in point ? point.requests : point.tagWrites;
   let turn = Promise.resolve();
   let pass = () => {};
-  site.proxy.configure({
+  fixture.proxy.configure({
     // Tags are written side by side. One at a time, a kill can fall between any two.
     before: async ({ isWrite, tag }) => {
       if (!('tagWrites' in point) || !isWrite || !tag) return undefined;
@@ -65,13 +65,13 @@ async function publishUntil(site: Site, point: KillPoint): Promise<void> {
   });
   const { code, stderr } = await finished;
   expect(code, stderr).toBeNull();
-  site.proxy.configure({ before: undefined, after: undefined });
+  fixture.proxy.configure({ before: undefined, after: undefined });
 }
 
 /** Each round is held against the tags that an undisturbed run writes. */
-async function survive(newSite: () => Promise<Site>, tagWrites: readonly number[], random: number): Promise<void> {
-  const calm = await newSite();
-  const prepare = await stage(await newSite());
+async function survive(newFixture: () => Promise<ProjectFixture>, tagWrites: readonly number[], random: number): Promise<void> {
+  const calm = await newFixture();
+  const prepare = await stage(await newFixture());
   await prepare(calm);
   await calm.publish();
   expect(calm.proxy.requests(isTagWrite)).toHaveLength(TAG_WRITES);
@@ -87,12 +87,12 @@ async function survive(newSite: () => Promise<Site>, tagWrites: readonly number[
 
   await pLimit(8).map(points, async (point, seed) => {
     const round = `seed ${seed}, killed after ${JSON.stringify(point)}`;
-    const site = await newSite();
-    const before = await prepare(site);
-    site.proxy.configure({ random: { seed, rate: FAULT_RATE } });
-    await publishUntil(site, point);
+    const fixture = await newFixture();
+    const before = await prepare(fixture);
+    fixture.proxy.configure({ random: { seed, rate: FAULT_RATE } });
+    await publishUntil(fixture, point);
 
-    const held = await site.wholeTags();
+    const held = await fixture.wholeTags();
     expect(Object.keys(held), round).toEqual(expect.arrayContaining(Object.keys(before)));
     for (const [tag, digest] of Object.entries(held)) expect([before[tag], goal[tag]], round).toContain(digest);
     const isOut = (tag: string) => held[tag] === goal[tag];
@@ -100,25 +100,25 @@ async function survive(newSite: () => Promise<Site>, tagWrites: readonly number[
     const attachments = Object.keys(goal).filter((tag) => tag.startsWith('sha256-'));
     if (isOut(`jax-${TUESDAY}`)) expect(attachments.filter(isOut), round).toEqual(attachments);
 
-    const rerun = await site.publish();
+    const rerun = await fixture.publish();
     expect(rerun.outcome, `${round}: ${JSON.stringify(rerun.images)}`).toBe('done');
-    expect(await site.wholeTags(), round).toEqual(goal);
-    expect(await site.writesOf(() => site.publish()), round).toEqual([]);
+    expect(await fixture.wholeTags(), round).toEqual(goal);
+    expect(await fixture.writesOf(() => fixture.publish()), round).toEqual([]);
   });
 }
 
 describe('with expiring tokens, cuts, 429s and 5xxs', () => {
-  const newSite = useSites();
+  const newFixture = useProjectFixtures();
   it('kill -9 leaves every tag whole, and a rerun ends at the same digests', () =>
     survive(
-      () => newSite({ tokens: { login: LOGIN } }),
+      () => newFixture({ tokens: { login: LOGIN } }),
       Array.from({ length: TAG_WRITES }, (_, index) => index + 1),
       13,
     ));
 });
 
 describe('with the same faults before a registry that has TLS and a password', () => {
-  const newSite = useSites({ tls: true, htpasswd: LOGIN });
+  const newFixture = useProjectFixtures({ tls: true, htpasswd: LOGIN });
   it('kill -9 leaves every tag whole, and a rerun ends at the same digests', () =>
-    survive(() => newSite({ tls: true }), [2, 5], 2));
+    survive(() => newFixture({ tls: true }), [2, 5], 2));
 });

@@ -6,16 +6,16 @@ import { encodeManifest, MediaType } from '../../../src/oci/manifest.js';
 import { run } from '../../support/cli.js';
 import { Repo } from '../../support/git.js';
 import { Folder } from '../../support/project.js';
-import { useSites } from '../../support/project-fixture.js';
+import { useProjectFixtures } from '../../support/project-fixture.js';
 
-const newSite = useSites();
+const newFixture = useProjectFixtures();
 
 test('diff of two of our own images shows base, sources, patches, env and layers, and downloads no layer', async () => {
-  const site = await newSite();
+  const fixture = await newFixture();
   const [old, fresh] = ['a'.repeat(40), 'b'.repeat(40)];
   const build = async (date: string, commit: string, text: string) => {
-    const base = await site.push({ layers: [text], tag: 'cuda' });
-    site.folder.write({
+    const base = await fixture.push({ layers: [text], tag: 'cuda' });
+    fixture.folder.write({
       'manifest.yaml': {
         lib: {
           url: 'https://forge.invalid/acme/lib.git',
@@ -24,33 +24,33 @@ test('diff of two of our own images shows base, sources, patches, env and layers
         },
       },
       'fix.patch': text,
-      'flavors/jax.yaml': { image: `${site.name('staging')}:cuda`, arch: 'amd64', sources: 'lib' },
+      'flavors/jax.yaml': { image: `${fixture.name('staging')}:cuda`, arch: 'amd64', sources: 'lib' },
       'dockerfiles/jax.Dockerfile': `ARG BASE_IMAGE\nFROM \${BASE_IMAGE}\nENV MODE=${text}\nCOPY jax.txt /\n`,
     });
-    await site.folder.json(`flavor jax --date ${date}`, 0, { DOCKER_CONFIG: process.env.DOCKER_CONFIG });
-    await site.publish();
+    await fixture.folder.json(`flavor jax --date ${date}`, 0, { DOCKER_CONFIG: process.env.DOCKER_CONFIG });
+    await fixture.publish();
     return base;
   };
   const bases = [await build('2026-01-01', old, 'slow'), await build('2026-01-02', fresh, 'fast')];
 
-  site.proxy.clearLog();
-  const { code, stdout, stderr } = await site.folder.imgbuild('diff jax-2026-01-01 jax');
-  const [platform] = (await site.folder.json('diff jax-2026-01-01 jax --no-commits')).platforms;
+  fixture.proxy.clearLog();
+  const { code, stdout, stderr } = await fixture.folder.imgbuild('diff jax-2026-01-01 jax');
+  const [platform] = (await fixture.folder.json('diff jax-2026-01-01 jax --no-commits')).platforms;
   expect([code, stderr]).toEqual([0, expect.stringContaining('no commit list for lib')]);
   expect(stdout).toContain(
-    `base: ${site.name('staging')}:cuda@${bases[0]!.digest} → ${site.name('staging')}:cuda@${bases[1]!.digest}`,
+    `base: ${fixture.name('staging')}:cuda@${bases[0]!.digest} → ${fixture.name('staging')}:cuda@${bases[1]!.digest}`,
   );
   expect(stdout).toContain(`https://forge.invalid/acme/lib/compare/${old}...${fresh}`);
   expect(stdout).toMatch(/patch lib\/fix.patch: \w+ → \w+\nenv MODE: slow → fast/);
   expect(platform.layers.added.map(({ digest }: any) => digest)).toContain(bases[1]!.layers[0]!.digest);
   const configs = await Promise.all(
-    [platform.from, platform.to].map(async (digest) => (await site.manifest(digest)).config.digest),
+    [platform.from, platform.to].map(async (digest) => (await fixture.manifest(digest)).config.digest),
   );
-  expect(new Set(site.proxy.requests({ kind: 'blob' }).map(({ reference }) => reference))).toEqual(new Set(configs));
+  expect(new Set(fixture.proxy.requests({ kind: 'blob' }).map(({ reference }) => reference))).toEqual(new Set(configs));
 });
 
 test("--repo-dirs reads the commits of other people's images from their layers", async () => {
-  const site = await newSite();
+  const fixture = await newFixture();
   using upstream = new Repo({ a: '1' });
   using root = new Folder();
   const inRoot = (program: string, ...args: string[]) => run(program, args, { cwd: root.path });
@@ -58,18 +58,18 @@ test("--repo-dirs reads the commits of other people's images from their layers",
     await inRoot('tar', '-czf', 'layer.tgz', ...files);
     const bytes = readFileSync(root.file('layer.tgz'));
     return writeBlob(
-      site.staging,
+      fixture.staging,
       `application/vnd.oci.image.layer.v1.tar${compress ? '+gzip' : ''}`,
       compress ? bytes : gunzipSync(bytes),
     );
   };
   const config = await writeBlob(
-    site.staging,
+    fixture.staging,
     MediaType.ociConfig,
     Buffer.from('{"os":"linux","architecture":"amd64"}'),
   );
   const push = (tag: string, layers: any[]) =>
-    site.staging.putManifest(encodeManifest({ schemaVersion: 2, mediaType: MediaType.ociManifest, config, layers }), {
+    fixture.staging.putManifest(encodeManifest({ schemaVersion: 2, mediaType: MediaType.ociManifest, config, layers }), {
       tag,
     });
 
@@ -83,10 +83,10 @@ test("--repo-dirs reads the commits of other people's images from their layers",
   await push('old', [cloned]);
   await push('new', [cloned, await layerOf(false, 'opt/t5x/.git/refs', 'opt/.wh.flax')]);
 
-  const { platforms } = await site.folder.json([
+  const { platforms } = await fixture.folder.json([
     'diff',
-    `${site.name('staging')}:old`,
-    `${site.name('staging')}:new`,
+    `${fixture.name('staging')}:old`,
+    `${fixture.name('staging')}:new`,
     '--repo-dirs',
     '/opt/t5x /opt/flax/',
   ]);

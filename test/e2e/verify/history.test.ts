@@ -5,34 +5,34 @@ import type { Digest } from '../../../src/base/names/digest.js';
 import { recordIntent } from '../../../src/catalog/history/store.js';
 import { startImgbuild } from '../../support/cli.js';
 import { Folder } from '../../support/project.js';
-import { sign, useSites, type Site } from '../../support/project-fixture.js';
-import { DAY1, DAY2, DAY3, Desk, PASSING } from '../../support/release-fixture.js';
+import { sign, useProjectFixtures, type ProjectFixture } from '../../support/project-fixture.js';
+import { DAY1, DAY2, DAY3, ReleaseFixture, PASSING } from '../../support/release-fixture.js';
 
-const newSite = useSites();
+const newFixture = useProjectFixtures();
 
-function withMirror(site: Site, settings: object = {}): Site {
-  return site.configure({
-    repositories: { staging: site.name('staging'), final: [site.name('final'), site.name('mirror')] },
+function withMirror(fixture: ProjectFixture, settings: object = {}): ProjectFixture {
+  return fixture.configure({
+    repositories: { staging: fixture.name('staging'), final: [fixture.name('final'), fixture.name('mirror')] },
     ...settings,
   });
 }
 
 test('repeated rollbacks keep going back, and the history says who, what and why', async () => {
-  const desk = new Desk(await newSite());
+  const releases = new ReleaseFixture(await newFixture());
   const [first, second] = [
-    await desk.verifiedRelease(DAY1),
-    await desk.verifiedRelease(DAY2),
-    await desk.verifiedRelease(DAY3),
+    await releases.verifiedRelease(DAY1),
+    await releases.verifiedRelease(DAY2),
+    await releases.verifiedRelease(DAY3),
   ];
-  expect(await desk.site.writesOf(() => desk.promote())).toEqual([]);
-  await desk.rollback({ reason: 'NaN losses', env: { GITHUB_ACTOR: 'release-bot' } });
-  expect(await desk.verified()).toBe(second);
-  await desk.rollback();
-  expect(await desk.verified()).toBe(first);
-  expect((await desk.rollback()).refusals[0]?.code).toBe('no-rollback-target');
-  expect((await desk.rollback({ to: DAY3 })).refusals[0]?.code).toBe('rolled-back');
+  expect(await releases.fixture.writesOf(() => releases.promote())).toEqual([]);
+  await releases.rollback({ reason: 'NaN losses', env: { GITHUB_ACTOR: 'release-bot' } });
+  expect(await releases.verified()).toBe(second);
+  await releases.rollback();
+  expect(await releases.verified()).toBe(first);
+  expect((await releases.rollback()).refusals[0]?.code).toBe('no-rollback-target');
+  expect((await releases.rollback({ to: DAY3 })).refusals[0]?.code).toBe('rolled-back');
 
-  const { entries } = await desk.history();
+  const { entries } = await releases.history();
   expect(entries.map(({ action, to }) => `${action} ${to.tag}`)).toEqual([
     `rollback jax-${DAY1}`,
     `rollback jax-${DAY2}`,
@@ -49,30 +49,30 @@ test('repeated rollbacks keep going back, and the history says who, what and why
 });
 
 test('rollback --to --moving takes the moving tags along, and publishing the same images does not undo it', async () => {
-  const desk = new Desk(await newSite());
-  const [first, second] = [await desk.verifiedRelease(DAY1), await desk.verifiedRelease(DAY2)];
-  await desk.rollback({ to: `jax-${DAY1}`, moving: true });
-  expect(await desk.release(DAY3, DAY2)).toBe(second);
-  expect(await desk.site.tags()).toMatchObject({
+  const releases = new ReleaseFixture(await newFixture());
+  const [first, second] = [await releases.verifiedRelease(DAY1), await releases.verifiedRelease(DAY2)];
+  await releases.rollback({ to: `jax-${DAY1}`, moving: true });
+  expect(await releases.release(DAY3, DAY2)).toBe(second);
+  expect(await releases.fixture.tags()).toMatchObject({
     jax: first,
     latest: first,
     'jax-latest-verified': first,
     [`jax-${DAY3}`]: second,
   });
-  const repaired = await desk.release('2026-01-08');
-  expect((await desk.site.tags()).jax).toBe(repaired);
+  const repaired = await releases.release('2026-01-08');
+  expect((await releases.fixture.tags()).jax).toBe(repaired);
 });
 
 test('latest can be gated on tests, and every mirror gets the digest with its signatures', async () => {
-  const desk = new Desk(withMirror(await newSite(), { tags: { verified: ['latest-verified', 'latest'] } }));
-  const digest = await desk.release();
-  expect(await desk.site.tags()).not.toHaveProperty('latest');
-  const final = desk.site.open('final');
+  const releases = new ReleaseFixture(withMirror(await newFixture(), { tags: { verified: ['latest-verified', 'latest'] } }));
+  const digest = await releases.release();
+  expect(await releases.fixture.tags()).not.toHaveProperty('latest');
+  const final = releases.fixture.open('final');
   const signature = await sign(final, (await final.getManifest(digest))!);
-  await desk.verify({ image: 'jax' });
-  await desk.promote();
+  await releases.verify({ image: 'jax' });
+  await releases.promote();
   for (const repository of ['final', 'mirror']) {
-    expect(await desk.site.wholeTags(repository)).toMatchObject({
+    expect(await releases.fixture.wholeTags(repository)).toMatchObject({
       latest: digest,
       'latest-verified': digest,
       [signature]: expect.any(String),
@@ -81,20 +81,20 @@ test('latest can be gated on tests, and every mirror gets the digest with its si
 });
 
 test("a pass on the build counts for its release under Docker's media types", async () => {
-  const desk = new Desk(await newSite(), PASSING);
-  desk.define(PASSING, { repositories: { final: { name: desk.site.name('final'), mediaTypes: 'docker' } } });
-  expect(await desk.verifiedRelease(DAY1)).toBe(await desk.verified());
+  const releases = new ReleaseFixture(await newFixture(), PASSING);
+  releases.define(PASSING, { repositories: { final: { name: releases.fixture.name('final'), mediaTypes: 'docker' } } });
+  expect(await releases.verifiedRelease(DAY1)).toBe(await releases.verified());
 });
 
 test.each([false, true])(
   'eight processes that store verdicts at once lose none (referrers API: %s)',
   async (referrers) => {
-    const site = await newSite({ referrers });
-    const desk = new Desk(site, { unit: { host: 'true', shards: 8 } }, { untested: 'arm64' });
-    const digest = await desk.release();
+    const fixture = await newFixture({ referrers });
+    const releases = new ReleaseFixture(fixture, { unit: { host: 'true', shards: 8 } }, { untested: 'arm64' });
+    const digest = await releases.release();
     // Every writer is held until all eight are about to write their tag.
     let waiting = 0;
-    site.proxy.configure({
+    fixture.proxy.configure({
       before: async ({ isWrite, tag }) => {
         if (!isWrite || !tag?.startsWith('verdict-')) return;
         const place = waiting++;
@@ -104,34 +104,34 @@ test.each([false, true])(
     });
     const verifyElsewhere = async (shard: number) => {
       using checkout = new Folder();
-      cpSync(site.folder.path, checkout.path, { recursive: true, filter: (file) => !file.endsWith('.imgbuild') });
-      await checkout.json(`verify jax --image ${digest} --shard ${shard}/8`, 0, site.folder.env);
+      cpSync(fixture.folder.path, checkout.path, { recursive: true, filter: (file) => !file.endsWith('.imgbuild') });
+      await checkout.json(`verify jax --image ${digest} --shard ${shard}/8`, 0, fixture.folder.env);
     };
     await Promise.all([1, 2, 3, 4, 5, 6, 7, 8].map(verifyElsewhere));
-    expect((await desk.promote()).evidence).toHaveLength(8);
-    const attached = await site.folder.json(['inspect', `${site.name('final')}:latest-verified`]);
+    expect((await releases.promote()).evidence).toHaveLength(8);
+    const attached = await fixture.folder.json(['inspect', `${fixture.name('final')}:latest-verified`]);
     expect(attached.attachments).toHaveLength(8);
   },
 );
 
 describe.each(['promote', 'rollback'] as const)('a %s that is killed after any write and run again', (command) => {
-  async function prepare(): Promise<Desk> {
-    const desk = new Desk(withMirror(await newSite()), PASSING, { untested: 'arm64' });
-    await desk.verifiedRelease(DAY1);
-    await desk.verifiedRelease(DAY2);
-    await desk.release(DAY3);
-    await desk.verify();
-    if (command === 'rollback') await desk.promote();
-    return desk;
+  async function prepare(): Promise<ReleaseFixture> {
+    const releases = new ReleaseFixture(withMirror(await newFixture()), PASSING, { untested: 'arm64' });
+    await releases.verifiedRelease(DAY1);
+    await releases.verifiedRelease(DAY2);
+    await releases.release(DAY3);
+    await releases.verify();
+    if (command === 'rollback') await releases.promote();
+    return releases;
   }
 
-  async function stateOf(desk: Desk) {
-    const { entries } = await desk.history();
+  async function stateOf(releases: ReleaseFixture) {
+    const { entries } = await releases.history();
     const tags = [];
     for (const repository of ['final', 'mirror']) {
       // Verdicts differ from run to run, and so do the lists of them.
       tags.push(
-        Object.entries(await desk.site.wholeTags(repository))
+        Object.entries(await releases.fixture.wholeTags(repository))
           .map(([tag, digest]) => (tag.startsWith('sha256-') ? tag : `${tag} ${digest}`))
           .sort(),
       );
@@ -141,37 +141,37 @@ describe.each(['promote', 'rollback'] as const)('a %s that is killed after any w
 
   test('ends as one that was not killed', async () => {
     const reference = await prepare();
-    const writes = await reference.site.writesOf(() => reference[command]());
+    const writes = await reference.fixture.writesOf(() => reference[command]());
     const expected = await stateOf(reference);
     expect(writes.length).toBeGreaterThan(6);
 
     for (let last = 1; last <= writes.length; last++) {
-      const desk = await prepare();
+      const releases = await prepare();
       const { child, finished } = startImgbuild([command, 'jax'], {
-        cwd: desk.site.folder.path,
-        env: desk.site.folder.env,
+        cwd: releases.fixture.folder.path,
+        env: releases.fixture.folder.env,
       });
       let seen = 0;
-      desk.site.proxy.configure({ after: ({ isWrite }) => void (isWrite && ++seen === last && child.kill('SIGKILL')) });
+      releases.fixture.proxy.configure({ after: ({ isWrite }) => void (isWrite && ++seen === last && child.kill('SIGKILL')) });
       expect((await finished).code, `after write ${last}`).toBeNull();
       // Between the intent and the completion, any machine can finish it.
-      if (last < writes.length) rmSync(desk.site.folder.file('.imgbuild'), { recursive: true });
-      expect((await desk[command]()).outcome).toBe('done');
-      expect(await stateOf(desk), `after write ${last}: ${writes[last - 1]}`).toEqual(expected);
+      if (last < writes.length) rmSync(releases.fixture.folder.file('.imgbuild'), { recursive: true });
+      expect((await releases[command]()).outcome).toBe('done');
+      expect(await stateOf(releases), `after write ${last}: ${writes[last - 1]}`).toEqual(expected);
     }
   });
 });
 
 test('a promotion that was cut short is not finished once its release has failed, nor rolled back to', async () => {
-  const desk = new Desk(await newSite(), { unit: { host: ['sh', '-c', 'test -z "$BREAK"'] } });
-  const [first, second] = [await desk.verifiedRelease(DAY1), await desk.verifiedRelease(DAY2)];
-  const digest = (await desk.release(DAY3)) as Digest;
-  await desk.verify();
-  const [last] = (await desk.history()).entries;
-  await recordIntent(desk.site.open('staging'), { ...last!, sequence: 3, from: last!.to, to: { digest } });
-  await desk.verify({ force: true, env: { BREAK: '1' } });
-  expect(await desk.refusal()).toContain('unit on amd64 failed');
-  expect(await desk.verified()).toBe(second);
-  await desk.rollback();
-  expect(await desk.verified()).toBe(first);
+  const releases = new ReleaseFixture(await newFixture(), { unit: { host: ['sh', '-c', 'test -z "$BREAK"'] } });
+  const [first, second] = [await releases.verifiedRelease(DAY1), await releases.verifiedRelease(DAY2)];
+  const digest = (await releases.release(DAY3)) as Digest;
+  await releases.verify();
+  const [last] = (await releases.history()).entries;
+  await recordIntent(releases.fixture.open('staging'), { ...last!, sequence: 3, from: last!.to, to: { digest } });
+  await releases.verify({ force: true, env: { BREAK: '1' } });
+  expect(await releases.refusal()).toContain('unit on amd64 failed');
+  expect(await releases.verified()).toBe(second);
+  await releases.rollback();
+  expect(await releases.verified()).toBe(first);
 });

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { run } from '../../support/cli.js';
-import { useSites } from '../../support/project-fixture.js';
-import { completed, Desk, writing } from '../../support/release-fixture.js';
+import { useProjectFixtures } from '../../support/project-fixture.js';
+import { completed, ReleaseFixture, writing } from '../../support/release-fixture.js';
 
-const newSite = useSites();
+const newFixture = useProjectFixtures();
 const summary = ({ results }: any) =>
   results.map(({ suite, cell, status }: any) => `${suite} ${cell} ${status}`.replace('  ', ' '));
 
@@ -13,13 +13,13 @@ test('a failing cell stops no other, and an optional suite gates nothing', async
     matrix: { X64: [0, 1], OPT: ['a', 'b'] },
     exclude: [{ X64: 1, OPT: 'b' }],
   };
-  const desk = new Desk(
-    await newSite(),
+  const releases = new ReleaseFixture(
+    await newFixture(),
     { grid: { ...matrix, required: false }, smoke: { host: 'true' } },
     { untested: 'arm64' },
   );
-  await desk.release();
-  const result = await desk.verify();
+  await releases.release();
+  const result = await releases.verify();
   expect(summary(result)).toEqual([
     'grid OPT=a X64=0 failed',
     'grid OPT=b X64=0 passed',
@@ -27,38 +27,38 @@ test('a failing cell stops no other, and an optional suite gates nothing', async
     'smoke passed',
   ]);
   expect(result.ok).toBe(true);
-  expect(summary(await desk.verify({ suites: ['grid'], cell: ['X64=1'] }))).toEqual(['grid OPT=a X64=1 passed']);
-  expect((await desk.promote()).evidence.map(({ suite }) => suite)).toEqual(['smoke']);
+  expect(summary(await releases.verify({ suites: ['grid'], cell: ['X64=1'] }))).toEqual(['grid OPT=a X64=1 passed']);
+  expect((await releases.promote()).evidence.map(({ suite }) => suite)).toEqual(['smoke']);
 });
 
 test('a pass on a retry is flaky, and is not judged by the files of the attempt before', async () => {
   const script = `if [ -e "$MARK" ]; then ${completed('a')}; else touch "$MARK" b-status.json; fi`;
-  const desk = new Desk(await newSite(), writing(script, { retries: 1, arch: 'amd64' }));
-  await desk.release();
-  const { stdout } = await desk.site.folder.imgbuild('verify jax', { MARK: desk.site.folder.file('mark') });
+  const releases = new ReleaseFixture(await newFixture(), writing(script, { retries: 1, arch: 'amd64' }));
+  await releases.release();
+  const { stdout } = await releases.fixture.folder.imgbuild('verify jax', { MARK: releases.fixture.folder.file('mark') });
   expect(stdout).toMatch(/passed \(flaky\) +1\/1/);
 });
 
 test('a host command gets the digest, and its secrets stay out of the verdict', async () => {
-  const desk = new Desk(await newSite(), writing('echo "$IMGBUILD_IMAGE $HF_TOKEN" | tee seen.txt', { arch: 'arm64' }));
-  const [, arm] = await desk.site.build('jax');
-  const { results } = await desk.verify({ env: { HF_TOKEN: 'hf_secret_value' } });
-  const { layers } = await desk.site.manifest(results[0]!.verdict!.replace(/.*@/, ''), 'staging');
+  const releases = new ReleaseFixture(await newFixture(), writing('echo "$IMGBUILD_IMAGE $HF_TOKEN" | tee seen.txt', { arch: 'arm64' }));
+  const [, arm] = await releases.fixture.build('jax');
+  const { results } = await releases.verify({ env: { HF_TOKEN: 'hf_secret_value' } });
+  const { layers } = await releases.fixture.manifest(results[0]!.verdict!.replace(/.*@/, ''), 'staging');
   expect(layers.map(({ annotations }: any) => Object.values(annotations)[0])).toEqual([
     'verdict.json',
     'results/seen.txt',
     'output.log',
   ]);
   for (const layer of layers.slice(1)) {
-    const response = await fetch(`http://${desk.site.proxy.host}/v2/${desk.site.path}/staging/blobs/${layer.digest}`);
+    const response = await fetch(`http://${releases.fixture.proxy.host}/v2/${releases.fixture.path}/staging/blobs/${layer.digest}`);
     expect(await response.text()).toBe(`${arm!.ref} ***\n`);
   }
 });
 
 test('--results judges files from elsewhere, for one cell that leaves no doubt', async () => {
-  const desk = new Desk(await newSite(), { multinode: { host: 'false', cases: ['1G1N', '8G2N'] } });
-  await desk.release();
-  const { folder } = desk.site;
+  const releases = new ReleaseFixture(await newFixture(), { multinode: { host: 'false', cases: ['1G1N', '8G2N'] } });
+  await releases.release();
+  const { folder } = releases.fixture;
   folder.write({
     'out/1/1G1N-status.json': '{"state":"COMPLETED","exitcode":"0:0"}',
     'out/2/8G2N-status.json': '{"state":"COMPLETED","exitcode":"0:9"}',
@@ -79,19 +79,19 @@ test('when goes by the event and the changed paths', async () => {
     nightly: { host: 'true', when: { events: 'schedule' } },
     kernels: { host: 'true', when: { paths: ['src/**', '!**/*.md'] } },
   };
-  const desk = new Desk(await newSite(), tests, { untested: 'arm64' });
-  await desk.release();
+  const releases = new ReleaseFixture(await newFixture(), tests, { untested: 'arm64' });
+  await releases.release();
   const git = (...args: string[]) =>
-    run('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], { cwd: desk.site.folder.path });
-  desk.site.folder.write({ 'src/kernel.py': '', 'src/notes.md': '' });
+    run('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], { cwd: releases.fixture.folder.path });
+  releases.fixture.folder.write({ 'src/kernel.py': '', 'src/notes.md': '' });
   await git('init');
   await git('add', '.');
   await git('commit', '-m', 'Start');
-  desk.site.folder.write({ 'src/notes.md': 'changed' });
-  expect(summary(await desk.verify({ changedSince: 'HEAD' }))).toEqual(['nightly skipped', 'kernels skipped']);
-  expect(await desk.refusal()).toContain('--suite nightly');
-  desk.site.folder.write({ 'src/kernel.py': 'changed' });
-  expect(summary(await desk.verify({ changedSince: 'HEAD', event: 'schedule' }))).toEqual([
+  releases.fixture.folder.write({ 'src/notes.md': 'changed' });
+  expect(summary(await releases.verify({ changedSince: 'HEAD' }))).toEqual(['nightly skipped', 'kernels skipped']);
+  expect(await releases.refusal()).toContain('--suite nightly');
+  releases.fixture.folder.write({ 'src/kernel.py': 'changed' });
+  expect(summary(await releases.verify({ changedSince: 'HEAD', event: 'schedule' }))).toEqual([
     'nightly passed',
     'kernels passed',
   ]);
@@ -105,10 +105,10 @@ test.each([
   [{ a: { run: 'x', metrics: { loss: '10%' } } }, 'compares metrics with nothing'],
   [{ a: { run: 'x', mounts: 'absent:/data' } }, 'absent, which does not exist'],
 ])('%j is a mistake with a line', async (tests, message) => {
-  const desk = new Desk(await newSite(), tests);
-  await expect(desk.verify()).rejects.toMatchObject({
+  const releases = new ReleaseFixture(await newFixture(), tests);
+  await expect(releases.verify()).rejects.toMatchObject({
     kind: 'usage',
     problems: [{ location: { file: 'flavors/jax.yaml', line: expect.any(Number) } }],
   });
-  expect((await desk.site.folder.imgbuild('verify jax')).stderr).toContain(message);
+  expect((await releases.fixture.folder.imgbuild('verify jax')).stderr).toContain(message);
 });

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { ImgbuildError } from '../../../src/base/errors.js';
-import { digestOf } from '../../../src/base/names/digest.js';
+import { hashContent } from '../../../src/base/names/digest.js';
 import { ARCHITECTURES, archSlug, linuxPlatform, parseArch } from '../../../src/base/names/platform.js';
 import { formatReference, mockRepository, parseReference } from '../../../src/base/names/reference.js';
-import { hideCredentials, webUrlOf } from '../../../src/base/names/url.js';
+import { hideCredentials, toWebUrl } from '../../../src/base/names/url.js';
 
 const SEEDED = { seed: 1, numRuns: 500 };
-const DIGEST = digestOf('');
+const DIGEST = hashContent('');
 
 describe('references', () => {
   test.each([
@@ -109,7 +109,7 @@ describe('platforms', () => {
 test.each(['git@example.com:a/b.git', 'ssh://git@example.com:22/a/b', 'https://me:p@ss@example.com/a/b.git/'])(
   'the remote %s has a web page without credentials',
   (remote) => {
-    expect(webUrlOf(remote)).toBe('https://example.com/a/b');
+    expect(toWebUrl(remote)).toBe('https://example.com/a/b');
     expect(hideCredentials(`cannot reach ${remote}`)).not.toContain('p@ss');
   },
 );

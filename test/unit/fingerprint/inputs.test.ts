@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { runContext } from '../../../src/base/events.js';
 import { parseReference } from '../../../src/base/names/reference.js';
 import { parseDockerfile } from '../../../src/config/dockerfile/dockerfile.js';
-import { reachOf } from '../../../src/build/dockerfile/dependencies.js';
+import { findDependencies } from '../../../src/build/dockerfile/dependencies.js';
 import { Stores } from '../../../src/oci/stores.js';
 import { explainChange } from '../../../src/build/fingerprint/inputs.js';
 import { PriorityQueue } from '../../../src/build/queue.js';
@@ -144,7 +144,7 @@ test.each([
 test('a base’s ONBUILD triggers make every file and arg count, and the images that they name', () => {
   const dockerfile = parseDockerfile('FROM scratch', 'Dockerfile');
   const query = { dockerfile, target: dockerfile.stages[0], arch: 'amd64', args: { A: '1' }, contexts: [] } as const;
-  const { paths, stageArgs, images } = reachOf({ ...query, triggers: ['COPY --from=tools:1 /x /x'] });
+  const { paths, stageArgs, images } = findDependencies({ ...query, triggers: ['COPY --from=tools:1 /x /x'] });
   expect([[...paths.get('')!], [...stageArgs], [...images]]).toEqual([['.'], ['A'], ['tools:1']]);
 });
 
@@ -167,7 +167,7 @@ test('an arg that the final stage expects from the pushed mealkit is warned of',
   const text = 'FROM scratch AS mealkit\nARG A B C\nENV B=$B\nFROM mealkit\nARG C\nRUN echo $A $B $C $A';
   const dockerfile = parseDockerfile(text, 'Dockerfile');
   const query = { dockerfile, target: dockerfile.stages[1]!, arch: 'amd64', args: {}, contexts: ['mealkit'] } as const;
-  expect(reachOf(query).doubts).toEqual([{ line: 6, message: expect.stringMatching(/^A is not set here/) }]);
+  expect(findDependencies(query).unpinned).toEqual([{ line: 6, message: expect.stringMatching(/^A is not set here/) }]);
 });
 
 test('the queue starts the most urgent task, also one that the last task unblocked', async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { inWorkspace } from '../../../src/run/workspace.js';
-import { ingredientsOf } from '../../../src/build/build-spec.js';
-import { startRun } from '../../../src/build/build-context.js';
+import { resolveBuildSpec } from '../../../src/build/build-spec.js';
+import { openBuildContext } from '../../../src/build/build-context.js';
 import { ROOT } from '../../support/cli.js';
 
 const OTHER = `#${'a'.repeat(40)}`;
@@ -10,9 +10,9 @@ const CPU = { JAX_CPU_BASE: 'ubuntu:24.04' };
 /** The stages that compile, and that would draw the warning about emulation, among those that the mealkit needs. */
 function slowStages(flavor: string, env: Record<string, string>, sourceOverrides: string[]) {
   return inWorkspace({ cwd: ROOT, env }, async (workspace) => {
-    const run = await startRun(workspace, { flavors: [flavor], arch: ['amd64'], stage: 'mealkit', sourceOverrides });
+    const run = await openBuildContext(workspace, { flavors: [flavor], arch: ['amd64'], stage: 'mealkit', sourceOverrides });
     const job = run.jobs.at(-1)!;
-    const needed = [...(await ingredientsOf(job, run)).reach().stages.keys()].map(({ name }) => name);
+    const needed = [...(await resolveBuildSpec(job, run)).dependencies().stages.keys()].map(({ name }) => name);
     return (job.flavor.slowUnderEmulation as { stages: string[] }).stages.filter((name) => needed.includes(name));
   });
 }

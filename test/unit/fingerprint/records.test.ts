@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { standingRecords } from '../../../src/run/records/read.js';
+import { latestRecords } from '../../../src/run/records/read.js';
 
 const record = (status: string, run: number, written: number, digest?: string): any => ({
   ...{ flavor: 'jax', stage: 'final', arch: 'amd64', status, digest },
@@ -17,5 +17,5 @@ test.each([
     [winner, loser],
     [loser, winner],
   ])
-    expect(standingRecords(records, false).get('jax final amd64')).toMatchObject(winner);
+    expect(latestRecords(records, false).get('jax final amd64')).toMatchObject(winner);
 });

@@ -1,7 +1,7 @@
 import { plan, type CommonOptions, type PlanOptions } from '../../../src/index.js';
 import { inWorkspace } from '../../../src/run/workspace.js';
 import { makePlan } from '../../../src/build/plan.js';
-import { startRun } from '../../../src/build/build-context.js';
+import { openBuildContext } from '../../../src/build/build-context.js';
 import { Folder, type Files } from '../../support/project.js';
 
 export type Options = PlanOptions & CommonOptions;
@@ -59,8 +59,8 @@ export class Subject extends Folder {
   inputs(given: Options = {}): Promise<Record<string, string>> {
     const options = { ...DEFAULTS, cwd: this.path, ...given };
     return inWorkspace(options, async (workspace) => {
-      const { jobs } = await makePlan(await startRun(workspace, options));
-      return jobs[0]!.assessment!.inputs;
+      const { jobs } = await makePlan(await openBuildContext(workspace, options));
+      return jobs[0]!.fingerprinted!.inputs;
     });
   }
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { runContext } from '../../../src/base/events.js';
-import { digestOf } from '../../../src/base/names/digest.js';
+import { hashContent } from '../../../src/base/names/digest.js';
 import { readBlob } from '../../../src/oci/content.js';
 import { copyContent } from '../../../src/oci/copy.js';
 import { blobPath } from '../../../src/oci/layout/blobs.js';
@@ -20,7 +20,7 @@ afterEach(() => {
 
 /** As a new run sees it. */
 const open = (name = '.') => new Stores(runContext()).open({ kind: 'layout', path: join(dir, name) });
-const blob = { mediaType: 'x', digest: digestOf('abc'), size: 3 };
+const blob = { mediaType: 'x', digest: hashContent('abc'), size: 3 };
 
 it('creates nothing when it is only read', async () => {
   const store = open('new');

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { ImgbuildError } from '../../../src/base/errors.js';
-import { digestOf } from '../../../src/base/names/digest.js';
+import { hashContent } from '../../../src/base/names/digest.js';
 import { MediaType } from '../../../src/oci/manifest.js';
 import { parseManifest } from '../../../src/oci/parse-manifest.js';
 import { blobVerifier } from '../../../src/oci/verify.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });
-const config = { mediaType: MediaType.ociConfig, digest: digestOf('{}'), size: 2 };
+const config = { mediaType: MediaType.ociConfig, digest: hashContent('{}'), size: 2 };
 const image = { schemaVersion: 2, config, layers: [config] };
 const parse = (body: unknown) => parseManifest(Buffer.from(JSON.stringify(body)), 'it');
 
@@ -44,7 +44,7 @@ it('a stream hands over all of a blob only if it is the right one, however it is
   await fc.assert(
     fc.asyncProperty(pieces, fc.boolean(), async (chunks, intact) => {
       const content = Buffer.concat([...chunks, Buffer.from('!')]);
-      const verifier = blobVerifier({ mediaType: 'x', digest: digestOf(content), size: content.length }, 'it');
+      const verifier = blobVerifier({ mediaType: 'x', digest: hashContent(content), size: content.length }, 'it');
       let received = 0;
       verifier.on('data', (chunk: Buffer) => (received += chunk.length));
       for (const chunk of chunks) verifier.write(chunk);

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { parseRepository } from '../../../src/base/names/reference.js';
-import { ecrRegistryOf } from '../../../src/adapters/ecr/host.js';
-import { layerLimitOf } from '../../../src/release/write/layer-limits.js';
+import { parseEcrHost } from '../../../src/adapters/ecr/host.js';
+import { findLayerLimit } from '../../../src/release/write/layer-limits.js';
 
 const account = '123456789012';
 
@@ -11,7 +11,7 @@ it.for([
   ['dkr.ecr.cn-north-1.amazonaws.com.cn', 'cn-north-1', false],
   ['dkr-ecr.eu-west-1.on.aws', 'eu-west-1', false],
 ] as const)("knows an account's %s as ECR", ([rest, region, fips]) => {
-  expect(ecrRegistryOf(`${account}.${rest}`, {})).toEqual({ account, region, fips });
+  expect(parseEcrHost(`${account}.${rest}`, {})).toEqual({ account, region, fips });
 });
 
 it.for([
@@ -21,17 +21,17 @@ it.for([
   '1234.dkr.ecr.us-west-2.amazonaws.com',
   'public.ecr.aws',
 ])('does not take %s for ECR', (host) => {
-  expect(ecrRegistryOf(host, {})).toBeUndefined();
+  expect(parseEcrHost(host, {})).toBeUndefined();
 });
 
 it('takes exactly the listed hosts for ECR', () => {
   const env = { IMGBUILD_ECR_HOSTS: 'a.test, B.test:5000', AWS_REGION: 'eu-west-1' };
-  expect(ecrRegistryOf('b.test:5000', env)).toEqual({ region: 'eu-west-1', fips: false });
-  expect(ecrRegistryOf('b.test', env)).toBeUndefined();
+  expect(parseEcrHost('b.test:5000', env)).toEqual({ region: 'eu-west-1', fips: false });
+  expect(parseEcrHost('b.test', env)).toBeUndefined();
 });
 
 it("limits layers as the vendor does, unless the host's setting differs", () => {
-  const limit = (host: string, hosts = {}) => layerLimitOf(parseRepository(`${host}/acme/jax`), hosts);
+  const limit = (host: string, hosts = {}) => findLayerLimit(parseRepository(`${host}/acme/jax`), hosts);
   expect(limit('ghcr.io')).toBe(10e9);
   expect(limit('ghcr.io', { 'ghcr.io': { maxLayerSize: 20e9 } })).toBe(20e9);
   expect(limit(`${account}.dkr.ecr.us-west-2.amazonaws.com`)).toBe(52_000 * 2 ** 20);

@@ -1,7 +1,7 @@
-import { digestOf } from '../../../src/base/names/digest.js';
-import { problemsOf } from '../../../src/report/gate.js';
-import { worstOf } from '../../../src/report/sitrep.js';
-import type { BuildReport, FlavorReport, Night, Sitrep, SuiteReport } from '../../../src/report/sitrep.js';
+import { hashContent } from '../../../src/base/names/digest.js';
+import { listGateProblems } from '../../../src/report/gate.js';
+import { pickWorst } from '../../../src/report/sitrep.js';
+import type { BuildReport, FlavorReport, ReleaseReport, Sitrep, SuiteReport } from '../../../src/report/sitrep.js';
 
 const DATE = '2026-01-30';
 const ARCHS = ['amd64', 'arm64'];
@@ -19,12 +19,12 @@ export function suite(passed: number, failed: number, fields: Partial<SuiteRepor
 
 export function flavor(name: string, fields: Partial<FlavorReport> = {}): FlavorReport {
   const { builds = [build()], suites = [] } = fields;
-  const status = worstOf([...builds, ...suites.filter(({ required }) => required)].map((each) => each.status));
+  const status = pickWorst([...builds, ...suites.filter(({ required }) => required)].map((each) => each.status));
   return { name, experimental: false, status, builds, suites, tags: [], nights: [], ...fields };
 }
 
 export function sitrep(flavors: FlavorReport[], fields: Partial<Sitrep> = {}): Sitrep {
-  const problems = problemsOf(flavors, fields.jobs ?? []);
+  const problems = listGateProblems(flavors, fields.jobs ?? []);
   const about = { version: 1, date: DATE, source: 'records', mock: false, warnings: [], jobs: [] } as const;
   return { ...about, ok: problems.length === 0, problems, flavors, ...fields };
 }
@@ -54,17 +54,17 @@ function member(name: string, parent: string | undefined, gb: number, suites: Su
   const builds = latest.images.map(({ arch, size, buildSeconds: seconds }) =>
     build(arch === 'arm64' && arm ? { arch, ...arm } : { arch, size, seconds, origin: 'built' }),
   );
-  const tag = (text: string, kind: 'fixed' | 'moving' | 'verified', { digest, tag: release }: Night) =>
+  const tag = (text: string, kind: 'fixed' | 'moving' | 'verified', { digest, tag: release }: ReleaseReport) =>
     ({ stage: 'final', repository: 'ghcr.io/acme/jax', tag: text, kind, digest, release, archs: ARCHS }) as const;
   const tags = [tag(latest.tag, 'fixed', latest), tag(name, 'moving', latest)];
   if (suites.length > 0) tags.push(tag(`${name}-latest-verified`, 'verified', verified));
   return flavor(name, { parent, builds, suites, nights, tags });
 }
 
-function night(name: string, gb: number, suites: SuiteReport[], day: number): Night {
+function night(name: string, gb: number, suites: SuiteReport[], day: number): ReleaseReport {
   const date = `2026-01-${String(day + 1).padStart(2, '0')}`;
   const noise = (key: string, share: number) =>
-    1 + share * (parseInt(digestOf(name + date + key).slice(-2), 16) / 255 - 0.5);
+    1 + share * (parseInt(hashContent(name + date + key).slice(-2), 16) / 255 - 0.5);
   const stepTime = (name: string, base: number) => ({
     ...{ cell: '', case: name, name: 'step_time_avg' },
     value: base * noise(name, 0.04) * (day > 17 ? 0.85 : 1),
@@ -82,5 +82,5 @@ function night(name: string, gb: number, suites: SuiteReport[], day: number): Ni
         metrics: suite === 'multinode' ? [stepTime('1G1N', 0.42), stepTime('8G2N', 0.61)] : [],
       })),
   }));
-  return { tag: `${name}-${date}`, date, digest: digestOf(name + date), images };
+  return { tag: `${name}-${date}`, date, digest: hashContent(name + date), images };
 }

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { badgesOf } from '../../../src/report/badges.js';
+import { renderBadges } from '../../../src/report/badges.js';
 import { lineChart } from '../../../src/report/dashboard/chart.js';
 import { parseNeeds } from '../../../src/report/gate.js';
 import { cellFolder } from '../../../src/report/results.js';
-import { summaryOf } from '../../../src/report/summary.js';
+import { renderSummary } from '../../../src/report/summary.js';
 import { describeMatrix } from '../../../src/config/project/suite.js';
 import { build, flavor, sitrep, suite } from './made-up.js';
 
@@ -19,12 +19,12 @@ describe('badges', () => {
     [suite(1, 0, { status: 'cancelled' }), 'n/a', 'red'],
     [suite(0, 0, { status: 'skipped' }), 'n/a', 'lightgrey'],
   ])('say of suite %#: $1 in $2', (tested, message, color) => {
-    const badge = badgesOf(sitrep([flavor('jax', { suites: [tested] })])).get('badge-jax-unit-test-amd64.json');
+    const badge = renderBadges(sitrep([flavor('jax', { suites: [tested] })])).get('badge-jax-unit-test-amd64.json');
     expect(badge).toStrictEqual({ schemaVersion: 1, label: 'jax amd64 unit', message, color });
   });
 
   it('have a file each, whatever the names', () => {
-    const badges = badgesOf(
+    const badges = renderBadges(
       sitrep([
         flavor('a', { suites: [suite(1, 0, { suite: 'b-c' })] }),
         flavor('a-b', { suites: [suite(0, 1, { suite: 'c' })], builds: [build({ arch: 'arm/v7' })] }),
@@ -50,7 +50,7 @@ describe('the gate', () => {
 
 it('keeps markup in names and messages out of the summary', () => {
   const failing = [{ cell: '', name: '# <img src=x> [a](b) @team', message: '**loud**\n| row |' }];
-  const summary = summaryOf(sitrep([flavor('jax', { suites: [suite(0, 1, { failing, reasons: ['1. one'] })] })]));
+  const summary = renderSummary(sitrep([flavor('jax', { suites: [suite(0, 1, { failing, reasons: ['1. one'] })] })]));
   expect(summary).toContain('  - 1\\. one\n  - \\# &#60;img src=x&#62; \\[a\\](b) @&#8203;team: \\*\\*loud\\*\\*\n');
 });
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ImgbuildError } from '../../../src/base/errors.js';
-import { ageOf, compareAges, isClaimedBy, patternOf, type Age } from '../../../src/config/tags/order.js';
-import { holdContests, winnerOf, type Claim } from '../../../src/config/tags/conflicts.js';
+import { parseReleaseOrder, compareReleaseOrders, isClaimedBy, formatPattern, type ReleaseOrder } from '../../../src/config/tags/order.js';
+import { resolveTagConflicts, findWinner, type Claim } from '../../../src/config/tags/conflicts.js';
 import { evaluateRules, type Tag } from '../../../src/config/tags/evaluate.js';
 import type { TagFacts } from '../../../src/config/tags/render.js';
 import { parseRules } from '../../../src/config/tags/rule.js';
@@ -15,8 +15,8 @@ async function tagsOf(rules: string[], flavor: string[], facts: Partial<TagFacts
   return (await evaluateRules(parseRules(rules), parseTagFlavor(flavor), all)).tags;
 }
 
-function age(tag: string): Age {
-  const found = ageOf(tag);
+function age(tag: string): ReleaseOrder {
+  const found = parseReleaseOrder(tag);
   if (!found) throw new Error(`${tag} has no age`);
   return found;
 }
@@ -78,13 +78,13 @@ test('a claim wins exactly when it beats every rival, in any order', () => {
   fc.assert(
     fc.property(fc.array(claim), (claims) => {
       for (const order of [claims, claims.toReversed()]) {
-        const contests = holdContests(order);
+        const contests = resolveTagConflicts(order);
         for (const own of claims) {
           const rivals = claims.filter(
             (other) => other !== own && other.repository === own.repository && other.tag.name === own.tag.name,
           );
           const contest = contests.get(own);
-          expect(contest && winnerOf(contest) === own).toBe(rivals.every((rival) => strength(rival) < strength(own)));
+          expect(contest && findWinner(contest) === own).toBe(rivals.every((rival) => strength(rival) < strength(own)));
         }
       }
     }),
@@ -106,15 +106,15 @@ test('dated tags of one rule share a pattern, and order by date and then revisio
   );
   await fc.assert(
     fc.asyncProperty(rule, release, release, async (text, first, second) => {
-      const ageFor = async ({ day, revision, sha }: typeof first): Promise<Age> => {
+      const ageFor = async ({ day, revision, sha }: typeof first): Promise<ReleaseOrder> => {
         const date = new Date(Date.UTC(2020, 0, 1 + day)).toISOString().slice(0, 10);
         const [tag] = await tagsOf([text], [], { date, revision, checkout: { sha } });
         expect(tag?.fixed).toBe(true);
         return age(tag?.name ?? '');
       };
       const [left, right] = [await ageFor(first), await ageFor(second)];
-      expect(patternOf(left)).toBe(patternOf(right));
-      expect(Math.sign(compareAges(left, right))).toBe(
+      expect(formatPattern(left)).toBe(formatPattern(right));
+      expect(Math.sign(compareReleaseOrders(left, right))).toBe(
         Math.sign(first.day - second.day || first.revision - second.revision),
       );
     }),
@@ -123,7 +123,7 @@ test('dated tags of one rule share a pattern, and order by date and then revisio
 });
 
 test('versions order by number, and a later one claims only the moving tags of its own series', () => {
-  expect(compareAges(age('v1.10.0'), age('v1.9.12'))).toBeGreaterThan(0);
+  expect(compareReleaseOrders(age('v1.10.0'), age('v1.9.12'))).toBeGreaterThan(0);
   const claimed = (later: string): string[] =>
     ['latest', 'v1', '1.9'].filter((tag) => isClaimedBy(tag, age('1.9.1'), age(later)));
   expect(['2.0.1', '1.10.0', '1.9.2'].map(claimed)).toEqual([['latest'], ['latest', 'v1'], ['latest', 'v1', '1.9']]);
