@@ -20,7 +20,11 @@ const ROWS = [
 ];
 const SRC = path.resolve(import.meta.dirname, '../src');
 
-const topFolder = (file) => path.relative(SRC, file).split(path.sep)[0].replace(/\.[jt]s$/, '');
+const topFolder = (file) =>
+  path
+    .relative(SRC, file)
+    .split(path.sep)[0]
+    .replace(/\.[jt]s$/, '');
 const findRow = (folder) => ROWS.findIndex((row) => row.includes(folder));
 
 /** A folder that is in no row may neither import nor be imported. */

@@ -76,8 +76,20 @@ function layersOf({ name, stage, below }: Image): Buffer[] {
 function recordOf({ name, flavor, stage, arch, ref, pushed }: Image & { ref: string; pushed: PushedImage }): string {
   const time = `${DATE}T00:00:00Z`;
   return JSON.stringify({
-    ...{ version: RECORD_VERSION, flavor, stage, arch, status: 'built', mock: false, wanted: true, overrides: [] },
-    ...{ run: { id: 'bench', startedAt: time }, writtenAt: time, date: DATE },
-    ...{ ref, digest: pushed.digest, manifestDigest: pushed.manifest.descriptor.digest, fingerprint: hashContent(name) },
+    version: RECORD_VERSION,
+    flavor,
+    stage,
+    arch,
+    status: 'built',
+    mock: false,
+    wanted: true,
+    overrides: [],
+    run: { id: 'bench', startedAt: time },
+    writtenAt: time,
+    date: DATE,
+    ref,
+    digest: pushed.digest,
+    manifestDigest: pushed.manifest.descriptor.digest,
+    fingerprint: hashContent(name),
   });
 }

@@ -46,7 +46,12 @@ export async function openBuildContext(given: Workspace, options: PlanOptions & 
   };
   const jobs = selectJobs(workspace, options, new Set(Object.keys(baseImages)));
   return {
-    ...{ ...workspace, lock, cudaImage, baseImages, jobs, warn },
+    ...workspace,
+    lock,
+    cudaImage,
+    baseImages,
+    jobs,
+    warn,
     ...(lock ? { date: lock.date, time: lock.time } : runTime(project.timezone, options.date)),
     run: lock?.run ?? newRun(),
     force: options.force === true,

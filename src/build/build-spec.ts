@@ -63,7 +63,11 @@ function resolveBase(
 }
 
 /** The images, besides its base, that the job's Dockerfile and named contexts name, by the name that BuildKit knows. Warns of what can move unseen. */
-export async function otherImages(job: Job, dependencies: Dependencies, run: BuildContext): Promise<Map<string, ResolvedImage>> {
+export async function otherImages(
+  job: Job,
+  dependencies: Dependencies,
+  run: BuildContext,
+): Promise<Map<string, ResolvedImage>> {
   for (const { line, message } of dependencies.unpinned) run.warn(`${job.recipe.dockerfile.name}:${line}: ${message}`);
   const named = new Map([...dependencies.images].map((name) => [name, name]));
   for (const [name, value] of Object.entries(job.flavor.contexts)) {

@@ -31,7 +31,8 @@ export async function planFamily(
 ): Promise<FamilyResult<PlanStatus>> {
   const run = await openBuildContext(workspace, options);
   const result = toPlanResult(run, await makePlan(run));
-  if (options.out !== undefined && result.ok) await writeLock(path.resolve(run.cwd, options.out), await createLock(run));
+  if (options.out !== undefined && result.ok)
+    await writeLock(path.resolve(run.cwd, options.out), await createLock(run));
   else if (options.out !== undefined) run.warn(`${options.out} was not written, because the plan is incomplete`);
   return result;
 }

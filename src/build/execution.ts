@@ -67,7 +67,11 @@ export class Execution {
     return allFinished([...outcomes.values()]);
   }
 
-  async #settle(planned: Planned, prerequisite: Promise<BuildOutcome> | undefined, urgency: number): Promise<BuildOutcome> {
+  async #settle(
+    planned: Planned,
+    prerequisite: Promise<BuildOutcome> | undefined,
+    urgency: number,
+  ): Promise<BuildOutcome> {
     const { job, status, reason } = planned;
     const { plan, settings, options } = this.#parts;
     if (status === 'reuse') return this.#report({ job, status: 'reused', reason, ...plan.settled.get(job) });
@@ -93,7 +97,8 @@ export class Execution {
         planned.fingerprinted ?? (await fingerprintBuild(job, await resolveBuildSpec(job, run), plan.settled, run)));
       // Another runner may have built it since the plan was made.
       const found = run.force && job.named ? undefined : await findStored(fingerprinted, run);
-      if (found) return await this.#report({ job, status: 'reused', reason: 'unchanged', fingerprinted, stored: found });
+      if (found)
+        return await this.#report({ job, status: 'reused', reason: 'unchanged', fingerprinted, stored: found });
 
       const reason = whyBuilt(job, fingerprinted, lastBuild, run);
       run.context.emit({ type: 'task-start', task: job.name, message: reason });
@@ -117,7 +122,11 @@ export class Execution {
     }
   }
 
-  async #buildAndKeep(fingerprinted: FingerprintedBuild, log: string, seconds: () => number): Promise<BuildOutcome['stored']> {
+  async #buildAndKeep(
+    fingerprinted: FingerprintedBuild,
+    log: string,
+    seconds: () => number,
+  ): Promise<BuildOutcome['stored']> {
     const { run } = this.#parts;
     const { job, fingerprint, inputs } = fingerprinted;
     const store = ownStaging(run);

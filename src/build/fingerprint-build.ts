@@ -75,7 +75,9 @@ export async function fingerprintBuild(
   const prerequisite = findPrerequisite(job);
   const below = prerequisite && settled.get(prerequisite)?.fingerprinted;
   return {
-    ...{ ...resolved, inputs, fingerprint: hashInputs(inputs) },
+    ...resolved,
+    inputs,
+    fingerprint: hashInputs(inputs),
     overrides: unique([...(below?.overrides ?? []), ...spec.overrides]),
     reads: { ...below?.reads, ...reads },
     rootImage: below ? below.rootImage : base,

@@ -4,11 +4,20 @@ import type { BuildContext } from './build-context.js';
 
 /** All that the run has resolved so far. A source or image that could not be is left for each runner to fail on. */
 export async function createLock(run: BuildContext): Promise<Lock> {
-  const resolved = await Promise.allSettled(unique(run.jobs.flatMap(({ flavor }) => flavor.sources)).map(run.resolvePin));
+  const resolved = await Promise.allSettled(
+    unique(run.jobs.flatMap(({ flavor }) => flavor.sources)).map(run.resolvePin),
+  );
   const pins = resolved.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
   const { date, time, mock, cudaImage, baseImages, lock: earlier } = run;
   return {
-    ...{ ...earlier, version: LOCK_VERSION, run: run.run, date, time, mock, cudaImage, baseImages },
+    ...earlier,
+    version: LOCK_VERSION,
+    run: run.run,
+    date,
+    time,
+    mock,
+    cudaImage,
+    baseImages,
     pins: {
       ...earlier?.pins,
       ...Object.fromEntries(pins.map(({ pin, overrides }) => [pin.name, lockPin(pin, overrides)])),

@@ -54,10 +54,7 @@ export async function collectInputs(
   for (const [name, { digest }] of others) inputs.set(`image ${name}`, digest);
   for (const [name, { url, commit, version, patches }] of Object.entries(summarisePins(spec.pins))) {
     inputs.set(`source ${name}`, commit ?? version ?? '');
-    inputs.set(
-      `source-entry ${name}`,
-      hashJson([url, version, spec.pins.find((pin) => pin.name === name)?.mode]),
-    );
+    inputs.set(`source-entry ${name}`, hashJson([url, version, spec.pins.find((pin) => pin.name === name)?.mode]));
     if (patches) inputs.set(`patches of ${name}`, hashJson(patches));
   }
   for (const { name, as, release } of spec.pins) {

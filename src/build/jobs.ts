@@ -65,7 +65,13 @@ export function selectJobs(workspace: Workspace, options: PlanOptions, rebased: 
     const needsMealkit = (): boolean =>
       'stage' in part
         ? part.stage === 'final'
-        : findDependencies({ dockerfile, target, arch, args: expandArgs(recipe, env), contexts: ['mealkit'] }).paths.has('mealkit');
+        : findDependencies({
+            dockerfile,
+            target,
+            arch,
+            args: expandArgs(recipe, env),
+            contexts: ['mealkit'],
+          }).paths.has('mealkit');
     const above = rebased.has(flavor.name) ? undefined : flavor.parent;
     const parent = above && add(above, arch, { stage: firstStage(above) });
     const mealkit =

@@ -36,7 +36,10 @@ export class Recorder {
     if (!id) return;
     const image = stored?.image;
     await this.#write(id, {
-      ...{ status, reason, seconds, fingerprint: fingerprinted?.fingerprint },
+      status,
+      reason,
+      seconds,
+      fingerprint: fingerprinted?.fingerprint,
       overrides: [...(fingerprinted?.overrides ?? [])],
       ...(stored &&
         image && {

@@ -43,7 +43,10 @@ export async function buildRequest(
   const ownCache = settings.cache && (await cacheAt({ ...settings.cache, path: writable(run, settings.cache).path }));
   const realCache = settings.cache && run.mock ? await cacheAt(settings.cache) : undefined;
   return {
-    ...{ arch, dockerfile: recipe.dockerfilePath, context: flavor.context, target: job.target.name },
+    arch,
+    dockerfile: recipe.dockerfilePath,
+    context: flavor.context,
+    target: job.target.name,
     builder: settings.builders.get(arch),
     network: settings.network,
     compression: run.compression,
@@ -107,7 +110,10 @@ function buildLabels(
     [`${OCI_PREFIX}base.digest`]: base?.digest ?? '',
     ...job.flavor.labels,
     ...originLabels({
-      ...{ flavor: job.flavor.name, stage: job.product.stage, fingerprint, date },
+      flavor: job.flavor.name,
+      stage: job.product.stage,
+      fingerprint,
+      date,
       base: (job.flavor.parent && inherited[Label.base]) ?? (base ? `${publicName(base)}@${base.digest}` : 'scratch'),
       parent: base?.digest,
       mealkit: mealkit?.digest,

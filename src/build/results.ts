@@ -24,8 +24,15 @@ export function toJobResult<Status>(outcome: JobOutcome<Status>): ImageResult<St
   return {
     flavor: job.flavor.name,
     ...(job.stage ? { stage: job.stage } : { artifact: job.artifact ?? '' }),
-    ...{ arch: job.arch, status, ref: stored && formatStoredRef(stored), reason, fingerprint: fingerprinted?.fingerprint },
-    ...{ seconds, size: stored?.image && imageSize(stored.image), log, loaded },
+    arch: job.arch,
+    status,
+    ref: stored && formatStoredRef(stored),
+    reason,
+    fingerprint: fingerprinted?.fingerprint,
+    seconds,
+    size: stored?.image && imageSize(stored.image),
+    log,
+    loaded,
     experimental: job.flavor.experimental || undefined,
   };
 }

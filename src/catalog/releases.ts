@@ -84,7 +84,8 @@ export class Catalog {
 
 /** The shelf's fixed tags, newest first. */
 export async function fixedTagsOf({ store, released }: Shelf): Promise<FixedTag[]> {
-  const [pattern] = released[0]?.tags.flatMap(({ name, fixed }) => (fixed ? (parseReleaseOrder(name) ?? []) : [])) ?? [];
+  const [pattern] =
+    released[0]?.tags.flatMap(({ name, fixed }) => (fixed ? (parseReleaseOrder(name) ?? []) : [])) ?? [];
   return pattern ? releasesLike(pattern, await Referrers.of(store).tags()).toReversed() : [];
 }
 

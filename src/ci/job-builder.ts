@@ -93,12 +93,10 @@ export class JobBuilder {
         ? 'imgbuild-release'
         : expression(`(${exclusiveWhen ?? ''}) && 'imgbuild-release' || format('imgbuild-mock-{0}', github.run_id)`);
     return {
-      ...{
-        name,
-        needs,
-        if: outline.if && expression(outline.if),
-        'runs-on': runsOn ?? this.#labels(ci.runners?.default) ?? HOSTED_RUNNERS.amd64,
-      },
+      name,
+      needs,
+      if: outline.if && expression(outline.if),
+      'runs-on': runsOn ?? this.#labels(ci.runners?.default) ?? HOSTED_RUNNERS.amd64,
       permissions: { ...own, ...Object.fromEntries(added) },
       concurrency: exclusiveWhen && { group, 'cancel-in-progress': false, queue: ci.queue ? 'max' : undefined },
       env:
@@ -161,13 +159,11 @@ export class JobBuilder {
     const keys = Object.keys(suite.cells[0]?.matrix ?? {});
     const hasCells = keys.length > 0 || suite.shards > 1;
     const include = suite.cells.map(({ name, matrix, shard }) => ({
-      ...{
-        cell: literal(name),
-        shard,
-        runner: [runner]
-          .flat()
-          .map((label) => label.replace(/\{\{\s*(\w+)\s*\}\}/g, (whole, key: string) => literal(matrix[key] ?? whole))),
-      },
+      cell: literal(name),
+      shard,
+      runner: [runner]
+        .flat()
+        .map((label) => label.replace(/\{\{\s*(\w+)\s*\}\}/g, (whole, key: string) => literal(matrix[key] ?? whole))),
       ...Object.fromEntries(keys.map((key, index) => [`value${index}`, literal(`${key}=${matrix[key] ?? ''}`)])),
     }));
     const cellEnv = {
@@ -181,7 +177,9 @@ export class JobBuilder {
       ...(hasCells ? cellFlags : []),
     ];
     return this.job({
-      ...{ ...outline, packages: 'write', runsOn: hasCells ? expression('matrix.runner') : runner },
+      ...outline,
+      packages: 'write',
+      runsOn: hasCells ? expression('matrix.runner') : runner,
       name: `test ${flavor.name} ${suite.name} ${arch}${hasCells ? ` ${expression('matrix.cell')}` : ''}`,
       extra: {
         'timeout-minutes': minutesFor(suite.timeout && suite.timeout * (1 + (suite.retries ?? 0))),

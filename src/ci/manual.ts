@@ -47,18 +47,19 @@ function releaseJobs(builder: JobBuilder): Yaml {
   };
   const writer = (action: string, flags: string): Yaml =>
     builder.job({
-      ...{ name: action, if: `inputs.ACTION == '${action}'`, packages: 'write', exclusiveWhen: 'true' },
+      name: action,
+      if: `inputs.ACTION == '${action}'`,
+      packages: 'write',
+      exclusiveWhen: 'true',
       steps: [{ name: action, env, run: `imgbuild ${action} "$FLAVOR" \${REASON:+"--reason=$REASON"} ${flags}` }],
     });
   return {
     // The tag is resolved once, so that every cell tests the same digest.
     resolve: builder.job({
-      ...{
-        name: 'resolve the image',
-        if: "inputs.ACTION == 'verify'",
-        packages: 'read',
-        extra: { outputs: { ref: expression('steps.image.outputs.ref') } },
-      },
+      name: 'resolve the image',
+      if: "inputs.ACTION == 'verify'",
+      packages: 'read',
+      extra: { outputs: { ref: expression('steps.image.outputs.ref') } },
       steps: [
         {
           name: 'Resolve',

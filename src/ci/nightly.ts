@@ -4,7 +4,16 @@ import { shellCommand } from '../base/shell.js';
 import { firstStage, lineage } from '../config/project/graph.js';
 import type { Flavor } from '../config/project/project.js';
 import { buildJobId, jobId, testJobId } from './job-ids.js';
-import { download, expression, literal, minutesFor, upload, whenTrue, type JobBuilder, type Yaml } from './job-builder.js';
+import {
+  download,
+  expression,
+  literal,
+  minutesFor,
+  upload,
+  whenTrue,
+  type JobBuilder,
+  type Yaml,
+} from './job-builder.js';
 
 const DEFAULT_SCHEDULE = '30 9 * * *';
 const IS_FORK =
@@ -65,19 +74,20 @@ function checkoutForPaths({ project }: JobBuilder): Yaml {
 
 function planJob(builder: JobBuilder): Yaml {
   const env = {
-    ...{
-      PUBLISH: whenTrue(IS_REAL),
-      BUMP: whenTrue("github.event_name == 'schedule' || inputs.BUMP_MANIFEST"),
-      LAND: whenTrue(LANDS),
-    },
-    ...{ CUDA_IMAGE: expression('inputs.CUDA_IMAGE'), SOURCE_OVERRIDES: expression('inputs.SOURCE_OVERRIDES') },
+    PUBLISH: whenTrue(IS_REAL),
+    BUMP: whenTrue("github.event_name == 'schedule' || inputs.BUMP_MANIFEST"),
+    LAND: whenTrue(LANDS),
+    CUDA_IMAGE: expression('inputs.CUDA_IMAGE'),
+    SOURCE_OVERRIDES: expression('inputs.SOURCE_OVERRIDES'),
   };
   const run = [
     'imgbuild ci plan --out "$RUNNER_TEMP/run" ${PUBLISH:+--publish} ${BUMP:+--bump} ${LAND:+--land}',
     '"--cuda-image=$CUDA_IMAGE" "--source-overrides=$SOURCE_OVERRIDES"',
   ].join(' ');
   return builder.job({
-    ...{ name: 'plan', packages: 'read', checkout: checkoutForPaths(builder) },
+    name: 'plan',
+    packages: 'read',
+    checkout: checkoutForPaths(builder),
     if: `github.event_name != 'pull_request' || !(github.event.pull_request.draft || ${IS_FORK})`,
     extra: { outputs: { jobs: expression('steps.plan.outputs.jobs') } },
     steps: [{ name: 'Plan', id: 'plan', env, run }, upload('run-plan', 'run')],
@@ -125,7 +135,10 @@ function flavorJobs(builder: JobBuilder, flavor: Flavor, arch: string): [string,
     .filter((suite) => suite.arch.includes(arch))
     .map((suite): [string, Yaml] => {
       const id = testJobId(flavor.name, suite.name, arch);
-      const outline = { ...gate(id, [...ancestors, ...own]), steps: [download(`run-{plan,${jobIdFor(flavor, 'final')}}`)] };
+      const outline = {
+        ...gate(id, [...ancestors, ...own]),
+        steps: [download(`run-{plan,${jobIdFor(flavor, 'final')}}`)],
+      };
       return [id, builder.suiteJob(flavor, suite, arch, outline, `${LOCK} ${RECORDS}`)];
     });
   return [...builds, ...tests];
@@ -147,7 +160,11 @@ function closingJobs(builder: JobBuilder, work: readonly string[]): Yaml {
   const prunes = Object.values(retention).some((value: unknown) => value !== undefined);
   return {
     publish: builder.job({
-      ...{ name: 'publish and promote', needs, if: AFTER_PLAN, packages: 'write', exclusiveWhen: IS_REAL },
+      name: 'publish and promote',
+      needs,
+      if: AFTER_PLAN,
+      packages: 'write',
+      exclusiveWhen: IS_REAL,
       steps: [
         download('run-*'),
         { name: 'Publish and promote', env, run: run('publish,promote') },
@@ -155,19 +172,21 @@ function closingJobs(builder: JobBuilder, work: readonly string[]): Yaml {
       ],
     }),
     land: builder.job({
-      ...{ name: 'land the pins', needs, if: `${AFTER_PLAN} && (${IS_REAL}) && (${LANDS})`, packages: 'read' },
-      ...{ permissions: { contents: 'write', 'pull-requests': 'write' }, checkout: { 'persist-credentials': true } },
+      name: 'land the pins',
+      needs,
+      if: `${AFTER_PLAN} && (${IS_REAL}) && (${LANDS})`,
+      packages: 'read',
+      permissions: { contents: 'write', 'pull-requests': 'write' },
+      checkout: { 'persist-credentials': true },
       steps: [download('run-*'), { name: 'Land', env: token, run: `imgbuild bump --land ${LOCK} ${RECORDS}` }],
     }),
     report: builder.job({
-      ...{
-        name: 'report',
-        needs: [...needs, 'publish', 'land'],
-        if: AFTER_PLAN,
-        packages: 'read',
-        permissions: { issues: 'write' },
-        extra: { outputs: { outcome: expression('steps.report.outputs.outcome') } },
-      },
+      name: 'report',
+      needs: [...needs, 'publish', 'land'],
+      if: AFTER_PLAN,
+      packages: 'read',
+      permissions: { issues: 'write' },
+      extra: { outputs: { outcome: expression('steps.report.outputs.outcome') } },
       steps: [
         download('run-*'),
         {

@@ -33,12 +33,15 @@ export function familyReply(title: string, result: FamilyResult<string>): Comman
   const all = [...result.images, ...result.artifacts];
   const head = ['flavor', 'stage', 'arch', 'status', 'time', 'size', 'digest', 'loaded as', 'reason'];
   const rows = all.map((each) => [
-    ...[each.flavor, 'stage' in each ? each.stage : `artifact ${each.artifact}`, each.arch, each.status],
-    ...[
-      each.seconds === undefined ? '' : formatSeconds(each.seconds),
-      each.size === undefined ? '' : formatBytes(each.size),
-    ],
-    ...[brief(each.ref), each.loaded ?? '', each.reason],
+    each.flavor,
+    'stage' in each ? each.stage : `artifact ${each.artifact}`,
+    each.arch,
+    each.status,
+    each.seconds === undefined ? '' : formatSeconds(each.seconds),
+    each.size === undefined ? '' : formatBytes(each.size),
+    brief(each.ref),
+    each.loaded ?? '',
+    each.reason,
   ]);
   return {
     json: result,

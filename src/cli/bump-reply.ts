@@ -8,19 +8,22 @@ export function bumpReply(result: BumpResult): CommandReply {
   const { sources, dryRun, landing, outcome } = result;
   const head = ['source', 'status', 'old', 'new', 'patches', 'compare', 'reason'];
   const rows = sources.map(({ name, status, from, to, patches, compare, reason }) => [
-    ...[name, status, from?.slice(0, 12) ?? '-', from !== to ? (to?.slice(0, 12) ?? '') : ''],
-    ...[
-      patches ? `${patches.filter(({ changed }) => changed).length} of ${patches.length} changed` : '',
-      compare ?? '',
-      reason ?? '',
-    ],
+    name,
+    status,
+    from?.slice(0, 12) ?? '-',
+    from !== to ? (to?.slice(0, 12) ?? '') : '',
+    patches ? `${patches.filter(({ changed }) => changed).length} of ${patches.length} changed` : '',
+    compare ?? '',
+    reason ?? '',
   ]);
   const total = [
     `${tally(sources) || 'no sources to bump'}${dryRun ? '. This was a dry run: nothing was written' : ''}`,
     ...(landing ? [describeLanding(landing)] : []),
   ];
   return {
-    ...{ json: result, outcome, text: `${table(head, rows)}\n\n${total.join('\n')}`.trim() },
+    json: result,
+    outcome,
+    text: `${table(head, rows)}\n\n${total.join('\n')}`.trim(),
     outputs: { changed: String(sources.some(({ status }) => status === 'moved')), json: JSON.stringify(result) },
     summary: `### Bump\n\n${markdownText(total.join('\n'))}\n\n${markdownTable(head, rows)}`,
   };

@@ -12,7 +12,9 @@ export function releaseReply(result: PublishResult, title = 'Publish'): CommandR
   const total = `${tally(images) || 'nothing to publish'}${dryRun ? '. This was a dry run: nothing was written' : ''}`;
   const tagged = dryRun ? [] : images.filter(({ tags, reason }) => tags.length > 0 && reason === undefined);
   return {
-    ...{ json: result, outcome, text: `${table(head, rows)}\n\n${total}`.trim() },
+    json: result,
+    outcome,
+    text: `${table(head, rows)}\n\n${total}`.trim(),
     outputs: {
       digest: new Set(tagged.map(({ digest }) => digest)).size === 1 ? (tagged[0]?.digest ?? '') : '',
       tags: tagged.flatMap(({ repository, tags }) => tags.map((tag) => `${repository}:${tag}`)).join('\n'),
@@ -38,7 +40,12 @@ function plannedRows({
 }: PublishedImage): string[][] {
   if (reason !== undefined) return [[flavor, stage ?? '', nearby(repository), status, '', '', '', reason]];
   return changes.map(({ name, action, from, to }, index) => [
-    ...[flavor, stage ?? '', `${nearby(repository)}:${name}`, action],
-    ...[brief(from) || '-', brief(action === 'hold' ? from : to) || '-', index === 0 ? formatBytes(bytes) : ''],
+    flavor,
+    stage ?? '',
+    `${nearby(repository)}:${name}`,
+    action,
+    brief(from) || '-',
+    brief(action === 'hold' ? from : to) || '-',
+    index === 0 ? formatBytes(bytes) : '',
   ]);
 }

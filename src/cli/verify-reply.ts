@@ -10,19 +10,23 @@ export function verifyReply(result: VerifyResult): CommandReply {
     ({ flavor, suite, arch, cell, status, counts, seconds, image, reason, flaky, reused, required }) => {
       const notes = [flaky && 'flaky', reused && 'reused', !required && 'not required'].filter(Boolean).join(', ');
       return [
-        ...[flavor, suite, arch, cell, notes ? `${status} (${notes})` : status],
-        ...[
-          counts ? `${counts.passed}/${counts.passed + counts.failed}` : '',
-          seconds === undefined ? '' : formatSeconds(seconds),
-          brief(image),
-          reason ?? '',
-        ],
+        flavor,
+        suite,
+        arch,
+        cell,
+        notes ? `${status} (${notes})` : status,
+        counts ? `${counts.passed}/${counts.passed + counts.failed}` : '',
+        seconds === undefined ? '' : formatSeconds(seconds),
+        brief(image),
+        reason ?? '',
       ];
     },
   );
   const total = tally(result.results) || 'no suite is declared for that architecture';
   return {
-    ...{ json: result, outcome: result.ok ? 'done' : 'failed', text: `${table(head, rows)}\n\n${total}`.trim() },
+    json: result,
+    outcome: result.ok ? 'done' : 'failed',
+    text: `${table(head, rows)}\n\n${total}`.trim(),
     outputs: { json: JSON.stringify(result) },
     summary: `### Verify: ${total}\n\n${markdownTable(head, rows)}`,
   };

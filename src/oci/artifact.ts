@@ -33,7 +33,10 @@ export async function packArtifact(store: Store, parts: ArtifactParts): Promise<
   const { artifactType, layers, annotations, subject } = parts;
   const config = await writeBlob(store, MediaType.empty, Buffer.from('{}'));
   return encodeManifest({
-    ...{ schemaVersion: 2, mediaType: MediaType.ociManifest, artifactType, config },
+    schemaVersion: 2,
+    mediaType: MediaType.ociManifest,
+    artifactType,
+    config,
     layers: layers.length > 0 ? layers : [config],
     subject: subject && { mediaType: subject.mediaType, digest: subject.digest, size: subject.size },
     annotations,

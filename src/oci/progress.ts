@@ -7,7 +7,11 @@ const INTERVAL_MS = 100;
 export type TransferProgress = (bytes: number) => void;
 
 /** Emits `transfer` events: the start, the end, and ten a second in between. */
-export function transferProgress({ emit }: RunContext, repository: string, { digest, size }: Descriptor): TransferProgress {
+export function transferProgress(
+  { emit }: RunContext,
+  repository: string,
+  { digest, size }: Descriptor,
+): TransferProgress {
   let reportedAt = -Infinity;
   return (bytes) => {
     const now = performance.now();

@@ -81,7 +81,11 @@ async function lookUp(
 }
 
 /** What the flavor's moving tag points at, or with no such tag, its newest fixed one. */
-export function publishedBuilds(workspace: Workspace, shelf: Shelf, nights: readonly ReleaseReport[]): Promise<BuildReport[]> {
+export function publishedBuilds(
+  workspace: Workspace,
+  shelf: Shelf,
+  nights: readonly ReleaseReport[],
+): Promise<BuildReport[]> {
   const { flavor, stage, store } = shelf;
   const read = async (): Promise<BuildReport[]> => {
     const tag = mainMovingTag(shelf.released) ?? (await fixedTagsOf(shelf))[0]?.name;
@@ -91,7 +95,11 @@ export function publishedBuilds(workspace: Workspace, shelf: Shelf, nights: read
       const image = root && (await findImage(store, root, arch));
       if (!image) return { arch, stage, status: 'skipped', reason: 'not published' };
       return {
-        ...{ arch, stage, status: 'passed', origin: 'published', date: night?.date },
+        arch,
+        stage,
+        status: 'passed',
+        origin: 'published',
+        date: night?.date,
         ref: formatReference({ repository: store.repository, digest: root.descriptor.digest }, workspace.project.home),
         digest: image.manifest.descriptor.digest,
         size: imageSize(image),

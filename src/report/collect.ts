@@ -9,7 +9,13 @@ import { attempt } from './attempt.js';
 import { publishedBuilds, recordedBuild, type RecordedRun } from './builds.js';
 import { readImages, readTags, recentReleases } from './releases.js';
 import type { KeptResults } from './results.js';
-import { pickWorst, type FlavorReport, type ReleaseReport, type ReleasedImageReport, type TagReport } from './sitrep.js';
+import {
+  pickWorst,
+  type FlavorReport,
+  type ReleaseReport,
+  type ReleasedImageReport,
+  type TagReport,
+} from './sitrep.js';
 import { judgeSuite } from './suites.js';
 
 const NIGHTS_AT_ONCE = 8;
@@ -66,7 +72,10 @@ export async function collectFlavor(
 }
 
 /** The gate does not rest on tags and trends, so what cannot be read of them is only a warning. */
-async function readShelf(context: ReportContext, shelf: Shelf): Promise<{ tags: TagReport[]; nights: ReleaseReport[] }> {
+async function readShelf(
+  context: ReportContext,
+  shelf: Shelf,
+): Promise<{ tags: TagReport[]; nights: ReleaseReport[] }> {
   const { workspace, warn } = context;
   const orNone = <T>(what: string, work: () => Promise<T[]>): Promise<T[]> =>
     attempt(workspace.context.signal, work, (reason) => {

@@ -31,7 +31,11 @@ export async function recentReleases(shelf: Shelf, most: number, until?: string)
 }
 
 /** The newest fixed tag, and the moving and verified tags that are the flavor's own. */
-export function readTags({ project }: Workspace, shelf: Shelf, releases: readonly ReleaseSummary[]): Promise<TagReport[]> {
+export function readTags(
+  { project }: Workspace,
+  shelf: Shelf,
+  releases: readonly ReleaseSummary[],
+): Promise<TagReport[]> {
   const { stage, store, released, verified } = shelf;
   const moving = (destinations: Shelf['released'], kind: TagReport['kind']): Pick<TagReport, 'tag' | 'kind'>[] =>
     destinations[0]?.tags.flatMap(({ name, fixed }) => (fixed ? [] : [{ tag: name, kind }])) ?? [];

@@ -78,8 +78,16 @@ export async function writeReport(given: Workspace, options: ReportOptions): Pro
   const flavors = collected.map(({ report }) => report);
   const problems = listGateProblems(flavors, jobs);
   const sitrep: Sitrep = {
-    ...{ version: SITREP_VERSION, ok: problems.length === 0, date, source: run ? 'records' : 'tags' },
-    ...{ mock: workspace.mock, runUrl: formatRunUrl(context.env), problems, warnings: [...warnings].sort(), jobs, flavors },
+    version: SITREP_VERSION,
+    ok: problems.length === 0,
+    date,
+    source: run ? 'records' : 'tags',
+    mock: workspace.mock,
+    runUrl: formatRunUrl(context.env),
+    problems,
+    warnings: [...warnings].sort(),
+    jobs,
+    flavors,
   };
   const markdown = renderSummary(sitrep);
   const files = [...(await writePages(folder, sitrep, markdown)), ...results.map((file) => relativeName(folder, file))];

@@ -2,7 +2,15 @@ import { markdownTable, markdownText } from '../base/markdown.js';
 import { shortDigest } from '../base/names/digest.js';
 import { printable } from '../base/text.js';
 import type { Sitrep, Status } from './sitrep.js';
-import { buildFacts, buildLabel, listFindings, headline, describeScope, suiteLabel, type ReportFinding } from './wording.js';
+import {
+  buildFacts,
+  buildLabel,
+  listFindings,
+  headline,
+  describeScope,
+  suiteLabel,
+  type ReportFinding,
+} from './wording.js';
 
 const MOST_CASES = 10;
 const MARKS: Record<Status, string> = { passed: '✅', failed: '❌', cancelled: '🚫', blocked: '⛔', skipped: '➖' };

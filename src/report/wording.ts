@@ -59,7 +59,11 @@ export function listFindings({ flavors, jobs }: Sitrep): ReportFinding[] {
       ...suites
         .filter((suite) => isProblem(suite) && suite.status !== 'blocked')
         .map(({ suite, arch, status, required, reasons, failing, counts }) => ({
-          ...{ title: `${name} ${arch}: ${suite}`, status, reasons, failing, failed: counts.failed },
+          title: `${name} ${arch}: ${suite}`,
+          status,
+          reasons,
+          failing,
+          failed: counts.failed,
           excuse: excuse ?? (required ? undefined : 'not required'),
         })),
     ];

@@ -53,7 +53,11 @@ export async function findCause(facts: Regression): Promise<TriageCause> {
         diff,
         `A rebuild from the bad night's sources and base ${rebuilt === 'pass' ? 'passes' : 'does not build'}, so no source can be blamed.`,
       );
-    const before = await probes.buildAndTest("the good night's sources, on the bad night's base", inputsAfter([]), check);
+    const before = await probes.buildAndTest(
+      "the good night's sources, on the bad night's base",
+      inputsAfter([]),
+      check,
+    );
     if (before === 'unknown')
       return elsewhere(diff, "The good night's sources no longer build, so no source can be blamed.");
     if (before === 'pass') {
@@ -80,7 +84,8 @@ export async function findCause(facts: Regression): Promise<TriageCause> {
   }
   if (
     diff.base &&
-    (await probes.buildAndTest("the good night's sources and base, rebuilt", inputsAfter([], facts.good), check)) === 'pass'
+    (await probes.buildAndTest("the good night's sources and base, rebuilt", inputsAfter([], facts.good), check)) ===
+      'pass'
   ) {
     return {
       cause: 'base',

@@ -49,7 +49,9 @@ export async function releasesBetween(shelf: Shelf, good: TriageRelease, bad: Tr
       hint: 'Swap them.',
     });
   }
-  const between = tags.filter(({ age }) => from && compareReleaseOrders(age, from) > 0 && (!to || compareReleaseOrders(age, to) < 0));
+  const between = tags.filter(
+    ({ age }) => from && compareReleaseOrders(age, from) > 0 && (!to || compareReleaseOrders(age, to) < 0),
+  );
   const held = await Promise.all(
     between.map(async ({ name }) => ({ name, digest: (await shelf.store.resolve(name))?.digest })),
   );
@@ -62,7 +64,11 @@ export async function releasesBetween(shelf: Shelf, good: TriageRelease, bad: Tr
   return [...nights.values(), bad];
 }
 
-export async function readImage({ stores }: Workspace, { ref }: TriageRelease, arch: string): Promise<PlatformImage | undefined> {
+export async function readImage(
+  { stores }: Workspace,
+  { ref }: TriageRelease,
+  arch: string,
+): Promise<PlatformImage | undefined> {
   const reference = parseReference(ref);
   const store = stores.open(reference.repository);
   return findImage(store, await requireManifest(store, tagOrDigest(reference)), arch);

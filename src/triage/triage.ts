@@ -152,7 +152,11 @@ async function search(
 }
 
 /** Cells that are known to fail come first, and among equals, those that need no emulation. */
-async function likeliestFirst(given: Workspace, checks: readonly SuiteCheck[], bad: TriageRelease): Promise<SuiteCheck[]> {
+async function likeliestFirst(
+  given: Workspace,
+  checks: readonly SuiteCheck[],
+  bad: TriageRelease,
+): Promise<SuiteCheck[]> {
   const workspace = { ...given, mock: true };
   const ranked = await Promise.all(
     checks.map(async (check) => {

@@ -20,7 +20,11 @@ export function checkGates(suite: Suite, metrics: Metrics, ran: readonly string[
       // A case that is new since the verified image has nothing to be compared with.
       const lacksBaseline = isRelative(gate) && expected === undefined && suite.baseline !== 'verified';
       const fault =
-        value === undefined ? 'is missing' : lacksBaseline ? 'is not in the baseline' : checkGate(gate, value, expected);
+        value === undefined
+          ? 'is missing'
+          : lacksBaseline
+            ? 'is not in the baseline'
+            : checkGate(gate, value, expected);
       return fault === undefined ? [] : [`${name}: ${metric} ${fault}`];
     }),
   );

@@ -129,7 +129,12 @@ async function verifyBatch(
     const { decisive, failures = [] } = before.get(cell) ?? {};
     const isReusable = !options.force && !given && (decisive?.verdict.status === 'passed' || options.reuseFailures);
     if (decisive && isReusable)
-      return report(batch, cell.name, { ...toOutcome(decisive), image: formatImageRef(image), reused: true }, workspace);
+      return report(
+        batch,
+        cell.name,
+        { ...toOutcome(decisive), image: formatImageRef(image), reused: true },
+        workspace,
+      );
     return limit(async () => {
       const testRun = { ...batch, cell, image, name: taskName(batch, cell.name) };
       workspace.context.signal.throwIfAborted();

@@ -131,10 +131,18 @@ async function runSteps(workflow: any, job: any, given: object, trigger: Trigger
   const [work, temp] = [machine.file('work'), machine.file('temp')];
   const contexts = { ...given, runner: { temp }, steps: {} as Record<string, object> };
   const env = {
-    ...{ ...trigger.env, CI: 'true', GITHUB_ACTIONS: 'true', GITHUB_RUN_ID: '42', GITHUB_ACTOR: 'someone' },
-    ...{ GITHUB_EVENT_NAME: trigger.event, GITHUB_EVENT_PATH: machine.file('event.json'), GITHUB_SHA: trigger.sha },
+    ...trigger.env,
+    CI: 'true',
+    GITHUB_ACTIONS: 'true',
+    GITHUB_RUN_ID: '42',
+    GITHUB_ACTOR: 'someone',
+    GITHUB_EVENT_NAME: trigger.event,
+    GITHUB_EVENT_PATH: machine.file('event.json'),
+    GITHUB_SHA: trigger.sha,
     GITHUB_REF: trigger.event === 'pull_request' ? 'refs/pull/7/merge' : 'refs/heads/main',
-    ...{ GITHUB_WORKSPACE: work, RUNNER_TEMP: temp, ...expandAll(job.env, contexts) },
+    GITHUB_WORKSPACE: work,
+    RUNNER_TEMP: temp,
+    ...expandAll(job.env, contexts),
   };
   let [ok, log] = [true, ''];
   const perform = async (step: any, cwd: string, outer: Strings = {}): Promise<void> => {

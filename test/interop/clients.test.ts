@@ -13,7 +13,8 @@ function toolsOf({ folder }: ProjectFixture) {
   };
 }
 
-const attested = (fixture: ProjectFixture) => Promise.all(['amd64', 'arm64'].map((arch) => fixture.push({ arch, attested: true })));
+const attested = (fixture: ProjectFixture) =>
+  Promise.all(['amd64', 'arm64'].map((arch) => fixture.push({ arch, attested: true })));
 
 describe('crane', () => {
   it.for(['keep', 'docker'])('validates a release with media types "%s"', async (mediaTypes) => {

@@ -23,8 +23,11 @@ it("logs in and creates repositories through moto's ECR", async () => {
   const [fixture, endpoint] = await Promise.all([newFixture(), startMoto()]);
   const region = 'eu-west-1';
   const env = {
-    ...{ IMGBUILD_ECR_HOSTS: fixture.proxy.host, AWS_ENDPOINT_URL_ECR: endpoint, AWS_REGION: region },
-    ...{ AWS_ACCESS_KEY_ID: 'testing', AWS_SECRET_ACCESS_KEY: 'testing' },
+    IMGBUILD_ECR_HOSTS: fixture.proxy.host,
+    AWS_ENDPOINT_URL_ECR: endpoint,
+    AWS_REGION: region,
+    AWS_ACCESS_KEY_ID: 'testing',
+    AWS_SECRET_ACCESS_KEY: 'testing',
   };
   await fixture.build('jax');
   expect(outcomes(await fixture.folder.json('publish --create-repositories', 0, env))).toEqual({ jax: 'published' });

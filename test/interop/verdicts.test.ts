@@ -7,7 +7,10 @@ const newFixture = useProjectFixtures();
 
 test.each([false, true])('oras discovers and pulls a verdict with its files (referrers API: %s)', async (referrers) => {
   const fixture = await newFixture({ referrers });
-  const releases = new ReleaseFixture(fixture, writing(`${completed('a')}; mkdir tb; echo $IMGBUILD_ARCH >tb/events; echo done`));
+  const releases = new ReleaseFixture(
+    fixture,
+    writing(`${completed('a')}; mkdir tb; echo $IMGBUILD_ARCH >tb/events; echo done`),
+  );
   await fixture.build('jax');
   await releases.verify();
   await fixture.publish();

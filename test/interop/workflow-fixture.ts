@@ -57,7 +57,11 @@ export async function openSite(upstream: Repo, pin: string) {
   Object.assign(project.env!, github.env);
 
   return {
-    ...{ registry, host, github, project, origin },
+    registry,
+    host,
+    github,
+    project,
+    origin,
     push(files: Files): void {
       project.git('pull', '--ff-only');
       project.commit(files);
@@ -65,7 +69,10 @@ export async function openSite(upstream: Repo, pin: string) {
     },
     trigger(file: string, today: string, trigger: Pick<Trigger, 'event'> & Partial<Trigger>) {
       return runWorkflow(parse(project.read(`.github/workflows/${file}`)), {
-        ...{ origin: origin.file('.git'), sha: origin.git('rev-parse', 'main'), token: token!, ...trigger },
+        origin: origin.file('.git'),
+        sha: origin.git('rev-parse', 'main'),
+        token: token!,
+        ...trigger,
         env: { ...api, ...GIT_ENV, TODAY: today, PATH: `${bin.path}:${process.env.PATH}` },
       });
     },

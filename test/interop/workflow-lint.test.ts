@@ -22,8 +22,12 @@ async function complaints(settings: object, jax = ''): Promise<string[]> {
 test("the JAX family's workflows pass actionlint, plain and with every key", async () => {
   expect(await complaints({})).toEqual([]);
   const ci = {
-    ...{ schedule: '0 3 * * 1-5', install: 'imgbuild@1', secrets: ['HF_TOKEN'], permissions: { 'id-token': 'write' } },
-    ...{ setup: 'acme/actions/setup@v1', afterReport: 'acme/actions/upload@v1' },
+    schedule: '0 3 * * 1-5',
+    install: 'imgbuild@1',
+    secrets: ['HF_TOKEN'],
+    permissions: { 'id-token': 'write' },
+    setup: 'acme/actions/setup@v1',
+    afterReport: 'acme/actions/upload@v1',
     runners: { default: 'own-small', arm64: ['self-hosted', 'own-arm'], fork: { amd64: 'own-throwaway' } },
   };
   const jax = `

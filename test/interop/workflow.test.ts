@@ -27,7 +27,8 @@ const byHand = (inputs: Record<string, string | boolean>) =>
   fixture.trigger('imgbuild-manual.yml', '', { event: 'workflow_dispatch', inputs });
 const pullRequest = (from: string, sha: string, draft = false) =>
   fixture.trigger('imgbuild.yml', '2026-01-05', {
-    ...{ event: 'pull_request', sha },
+    event: 'pull_request',
+    sha,
     payload: { number: 7, pull_request: { number: 7, draft, head: { repo: { full_name: from } } } },
   });
 const final = (tag: string) => digestAt(`${fixture.host}/final:${tag}`);

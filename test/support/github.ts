@@ -74,7 +74,9 @@ export async function startGithub(): Promise<FakeGithub> {
       GITHUB_TOKEN: token,
       GITHUB_REPOSITORY: 'acme/images',
     },
-    ...{ pulls: [], issues: [], comments: [] },
+    pulls: [],
+    issues: [],
+    comments: [],
     stop: async () => server.close().closeAllConnections(),
   };
   return github;

@@ -6,13 +6,7 @@ import { digestHex, hashContent, type Digest } from '../../src/base/names/digest
 import type { Platform } from '../../src/base/names/platform.js';
 import { formatReference } from '../../src/base/names/reference.js';
 import { writeBlob } from '../../src/oci/content.js';
-import {
-  encodeManifest,
-  MediaType,
-  type Annotations,
-  type Descriptor,
-  type Manifest,
-} from '../../src/oci/manifest.js';
+import { encodeManifest, MediaType, type Annotations, type Descriptor, type Manifest } from '../../src/oci/manifest.js';
 import type { Store } from '../../src/oci/store.js';
 
 const TYPES = {

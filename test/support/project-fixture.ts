@@ -86,8 +86,18 @@ export class ProjectFixture {
     const { date = MONDAY, stage = 'final' } = fields;
     const startedAt = `${date}T01:00:00Z`;
     const record: BuildRecord = {
-      ...{ version: 1, flavor, stage, arch, status: 'built', date, mock: false, wanted: true, overrides: [] },
-      ...{ run: { id: date, startedAt }, writtenAt: startedAt, ...fields },
+      version: 1,
+      flavor,
+      stage,
+      arch,
+      status: 'built',
+      date,
+      mock: false,
+      wanted: true,
+      overrides: [],
+      run: { id: date, startedAt },
+      writtenAt: startedAt,
+      ...fields,
     };
     this.folder.write({ [`.imgbuild/records/${flavor}-${stage}-${arch}.json`]: JSON.stringify(record) });
   }
@@ -137,7 +147,9 @@ export class ProjectFixture {
 }
 
 /** One registry for the file, and a new site for each call of the result. */
-export function useProjectFixtures(options: RegistryOptions = {}): (behaviour?: ProxyOptions) => Promise<ProjectFixture> {
+export function useProjectFixtures(
+  options: RegistryOptions = {},
+): (behaviour?: ProxyOptions) => Promise<ProjectFixture> {
   let registry: Registry;
   beforeAll(async () => void (registry = await startRegistry(options)));
   afterAll(() => registry.stop());

@@ -54,7 +54,12 @@ export class ReleaseFixture {
   }
 
   #options({ env, ...options }: any) {
-    return { flavor: 'jax', cwd: this.fixture.folder.path, ...options, env: testEnv({ ...this.fixture.folder.env, ...env }) };
+    return {
+      flavor: 'jax',
+      cwd: this.fixture.folder.path,
+      ...options,
+      env: testEnv({ ...this.fixture.folder.env, ...env }),
+    };
   }
 }
 

@@ -43,7 +43,10 @@ export function buildArguments(request: BuildRequest, metadataFile: string): str
   const optional = (flag: string, value: string | undefined): string[] => (value ? [`--${flag}=${value}`] : []);
   const { cacheTo, network } = request;
   return [
-    ...['build', '--progress=plain', `--platform=${linuxPlatform(request.arch)}`, `--file=${request.dockerfile}`],
+    'build',
+    '--progress=plain',
+    `--platform=${linuxPlatform(request.arch)}`,
+    `--file=${request.dockerfile}`,
     ...optional('builder', request.builder),
     ...optional('target', request.target),
     ...optional('network', network),
@@ -68,7 +71,9 @@ export function buildArguments(request: BuildRequest, metadataFile: string): str
           'ignore-error': 'true',
         }),
     ),
-    ...[`--output=${csv(outputFields(request))}`, `--metadata-file=${metadataFile}`, request.context],
+    `--output=${csv(outputFields(request))}`,
+    `--metadata-file=${metadataFile}`,
+    request.context,
   ];
 }
 

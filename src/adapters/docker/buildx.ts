@@ -45,7 +45,9 @@ export function runBuild(
       if (step !== undefined) watcher.onStep(step);
     };
     const { exitCode } = await buildx(buildArguments(request, metadataFile), {
-      ...{ signal, onLine, cwd: request.context },
+      signal,
+      onLine,
+      cwd: request.context,
       env: { ...env, ...(logins.size > 0 ? await configWithLogins(folder, logins, env) : {}) },
     });
     if (exitCode !== 0) return { failure: output.failure(exitCode) };

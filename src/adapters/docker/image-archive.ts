@@ -31,7 +31,11 @@ export async function sendArchive(
   // The containerd store reads index.json, and the classic one manifest.json.
   const annotations = { 'io.containerd.image.name': name, 'org.opencontainers.image.ref.name': as.tag };
   const manifests = [{ ...descriptor, platform: image.platform, annotations }];
-  const classic = { Config: body.config && blobPath(body.config), RepoTags: [name], Layers: body.layers?.map(blobPath) };
+  const classic = {
+    Config: body.config && blobPath(body.config),
+    RepoTags: [name],
+    Layers: body.layers?.map(blobPath),
+  };
   pack.entry({ name: 'oci-layout' }, JSON.stringify({ imageLayoutVersion: '1.0.0' }));
   pack.entry({ name: 'index.json' }, JSON.stringify({ schemaVersion: 2, mediaType: MediaType.ociIndex, manifests }));
   pack.entry({ name: 'manifest.json' }, JSON.stringify([classic]));

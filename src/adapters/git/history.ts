@@ -74,10 +74,14 @@ export class GitClone {
     // Not every server hands out a commit by its id, and none does by a short one.
     if (isId && !found && result?.exitCode !== 0)
       result = await fetch(`+refs/heads/*:${home}/heads/*`, `+refs/tags/*:${home}/tags/*`);
-    const commit = result && ((await this.#findCommit(wanted)) ?? (await this.#findCommit(`${home}/commits/${wanted}`)));
+    const commit =
+      result && ((await this.#findCommit(wanted)) ?? (await this.#findCommit(`${home}/commits/${wanted}`)));
     if (commit) return commit;
     if (result?.exitCode)
-      throw failure('upstream-unreachable', `cannot fetch from ${hideCredentials(url)}: ${extractGitError(result.stderr)}`);
+      throw failure(
+        'upstream-unreachable',
+        `cannot fetch from ${hideCredentials(url)}: ${extractGitError(result.stderr)}`,
+      );
     throw unknownRef(url, name);
   }
 

@@ -13,8 +13,21 @@ export interface Platform {
 export type Arch = string;
 
 export const ARCHITECTURES: readonly Arch[] = [
-  ...['amd64', 'amd64/v2', 'amd64/v3', 'amd64/v4', 'arm64', 'arm64/v9', 'arm/v5', 'arm/v6', 'arm/v7'],
-  ...['386', 'ppc64le', 'riscv64', 's390x', 'loong64', 'mips64le'],
+  'amd64',
+  'amd64/v2',
+  'amd64/v3',
+  'amd64/v4',
+  'arm64',
+  'arm64/v9',
+  'arm/v5',
+  'arm/v6',
+  'arm/v7',
+  '386',
+  'ppc64le',
+  'riscv64',
+  's390x',
+  'loong64',
+  'mips64le',
 ];
 
 const ALIASES = new Map([

@@ -19,7 +19,12 @@ function ownDefinition(flavor: Flavor): Digest {
   const digest =
     known.get(flavor) ??
     hashJson({
-      ...{ name, refresh, contexts, labels, image: image?.text, sources: sources.map((source) => source.name) },
+      name,
+      refresh,
+      contexts,
+      labels,
+      image: image?.text,
+      sources: sources.map((source) => source.name),
       recipes: mapValues(Object.fromEntries(flavor.recipes), ({ dockerfile, args }) => ({
         dockerfile: dockerfile.text,
         args: mapValues(args, ({ text }) => text),

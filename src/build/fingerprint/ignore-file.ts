@@ -26,7 +26,9 @@ interface Rule {
 
 /** A port of moby/patternmatcher. */
 export function parseIgnoreRules(text: string): IgnoreRules {
-  const rules = text.split('\n').flatMap((line) => (line.startsWith('#') || !line.trim() ? [] : parseRule(line.trim())));
+  const rules = text
+    .split('\n')
+    .flatMap((line) => (line.startsWith('#') || !line.trim() ? [] : parseRule(line.trim())));
   const starts = rules.filter(({ restores }) => restores).map(({ start }) => start);
   return {
     ignores: (file) => rules.length > 0 && isIgnored(rules, file),

@@ -47,5 +47,7 @@ export async function recordIntent(store: Store, intent: Intent): Promise<void> 
 
 /** A second tag on the intent's own manifest. */
 export async function recordCompletion(store: Store, intent: Intent): Promise<void> {
-  await store.putManifest(await requireManifest(store, formatHistoryTag(intent)), { tag: formatHistoryTag(intent) + DONE });
+  await store.putManifest(await requireManifest(store, formatHistoryTag(intent)), {
+    tag: formatHistoryTag(intent) + DONE,
+  });
 }

@@ -33,7 +33,10 @@ export function replay(entries: readonly HistoryEntry[]): Timeline {
 }
 
 /** Where a rollback from `current` goes. */
-export function previousPoint({ line, rolledBack, open }: Timeline, current: Digest | undefined): HistoryPoint | undefined {
+export function previousPoint(
+  { line, rolledBack, open }: Timeline,
+  current: Digest | undefined,
+): HistoryPoint | undefined {
   // The line ends with an open promotion's release, which the tag may never have reached.
   const reached = open?.action === 'promote' ? line.slice(0, -1) : line;
   return reached.findLast(({ digest }) => digest !== current && !rolledBack.has(digest));

@@ -22,17 +22,13 @@ export const historyCommand: Register = (program, perform) => {
 function describe({ flavor, tag = '', current, entries }: History): string {
   if (entries.length === 0) return `${flavor} has never been promoted.`;
   const rows = entries.map(({ at, by, action, completed, forced, from, to, evidence, reason }) => [
-    ...[
-      at.replace(/\.\d+/, ''),
-      by,
-      `${action}${forced.length > 0 ? ' (forced)' : ''}${completed ? '' : ' (unfinished)'}`,
-    ],
-    ...[
-      describePoint(from),
-      describePoint(to),
-      unique(evidence.map(({ suite, arch }) => `${suite}/${arch}`)).join(' '),
-      reason ?? '',
-    ],
+    at.replace(/\.\d+/, ''),
+    by,
+    `${action}${forced.length > 0 ? ' (forced)' : ''}${completed ? '' : ' (unfinished)'}`,
+    describePoint(from),
+    describePoint(to),
+    unique(evidence.map(({ suite, arch }) => `${suite}/${arch}`)).join(' '),
+    reason ?? '',
   ]);
   return `${tag} points at ${brief(current) || 'nothing'}\n\n${table(['when', 'who', 'action', 'from', 'to', 'evidence', 'reason'], rows)}`;
 }

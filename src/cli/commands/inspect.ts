@@ -36,14 +36,14 @@ function describe({ ref, mediaType, artifactType, images, attachments }: Inspect
     table(
       ['platform', 'digest', 'size', 'layers', 'attested', 'flavor', 'stage', 'created'],
       images.map((image) => [
-        ...[
-          image.platform,
-          brief(image.digest),
-          formatBytes(image.size),
-          String(image.layers),
-          image.attestations > 0 ? 'yes' : '',
-        ],
-        ...[image.flavor ?? '', image.stage ?? '', image.created?.replace(/\.\d+/, '') ?? ''],
+        image.platform,
+        brief(image.digest),
+        formatBytes(image.size),
+        String(image.layers),
+        image.attestations > 0 ? 'yes' : '',
+        image.flavor ?? '',
+        image.stage ?? '',
+        image.created?.replace(/\.\d+/, '') ?? '',
       ]),
     ),
     table(['source', 'commit', 'patches'], [...new Map(pins.map((row) => [row.join(), row])).values()]),

@@ -37,11 +37,9 @@ function reply(json: PruneResult): CommandReply {
     ? `${removed} and ${formatBytes(bytes)} would go. This was a dry run: --yes deletes them`
     : `${removed} removed, ${formatBytes(bytes)} freed`;
   return {
-    ...{
-      json,
-      outcome: ok ? 'done' : 'failed',
-      text: [tags.join('\n'), table(head, rows), total].filter(Boolean).join('\n\n'),
-    },
+    json,
+    outcome: ok ? 'done' : 'failed',
+    text: [tags.join('\n'), table(head, rows), total].filter(Boolean).join('\n\n'),
     summary: `### Prune: ${total}\n\n${markdownTable(head, rows)}`,
   };
 }

@@ -44,12 +44,11 @@ function reply(json: RunResult): CommandReply {
       verify &&
       (tally(verify.results.map(({ status, reused }) => ({ status: reused ? `${status} before` : status }))) ||
         'no suites'),
-    ...{
-      publish: publish && tally(publish.images),
-      promote: promote && tally(promote),
-      land: land && describeLanding(land),
-    },
-    ...{ report: report?.folder, issue: issue?.url },
+    publish: publish && tally(publish.images),
+    promote: promote && tally(promote),
+    land: land && describeLanding(land),
+    report: report?.folder,
+    issue: issue?.url,
   };
   const lines = [
     ...Object.entries(steps).flatMap(([name, text]) => (text ? [`${name.padEnd(8)} ${text}`] : [])),

@@ -49,11 +49,14 @@ export const tagsCommand: Register = (program, perform) => {
 async function ruleReply(common: CommonOptions, flags: TagsFlags): Promise<CommandReply> {
   const json = await metadata({ ...common, ...flags, targets: flags.target });
   const outputs = {
-    ...{ version: json.version, tags: json.tags.join('\n'), 'tag-names': json['tag-names'].join('\n') },
+    version: json.version,
+    tags: json.tags.join('\n'),
+    'tag-names': json['tag-names'].join('\n'),
     labels: Object.entries(json.labels)
       .map(([key, value]) => `${key}=${value}`)
       .join('\n'),
-    ...{ annotations: json.annotations.join('\n'), json: JSON.stringify(json) },
+    annotations: json.annotations.join('\n'),
+    json: JSON.stringify(json),
   };
   return { json, text: outputs.tags, outputs };
 }

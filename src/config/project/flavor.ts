@@ -36,7 +36,11 @@ export interface ProjectDefaults extends RepositoryContext {
 }
 
 /** Fills in the defaults and checks the flavor against its parent and the disk. Mistakes go to `family.problems`. */
-export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined, defaults: ProjectDefaults): Promise<Flavor> {
+export async function resolveFlavor(
+  file: FlavorFile,
+  parent: Flavor | undefined,
+  defaults: ProjectDefaults,
+): Promise<Flavor> {
   const { name, keys, locate } = file;
   const { root, problems } = defaults;
   const arch = keys.arch ?? parent?.arch ?? defaults.keys.arch ?? DEFAULT_ARCH;
@@ -57,7 +61,13 @@ export async function resolveFlavor(file: FlavorFile, parent: Flavor | undefined
   );
   const [own, shared] = [keys.tags, defaults.keys.tags];
   return {
-    ...{ name, locate, parent, arch, recipes, tests, untested },
+    name,
+    locate,
+    parent,
+    arch,
+    recipes,
+    tests,
+    untested,
     image: keys.image === undefined ? undefined : { text: keys.image, location: locate('image') },
     stages: problems.attempt(() => findStages(file, [...recipes.values()])) ?? [],
     priority: keys.priority ?? DEFAULT_PRIORITY,
@@ -134,7 +144,11 @@ function findSources({ keys, locate }: FlavorFile, { manifest, problems }: Proje
   return sources;
 }
 
-function checkSlowStages({ keys, locate }: FlavorFile, recipes: readonly Recipe[], { problems }: ProjectDefaults): void {
+function checkSlowStages(
+  { keys, locate }: FlavorFile,
+  recipes: readonly Recipe[],
+  { problems }: ProjectDefaults,
+): void {
   if (typeof keys.slowUnderEmulation !== 'object' || recipes.length === 0) return;
   const known = recipes.flatMap(({ dockerfile }) => dockerfile.stages.flatMap(({ name }) => name ?? []));
   for (const [index, stage] of keys.slowUnderEmulation.stages.entries()) {

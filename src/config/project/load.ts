@@ -69,7 +69,17 @@ export async function loadProject(file: string, env: Environment, home = path.di
       expandRepository(setting(keys.repositories?.staging ?? '', 'repositories', 'staging'), { env, home }),
     ) ?? defaultRepository('staging', { env, home });
 
-  const family: ProjectDefaults = { root, home, env, keys, locate, staging, manifest, problems, dockerfiles: new Once() };
+  const family: ProjectDefaults = {
+    root,
+    home,
+    env,
+    keys,
+    locate,
+    staging,
+    manifest,
+    problems,
+    dockerfiles: new Once(),
+  };
   const flavors = new Map<string, Flavor>();
   for (const flavorFile of flavorFiles) {
     flavors.set(flavorFile.name, await resolveFlavor(flavorFile, flavors.get(flavorFile.keys.parent ?? ''), family));
@@ -78,7 +88,10 @@ export async function loadProject(file: string, env: Environment, home = path.di
 
   const { builders = {}, ...build } = keys.build ?? {};
   return {
-    ...{ root, home, staging, flavors },
+    root,
+    home,
+    staging,
+    flavors,
     manifest: manifest ?? { file: manifestFile, sources: new Map() },
     timezone: keys.timezone ?? 'UTC',
     retention: keys.retention ?? {},

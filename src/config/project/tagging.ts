@@ -62,7 +62,9 @@ export async function rankTags(project: Project, facts: TagFacts, mock: boolean)
     }
   }
   problems.throwIfAny();
-  const reserved = new Set(entries.verified.flatMap(({ target, tags }) => tags.map((tag) => formatTagReference(target, tag))));
+  const reserved = new Set(
+    entries.verified.flatMap(({ target, tags }) => tags.map((tag) => formatTagReference(target, tag))),
+  );
   return { released: settle(entries.released, reserved), verified: settle(entries.verified, new Set()) };
 }
 

@@ -16,7 +16,11 @@ export function defaultRepository(key: string, { home }: RepositoryContext): Rep
 }
 
 /** Undefined when the setting expands to nothing, as `${REGISTRY:-}` does. */
-export function expandRepository(setting: Setting, { env, home }: RepositoryContext, flavor?: string): Repository | undefined {
+export function expandRepository(
+  setting: Setting,
+  { env, home }: RepositoryContext,
+  flavor?: string,
+): Repository | undefined {
   const { location } = setting;
   const text = expand(setting, env)
     .replace(/\{\{\s*flavor\s*\}\}/g, (whole) => flavor ?? whole)

@@ -3,8 +3,16 @@ import { suggest } from '../../base/suggest.js';
 import { parseTimeZone } from '../../base/time.js';
 
 export const GLOBAL_NAMES = [
-  ...['flavor', 'stage', 'date', 'commit_date'],
-  ...['branch', 'tag', 'sha', 'base_ref', 'is_default_branch', 'is_not_default_branch'],
+  'flavor',
+  'stage',
+  'date',
+  'commit_date',
+  'branch',
+  'tag',
+  'sha',
+  'base_ref',
+  'is_default_branch',
+  'is_not_default_branch',
 ];
 export const VERSION_NAMES = ['raw', 'version', 'major', 'minor', 'patch'];
 const MAX_LENGTH = 4096;

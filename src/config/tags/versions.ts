@@ -22,6 +22,10 @@ export async function readPep440(raw: string): Promise<ParsedVersion | undefined
   return { parts: nameParts(raw, clean(raw) ?? raw, parsed.release), stable };
 }
 
-function nameParts(raw: string, version: string, [major = 0, minor = 0, patch = 0]: readonly number[]): ParsedVersion['parts'] {
+function nameParts(
+  raw: string,
+  version: string,
+  [major = 0, minor = 0, patch = 0]: readonly number[],
+): ParsedVersion['parts'] {
   return { raw, version, major: String(major), minor: String(minor), patch: String(patch) };
 }

@@ -47,7 +47,13 @@ async function requestPart(remote: Remote, purpose: Purpose, blob: Descriptor, o
   throw protocolError(purpose, 'the registry sent another range than was asked for');
 }
 
-async function pump(remote: Remote, purpose: Purpose, blob: Descriptor, first: ByteRange, output: Writable): Promise<void> {
+async function pump(
+  remote: Remote,
+  purpose: Purpose,
+  blob: Descriptor,
+  first: ByteRange,
+  output: Writable,
+): Promise<void> {
   const { timing, context } = remote.host.config;
   let offset = 0;
   let fruitless = 0;

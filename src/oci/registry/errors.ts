@@ -76,7 +76,11 @@ export function refusal(purpose: Purpose, reply: HttpResponse): RegistryError {
   return new RegistryError(code, purpose, reason, { hint, status: reply.status, registryCodes: codes });
 }
 
-function classify({ host, kind }: Purpose, reply: HttpResponse, codes: readonly string[]): [code: string, hint: string] {
+function classify(
+  { host, kind }: Purpose,
+  reply: HttpResponse,
+  codes: readonly string[],
+): [code: string, hint: string] {
   const { status } = reply;
   const writesManifest = kind === 'manifest-write';
   if (isRateLimit(reply)) return ['rate-limited', 'Try again later. A login or fewer "connections" may help.'];

@@ -117,7 +117,10 @@ export class RegistryHost {
     }
   }
 
-  async #inAnyScheme(request: HostRequest, authorize: (url: URL) => Promise<string | undefined>): Promise<HttpResponse> {
+  async #inAnyScheme(
+    request: HostRequest,
+    authorize: (url: URL) => Promise<string | undefined>,
+  ): Promise<HttpResponse> {
     const { url: registry, settled } = this.endpoint;
     const sending = follow(new URL(request.target, registry), request, {
       connections: this.#connections,

@@ -39,7 +39,8 @@ export function upload(
 ): Promise<void> {
   const { host } = remote;
   const progress = transferProgress(host.config.context, remote.name, blob);
-  const send = (content: UploadContent): Promise<void> => sendSomehow({ remote, purpose, blob, content, progress }, session);
+  const send = (content: UploadContent): Promise<void> =>
+    sendSomehow({ remote, purpose, blob, content, progress }, session);
   if (blob.size > MAX_BUFFERED_BYTES) return host.streamedUploads.run(() => send(() => source.open()));
   return host.bufferedUploads.run(async () => send(await readAll(await source.open())));
 }

@@ -7,14 +7,7 @@ import type { Workspace } from '../../run/workspace.js';
 import { compareReleaseOrders } from '../../config/tags/order.js';
 import { imageLabels, readImageTree, type PlatformImage } from '../../oci/image.js';
 import { Label } from '../../catalog/labels.js';
-import {
-  Catalog,
-  fixedTagsOf,
-  newestTags,
-  verifiedDigest,
-  type FixedTag,
-  type Shelf,
-} from '../../catalog/releases.js';
+import { Catalog, fixedTagsOf, newestTags, verifiedDigest, type FixedTag, type Shelf } from '../../catalog/releases.js';
 import { ALLOW_PARTIAL, type Refusal } from '../write/refusal.js';
 import { checkEvidence } from './evidence.js';
 import { findMealkit } from './mealkit.js';

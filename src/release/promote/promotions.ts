@@ -154,9 +154,16 @@ export class Promotions {
     return (await checkEvidence(this.workspace, this.flavor, images, to.digest)).gaps.length > 0;
   }
 
-  async #release({ action, to, moving, allowPartial }: PromotionMove, stage: Stage, digest: HistoryPoint['digest']): Promise<ReleaseWrite> {
+  async #release(
+    { action, to, moving, allowPartial }: PromotionMove,
+    stage: Stage,
+    digest: HistoryPoint['digest'],
+  ): Promise<ReleaseWrite> {
     const { workspace, flavor } = this;
-    const { store, verified, released } = await new Catalog(workspace, parseReleaseOrder(to.tag ?? '')?.date).shelf(flavor, stage);
+    const { store, verified, released } = await new Catalog(workspace, parseReleaseOrder(to.tag ?? '')?.date).shelf(
+      flavor,
+      stage,
+    );
     return {
       name: `${flavor.name} ${stage}`,
       // Which release is the older one has been settled already, by their fixed tags.

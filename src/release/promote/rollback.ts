@@ -62,9 +62,14 @@ export async function rollBackFlavor(given: Workspace, options: RollbackOptions)
   return dryRun ? promotions.apply(move, true) : conclude(() => promotions.apply(move, false, id), id);
 }
 
-async function findPoint({ workspace, entries }: Promotions, shelf: Shelf, given: string): Promise<HistoryPoint | undefined> {
+async function findPoint(
+  { workspace, entries }: Promotions,
+  shelf: Shelf,
+  given: string,
+): Promise<HistoryPoint | undefined> {
   const points = entries.flatMap(({ from, to }) => (from ? [from, to] : [to])).reverse();
-  const withDigest = (digest: Digest | undefined): HistoryPoint | undefined => points.find((point) => point.digest === digest);
+  const withDigest = (digest: Digest | undefined): HistoryPoint | undefined =>
+    points.find((point) => point.digest === digest);
   // As `history` shows it.
   if (/^[0-9a-f]{12,}$/.test(given)) return points.find(({ digest }) => digestHex(digest).startsWith(given));
   const dated = isDate(given)

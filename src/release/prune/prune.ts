@@ -89,7 +89,12 @@ export async function pruneRepositories(
 }
 
 /** Adds the real repositories, or the mock ones. */
-async function scanRepositories(workspace: Workspace, today: string, current: ReadonlySet<Digest>, sweeps: Sweeps): Promise<void> {
+async function scanRepositories(
+  workspace: Workspace,
+  today: string,
+  current: ReadonlySet<Digest>,
+  sweeps: Sweeps,
+): Promise<void> {
   const { project, mock } = workspace;
   const { dated, staging: stagingSeconds, mock: mockSeconds = stagingSeconds, keepLast = 1 } = project.retention;
   const staging = await scanRepository(ownStaging(workspace), workspace);

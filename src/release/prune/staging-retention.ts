@@ -43,7 +43,11 @@ export async function expiredBuilds(
 }
 
 /** A verdict stays for as long as its image does, in any repository. All verdicts of an image go at once, since one may end another. */
-export function expiredVerdicts(scan: RepositoryScan, kept: Iterable<Digest>, { today, seconds }: StagingRules): string[] {
+export function expiredVerdicts(
+  scan: RepositoryScan,
+  kept: Iterable<Digest>,
+  { today, seconds }: StagingRules,
+): string[] {
   const staying = new Set([...kept].map(subjectKey));
   const tags = [...scan.tags].flatMap(([name, digest]) => {
     const [key, manifest] = [subjectKeyOfTag(name), scan.manifests.get(digest)];

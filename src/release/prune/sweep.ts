@@ -147,19 +147,14 @@ export class Sweep {
 
   #doomedTags(): Map<string, Digest> {
     const orphaned = [...this.#verdictLists()].filter(([, subject]) => !this.#kept.has(subject)).map(([tag]) => tag);
-    return new Map([
-      ...this.#expired,
-      ...orphaned.map((tag) => [tag, this.#scan.tags.get(tag) ?? 'sha256:'] as const),
-    ]);
+    return new Map([...this.#expired, ...orphaned.map((tag) => [tag, this.#scan.tags.get(tag) ?? 'sha256:'] as const)]);
   }
 
   /** The tagged manifests and all below them that is not kept, each after everything that names it. */
   #levels(tagged: Iterable<Digest>): Digest[][] {
     const { manifests } = this.#scan;
     const roots = new Set(tagged);
-    let left = [...this.#scan.reach(roots, isVerdict)].filter(
-      (digest) => roots.has(digest) || !this.#kept.has(digest),
-    );
+    let left = [...this.#scan.reach(roots, isVerdict)].filter((digest) => roots.has(digest) || !this.#kept.has(digest));
     const levels: Digest[][] = [];
     while (left.length > 0) {
       const children = left.flatMap((digest) => manifests.get(digest) ?? []).flatMap(listChildren);

@@ -52,11 +52,9 @@ export async function familyTags(workspace: Workspace, options: TagsOptions): Pr
       if (!goesHere(entry.flavor)) continue;
       shown.push(entry);
       images.push({
-        ...{
-          flavor: entry.flavor.name,
-          stage: entry.stage,
-          repository: formatRepository(writable({ mock }, entry.target.repository)),
-        },
+        flavor: entry.flavor.name,
+        stage: entry.stage,
+        repository: formatRepository(writable({ mock }, entry.target.repository)),
         tags: entry.tags.map(({ name }) => name),
         verified: verified[index]?.tags.map(({ name }) => name) ?? [],
         explanation: options.explain ? explainAll(entry, verified[index]) : undefined,
@@ -77,7 +75,10 @@ function explainAll(released: TargetTags, verified: TargetTags | undefined): str
     ...candidates.map(explain),
     ...notes.map(describeNote),
   ];
-  return [...explainTarget(released), ...(verified ? explainTarget(verified) : []).map((line) => `on promote, ${line}`)];
+  return [
+    ...explainTarget(released),
+    ...(verified ? explainTarget(verified) : []).map((line) => `on promote, ${line}`),
+  ];
 }
 
 function explain({ tag, outcome, conflict }: Candidate): string {

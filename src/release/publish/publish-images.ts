@@ -47,7 +47,9 @@ export async function publishImages(access: Access, options: PublishImagesOption
   }
   const repositories = new Map(targets.map(({ repository }) => [formatRepository(repository), repository]));
   const release = {
-    ...{ name: tags[0]?.name ?? '', archs, annotations },
+    name: tags[0]?.name ?? '',
+    archs,
+    annotations,
     allow: { ...options, overwrite: mock || options.overwrite },
     readSources: () => Promise.all(references.map((reference) => readSource(access, reference))),
     destinations: [...repositories.values()].map((repository) => ({

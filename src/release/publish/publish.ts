@@ -48,7 +48,11 @@ export async function publishFamily(given: Workspace, options: PublishOptions): 
   const checkout = await readGitContextForTags(project, context);
 
   const rankings = new Once<ReadonlyMap<string, TargetTags[]>>();
-  const rankGroupTags = async ({ flavor, stage }: Group, { date, time }: RunTime, mock: boolean): Promise<TargetTags[]> => {
+  const rankGroupTags = async (
+    { flavor, stage }: Group,
+    { date, time }: RunTime,
+    mock: boolean,
+  ): Promise<TargetTags[]> => {
     const ranking = await rankings.run(JSON.stringify([date, time, mock]), async () => {
       const { released } = await rankTags(project, { date, time, checkout, revision }, mock);
       return groupBy(released, (entry) => `${entry.flavor.name} ${entry.stage}`);
@@ -133,7 +137,9 @@ async function findGroups(workspace: Workspace, options: PublishOptions, lock: L
   throw usageError('nothing-to-publish', 'there are no recorded builds to publish', { hint });
 }
 
-type GroupRequest = Pick<ReleaseWrite, 'readSources' | 'refusals' | 'archs' | 'alwaysIndex'> & { readonly when?: RunTime };
+type GroupRequest = Pick<ReleaseWrite, 'readSources' | 'refusals' | 'archs' | 'alwaysIndex'> & {
+  readonly when?: RunTime;
+};
 
 function toRequest({ flavor, stage, records, listed }: Group, workspace: Workspace, allow: Allowances): GroupRequest {
   if (listed) {

@@ -103,7 +103,9 @@ export function assemble(
     warnings.push("the OCI index holds manifests with Docker's media types, a mix that a few registries refuse");
   }
   const root = encodeManifest({
-    ...{ schemaVersion: 2, mediaType: isDockerList ? MediaType.dockerList : MediaType.ociIndex, manifests: entries },
+    schemaVersion: 2,
+    mediaType: isDockerList ? MediaType.dockerList : MediaType.ociIndex,
+    manifests: entries,
     annotations: isAnnotated
       ? Object.fromEntries(Object.entries(annotations).sort(([left], [right]) => compareText(left, right)))
       : undefined,

@@ -1,7 +1,13 @@
 import { groupBy } from '../../base/collections.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
-import { parseReleaseOrder, compareReleaseOrders, isClaimedBy, formatPattern, type ReleaseOrder } from '../../config/tags/order.js';
+import {
+  parseReleaseOrder,
+  compareReleaseOrders,
+  isClaimedBy,
+  formatPattern,
+  type ReleaseOrder,
+} from '../../config/tags/order.js';
 import type { Tag } from '../../config/tags/evaluate.js';
 import { requireManifest } from '../../oci/content.js';
 import { listPlatforms } from '../../oci/image.js';
@@ -85,10 +91,15 @@ export async function planTags(
 const agesByListing = new WeakMap<ReadonlySet<string>, Map<string, { name: string; age: ReleaseOrder }[]>>();
 
 /** The listed tags that differ from this one only in their date or version, oldest first. */
-export function releasesLike(age: ReleaseOrder, listed: ReadonlySet<string>): readonly { name: string; age: ReleaseOrder }[] {
+export function releasesLike(
+  age: ReleaseOrder,
+  listed: ReadonlySet<string>,
+): readonly { name: string; age: ReleaseOrder }[] {
   let byPattern = agesByListing.get(listed);
   if (!byPattern) {
-    const aged = [...listed].flatMap((name) => [parseReleaseOrder(name) ?? []].flat().map((each) => ({ name, age: each })));
+    const aged = [...listed].flatMap((name) =>
+      [parseReleaseOrder(name) ?? []].flat().map((each) => ({ name, age: each })),
+    );
     byPattern = groupBy(
       aged.sort((left, right) => compareReleaseOrders(left.age, right.age)),
       (tag) => formatPattern(tag.age),

@@ -69,7 +69,9 @@ function collectSamples({ images }: ReleaseReport): Sample[] {
       return [
         { chart: 'Test time', series: `${suite} ${arch}`, value: seconds, failed, ...TIME },
         ...metrics.map(({ name, cell, case: testCase, value }) => ({
-          ...{ chart: `${suite}: ${name}`, value, format: formatNumber },
+          chart: `${suite}: ${name}`,
+          value,
+          format: formatNumber,
           series: [testCase, cell, arch].filter(Boolean).join(' '),
         })),
       ];

@@ -21,7 +21,8 @@ export function readReportLog(text: string): TestCase[] {
     if (type !== 'TestReport' && type !== 'CollectReport') continue;
     if (cases.get(name)?.status === 'failed') continue;
     const seconds = typeof duration === 'number' ? duration : undefined;
-    if (outcome === 'failed') cases.set(name, { name, status: 'failed', seconds, message: extractMessage(report.longrepr) });
+    if (outcome === 'failed')
+      cases.set(name, { name, status: 'failed', seconds, message: extractMessage(report.longrepr) });
     else if (outcome === 'skipped') cases.set(name, { name, status: 'skipped' });
     else if (outcome === 'passed' && when === 'call') cases.set(name, { name, status: 'passed', seconds });
   }

@@ -110,7 +110,9 @@ describe.each(['containerd', 'classic'])('on the %s image store', (imageStore) =
     await expectComplete(await load(fixture, 'zstd'));
     await expectComplete(await load(fixture, 'gzip'));
     // Only the containerd store keeps layers in their compressed form.
-    expect(bytesRead(fixture, other)).toBe(other.layers[1]!.size + (imageStore === 'classic' ? 0 : other.layers[0]!.size));
+    expect(bytesRead(fixture, other)).toBe(
+      other.layers[1]!.size + (imageStore === 'classic' ? 0 : other.layers[0]!.size),
+    );
   });
 
   test('the image is complete although its sibling is removed during the load', async () => {

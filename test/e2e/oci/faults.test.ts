@@ -173,7 +173,11 @@ it('an abort ends a download that hangs, with its own reason', async () => {
 
 it.each([1, 2, 3, 4])('a copy ends whole through random faults on both sides (seed %i)', async (seed) => {
   const behaviour = { random: { seed, rate: 0.15 }, tokens: {}, redirectBlobs: seed % 2 === 0 };
-  const [from, to, { open }] = [await fixture(behaviour), await fixture(behaviour), client({ timing: { attempts: 20 } })];
+  const [from, to, { open }] = [
+    await fixture(behaviour),
+    await fixture(behaviour),
+    client({ timing: { attempts: 20 } }),
+  ];
   const { root, digest } = await pushImage(from.direct, { attested: true, layers: [noise(LARGE), 'a', 'b'] });
   await copyContent(open(from.name), open(to.name), root.descriptor);
   await open(to.name).putManifest(root, { tag: 'v1' });

@@ -54,7 +54,9 @@ describe('over random histories, prune', () => {
       const fixture = (await newFixture({ pageSize: 5 })).configure({ retention: RETENTION });
       const { tags, kept, expired, shared } = await plant(new Archive(fixture.open('final')), sample);
       expect(
-        await fixture.writesOf(async () => expect(removedBy(await prune(fixture.folder, { yes: false }))).toEqual(expired)),
+        await fixture.writesOf(async () =>
+          expect(removedBy(await prune(fixture.folder, { yes: false }))).toEqual(expired),
+        ),
       ).toEqual([]);
 
       const { child, finished } = startImgbuild(['prune', '--yes', '--date', TODAY], {
@@ -71,7 +73,10 @@ describe('over random histories, prune', () => {
 
       const { ok, repositories } = await prune(fixture.folder);
       expect([ok, repositories[0]!.stuck.map(({ tag }) => tag).sort()]).toEqual([true, shared]);
-      expect(await fixture.wholeTags()).toEqual({ ...kept, ...Object.fromEntries(shared.map((tag) => [tag, tags[tag]])) });
+      expect(await fixture.wholeTags()).toEqual({
+        ...kept,
+        ...Object.fromEntries(shared.map((tag) => [tag, tags[tag]])),
+      });
     },
   );
 

@@ -70,7 +70,11 @@ test('a registry that takes the whole manifest with a tag costs no kept tag', as
 
 test('a registry with deleting turned off keeps everything, and prune says so', async () => {
   const { fixture, outcome } = await setUp();
-  fixture.proxy.fail({ method: 'DELETE' }, registryError(405, 'UNSUPPORTED', 'The operation is unsupported.'), Infinity);
+  fixture.proxy.fail(
+    { method: 'DELETE' },
+    registryError(405, 'UNSUPPORTED', 'The operation is unsupported.'),
+    Infinity,
+  );
   expect(await outcome()).toEqual(['bundle', 'jax', ALONE, SHARED, INNER]);
 });
 

@@ -13,13 +13,19 @@ describe('publishing a family', () => {
     const fixture = await newFixture().then((made) =>
       made.configure({}, { ...PAIR, jax: { parent: 'base', priority: 1000 } }),
     );
-    await Promise.all([fixture.build('base'), fixture.build('jax'), fixture.build('jax', { stage: 'mealkit', edition: 'kit' })]);
+    await Promise.all([
+      fixture.build('base'),
+      fixture.build('jax'),
+      fixture.build('jax', { stage: 'mealkit', edition: 'kit' }),
+    ]);
     await fixture.publish({ date: '2026-02-01' });
     const monday = await fixture.wholeTags();
     expect(Object.keys(monday).sort()).toEqual(['base', `base-${MONDAY}`, ...JAX_TAGS]);
     expect(await fixture.tagNames('mealkit')).toEqual(JAX_TAGS);
     await fixture.build('base', { date: TUESDAY, edition: MONDAY, status: 'reused' });
-    expect(await fixture.writesOf(() => fixture.publish())).toEqual([`PUT /v2/${fixture.path}/final/manifests/base-${TUESDAY}`]);
+    expect(await fixture.writesOf(() => fixture.publish())).toEqual([
+      `PUT /v2/${fixture.path}/final/manifests/base-${TUESDAY}`,
+    ]);
     expect(await fixture.tags()).toEqual({ ...monday, [`base-${TUESDAY}`]: monday.base });
   });
 
@@ -44,17 +50,29 @@ describe('publishing a family', () => {
     const final = [fixture.name('final'), { name: fixture.name('old'), mediaTypes: 'docker' }, fixture.name('closed')];
     fixture.configure({ repositories: { staging: fixture.name('staging'), final } });
     await fixture.build('jax');
-    fixture.proxy.fail({ repository: `${fixture.path}/closed`, isWrite: true }, registryError(403, 'DENIED', 'no'), Infinity);
+    fixture.proxy.fail(
+      { repository: `${fixture.path}/closed`, isWrite: true },
+      registryError(403, 'DENIED', 'no'),
+      Infinity,
+    );
     expect((await fixture.publish()).images.map(({ status }) => status)).toEqual(['published', 'published', 'failed']);
     expect((await fixture.manifest('jax', 'old')).mediaType).toBe(MediaType.dockerList);
     fixture.proxy.heal();
-    expect((await fixture.publish()).images.map(({ status }) => status)).toEqual(['unchanged', 'unchanged', 'published']);
+    expect((await fixture.publish()).images.map(({ status }) => status)).toEqual([
+      'unchanged',
+      'unchanged',
+      'published',
+    ]);
     expect(await fixture.wholeTags('closed')).toEqual(await fixture.tags());
   });
 
   it('tags no mirror when the copy to the main repository fails', async () => {
     const fixture = await newFixture();
-    fixture.proxy.fail({ repository: `${fixture.path}/final`, isWrite: true }, registryError(403, 'DENIED', 'no'), Infinity);
+    fixture.proxy.fail(
+      { repository: `${fixture.path}/final`, isWrite: true },
+      registryError(403, 'DENIED', 'no'),
+      Infinity,
+    );
     await fixture.combine([await fixture.push()], { targets: [fixture.name('final'), fixture.name('mirror')] });
     expect(await fixture.tags('mirror')).toEqual({});
   });

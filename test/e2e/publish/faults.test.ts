@@ -3,7 +3,15 @@ import pLimit from 'p-limit';
 import { describe, expect, it } from 'vitest';
 import { startImgbuild } from '../../support/cli.js';
 import type { ProxyRequest } from '../../support/proxy.js';
-import { ARCHS, attach, MONDAY, sign, TUESDAY, useProjectFixtures, type ProjectFixture } from '../../support/project-fixture.js';
+import {
+  ARCHS,
+  attach,
+  MONDAY,
+  sign,
+  TUESDAY,
+  useProjectFixtures,
+  type ProjectFixture,
+} from '../../support/project-fixture.js';
 
 const LOGIN = { user: 'robot', password: 'letmein' };
 const FAULT_RATE = 0.06;
@@ -69,7 +77,11 @@ async function publishUntil(fixture: ProjectFixture, point: KillPoint): Promise<
 }
 
 /** Each round is held against the tags that an undisturbed run writes. */
-async function survive(newFixture: () => Promise<ProjectFixture>, tagWrites: readonly number[], random: number): Promise<void> {
+async function survive(
+  newFixture: () => Promise<ProjectFixture>,
+  tagWrites: readonly number[],
+  random: number,
+): Promise<void> {
   const calm = await newFixture();
   const prepare = await stage(await newFixture());
   await prepare(calm);

@@ -114,7 +114,9 @@ describe('the fixed-tag guard', () => {
     expect([names.at(-3), ...names.slice(-2).sort()]).toEqual([`jax-${MONDAY}`, 'jax', 'latest']);
     expect(fixture.proxy.requests(({ isWrite, tag }) => isWrite && tag !== undefined)).toHaveLength(3);
     await fixture.wholeTags();
-    expect(await fixture.writesOf(async () => expect(outcomes(await fixture.publish()).jax).toBe('unchanged'))).toEqual([]);
+    expect(await fixture.writesOf(async () => expect(outcomes(await fixture.publish()).jax).toBe('unchanged'))).toEqual(
+      [],
+    );
     await fixture.build('jax', { edition: 'second' });
     expect(await fixture.writesOf(async () => expect((await fixture.publish()).outcome).toBe('refused'))).toEqual([]);
   });

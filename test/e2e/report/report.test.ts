@@ -106,7 +106,10 @@ describe('the gate', () => {
 
   it('under a lock misses planned builds and suites, but not those with "when"', async () => {
     const fixture = await newFixture();
-    const releases = new ReleaseFixture(fixture, { ...PASSING, nightly: { ...FAILING, when: { events: ['schedule'] } } });
+    const releases = new ReleaseFixture(fixture, {
+      ...PASSING,
+      nightly: { ...FAILING, when: { events: ['schedule'] } },
+    });
     await fixture.build('jax', { date: DAY2 });
     await fixture.build('base', { date: DAY1 });
     await releases.verify({ arch: ['amd64'] });
@@ -219,7 +222,9 @@ describe('with no records', () => {
       release: `jax-${DAY2}`,
     });
     expect(nights.map(({ images }) => images[0]!.suites[0]!.metrics[0]!.value)).toEqual([1.25, 2.25, 30.25]);
-    expect(jaxOf(await report(fixture, { date: DAY2, nights: 1 })).nights.map(({ tag }) => tag)).toEqual([`jax-${DAY2}`]);
+    expect(jaxOf(await report(fixture, { date: DAY2, nights: 1 })).nights.map(({ tag }) => tag)).toEqual([
+      `jax-${DAY2}`,
+    ]);
   });
 
   it("takes build times from staging, a mealkit's included", async () => {

@@ -20,7 +20,8 @@ const statusesOf = ({ artifacts }: any) => artifacts.map(({ status }: any) => st
 test('a stage’s files are exported once an architecture, reused, and pulled on a machine with no engine', async () => {
   const files = {
     ...appFiles(`${servers.registry.host}/wheels`, { artifacts: ['wheels'] }, { arch: ['amd64', 'arm64'] }),
-    ...{ 'dockerfiles/app.Dockerfile': DOCKERFILE, 'dockerfiles/tool': '#!/bin/sh\n' },
+    'dockerfiles/app.Dockerfile': DOCKERFILE,
+    'dockerfiles/tool': '#!/bin/sh\n',
   };
   using project = new Folder(files);
   using other = new Folder(files);

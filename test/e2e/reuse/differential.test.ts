@@ -30,7 +30,9 @@ test.concurrent.for(Object.entries(SCENARIOS))(
   async ([name, scenario]) => {
     using folder = new Folder({
       ...Object.fromEntries(FILES.map((file) => [`context/${file}`, file])),
-      ...{ 'imgbuild.yaml': {}, 'extra/top': 'top', 'extra/sub/in': 'in' },
+      'imgbuild.yaml': {},
+      'extra/top': 'top',
+      'extra/sub/in': 'in',
     });
     for (const [link, target] of Object.entries(LINKS)) symlinkSync(target, folder.file(`context/${link}`));
     const subject: Subject = { folder, text: 't', args: {}, labels: {} };

@@ -18,15 +18,11 @@ test('bump follows the exact branch, then the peeled tag, and goes on past an up
   upstream.git('tag', 'main', tagged);
   const entry = (ref: string, url = upstream.path) => ({ url, tracking_ref: ref, latest_verified_commit: STALE });
   using project = projectWith({
-    ...{
-      branch: entry('main', 'https://forge.invalid/acme/lib.git'),
-      tag: { ...entry('v1.10'), mode: 'pip-vcs' },
-      alike: entry('stable'),
-    },
-    ...{
-      down: entry('main', 'http://user:hunter2@127.0.0.1:9/lib.git'),
-      fixed: { mode: 'pip-constraint', version: 'X.Y.Z' },
-    },
+    branch: entry('main', 'https://forge.invalid/acme/lib.git'),
+    tag: { ...entry('v1.10'), mode: 'pip-vcs' },
+    alike: entry('stable'),
+    down: entry('main', 'http://user:hunter2@127.0.0.1:9/lib.git'),
+    fixed: { mode: 'pip-constraint', version: 'X.Y.Z' },
   });
   project.env = {
     GIT_CONFIG_COUNT: '1',

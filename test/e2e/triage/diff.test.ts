@@ -69,9 +69,12 @@ test("--repo-dirs reads the commits of other people's images from their layers",
     Buffer.from('{"os":"linux","architecture":"amd64"}'),
   );
   const push = (tag: string, layers: any[]) =>
-    fixture.staging.putManifest(encodeManifest({ schemaVersion: 2, mediaType: MediaType.ociManifest, config, layers }), {
-      tag,
-    });
+    fixture.staging.putManifest(
+      encodeManifest({ schemaVersion: 2, mediaType: MediaType.ociManifest, config, layers }),
+      {
+        tag,
+      },
+    );
 
   const from = upstream.git('rev-parse', 'HEAD');
   for (const name of ['t5x', 'flax']) await inRoot('git', 'clone', upstream.path, `opt/${name}`);

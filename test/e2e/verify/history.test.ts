@@ -64,7 +64,9 @@ test('rollback --to --moving takes the moving tags along, and publishing the sam
 });
 
 test('latest can be gated on tests, and every mirror gets the digest with its signatures', async () => {
-  const releases = new ReleaseFixture(withMirror(await newFixture(), { tags: { verified: ['latest-verified', 'latest'] } }));
+  const releases = new ReleaseFixture(
+    withMirror(await newFixture(), { tags: { verified: ['latest-verified', 'latest'] } }),
+  );
   const digest = await releases.release();
   expect(await releases.fixture.tags()).not.toHaveProperty('latest');
   const final = releases.fixture.open('final');
@@ -152,7 +154,9 @@ describe.each(['promote', 'rollback'] as const)('a %s that is killed after any w
         env: releases.fixture.folder.env,
       });
       let seen = 0;
-      releases.fixture.proxy.configure({ after: ({ isWrite }) => void (isWrite && ++seen === last && child.kill('SIGKILL')) });
+      releases.fixture.proxy.configure({
+        after: ({ isWrite }) => void (isWrite && ++seen === last && child.kill('SIGKILL')),
+      });
       expect((await finished).code, `after write ${last}`).toBeNull();
       // Between the intent and the completion, any machine can finish it.
       if (last < writes.length) rmSync(releases.fixture.folder.file('.imgbuild'), { recursive: true });

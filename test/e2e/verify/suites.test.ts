@@ -35,12 +35,17 @@ test('a pass on a retry is flaky, and is not judged by the files of the attempt 
   const script = `if [ -e "$MARK" ]; then ${completed('a')}; else touch "$MARK" b-status.json; fi`;
   const releases = new ReleaseFixture(await newFixture(), writing(script, { retries: 1, arch: 'amd64' }));
   await releases.release();
-  const { stdout } = await releases.fixture.folder.imgbuild('verify jax', { MARK: releases.fixture.folder.file('mark') });
+  const { stdout } = await releases.fixture.folder.imgbuild('verify jax', {
+    MARK: releases.fixture.folder.file('mark'),
+  });
   expect(stdout).toMatch(/passed \(flaky\) +1\/1/);
 });
 
 test('a host command gets the digest, and its secrets stay out of the verdict', async () => {
-  const releases = new ReleaseFixture(await newFixture(), writing('echo "$IMGBUILD_IMAGE $HF_TOKEN" | tee seen.txt', { arch: 'arm64' }));
+  const releases = new ReleaseFixture(
+    await newFixture(),
+    writing('echo "$IMGBUILD_IMAGE $HF_TOKEN" | tee seen.txt', { arch: 'arm64' }),
+  );
   const [, arm] = await releases.fixture.build('jax');
   const { results } = await releases.verify({ env: { HF_TOKEN: 'hf_secret_value' } });
   const { layers } = await releases.fixture.manifest(results[0]!.verdict!.replace(/.*@/, ''), 'staging');
@@ -50,7 +55,9 @@ test('a host command gets the digest, and its secrets stay out of the verdict', 
     'output.log',
   ]);
   for (const layer of layers.slice(1)) {
-    const response = await fetch(`http://${releases.fixture.proxy.host}/v2/${releases.fixture.path}/staging/blobs/${layer.digest}`);
+    const response = await fetch(
+      `http://${releases.fixture.proxy.host}/v2/${releases.fixture.path}/staging/blobs/${layer.digest}`,
+    );
     expect(await response.text()).toBe(`${arm!.ref} ***\n`);
   }
 });

@@ -38,7 +38,10 @@ describe('with every key', () => {
       docs: { run: ['true'], when: { paths: ['docs/'] } },
     };
     const ci = {
-      ...{ setup: './ci/setup', afterReport: './ci/after', secrets: ['HF_TOKEN'], schedule: '0 3 * * *' },
+      setup: './ci/setup',
+      afterReport: './ci/after',
+      secrets: ['HF_TOKEN'],
+      schedule: '0 3 * * *',
       permissions: { 'id-token': 'write', contents: 'read' },
       runners: { default: 'small', arm64: ['self-hosted', 'arm'], fork: { amd64: 'throwaway' } },
     };
@@ -69,12 +72,13 @@ describe('with every key', () => {
 
   test('runners go by cell, suite, flavor and architecture', () => {
     const expected = {
-      ...{ plan: 'small', publish: 'small', build_jax_final_amd64: 'big', build_base_final_amd64: 'ubuntu-24.04' },
-      ...{
-        build_jax_final_arm64: ['self-hosted', 'arm'],
-        test_jax_docs_amd64: 'ubuntu-24.04',
-        fork_amd64: 'throwaway',
-      },
+      plan: 'small',
+      publish: 'small',
+      build_jax_final_amd64: 'big',
+      build_base_final_amd64: 'ubuntu-24.04',
+      build_jax_final_arm64: ['self-hosted', 'arm'],
+      test_jax_docs_amd64: 'ubuntu-24.04',
+      fork_amd64: 'throwaway',
     };
     expect(Object.fromEntries(Object.keys(expected).map((id) => [id, jobs[id]['runs-on']]))).toEqual(expected);
     for (const { strategy } of [jobs.test_jax_unit_amd64, manual.jobs.test_jax_unit_amd64]) {
@@ -88,7 +92,8 @@ describe('with every key', () => {
 
   test('each shard has a job, and an optional suite fails nothing', () => {
     expect(jobs.test_jax_optional_amd64).toMatchObject({
-      ...{ 'continue-on-error': true, 'timeout-minutes': 180 },
+      'continue-on-error': true,
+      'timeout-minutes': 180,
       strategy: {
         matrix: {
           include: [{ shard: 1 }, { shard: 2 }],

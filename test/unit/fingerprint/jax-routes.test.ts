@@ -10,7 +10,12 @@ const CPU = { JAX_CPU_BASE: 'ubuntu:24.04' };
 /** The stages that compile, and that would draw the warning about emulation, among those that the mealkit needs. */
 function slowStages(flavor: string, env: Record<string, string>, sourceOverrides: string[]) {
   return inWorkspace({ cwd: ROOT, env }, async (workspace) => {
-    const run = await openBuildContext(workspace, { flavors: [flavor], arch: ['amd64'], stage: 'mealkit', sourceOverrides });
+    const run = await openBuildContext(workspace, {
+      flavors: [flavor],
+      arch: ['amd64'],
+      stage: 'mealkit',
+      sourceOverrides,
+    });
     const job = run.jobs.at(-1)!;
     const needed = [...(await resolveBuildSpec(job, run)).dependencies().stages.keys()].map(({ name }) => name);
     return (job.flavor.slowUnderEmulation as { stages: string[] }).stages.filter((name) => needed.includes(name));

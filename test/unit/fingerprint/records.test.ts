@@ -2,8 +2,13 @@ import { expect, test } from 'vitest';
 import { latestRecords } from '../../../src/run/records/read.js';
 
 const record = (status: string, run: number, written: number, digest?: string): any => ({
-  ...{ flavor: 'jax', stage: 'final', arch: 'amd64', status, digest },
-  ...{ run: { startedAt: `2026-01-0${run}T00:00:00Z` }, writtenAt: `2026-01-0${written}T00:00:00Z` },
+  flavor: 'jax',
+  stage: 'final',
+  arch: 'amd64',
+  status,
+  digest,
+  run: { startedAt: `2026-01-0${run}T00:00:00Z` },
+  writtenAt: `2026-01-0${written}T00:00:00Z`,
 });
 
 test.each([

@@ -26,7 +26,10 @@ export class Subject extends Folder {
   constructor(dockerfile: string, files: Files = {}) {
     super({
       ...Object.fromEntries(['a', 'b', 'd/e', 'd/g/h'].map((file) => [`dockerfiles/${file}`, file])),
-      ...{ 'imgbuild.yaml': { arch: ['amd64'] }, [DOCKERFILE]: dockerfile, ...flavor(), ...files },
+      'imgbuild.yaml': { arch: ['amd64'] },
+      [DOCKERFILE]: dockerfile,
+      ...flavor(),
+      ...files,
     });
   }
 

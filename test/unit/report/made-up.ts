@@ -12,8 +12,15 @@ export function build(fields: Partial<BuildReport> = {}): BuildReport {
 
 export function suite(passed: number, failed: number, fields: Partial<SuiteReport> = {}): SuiteReport {
   return {
-    ...{ suite: 'unit', arch: 'amd64', status: failed > 0 ? 'failed' : 'passed', required: true, flaky: false },
-    ...{ reasons: [], failing: [], counts: { passed, failed, skipped: 0, total: passed + failed }, ...fields },
+    suite: 'unit',
+    arch: 'amd64',
+    status: failed > 0 ? 'failed' : 'passed',
+    required: true,
+    flaky: false,
+    reasons: [],
+    failing: [],
+    counts: { passed, failed, skipped: 0, total: passed + failed },
+    ...fields,
   };
 }
 
@@ -66,7 +73,9 @@ function night(name: string, gb: number, suites: SuiteReport[], day: number): Re
   const noise = (key: string, share: number) =>
     1 + share * (parseInt(hashContent(name + date + key).slice(-2), 16) / 255 - 0.5);
   const stepTime = (name: string, base: number) => ({
-    ...{ cell: '', case: name, name: 'step_time_avg' },
+    cell: '',
+    case: name,
+    name: 'step_time_avg',
     value: base * noise(name, 0.04) * (day > 17 ? 0.85 : 1),
   });
   const images = ARCHS.map((arch, slower) => ({

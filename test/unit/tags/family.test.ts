@@ -21,7 +21,11 @@ async function ranked(given: Folder, options: TagsOptions & { mock?: boolean } =
   using folder = given;
   const notices: string[] = [];
   const { images } = await tags({
-    ...{ cwd: folder.path, env: {}, date: '2026-01-02', explain: true, ...options },
+    cwd: folder.path,
+    env: {},
+    date: '2026-01-02',
+    explain: true,
+    ...options,
     onEvent: (event) => void (event.type === 'notice' && notices.push(event.message)),
   });
   const places = images.map(({ flavor, stage, repository, tags: names }) => [

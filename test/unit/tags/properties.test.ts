@@ -1,7 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ImgbuildError } from '../../../src/base/errors.js';
-import { parseReleaseOrder, compareReleaseOrders, isClaimedBy, formatPattern, type ReleaseOrder } from '../../../src/config/tags/order.js';
+import {
+  parseReleaseOrder,
+  compareReleaseOrders,
+  isClaimedBy,
+  formatPattern,
+  type ReleaseOrder,
+} from '../../../src/config/tags/order.js';
 import { resolveTagConflicts, findWinner, type Claim } from '../../../src/config/tags/conflicts.js';
 import { evaluateRules, type Tag } from '../../../src/config/tags/evaluate.js';
 import type { TagFacts } from '../../../src/config/tags/render.js';
