@@ -31,16 +31,15 @@ const RETRY_SECONDS = [1, 5, 20];
 
 export class BuildError extends ImgbuildError {
   readonly details: readonly string[];
+  /** The recipe itself failed, and not the machine or the network: a step's exit code, or a path that is not found. */
+  readonly isRecipeFault: boolean;
 
-  constructor({ message, details }: BuildFailure) {
-    const isMachine =
-      /docker daemon|docker API|exec format error|no builder|not a docker command|unknown (command|flag)|waiting for connection/i.test(
-        [message, ...details].join('\n'),
-      );
+  constructor({ message, details, isRecipeFault, suspectsMachine }: BuildFailure) {
     super('failed', 'build-failed', message.replace(/\.$/, ''), {
-      hint: isMachine ? 'Run "imgbuild doctor".' : undefined,
+      hint: suspectsMachine ? 'Run "imgbuild doctor".' : undefined,
     });
     this.details = details;
+    this.isRecipeFault = isRecipeFault;
   }
 }
 
@@ -139,7 +138,7 @@ export class Builders {
         if (!outcome.failure) return outcome.digest;
         const { unsupported, transient, message } = outcome.failure;
         const delay = transient && delays.shift();
-        if (unsupported && request.cacheTo && /cache/i.test(message)) {
+        if (unsupported === 'cache' && request.cacheTo) {
           this.#run.warn(
             "this builder cannot export a cache: turn on Docker's containerd image store, or set build.builders",
           );

@@ -7,6 +7,8 @@ const TRANSIENT =
   /toomanyrequests|too many requests|\b(429|50[0234])\b|connection reset|broken pipe|unexpected EOF|: EOF|i\/o timeout|handshake timeout|blob unknown|blob upload (unknown|invalid)|use of closed network|server closed idle|context deadline|manifests\/\S+: 400 Bad Request/i;
 const TRANSFER =
   /failed to (push|copy|do request|resolve source metadata|fetch|authorize|read expected)|failed commit on ref|httpReadSeeker|unexpected status (from|code)/i;
+const MACHINE =
+  /docker daemon|docker API|exec format error|no builder|not a docker command|unknown (command|flag)|waiting for connection/i;
 const RUN_FLAGS = /^(\[[^\]]*\] RUN)(?:\s+--(?:mount|network|security|device)=(?:"[^"]*"|'[^']*'|[^\s"'])+)+/;
 // BuildKit lists these under "exporting to image", and repeats them as they go on.
 const EXPORT_PHASE = /^(pushing layers|unpacking|sending tarball)\b/;
@@ -17,8 +19,12 @@ export interface BuildFailure {
   readonly details: readonly string[];
   /** A push or pull went wrong in a way that another try may not. */
   readonly transient?: 'push' | 'pull';
-  /** The builder cannot write that kind of output. */
-  readonly unsupported: boolean;
+  /** What the builder's driver cannot write. */
+  readonly unsupported?: 'cache' | 'output';
+  /** A step exited with an error, or something that the Dockerfile names is not found. */
+  readonly isRecipeFault: boolean;
+  /** Docker, buildx or emulation seems to be missing or broken. */
+  readonly suspectsMachine: boolean;
 }
 
 /** Follows `--progress=plain`, which every buildx version prints alike. Only the exit code says whether a build failed. */
@@ -60,18 +66,25 @@ export class BuildOutput {
     const stepExit = /did not complete successfully: (exit code: \d+)/.exec(said)?.[1];
     const ownFault = /^process "/.test(said);
     const isTransient = !ownFault && TRANSFER.test(said) && TRANSIENT.test(said);
+    const details = step ? [step.name, ...step.tail.map((line) => `  ${line}`)] : this.#loose.slice(-TAIL_LINES, -1);
+    const evidence = [said, ...details].join('\n');
+    // Without emulation, the first step for another architecture exits with an error too.
+    const stepFailed = ownFault && stepExit !== undefined && !/exec format error/i.test(evidence);
+    const isUnsupported = this.#loose.some((line) => /not supported for (the )?docker driver/.test(line));
     return {
       message:
         ownFault && step
           ? `${step.name.slice(0, 120)} failed${stepExit ? ` (${stepExit})` : ''}`
           : said.slice(0, 2 * MAX_LINE_LENGTH),
-      details: step ? [step.name, ...step.tail.map((line) => `  ${line}`)] : this.#loose.slice(-TAIL_LINES, -1),
+      details,
       transient: isTransient
         ? /failed to push|^(exporting|pushing)/m.test(`${said}\n${step?.name ?? ''}`)
           ? 'push'
           : 'pull'
         : undefined,
-      unsupported: this.#loose.some((line) => /not supported for (the )?docker driver/.test(line)),
+      unsupported: isUnsupported ? (/cache/i.test(said) ? 'cache' : 'output') : undefined,
+      isRecipeFault: stepFailed || /: not found$/.test(said),
+      suspectsMachine: MACHINE.test(evidence),
     };
   }
 }

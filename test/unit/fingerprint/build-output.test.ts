@@ -24,3 +24,32 @@ test.each([
   for (const line of [`#5 ${step}`, `#5 ERROR: ${error}`, `ERROR: failed to solve: ${error}`]) output.read(line);
   expect(output.failure(1).transient).toBe(transient);
 });
+
+function failureAfter(...lines: string[]) {
+  const output = new BuildOutput();
+  for (const line of lines) output.read(line);
+  return output.failure(1);
+}
+
+const STEP_EXIT = 'process "/bin/sh -c make" did not complete successfully: exit code: 2';
+
+test.each([
+  [STEP_EXIT, 'make: *** [all] Error 1', true],
+  [STEP_EXIT, 'unknown flag: --fast', true],
+  [STEP_EXIT, 'exec /bin/sh: exec format error', false],
+  ['failed to compute cache key: failed to calculate checksum of ref a::b: "/setup.py": not found', '', true],
+  ['failed to push registry/a:b: 403 Forbidden', '', false],
+  ['write /var/lib/docker/tmp/a: no space left on device', '', false],
+  ['Cannot connect to the Docker daemon at unix:///var/run/docker.sock. Is the docker daemon running?', '', false],
+])('"%s" after the output "%s" is the fault of the recipe: %s', (error, printed, isRecipeFault) => {
+  const lines = ['#5 [1/1] RUN make', `#5 0.1 ${printed}`, `#5 ERROR: ${error}`, `ERROR: failed to solve: ${error}`];
+  expect(failureAfter(...lines).isRecipeFault).toBe(isRecipeFault);
+});
+
+test.each([
+  ['Cache export is not supported for the docker driver.', 'cache'],
+  ['OCI exporter is not supported for the docker driver.', 'output'],
+  ['failed to compute cache key', undefined],
+])('"%s" names what the builder cannot write: %s', (error, unsupported) => {
+  expect(failureAfter(`ERROR: failed to build: ${error}`).unsupported).toBe(unsupported);
+});
