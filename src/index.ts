@@ -1,11 +1,12 @@
-import type { Access, CommonOptions, Workspace } from './run/workspace.js';
+import type { Access, CommonOptions } from './run/access.js';
+import type { Run } from './run/run.js';
 import type { BumpOptions, BumpResult } from './sources/bump.js';
 
 export type { BumpOptions, BumpResult };
 export { ImgbuildError, type ErrorKind, type Problem } from './base/errors.js';
 export type { ImgbuildEvent } from './base/events.js';
 export type { ReportOptions, ReportResult } from './report/report.js';
-export type { CommonOptions } from './run/workspace.js';
+export type { CommonOptions } from './run/access.js';
 export type {
   ArtifactResult,
   BuildOptions,
@@ -36,11 +37,11 @@ export type Step<Options, Result> = (options: Options & CommonOptions) => Promis
 // A step's code is loaded when it is first called, so that each command starts quickly.
 
 function inProject<Options, Result>(
-  load: () => Promise<(workspace: Workspace, options: Options) => Promise<Result>>,
+  load: () => Promise<(run: Run, options: Options) => Promise<Result>>,
 ): Step<Options, Result> {
   return async (options) => {
-    const [{ inWorkspace }, step] = await Promise.all([import('./run/workspace.js'), load()]);
-    return inWorkspace(options, (workspace) => step(workspace, options));
+    const [{ withRun }, step] = await Promise.all([import('./run/run.js'), load()]);
+    return withRun(options, (run) => step(run, options));
   };
 }
 
@@ -48,7 +49,7 @@ function anywhere<Options, Result>(
   load: () => Promise<(access: Access, options: Options) => Promise<Result>>,
 ): Step<Options, Result> {
   return async (options) => {
-    const [{ withAccess }, step] = await Promise.all([import('./run/workspace.js'), load()]);
+    const [{ withAccess }, step] = await Promise.all([import('./run/access.js'), load()]);
     return withAccess(options, (access) => step(access, options));
   };
 }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { readCiEnvironment, type CiEnvironment } from './ci.js';
 
 /** How a task ended. `skipped` covers work that was not needed as well as work that could not start. */
 export type TaskOutcome = 'done' | 'skipped' | 'failed';
@@ -42,6 +43,7 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 /** What every step is handed in place of process-wide state. */
 export interface RunContext {
   readonly env: Environment;
+  readonly ci: CiEnvironment;
   readonly signal: AbortSignal;
   readonly emit: (event: ImgbuildEvent) => void;
 }
@@ -57,5 +59,6 @@ export function runContext(options: ContextOptions = {}): RunContext {
   // A signal of our own, so that the many listeners of parallel work do not trip the caller's leak warning.
   const signal = AbortSignal.any(options.signal ? [options.signal] : []);
   setMaxListeners(0, signal);
-  return { env: options.env ?? process.env, signal, emit: options.onEvent ?? (() => undefined) };
+  const env = options.env ?? process.env;
+  return { env, ci: readCiEnvironment(env), signal, emit: options.onEvent ?? (() => undefined) };
 }

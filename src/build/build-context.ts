@@ -1,25 +1,25 @@
+import type { Compression } from '../adapters/docker/build-request.js';
 import { usageError } from '../base/errors.js';
 import { formatReference, parseReference } from '../base/names/reference.js';
-import { parseDate, runTime, type RunTime } from '../base/time.js';
-import type { Workspace } from '../run/workspace.js';
+import { parseDate } from '../base/time.js';
 import type { Source } from '../config/sources/manifest.js';
+import { newRun, unlockBump, type Lock } from '../run/lock.js';
 import type { RunPin } from '../run/pins/resolve.js';
-import type { Compression } from '../adapters/docker/build-request.js';
+import type { Run } from '../run/run.js';
+import { readCompression } from './compression.js';
+import { ExternalImages } from './external-images.js';
 import { Contexts } from './fingerprint/contexts.js';
 import { FileDigests } from './fingerprint/file-digests.js';
-import { newRun, underLock, unlockBump, type Lock } from '../run/lock.js';
-import { readCompression } from './compression.js';
 import { namedFlavors, selectJobs, type Job } from './jobs.js';
 import type { PlanOptions } from './options.js';
-import { ExternalImages } from './external-images.js';
 import { runPins } from './run-pins.js';
 
 /** What is decided once and holds for every job. */
-export interface BuildContext extends Workspace, RunTime, Pick<Lock, 'run' | 'cudaImage' | 'baseImages'> {
+export interface BuildContext extends Run, Pick<Lock, 'cudaImage' | 'baseImages'> {
+  readonly id: Lock['run'];
   readonly jobs: readonly Job[];
   readonly force: boolean;
   readonly compression: Compression;
-  readonly lock?: Lock;
   readonly images: ExternalImages;
   readonly contexts: Contexts;
   readonly resolvePin: (source: Source) => Promise<RunPin>;
@@ -28,15 +28,11 @@ export interface BuildContext extends Workspace, RunTime, Pick<Lock, 'run' | 'cu
 }
 
 /** What a flow hands over in memory. */
-export interface RunStart extends Pick<Lock, 'bump'> {
-  /** In place of a lock file. */
-  readonly earlier?: Lock;
-}
+export type RunStart = Pick<Lock, 'bump'>;
 
-export async function openBuildContext(given: Workspace, options: PlanOptions & RunStart): Promise<BuildContext> {
-  const { workspace, lock = options.earlier } = await underLock(given, options.lock);
-  const { project, context } = workspace;
-  const overrides = imageOverrides(workspace, options);
+export async function openBuildContext(run: Run, options: PlanOptions & RunStart): Promise<BuildContext> {
+  const { project, context, lock } = run;
+  const overrides = imageOverrides(run, options);
   if (lock) checkAgainstLock(lock, overrides, options);
   const { cudaImage, baseImages } = lock ?? overrides;
   const warned = new Set<string>();
@@ -44,37 +40,33 @@ export async function openBuildContext(given: Workspace, options: PlanOptions & 
     if (!warned.has(message)) context.emit({ type: 'warning', message });
     warned.add(message);
   };
-  const jobs = selectJobs(workspace, options, new Set(Object.keys(baseImages)));
+  const jobs = selectJobs(run, options, new Set(Object.keys(baseImages)));
   return {
-    ...workspace,
-    lock,
+    ...run,
     cudaImage,
     baseImages,
     jobs,
     warn,
-    ...(lock ? { date: lock.date, time: lock.time } : runTime(project.timezone, options.date)),
-    run: lock?.run ?? newRun(),
+    id: lock?.run ?? newRun(),
     force: options.force === true,
-    compression: readCompression(workspace),
-    images: new ExternalImages(workspace, lock?.images),
+    compression: readCompression(run),
+    images: new ExternalImages(run, lock?.images),
     contexts: new Contexts(project.root, new FileDigests(context.signal)),
-    resolvePin: await runPins(workspace, jobs, options, { lock, warn, moves: unlockBump(lock ?? options) }),
+    resolvePin: await runPins(run, jobs, options, { lock, warn, moves: unlockBump(lock ?? options) }),
   };
 }
 
 type ImageOverrides = Pick<Lock, 'cudaImage' | 'baseImages'>;
 
-function imageOverrides(workspace: Workspace, options: PlanOptions): ImageOverrides {
+function imageOverrides(run: Run, options: PlanOptions): ImageOverrides {
   // A workflow passes its inputs on even when they are empty.
   const normal = (text = ''): string | undefined => {
     if (['', 'latest'].includes(text.trim())) return undefined;
-    return text.trim() === 'scratch'
-      ? 'scratch'
-      : formatReference(parseReference(text, workspace.cwd), workspace.project.home);
+    return text.trim() === 'scratch' ? 'scratch' : formatReference(parseReference(text, run.cwd), run.project.home);
   };
   const [cudaImage, baseImage] = [normal(options.cudaImage), normal(options.baseImage)];
   if (baseImage === undefined) return { cudaImage, baseImages: {} };
-  const [flavor, ...others] = namedFlavors(workspace, options);
+  const [flavor, ...others] = namedFlavors(run, options);
   if (!flavor || others.length > 0) {
     throw usageError('invalid-option', "--base-image replaces one flavor's parent", {
       hint: 'Name exactly one flavor.',

@@ -3,28 +3,28 @@ import { mkdir, symlink } from 'node:fs/promises';
 import path from 'node:path';
 import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { BuildFailure } from '../adapters/docker/build-output.js';
+import type { BuildOutputTarget, BuildRequest } from '../adapters/docker/build-request.js';
+import { ensureOwnBuilder, runBuild } from '../adapters/docker/buildx.js';
 import { failure, ImgbuildError } from '../base/errors.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
 import type { Digest } from '../base/names/digest.js';
 import { formatReference } from '../base/names/reference.js';
 import { formatSeconds } from '../base/text.js';
 import { withTimeout } from '../base/timeout.js';
-import { ownStaging } from '../catalog/staging.js';
-import { prepareRepository, statePath, writable } from '../run/workspace.js';
+import { StagingTag } from '../catalog/staged-images.js';
+import { statePath } from '../config/project/state-folder.js';
 import { writeSourcesContext } from '../config/sources/pins.js';
 import { readGitContext, type GitContext } from '../config/tags/git-context.js';
-import type { BuildFailure } from '../adapters/docker/build-output.js';
-import type { BuildOutputTarget, BuildRequest } from '../adapters/docker/build-request.js';
-import { ensureOwnBuilder, runBuild } from '../adapters/docker/buildx.js';
 import { requireManifest } from '../oci/content.js';
 import { hasDockerType } from '../oci/docker-types.js';
 import type { Manifest } from '../oci/manifest.js';
-import { StagingTag } from '../catalog/staged-images.js';
+import { routeRepository } from '../run/access.js';
 import { packFolder } from './artifact-files.js';
-import { type FingerprintedBuild } from './fingerprint-build.js';
+import type { BuildContext } from './build-context.js';
+import type { FingerprintedBuild } from './fingerprint-build.js';
 import { redactorFor } from './redaction.js';
 import { buildRequest, needsInsecure, vendorLogins } from './request.js';
-import type { BuildContext } from './build-context.js';
 import type { BuildSettings } from './settings.js';
 
 const RETRY_SECONDS = [1, 5, 20];
@@ -58,9 +58,9 @@ export class Builders {
   async build(fingerprinted: FingerprintedBuild, logFile: string, signal: AbortSignal): Promise<Manifest> {
     const [run, settings] = [this.#run, this.#settings];
     const { job } = fingerprinted;
-    const store = ownStaging(run);
-    await prepareRepository(run, store.repository);
-    if (settings.cache) await prepareRepository(run, writable(run, settings.cache));
+    const store = run.staging.own;
+    await run.staging.prepare();
+    if (settings.cache) await run.registries.prepare(routeRepository(run, settings.cache));
     const checkout = await (this.#checkout ??= readGitContext(run.project.home, run.context));
 
     // Beside the store and not in /tmp, which is often too small for an artifact.
@@ -95,7 +95,7 @@ export class Builders {
   }
 
   async #outputFor({ job }: FingerprintedBuild, folder: string): Promise<BuildOutputTarget> {
-    const { repository } = ownStaging(this.#run);
+    const { repository } = this.#run.staging.own;
     if (job.artifact) return { type: 'files', folder };
     if (repository.kind === 'registry') {
       const name = formatReference({ repository, tag: StagingTag.scratch(job.product) });

@@ -1,15 +1,15 @@
+import type { Compression } from '../adapters/docker/build-request.js';
 import { usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
 import type { Project } from '../config/project/project.js';
 import { expand, type Setting } from '../config/project/variables.js';
-import type { Workspace } from '../run/workspace.js';
-import type { Compression } from '../adapters/docker/build-request.js';
 import type { PlatformImage } from '../oci/image.js';
+import type { Run } from '../run/run.js';
 
 const MAX_LEVEL = { gzip: 9, zstd: 22 };
 
 /** The project's `build.compression` and `compressionLevel`, checked against the targets that must take the result. */
-export function readCompression({ project, context }: Pick<Workspace, 'project' | 'context'>): Compression {
+export function readCompression({ project, context }: Pick<Run, 'project' | 'context'>): Compression {
   const { compression, compressionLevel } = project.build;
   const text = (setting?: Setting): string => (setting ? expand(setting, context.env).trim().toLowerCase() : '');
   const type = text(compression) || 'gzip';

@@ -3,13 +3,14 @@ import path from 'node:path';
 import { allFinished } from '../base/collections.js';
 import { describeError, failure, ImgbuildError } from '../base/errors.js';
 import { count, formatSeconds } from '../base/text.js';
-import { ownStaging } from '../catalog/staging.js';
-import { statePath } from '../run/workspace.js';
-import { hashInputs } from './fingerprint/inputs.js';
-import { claimFingerprint, StagingTag, storeInputs } from '../catalog/staged-images.js';
-import { fingerprintBuild, findStored, readStored, type FingerprintedBuild } from './fingerprint-build.js';
-import { BuildError, Builders } from './builders.js';
+import { claimFingerprint, StagingTag } from '../catalog/staged-images.js';
+import { statePath } from '../config/project/state-folder.js';
+import type { BuildContext } from './build-context.js';
 import { resolveBuildSpec } from './build-spec.js';
+import { BuildError, Builders } from './builders.js';
+import { findStored, fingerprintBuild, readStored, type FingerprintedBuild } from './fingerprint-build.js';
+import { hashInputs } from './fingerprint/inputs.js';
+import { storeInputs } from './fingerprint/stored-inputs.js';
 import { collectInputs } from './inputs.js';
 import { findPrerequisite, type Job } from './jobs.js';
 import type { BuildOptions, BuildStatus } from './options.js';
@@ -17,7 +18,6 @@ import { blockedBy, whyBuilt, type Plan, type Planned } from './plan.js';
 import { PriorityQueue } from './queue.js';
 import type { Recorder } from './recorder.js';
 import { toJobResult, type JobOutcome } from './results.js';
-import type { BuildContext } from './build-context.js';
 import { parseJobs, type BuildSettings } from './settings.js';
 
 export type BuildOutcome = JobOutcome<BuildStatus>;
@@ -129,10 +129,10 @@ export class Execution {
   ): Promise<BuildOutcome['stored']> {
     const { run } = this.#parts;
     const { job, fingerprint, inputs } = fingerprinted;
-    const store = ownStaging(run);
+    const store = run.staging.own;
     const built = await this.#builders.build(fingerprinted, log, this.#signal);
     let digest = built.descriptor.digest;
-    if (hashInputs((await collectInputs(fingerprinted, run, run.contexts.afresh())).inputs) === fingerprint) {
+    if (hashInputs((await collectInputs(fingerprinted, run, run.contexts.reread())).inputs) === fingerprint) {
       const tag = StagingTag.built(job.product, fingerprint);
       const rival = run.force && job.named ? undefined : await readStored(store, tag, fingerprinted);
       [digest] = await Promise.all([

@@ -3,11 +3,11 @@ import type { Digest } from '../base/names/digest.js';
 import type { Arch } from '../base/names/platform.js';
 import { formatReference, formatRepository, tagOrDigest, type Reference } from '../base/names/reference.js';
 import { Once } from '../base/once.js';
-import type { Workspace } from '../run/workspace.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, listPlatforms, type PlatformImage } from '../oci/image.js';
 import type { Manifest } from '../oci/manifest.js';
 import type { Store } from '../oci/store.js';
+import type { Run } from '../run/run.js';
 
 /** An image that a build starts from or copies out of. */
 export interface ResolvedImage {
@@ -23,18 +23,18 @@ export interface ResolvedImage {
 /** Resolves each tag once a run, or takes its digest from the lock. */
 export class ExternalImages {
   readonly digests = new Map<string, Digest>();
-  readonly #workspace: Workspace;
+  readonly #run: Run;
   readonly #locked: Readonly<Record<string, Digest>>;
   readonly #roots = new Once<Manifest>();
 
-  constructor(workspace: Workspace, locked: Readonly<Record<string, Digest>> = {}) {
-    this.#workspace = workspace;
+  constructor(run: Run, locked: Readonly<Record<string, Digest>> = {}) {
+    this.#run = run;
     this.#locked = locked;
   }
 
   async resolve(reference: Reference, arch: Arch, mustHaveArch: boolean): Promise<ResolvedImage> {
-    const store = this.#workspace.stores.open(reference.repository);
-    const name = formatReference(reference, this.#workspace.project.home);
+    const store = this.#run.registries.open(reference.repository);
+    const name = formatReference(reference, this.#run.project.home);
     const root = await this.#roots.run(name, () =>
       requireManifest(store, this.#locked[name] ?? tagOrDigest(reference)),
     );

@@ -2,20 +2,19 @@ import { unique } from '../base/collections.js';
 import { ImgbuildError } from '../base/errors.js';
 import type { Digest } from '../base/names/digest.js';
 import { formatRepository } from '../base/names/reference.js';
-import { askEachStaging } from '../catalog/staging.js';
+import { Label } from '../catalog/labels.js';
+import { StagingTag } from '../catalog/staged-images.js';
 import { storedBlobs } from '../oci/content.js';
 import { findImage, imageLabels, type PlatformImage } from '../oci/image.js';
 import type { Manifest } from '../oci/manifest.js';
 import type { Store } from '../oci/store.js';
-import { hashInputs, type Inputs } from './fingerprint/inputs.js';
-import { Label } from '../catalog/labels.js';
-import { StagingTag } from '../catalog/staged-images.js';
 import { LOCAL_BASE } from './build-args.js';
+import type { BuildContext } from './build-context.js';
 import { otherImages, type BuildSpec } from './build-spec.js';
+import type { ResolvedImage } from './external-images.js';
+import { hashInputs, type Inputs } from './fingerprint/inputs.js';
 import { collectInputs, type Resolved } from './inputs.js';
 import { findPrerequisite, type Job } from './jobs.js';
-import type { ResolvedImage } from './external-images.js';
-import type { BuildContext } from './build-context.js';
 
 /** What staging holds for a job. */
 export interface Stored {
@@ -86,7 +85,7 @@ export async function fingerprintBuild(
 
 export async function findStored(fingerprinted: FingerprintedBuild, run: BuildContext): Promise<Stored | undefined> {
   const tag = StagingTag.built(fingerprinted.job.product, fingerprinted.fingerprint);
-  return (await askEachStaging(run, (store) => readStored(store, tag, fingerprinted)))[0];
+  return (await run.staging.askEach((store) => readStored(store, tag, fingerprinted)))[0];
 }
 
 /** Undefined unless it is there, whole, and says that it has this fingerprint. */

@@ -12,7 +12,7 @@ export async function createLock(run: BuildContext): Promise<Lock> {
   return {
     ...earlier,
     version: LOCK_VERSION,
-    run: run.run,
+    run: run.id,
     date,
     time,
     mock,

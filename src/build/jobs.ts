@@ -3,13 +3,13 @@ import { usageError } from '../base/errors.js';
 import { imageName, STAGES, type ImageId, type Stage } from '../base/names/image.js';
 import { parseArch, type Arch } from '../base/names/platform.js';
 import { suggest } from '../base/suggest.js';
+import type { Product } from '../catalog/staged-images.js';
+import { finalStage, findStage, type DockerfileStage } from '../config/dockerfile/dockerfile.js';
 import { firstStage, selectFlavors } from '../config/project/graph.js';
 import type { Flavor, Recipe } from '../config/project/project.js';
-import type { Workspace } from '../run/workspace.js';
-import { finalStage, findStage, type DockerfileStage } from '../config/dockerfile/dockerfile.js';
-import { findDependencies } from './dockerfile/dependencies.js';
-import type { Product } from '../catalog/staged-images.js';
+import type { Run } from '../run/run.js';
 import { expandArgs } from './build-args.js';
+import { findDependencies } from './dockerfile/dependencies.js';
 import type { PlanOptions } from './options.js';
 
 /** One call of the builder: an image, or an artifact. */
@@ -31,7 +31,7 @@ export interface Job {
   readonly named: boolean;
 }
 
-export function namedFlavors({ project }: Workspace, { flavors = [], all }: PlanOptions): Flavor[] {
+export function namedFlavors({ project }: Run, { flavors = [], all }: PlanOptions): Flavor[] {
   if (flavors.length > 0 && all) throw usageError('invalid-option', 'name flavors or give --all, not both');
   if (flavors.length > 0 || all) return selectFlavors(project, flavors);
   const hint = `Name one or more (${[...project.flavors.keys()].slice(0, 16).join(', ')}), or give --all.`;
@@ -45,9 +45,9 @@ export function parseStage(text: string): Stage {
 }
 
 /** The named images and the stages of ancestors that they need, each after what it is built on. */
-export function selectJobs(workspace: Workspace, options: PlanOptions, rebased: ReadonlySet<string>): Job[] {
-  const { env, emit } = workspace.context;
-  const named = new Set(namedFlavors(workspace, options));
+export function selectJobs(run: Run, options: PlanOptions, rebased: ReadonlySet<string>): Job[] {
+  const { env, emit } = run.context;
+  const named = new Set(namedFlavors(run, options));
   const archs = options.arch?.length ? unique(options.arch.map(parseArch)) : undefined;
   const only = options.stage === undefined ? undefined : parseStage(options.stage);
   const jobs = new Map<string, Job>();
@@ -108,7 +108,7 @@ export function toImageId({ flavor, stage, arch }: Job): ImageId | undefined {
 }
 
 /** The given images and every configured image that is built on one of them. */
-export function withDescendants({ project }: Workspace, images: readonly ImageId[]): ImageId[] {
+export function withDescendants({ project }: Run, images: readonly ImageId[]): ImageId[] {
   const stale = new Map(images.map((image) => [imageName(image), image]));
   for (const flavor of project.flavors.values()) {
     for (const arch of flavor.arch) {

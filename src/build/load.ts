@@ -1,11 +1,11 @@
+import { connectEngine, type Engine } from '../adapters/docker/engine.js';
+import { loadImage, LOCAL_HOST } from '../adapters/docker/load.js';
 import { describeError, failure, ImgbuildError, usageError } from '../base/errors.js';
 import { archSlug, hostArch, parseArch } from '../base/names/platform.js';
 import { formatReference, parseReference, tagOrDigest } from '../base/names/reference.js';
-import type { Access } from '../run/workspace.js';
-import { connectEngine, type Engine } from '../adapters/docker/engine.js';
-import { loadImage, LOCAL_HOST } from '../adapters/docker/load.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, listPlatforms } from '../oci/image.js';
+import type { Access } from '../run/access.js';
 import type { BuildOutcome } from './execution.js';
 
 export interface LoadOptions {
@@ -17,7 +17,7 @@ export interface LoadOptions {
 }
 
 export async function loadReference(
-  { cwd, stores, context }: Access,
+  { cwd, registries, context }: Access,
   options: LoadOptions,
 ): Promise<{ loaded: string }> {
   const reference = parseReference(options.image, cwd);
@@ -30,7 +30,7 @@ export async function loadReference(
   const name = parseReference(loaded);
   if (name.digest ?? name.repository.kind === 'layout')
     throw usageError('invalid-option', '--as takes a name and a tag');
-  const store = stores.open(reference.repository);
+  const store = registries.open(reference.repository);
   const root = await requireManifest(store, tagOrDigest(reference));
   const image = await findImage(store, root, arch);
   if (!image) {

@@ -1,13 +1,12 @@
 import { describeError, ImgbuildError } from '../base/errors.js';
 import { Problems } from '../base/problems.js';
-import { askEachStaging } from '../catalog/staging.js';
+import type { BuildContext } from './build-context.js';
+import { otherImages, resolveBuildSpec, type BuildSpec } from './build-spec.js';
+import { findStored, fingerprintBuild, type FingerprintedBuild, type Settled } from './fingerprint-build.js';
 import { explainChange } from './fingerprint/inputs.js';
-import { readLastBuild, type PastBuild } from '../catalog/staged-images.js';
-import { fingerprintBuild, findStored, type FingerprintedBuild, type Settled } from './fingerprint-build.js';
-import { resolveBuildSpec, otherImages, type BuildSpec } from './build-spec.js';
+import { readLastBuild, type PastBuild } from './fingerprint/stored-inputs.js';
 import { findPrerequisite, type Job } from './jobs.js';
 import type { PlanStatus } from './options.js';
-import type { BuildContext } from './build-context.js';
 
 export interface Planned {
   readonly job: Job;
@@ -64,7 +63,7 @@ async function planJob(
     }
     // Its other images are resolved now all the same: a mistake shows early, and a lock needs their digests.
     if (!fingerprinted) await otherImages(job, spec.dependencies(), run);
-    const lastBuild = (await askEachStaging(run, (store) => readLastBuild(store, job.product))).at(-1);
+    const lastBuild = (await run.staging.askEach((store) => readLastBuild(store, job.product))).at(-1);
     return {
       job,
       fingerprinted,

@@ -3,12 +3,12 @@ import { failure, usageError } from '../base/errors.js';
 import { archSlug } from '../base/names/platform.js';
 import { suggest } from '../base/suggest.js';
 import { findFlavor } from '../config/project/graph.js';
-import type { Workspace } from '../run/workspace.js';
+import type { Run } from '../run/run.js';
 import { unpackFolder } from './artifact-files.js';
+import { openBuildContext } from './build-context.js';
 import type { PlanOptions } from './options.js';
 import { makePlan } from './plan.js';
 import { formatStoredRef } from './results.js';
-import { openBuildContext } from './build-context.js';
 
 export interface PullOptions extends Omit<PlanOptions, 'flavors' | 'all' | 'stage' | 'force'> {
   readonly flavor: string;
@@ -27,11 +27,8 @@ export interface PulledArtifact {
 }
 
 /** Finds them by fingerprint, so any machine with the same checkout gets the same files. */
-export async function pullArtifacts(
-  workspace: Workspace,
-  options: PullOptions,
-): Promise<{ artifacts: PulledArtifact[] }> {
-  const flavor = findFlavor(workspace.project, options.flavor);
+export async function pullArtifacts(given: Run, options: PullOptions): Promise<{ artifacts: PulledArtifact[] }> {
+  const flavor = findFlavor(given.project, options.flavor);
   const known = Object.keys(flavor.artifacts);
   const names = options.names?.length ? options.names : known;
   const unknown = names.find((name) => !known.includes(name));
@@ -39,7 +36,7 @@ export async function pullArtifacts(
     const hint = suggest(unknown ?? '', known) ?? 'List a stage under "artifacts" in its file.';
     throw usageError('unknown-artifact', `${flavor.name} has no artifact${unknown ? ` "${unknown}"` : 's'}`, { hint });
   }
-  const run = await openBuildContext(workspace, { ...options, flavors: [flavor.name] });
+  const run = await openBuildContext(given, { ...options, flavors: [flavor.name] });
   const { jobs, settled } = await makePlan(run);
   const wanted = jobs.filter(({ job }) => job.artifact !== undefined && names.includes(job.artifact));
   if (wanted.length === 0)

@@ -1,13 +1,13 @@
 import pLimit from 'p-limit';
 import { imageName, type ImageId } from '../base/names/image.js';
-import { imageLabels, imageSize } from '../oci/image.js';
-import { hashDefinitions } from './fingerprint/definitions.js';
 import { pinsIn } from '../catalog/labels.js';
+import { imageLabels, imageSize } from '../oci/image.js';
 import { RecordWriter, type RecordDraft } from '../run/records/writer.js';
+import type { BuildContext } from './build-context.js';
+import { hashDefinitions } from './fingerprint/definitions.js';
 import { toImageId, withDescendants, type Job } from './jobs.js';
 import type { BuildStatus } from './options.js';
 import { formatStoredRef, type JobOutcome } from './results.js';
-import type { BuildContext } from './build-context.js';
 
 /** Keeps the records folder in step with a run. */
 export class Recorder {
@@ -16,9 +16,9 @@ export class Recorder {
   readonly #wanted: ReadonlySet<string>;
   readonly #limit = pLimit(16);
 
-  constructor(run: BuildContext, folder: string) {
+  constructor(run: BuildContext) {
     this.#run = run;
-    this.#writer = new RecordWriter(folder);
+    this.#writer = new RecordWriter(run.recordsFolder);
     this.#wanted = new Set([...run.jobs.map(({ name }) => name), ...(run.lock?.wanted ?? [])]);
   }
 
@@ -56,7 +56,7 @@ export class Recorder {
   }
 
   #write(image: ImageId, fields: Partial<RecordDraft> & Pick<RecordDraft, 'status' | 'overrides'>): Promise<void> {
-    const { run, date, time, mock } = this.#run;
+    const { id: run, date, time, mock } = this.#run;
     const wanted = this.#wanted.has(imageName(image));
     return this.#limit(() => this.#writer.write({ ...image, ...fields, run, date, time, mock, wanted }));
   }

@@ -1,23 +1,22 @@
+import type { BuildRequest, CacheLocation } from '../adapters/docker/build-request.js';
 import { mapValues } from '../base/collections.js';
 import { archSlug } from '../base/names/platform.js';
 import { formatReference, type RegistryRepository } from '../base/names/reference.js';
+import { Label, originLabels, pinsIn } from '../catalog/labels.js';
 import { isFolderContext } from '../config/project/flavor.js';
 import { projectPath } from '../config/project/recipes.js';
-import { readableStaging } from '../catalog/staging.js';
-import { writable } from '../run/workspace.js';
 import { summarisePins } from '../config/sources/pins.js';
 import type { GitContext } from '../config/tags/git-context.js';
 import { OCI_PREFIX, standardLabels } from '../config/tags/labels.js';
-import type { BuildRequest, CacheLocation } from '../adapters/docker/build-request.js';
 import { imageLabels } from '../oci/image.js';
 import type { Login } from '../oci/store.js';
-import { Label, originLabels, pinsIn } from '../catalog/labels.js';
-import { type FingerprintedBuild } from './fingerprint-build.js';
+import { routeRepository } from '../run/access.js';
 import { LOCAL_BASE } from './build-args.js';
-import { mustConvertLayers } from './compression.js';
-import { baseImageArg } from './inputs.js';
-import { formatImageContext, type ResolvedImage } from './external-images.js';
 import type { BuildContext } from './build-context.js';
+import { mustConvertLayers } from './compression.js';
+import { formatImageContext, type ResolvedImage } from './external-images.js';
+import type { FingerprintedBuild } from './fingerprint-build.js';
+import { baseImageArg } from './inputs.js';
 import { resolveSecrets, resolveSsh, type BuildSettings } from './settings.js';
 
 export interface RequestParts {
@@ -40,7 +39,8 @@ export async function buildRequest(
     name: formatReference({ repository, tag: `${flavor.name}-${job.product.stage}-${archSlug(arch)}-cache` }),
     plainHttp: await needsInsecure(repository, run),
   });
-  const ownCache = settings.cache && (await cacheAt({ ...settings.cache, path: writable(run, settings.cache).path }));
+  const ownCache =
+    settings.cache && (await cacheAt({ ...settings.cache, path: routeRepository(run, settings.cache).path }));
   const realCache = settings.cache && run.mock ? await cacheAt(settings.cache) : undefined;
   return {
     arch,
@@ -69,8 +69,8 @@ export async function buildRequest(
 }
 
 /** BuildKit speaks plain HTTP to a loopback registry by itself. */
-export async function needsInsecure({ host }: RegistryRepository, { hosts, stores }: BuildContext): Promise<boolean> {
-  return hosts[host]?.plainHttp === true && (await stores.isPlainHttp(host));
+export async function needsInsecure({ host }: RegistryRepository, { registries }: BuildContext): Promise<boolean> {
+  return registries.hosts[host]?.plainHttp === true && (await registries.isPlainHttp(host));
 }
 
 /** Fresh logins for the ECR registries that the builder will talk to. */
@@ -82,13 +82,13 @@ export async function vendorLogins(
   const repositories = [
     cache,
     base?.store.repository,
-    ...[...others.values(), ...readableStaging(run).map((store) => ({ store }))].map(({ store }) => store.repository),
+    ...[...others.values(), ...run.staging.readable.map((store) => ({ store }))].map(({ store }) => store.repository),
   ];
   const logins = new Map<string, Login>();
   for (const host of new Set(
     repositories.flatMap((repository) => (repository?.kind === 'registry' ? [repository.host] : [])),
   )) {
-    const login = await run.ecr.login(host);
+    const login = await run.registries.ecr.login(host);
     if (login) logins.set(host, login);
   }
   return logins;

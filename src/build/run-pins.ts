@@ -2,19 +2,20 @@ import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { ImgbuildError, usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
-import { openUpstreams, type Workspace } from '../run/workspace.js';
 import type { Move } from '../config/sources/manifest-edit.js';
 import type { Source } from '../config/sources/manifest.js';
 import { parseOverrides, type Override, type OverrideOptions } from '../config/sources/overrides.js';
-import { resolvePin, type RunPin } from '../run/pins/resolve.js';
-import { findDependencies } from './dockerfile/dependencies.js';
 import { unlockPin, type Lock } from '../run/lock.js';
+import { resolvePin, type RunPin } from '../run/pins/resolve.js';
+import { openUpstreams } from '../run/pins/upstreams.js';
+import type { Run } from '../run/run.js';
 import { expandArgs } from './build-args.js';
+import { findDependencies } from './dockerfile/dependencies.js';
 import type { Job } from './jobs.js';
 
 /** Gives each source's pin for the whole run: the lock's, else the manifest's with the flags laid over it. */
 export async function runPins(
-  workspace: Workspace,
+  run: Run,
   jobs: readonly Job[],
   options: OverrideOptions,
   {
@@ -24,8 +25,8 @@ export async function runPins(
   }: { readonly lock?: Lock; readonly moves: readonly Move[]; readonly warn: (message: string) => void },
 ): Promise<(source: Source) => Promise<RunPin>> {
   const used = unique(jobs.flatMap(({ flavor }) => flavor.sources));
-  const overrides = parseOverrides(workspace.project.manifest, used, options, workspace.cwd);
-  const upstreams = openUpstreams(workspace);
+  const overrides = parseOverrides(run.project.manifest, used, options, run.cwd);
+  const upstreams = openUpstreams(run);
   const pins = new Map<Source, Promise<RunPin>>();
   const pinFor = (source: Source): Promise<RunPin> => {
     const locked = lock?.pins[source.name];
@@ -42,7 +43,7 @@ export async function runPins(
       hint: 'Give the overrides to "imgbuild plan --out" instead.',
     });
   }
-  for (const [source, override] of overrides) checkIsUsed(source, override, jobs, workspace);
+  for (const [source, override] of overrides) checkIsUsed(source, override, jobs, run);
   for (const source of overrides.keys()) {
     await pinFor(source).catch((error: unknown) => {
       throw error instanceof ImgbuildError && error.code === 'unknown-ref'
@@ -64,7 +65,7 @@ function bumped(source: Source, moves: readonly Move[]): Source {
   };
 }
 
-function checkIsUsed(source: Source, { patches }: Override, jobs: readonly Job[], { context }: Workspace): void {
+function checkIsUsed(source: Source, { patches }: Override, jobs: readonly Job[], { context }: Run): void {
   const users = jobs.filter(({ flavor }) => flavor.sources.includes(source));
   if (users.length === 0) {
     const used = unique(jobs.flatMap(({ flavor }) => flavor.sources.map(({ name }) => name)));

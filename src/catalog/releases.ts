@@ -1,18 +1,30 @@
+import type { Registries } from '../adapters/registries.js';
 import { usageError } from '../base/errors.js';
+import type { RunContext } from '../base/events.js';
 import { isDigest, type Digest } from '../base/names/digest.js';
 import type { Stage } from '../base/names/image.js';
-import { isTag, parseReference, type Reference } from '../base/names/reference.js';
+import { isTag, mockRepository, parseReference, type Reference } from '../base/names/reference.js';
 import { runTime } from '../base/time.js';
-import type { Flavor } from '../config/project/project.js';
-import { readGitContextForTags, rankTags, type FamilyTags, type TargetTags } from '../config/project/tagging.js';
-import { writable, type Workspace } from '../run/workspace.js';
-import { parseReleaseOrder, type ReleaseOrder } from '../config/tags/order.js';
-import { Referrers } from '../oci/referrers.js';
+import type { Flavor, Project, Target } from '../config/project/project.js';
+import { rankTags, readGitContextForTags, type FamilyTags, type TargetTags } from '../config/project/tagging.js';
+import type { Tag } from '../config/tags/evaluate.js';
+import { compareReleaseOrders, formatPattern, parseReleaseOrder, type ReleaseOrder } from '../config/tags/order.js';
 import type { Store } from '../oci/store.js';
-import type { Destination } from '../release/write/plan.js';
-import { releasesLike } from '../release/write/tag-guards.js';
 
 const LOOKUPS_AT_ONCE = 16;
+
+interface CatalogScope {
+  readonly project: Project;
+  readonly context: RunContext;
+  readonly cwd: string;
+  readonly registries: Registries;
+  readonly mock: boolean;
+}
+
+export interface Destination {
+  readonly target: Target;
+  readonly tags: readonly Pick<Tag, 'name' | 'fixed'>[];
+}
 
 export interface FixedTag {
   readonly name: string;
@@ -32,18 +44,18 @@ export interface Shelf {
 
 /** The released images of a family, as its tag rules find them. */
 export class Catalog {
-  readonly #workspace: Workspace;
+  readonly #run: CatalogScope;
   readonly #date?: string;
   readonly #rankings = new Map<boolean, Promise<FamilyTags>>();
 
   /** The date matters only to tags that hold one. */
-  constructor(workspace: Workspace, date?: string) {
-    this.#workspace = workspace;
+  constructor(run: CatalogScope, date?: string) {
+    this.#run = run;
     this.#date = date;
   }
 
   async shelf(flavor: Flavor, stage: Stage): Promise<Shelf> {
-    const mock = this.#workspace.mock || flavor.experimental;
+    const mock = this.#run.mock || flavor.experimental;
     const ranking = this.#rankings.get(mock) ?? this.#rank(mock);
     this.#rankings.set(mock, ranking);
     const own = (entries: readonly TargetTags[]): Destination[] =>
@@ -51,7 +63,7 @@ export class Catalog {
         .filter((entry) => entry.flavor === flavor && entry.stage === stage)
         .map(({ target, tags }) => ({
           tags,
-          target: { ...target, repository: writable({ mock }, target.repository) },
+          target: { ...target, repository: mock ? mockRepository(target.repository) : target.repository },
         }));
     const { released, verified } = await ranking;
     const [main] = own(released);
@@ -59,7 +71,7 @@ export class Catalog {
     return {
       flavor,
       stage,
-      store: this.#workspace.stores.open(main.target.repository),
+      store: this.#run.registries.open(main.target.repository),
       released: own(released),
       verified: own(verified),
     };
@@ -69,11 +81,11 @@ export class Catalog {
   reference({ store: { repository } }: Shelf, given: string): Reference {
     const text = given.trim();
     if (isDigest(text)) return { repository, digest: text };
-    return isTag(text) ? { repository, tag: text } : parseReference(text, this.#workspace.cwd);
+    return isTag(text) ? { repository, tag: text } : parseReference(text, this.#run.cwd);
   }
 
   async #rank(mock: boolean): Promise<FamilyTags> {
-    const { project, context } = this.#workspace;
+    const { project, context } = this.#run;
     return rankTags(
       project,
       { ...runTime(project.timezone, this.#date), checkout: await readGitContextForTags(project, context) },
@@ -86,7 +98,9 @@ export class Catalog {
 export async function fixedTagsOf({ store, released }: Shelf): Promise<FixedTag[]> {
   const [pattern] =
     released[0]?.tags.flatMap(({ name, fixed }) => (fixed ? (parseReleaseOrder(name) ?? []) : [])) ?? [];
-  return pattern ? releasesLike(pattern, await Referrers.of(store).tags()).toReversed() : [];
+  return pattern
+    ? releasesLike(pattern, await store.tags.startingWith(pattern.before.split('*')[0] ?? '')).toReversed()
+    : [];
 }
 
 /** The first moving tag of a list that is the flavor's own in the main repository. */
@@ -113,4 +127,15 @@ export async function newestTags(shelf: Shelf, digests: readonly Digest[]): Prom
     for (const { tag, held } of batch) if (held && !found.has(held.digest)) found.set(held.digest, tag);
   }
   return found;
+}
+
+/** The listed tags that differ from this one only in their date or version, oldest first. */
+export function releasesLike(age: ReleaseOrder, listed: Iterable<string>): FixedTag[] {
+  const start = age.before.split('*')[0] ?? '';
+  return [...listed]
+    .flatMap((name) => {
+      const own = name.startsWith(start) ? parseReleaseOrder(name) : undefined;
+      return own && formatPattern(own) === formatPattern(age) ? [{ name, age: own }] : [];
+    })
+    .sort((left, right) => compareReleaseOrders(left.age, right.age));
 }

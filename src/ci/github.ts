@@ -5,10 +5,10 @@ import { readText, statIfExists } from '../base/files/read.js';
 import { relativeName } from '../base/files/tree.js';
 import { writeAtomically } from '../base/files/write.js';
 import { selectFlavors } from '../config/project/graph.js';
-import type { Workspace } from '../run/workspace.js';
+import type { Run } from '../run/run.js';
+import { JobBuilder } from './job-builder.js';
 import { manualWorkflow } from './manual.js';
 import { nightlyWorkflow } from './nightly.js';
-import { JobBuilder } from './job-builder.js';
 
 const HEADER = '# Written by "imgbuild ci github". To change it, edit imgbuild.yaml or a flavor, and run that again.\n';
 /** GitHub starts no run from a larger file, and does not say so. */
@@ -22,7 +22,7 @@ export interface WorkflowFile {
 
 /** Writes the workflows from the flavor graph. With `check`, only compares. */
 export async function writeWorkflows(
-  { project, context }: Workspace,
+  { project, context }: Run,
   { check }: { readonly check?: boolean },
 ): Promise<{ ok: boolean; files: WorkflowFile[] }> {
   if (project.root !== project.home) {

@@ -1,9 +1,10 @@
 import { constants } from 'node:os';
+import { defuse, writeJobSummary, writeStepOutputs } from '../adapters/github/step-files.js';
+import { readCiEnvironment } from '../base/ci.js';
 import { describeError, describeProblem, failure, ImgbuildError, systemCode } from '../base/errors.js';
 import { hideCredentials } from '../base/names/url.js';
 import { printable } from '../base/text.js';
-import { defuse, isActions, writeJobSummary, writeStepOutputs } from '../adapters/github/step-files.js';
-import type { Perform, CommandReply } from './command.js';
+import type { CommandReply, Perform } from './command.js';
 import { Progress } from './progress.js';
 
 const EXIT_CODES = { done: 0, failed: 1, usage: 2, refused: 3 };
@@ -18,6 +19,7 @@ export interface GlobalFlags {
 /** One command from start to exit code. Results go to stdout, and all else to stderr. */
 export class Invocation {
   readonly #flags: GlobalFlags;
+  readonly #ci = readCiEnvironment(process.env);
   readonly #progress: Progress;
   readonly #interruption = new AbortController();
   #signalExitCode?: number;
@@ -58,7 +60,7 @@ export class Invocation {
   async #print({ json, text, outputs, summary }: CommandReply): Promise<void> {
     const { env } = process;
     if (this.#flags.json) printJson(json);
-    else if (text) process.stdout.write(`${isActions(env) ? defuse(printable(text)) : printable(text)}\n`);
+    else if (text) process.stdout.write(`${this.#ci.isGithubActions ? defuse(printable(text)) : printable(text)}\n`);
     try {
       if (outputs) await writeStepOutputs(outputs, env);
       if (summary) await writeJobSummary(summary, env);

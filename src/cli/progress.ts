@@ -1,8 +1,9 @@
 import { styleText } from 'node:util';
+import { annotation, defuse } from '../adapters/github/step-files.js';
+import { readCiEnvironment } from '../base/ci.js';
 import type { Location } from '../base/errors.js';
 import type { ImgbuildEvent } from '../base/events.js';
 import { count, formatSeconds, printable } from '../base/text.js';
-import { annotation, defuse, isActions } from '../adapters/github/step-files.js';
 import { Transfers } from './transfers.js';
 
 const FRAME_MS = 100;
@@ -26,7 +27,8 @@ interface RunningTask {
 /** Shows events on stderr: a live view of the running tasks in a terminal, and plain lines elsewhere. */
 export class Progress {
   readonly #verbose: boolean;
-  readonly #isLive = process.stderr.columns > 0 && process.env.TERM !== 'dumb' && !process.env.CI;
+  readonly #ci = readCiEnvironment(process.env);
+  readonly #isLive = process.stderr.columns > 0 && process.env.TERM !== 'dumb' && !this.#ci.isCi;
   readonly #running = new Map<string, RunningTask>();
   readonly #transfers = new Transfers();
   readonly #startedAt = performance.now();
@@ -70,7 +72,7 @@ export class Progress {
         this.#transfers.note(event);
         return this.#animate();
       case 'warning':
-        if (isActions(process.env)) return this.#write(annotation('warning', printable(event.message)));
+        if (this.#ci.isGithubActions) return this.#write(annotation('warning', printable(event.message)));
         return this.#line(event.message, ['yellow', 'warning:']);
       default:
         return event.type === 'notice' || this.#verbose ? this.#line(event.message) : undefined;
@@ -78,7 +80,7 @@ export class Progress {
   }
 
   showError(message: string, location?: Location): void {
-    if (isActions(process.env)) this.#write(annotation('error', printable(message), location));
+    if (this.#ci.isGithubActions) this.#write(annotation('error', printable(message), location));
     else this.#line(message, ['red', 'error:']);
   }
 
@@ -94,7 +96,7 @@ export class Progress {
     // The summary lists what needed no work.
     if (outcome === 'skipped' && !message.includes(':') && !this.#verbose) return;
     this.#line([`${task}: ${message}`, ...details.map((line) => `    ${line}`)].join('\n'), MARKS[outcome]);
-    if (outcome === 'failed' && isActions(process.env))
+    if (outcome === 'failed' && this.#ci.isGithubActions)
       this.#write(annotation('error', printable(`${task}: ${message}`)));
   }
 
@@ -140,7 +142,7 @@ export class Progress {
 
   #line(text: string, [style, mark]: readonly [Style, string] | [] = []): void {
     const prefix = style && mark ? `${styleText(style, mark, { stream: process.stderr })} ` : '';
-    this.#write(prefix + (isActions(process.env) ? defuse(printable(text)) : printable(text)));
+    this.#write(prefix + (this.#ci.isGithubActions ? defuse(printable(text)) : printable(text)));
   }
 
   #write(text: string): void {

@@ -1,15 +1,15 @@
+import type { Commit } from '../adapters/git/history.js';
 import { allFinished, mapValues } from '../base/collections.js';
 import { describeError, ImgbuildError, usageError } from '../base/errors.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
-import { toArch, formatPlatform, parseArch } from '../base/names/platform.js';
+import { formatPlatform, parseArch, toArch } from '../base/names/platform.js';
 import { formatReference, tagOrDigest } from '../base/names/reference.js';
 import { Once } from '../base/once.js';
-import type { Access } from '../run/workspace.js';
-import { COMMIT } from '../config/sources/manifest.js';
-import { Upstreams } from '../run/pins/upstreams.js';
-import type { Commit } from '../adapters/git/history.js';
-import { imageLabels, readImageTree, type PlatformImage } from '../oci/image.js';
 import { pinsIn, type Pins } from '../catalog/labels.js';
+import { COMMIT } from '../config/sources/manifest.js';
+import { imageLabels, readImageTree, type PlatformImage } from '../oci/image.js';
+import type { Access } from '../run/access.js';
+import { Upstreams } from '../run/pins/upstreams.js';
 import { Checkouts } from './checkouts.js';
 import { comparePlatform, type PlatformDiff, type SourceChange } from './differences.js';
 import { imageNamed } from './image-name.js';
@@ -38,7 +38,7 @@ export async function diffImages(access: Access, options: DiffOptions): Promise<
   const archs = options.arch?.length ? options.arch.map(parseArch) : undefined;
   const read = async (name: string): Promise<{ ref: string; images: Map<string, PlatformImage> }> => {
     const reference = await imageNamed(access, name);
-    const { root, images } = await readImageTree(access.stores.open(reference.repository), tagOrDigest(reference));
+    const { root, images } = await readImageTree(access.registries.open(reference.repository), tagOrDigest(reference));
     const wanted = images.filter(({ platform }) => archs?.includes(toArch(platform)) ?? true);
     if (wanted.length === 0)
       throw usageError('platform-missing', `${name} has no image${archs ? ` for ${archs.join(', ')}` : ''}`);

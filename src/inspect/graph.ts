@@ -1,5 +1,5 @@
 import type { Stage } from '../base/names/image.js';
-import type { Workspace } from '../run/workspace.js';
+import type { Run } from '../run/run.js';
 
 export interface FlavorNode {
   readonly name: string;
@@ -14,7 +14,7 @@ export interface FlavorNode {
 }
 
 /** Parents come before their children. */
-export function describeGraph({ project }: Workspace): Promise<{ flavors: FlavorNode[] }> {
+export function describeGraph({ project }: Run): Promise<{ flavors: FlavorNode[] }> {
   const flavors = [...project.flavors.values()].map(
     ({ name, parent, image, arch, stages, priority, sources, experimental }) => ({
       name,

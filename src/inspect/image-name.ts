@@ -1,11 +1,11 @@
 import { usageError } from '../base/errors.js';
 import { isDigest } from '../base/names/digest.js';
 import { isTag, parseReference, type Reference } from '../base/names/reference.js';
+import { Catalog, mainMovingTag } from '../catalog/releases.js';
 import { findFlavor } from '../config/project/graph.js';
 import { findProjectFile, loadProject } from '../config/project/load.js';
 import type { Flavor, Project } from '../config/project/project.js';
-import type { Access } from '../run/workspace.js';
-import { Catalog, mainMovingTag } from '../catalog/releases.js';
+import type { Access } from '../run/access.js';
 
 /** Inside a project, a bare tag or digest is one of its own. With only a flavor, that flavor's moving tag is meant. */
 export async function imageNamed(access: Access, given: string | undefined, flavorName?: string): Promise<Reference> {

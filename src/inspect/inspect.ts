@@ -1,10 +1,10 @@
 import type { Digest } from '../base/names/digest.js';
 import { formatPlatform } from '../base/names/platform.js';
 import { formatReference, tagOrDigest } from '../base/names/reference.js';
-import type { Access } from '../run/workspace.js';
-import { findAttachments } from '../oci/attachments.js';
-import { imageLabels, readImageTree, imageSize } from '../oci/image.js';
 import { Label, pinsIn, type Labels, type Pins } from '../catalog/labels.js';
+import { findAttachments } from '../oci/attachments.js';
+import { imageLabels, imageSize, readImageTree } from '../oci/image.js';
+import type { Access } from '../run/access.js';
 import { imageNamed } from './image-name.js';
 
 export interface InspectedImage {
@@ -41,7 +41,7 @@ export async function inspectImage(
   { image, flavor }: { readonly image?: string; readonly flavor?: string },
 ): Promise<Inspection> {
   const reference = await imageNamed(access, image, flavor);
-  const store = access.stores.open(reference.repository);
+  const store = access.registries.open(reference.repository);
   const { root, images } = await readImageTree(store, tagOrDigest(reference));
   const { digest, mediaType } = root.descriptor;
   const subjects = new Set([digest, ...images.map(({ entry }) => entry.digest)]);

@@ -1,12 +1,11 @@
 import pLimit from 'p-limit';
 import { allFinished, unique } from '../base/collections.js';
 import { describeError, ImgbuildError } from '../base/errors.js';
-import { findFlavor, selectFlavors } from '../config/project/graph.js';
-import { afresh, type Workspace } from '../run/workspace.js';
-import type { Lock } from '../run/lock.js';
-import { hashSuiteDefinition } from '../catalog/verdicts/definition.js';
 import { buildFamily } from '../build/build.js';
 import type { ImageResult } from '../build/options.js';
+import { findFlavor, selectFlavors } from '../config/project/graph.js';
+import type { Lock } from '../run/lock.js';
+import type { Run } from '../run/run.js';
 import { readBaselineFiles } from '../verify/baseline.js';
 import type { VerifyOptions, VerifyResult } from '../verify/options.js';
 import { verifyFlavor } from '../verify/verify.js';
@@ -15,26 +14,26 @@ import { toSelection } from './start.js';
 
 /** Each final image is tested as soon as it is there, by its digest, one at a time. */
 export async function buildAndTest(
-  workspace: Workspace,
+  run: Run,
   options: RunOptions & { lock: string },
   lock: Lock,
   steps: ReadonlySet<StepName>,
 ): Promise<Pick<RunResult, 'build' | 'verify'>> {
-  const { project } = workspace;
+  const { project } = run;
   const { records, jobs } = options;
   const tested = steps.has('verify')
     ? selectFlavors(project, options.flavors).filter(({ tests }) => tests.length > 0)
     : [];
   // A mistake in a suite must show now, and not after hours of building.
   for (const suite of tested.flatMap(({ tests }) => tests)) {
-    await hashSuiteDefinition(suite, project);
+    await run.suiteDefinitions.hash(suite);
     await readBaselineFiles(suite, project.root);
   }
 
   const limit = pLimit(1);
   const tests: Promise<VerifyResult>[] = [];
   const test = (subject: VerifyOptions): void => {
-    const result = limit(() => verifyOrReport(workspace, { ...subject, records, lock: options.lock }));
+    const result = limit(() => verifyOrReport(run, { ...subject, records, lock: options.lock }));
     result.catch(() => undefined);
     tests.push(result);
   };
@@ -49,9 +48,7 @@ export async function buildAndTest(
     for (const { name } of tested) if (planned.includes(name)) test({ flavor: name, arch: options.arch });
   }
   const building = steps.has('build')
-    ? afresh(workspace, (own) =>
-        buildFamily(own, { ...toSelection(options), lock: options.lock, records, jobs, onImage }),
-      )
+    ? buildFamily(run, { ...toSelection(options), lock: options.lock, records, jobs, onImage })
     : undefined;
   // Nothing may still be running when a failure is reported.
   await Promise.allSettled([building]);
@@ -67,15 +64,15 @@ export async function buildAndTest(
 }
 
 /** An image that cannot be tested must not keep the others from being published, or the run from its report. */
-async function verifyOrReport(workspace: Workspace, options: VerifyOptions): Promise<VerifyResult> {
+async function verifyOrReport(run: Run, options: VerifyOptions): Promise<VerifyResult> {
   try {
-    return await afresh(workspace, (own) => verifyFlavor(own, options));
+    return await verifyFlavor(run, options);
   } catch (error) {
-    workspace.context.signal.throwIfAborted();
+    run.context.signal.throwIfAborted();
     if (!(error instanceof ImgbuildError)) throw error;
-    const { name: flavor, arch: archs, experimental } = findFlavor(workspace.project, options.flavor);
+    const { name: flavor, arch: archs, experimental } = findFlavor(run.project, options.flavor);
     const [arch, reason] = [(options.arch?.length ? options.arch : archs).join(','), describeError(error)];
-    workspace.context.emit({ type: 'task-end', task: `${flavor} tests ${arch}`, outcome: 'failed', message: reason });
+    run.context.emit({ type: 'task-end', task: `${flavor} tests ${arch}`, outcome: 'failed', message: reason });
     return {
       ok: experimental,
       results: [{ flavor, suite: 'tests', cell: '', arch, status: 'error', required: !experimental, reason }],

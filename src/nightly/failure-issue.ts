@@ -1,33 +1,27 @@
+import { Github } from '../adapters/github/api.js';
+import { fileIssue, type Thread } from '../adapters/github/threads.js';
 import { groupBy, unique } from '../base/collections.js';
 import { describeError, ImgbuildError } from '../base/errors.js';
 import { markdownCode, markdownText } from '../base/markdown.js';
 import { formatReference, parseReference } from '../base/names/reference.js';
-import { findFlavor } from '../config/project/graph.js';
-import { recordsFolder, type Workspace } from '../run/workspace.js';
-import { Github } from '../adapters/github/api.js';
-import { fileIssue, type Thread } from '../adapters/github/threads.js';
-import { formatRunUrl } from '../adapters/github/workflow-run.js';
-import type { Lock } from '../run/lock.js';
-import { readRecords, latestRecords } from '../run/records/read.js';
-import type { BuildRecord } from '../run/records/record.js';
 import { Catalog, verifiedDigest } from '../catalog/releases.js';
-import { describeSource } from '../sources/land.js';
-import { checkRun } from '../run/status.js';
+import { findFlavor } from '../config/project/graph.js';
 import { describeDiff } from '../inspect/diff-text.js';
 import { diffImages } from '../inspect/diff.js';
+import type { Lock } from '../run/lock.js';
+import { latestRecords, readRecords } from '../run/records/read.js';
+import type { BuildRecord } from '../run/records/record.js';
+import type { Run } from '../run/run.js';
+import { checkRun } from '../run/status.js';
+import { describeSource } from '../sources/land.js';
 
 const MOST_LISTED = 50;
 
 /** Opens the one issue for failed runs, or comments on it. It goes by records and verdicts, so any machine can write it. */
-export async function fileFailure(
-  workspace: Workspace,
-  lock: Lock,
-  folder: string | undefined,
-  known: readonly string[],
-): Promise<Thread> {
-  const github = new Github(workspace.context);
-  const { troubles } = await checkRun(workspace, [], folder, lock);
-  const all = (await readRecords(recordsFolder(workspace, folder))).filter(({ run }) => run.id === lock.run.id);
+export async function fileFailure(run: Run, lock: Lock, known: readonly string[]): Promise<Thread> {
+  const github = new Github(run.context);
+  const { troubles } = await checkRun(run, []);
+  const all = (await readRecords(run.recordsFolder)).filter(({ run }) => run.id === lock.run.id);
   const finals = groupBy(
     [...latestRecords(all, false).values()].filter(({ stage }) => stage === 'final'),
     ({ flavor }) => flavor,
@@ -41,9 +35,9 @@ export async function fileFailure(
       .slice(0, MOST_LISTED)
       .map((line) => `- ${markdownText(line)}`)
       .join('\n'),
-    formatRunUrl(workspace.context.env),
+    run.context.ci.runUrl,
     moved.length > 0 && `#### Pins that this run moved\n\n${moved.join('\n')}`,
-    ...(await Promise.all(failing.map((name) => describeFlavor(workspace, name, finals.get(name) ?? [])))),
+    ...(await Promise.all(failing.map((name) => describeFlavor(run, name, finals.get(name) ?? [])))),
   ];
   return fileIssue(github, 'failed run', 'nightly-failure', {
     title: `The run of ${lock.date} failed`,
@@ -51,21 +45,21 @@ export async function fileFailure(
   });
 }
 
-async function describeFlavor(workspace: Workspace, name: string, finals: readonly BuildRecord[]): Promise<string> {
-  const flavor = findFlavor(workspace.project, name);
+async function describeFlavor(run: Run, name: string, finals: readonly BuildRecord[]): Promise<string> {
+  const flavor = findFlavor(run.project, name);
   const built = finals.find(({ ref }) => ref !== undefined);
   const parts = [`#### ${name}`];
   try {
-    const shelf = await new Catalog(workspace).shelf(flavor, 'final');
+    const shelf = await new Catalog(run).shelf(flavor, 'final');
     const digest = await verifiedDigest(shelf);
     if (digest && built?.ref) {
       const [from, to] = [
         formatReference({ repository: shelf.store.repository, digest }),
-        formatReference(parseReference(built.ref, workspace.project.home)),
+        formatReference(parseReference(built.ref, run.project.home)),
       ];
       parts.push(
         'Against the verified image:',
-        markdownCode(describeDiff(await diffImages(workspace, { from, to, arch: [built.arch], commits: false }))),
+        markdownCode(describeDiff(await diffImages(run, { from, to, arch: [built.arch], commits: false }))),
       );
     } else {
       parts.push(

@@ -1,12 +1,12 @@
 import { STAGES } from '../base/names/image.js';
 import { formatRepository, type Repository } from '../base/names/reference.js';
 import type { Flavor, Target } from '../config/project/project.js';
-import { statePath, type Workspace } from '../run/workspace.js';
-import { isPullRequest } from '../adapters/github/workflow-run.js';
+import { statePath } from '../config/project/state-folder.js';
+import { withProject, type Run } from '../run/run.js';
 
 /** The project with a layout in place of each repository, and no shared cache: for a run that has no login. */
-export function onDisk(workspace: Workspace): Workspace {
-  const { project, context } = workspace;
+export function onDisk(run: Run): Run {
+  const { project, context } = run;
   const local = (repository: Repository): Repository =>
     repository.kind === 'layout'
       ? repository
@@ -17,7 +17,7 @@ export function onDisk(workspace: Workspace): Workspace {
       flavor.targets[stage].slice(0, 1).map((target): Target => ({ ...target, repository: local(target.repository) })),
     );
     // A fork's images never leave its one runner, which lacks what these suites need.
-    const leftOut = flavor.tests.filter(({ runner }) => runner !== undefined && isPullRequest(context.env));
+    const leftOut = flavor.tests.filter(({ runner }) => runner !== undefined && context.ci.isPullRequest);
     for (const { name } of leftOut)
       context.emit({ type: 'notice', message: `skipping ${flavor.name} ${name}: it needs a runner of its own` });
     flavors.set(flavor.name, {
@@ -28,5 +28,5 @@ export function onDisk(workspace: Workspace): Workspace {
     });
   }
   const build = { ...project.build, cache: undefined };
-  return { ...workspace, project: { ...project, flavors, staging: local(project.staging), build } };
+  return withProject(run, { ...project, flavors, staging: local(project.staging), build });
 }

@@ -1,24 +1,24 @@
 import { describeError, ImgbuildError } from '../base/errors.js';
 import type { ImgbuildEvent } from '../base/events.js';
 import { findFlavor } from '../config/project/graph.js';
-import { afresh, type Workspace } from '../run/workspace.js';
 import { promoteFlavor } from '../release/promote/promote.js';
 import type { PublishedImage, PublishResult } from '../release/publish/options.js';
+import type { Run } from '../run/run.js';
 import type { Promotion } from './options.js';
 
 /** A failed suite has failed the run already, and the others are the gate doing its job. */
 const HOLDS = ['suite-failed', 'suite-missing', 'rolled-back', 'older', 'missing-architecture'];
 
 /** Promotes the very digests that were just published. */
-export async function promotePublished(workspace: Workspace, { images }: PublishResult): Promise<Promotion[]> {
+export async function promotePublished(run: Run, { images }: PublishResult): Promise<Promotion[]> {
   const finals = images.filter(({ stage }) => stage === 'final');
   const mains = finals.filter(({ flavor }, index) => finals[index - 1]?.flavor !== flavor);
   const promotions: Promotion[] = [];
   for (const image of mains.filter(({ status }) => status === 'published' || status === 'unchanged')) {
-    const promotion = await promoteOne(workspace, image);
+    const promotion = await promoteOne(run, image);
     const { flavor, status, reason } = promotion;
     const outcome = status === 'promoted' ? 'done' : status === 'held' ? 'skipped' : 'failed';
-    workspace.context.emit({
+    run.context.emit({
       type: 'task-end',
       task: flavor,
       outcome,
@@ -29,16 +29,16 @@ export async function promotePublished(workspace: Workspace, { images }: Publish
   return promotions;
 }
 
-async function promoteOne(workspace: Workspace, { flavor = '', digest }: PublishedImage): Promise<Promotion> {
-  const { tests, experimental } = findFlavor(workspace.project, flavor);
+async function promoteOne(run: Run, { flavor = '', digest }: PublishedImage): Promise<Promotion> {
+  const { tests, experimental } = findFlavor(run.project, flavor);
   if (tests.length === 0) return { flavor, digest, status: 'held', reason: 'it has no suites' };
   const emit = (event: ImgbuildEvent): void => {
-    if (event.type !== 'task-end') workspace.context.emit(event);
+    if (event.type !== 'task-end') run.context.emit(event);
   };
   try {
-    const { outcome, refusals, images } = await afresh(
-      { ...workspace, context: { ...workspace.context, emit } },
-      (own) => promoteFlavor(own, { flavor, image: digest }),
+    const { outcome, refusals, images } = await promoteFlavor(
+      { ...run, context: { ...run.context, emit } },
+      { flavor, image: digest },
     );
     if (outcome === 'done') return { flavor, digest, status: 'promoted' };
     const reason =
@@ -48,7 +48,7 @@ async function promoteOne(workspace: Workspace, { flavor = '', digest }: Publish
       (outcome === 'refused' && refusals.length > 0 && refusals.every(({ code }) => HOLDS.includes(code)));
     return { flavor, digest, reason, status: isHeld ? 'held' : outcome };
   } catch (error) {
-    workspace.context.signal.throwIfAborted();
+    run.context.signal.throwIfAborted();
     if (!(error instanceof ImgbuildError)) throw error;
     return {
       flavor,

@@ -1,14 +1,14 @@
 import path from 'node:path';
+import { Checkout } from '../adapters/git/checkout.js';
 import { describeError, ImgbuildError, usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
-import { afresh, recordsFolder, type Workspace } from '../run/workspace.js';
-import { Checkout } from '../adapters/git/checkout.js';
-import { readLock, unlockBump } from '../run/lock.js';
-import { writeUpdates } from '../sources/bump.js';
-import { land } from '../sources/land.js';
 import { checkedRevision } from '../release/publish/options.js';
 import { publishFamily } from '../release/publish/publish.js';
 import { writeReport } from '../report/report.js';
+import { readLock, unlockBump } from '../run/lock.js';
+import { underLock, type Run } from '../run/run.js';
+import { writeUpdates } from '../sources/bump.js';
+import { land } from '../sources/land.js';
 import { buildAndTest } from './build-and-test.js';
 import { fileFailure } from './failure-issue.js';
 import { onDisk } from './on-disk.js';
@@ -18,7 +18,7 @@ import { asRun, startOrResume } from './start.js';
 import { troublesIn, type Trouble } from './troubles.js';
 
 /** Bump, build, verify, publish, promote, land, report. Once building has begun, no failure keeps a later step from its turn. */
-export async function runNightly(given: Workspace, options: RunOptions): Promise<RunResult> {
+export async function runNightly(given: Run, options: RunOptions): Promise<RunResult> {
   const steps = parseSteps(options);
   checkedRevision(options.revision);
   const started = asRun(options.onDisk ? onDisk(given) : given, options);
@@ -27,8 +27,8 @@ export async function runNightly(given: Workspace, options: RunOptions): Promise
   const checkout = lands ? await Checkout.open(path.dirname(project.manifest.file), context) : undefined;
   const file = options.lock === undefined ? await startOrResume(started, options) : path.resolve(cwd, options.lock);
   const lock = await readLock(file);
-  const workspace = { ...started, mock: started.mock || lock.mock };
-  const { mock } = workspace;
+  const run = underLock(started, lock);
+  const { mock } = run;
   const { records, revision, allowPartial, allowOverrides } = options;
   const moves = unlockBump(lock);
   // A landing leaves the checkout alone, so that it can be pulled.
@@ -40,13 +40,10 @@ export async function runNightly(given: Workspace, options: RunOptions): Promise
   }
 
   const errors: Trouble[] = [];
-  const step = async <T>(
-    name: string,
-    isWanted: boolean,
-    work: (own: Workspace) => Promise<T>,
-  ): Promise<T | undefined> => {
+  const step = async <T>(name: string, isWanted: boolean, work: (own: Run) => Promise<T>): Promise<T | undefined> => {
     try {
-      return isWanted ? await afresh(workspace, work) : undefined;
+      run.registries.expireTags();
+      return isWanted ? await work(run) : undefined;
     } catch (error) {
       context.signal.throwIfAborted();
       if (!(error instanceof ImgbuildError)) throw error;
@@ -57,8 +54,8 @@ export async function runNightly(given: Workspace, options: RunOptions): Promise
   };
 
   const bump = steps.has('build') || steps.has('report') ? lock.bump?.map(({ result }) => result) : undefined;
-  const { build, verify } = await buildAndTest(workspace, { ...options, lock: file }, lock, steps);
-  const from = [recordsFolder(workspace, records)];
+  const { build, verify } = await buildAndTest(run, { ...options, lock: file }, lock, steps);
+  const from = [run.recordsFolder];
   const publish = await step('publish', steps.has('publish'), (own) =>
     publishFamily(own, { lock: file, from, revision, allowPartial, allowOverrides }),
   );
@@ -75,15 +72,11 @@ export async function runNightly(given: Workspace, options: RunOptions): Promise
       ? report.problems.map((line) => ({ kind: 'failed', line }))
       : [];
   const filesIssue =
-    steps.has('report') &&
-    !mock &&
-    (options.fileIssue ?? context.env.GITHUB_EVENT_NAME === 'schedule') &&
-    found.length + gate.length > 0;
+    steps.has('report') && !mock && (options.fileIssue ?? context.ci.isSchedule) && found.length + gate.length > 0;
   const issue = await step('issue', filesIssue, (own) =>
     fileFailure(
       own,
       lock,
-      records,
       [...found, ...gate].map(({ line }) => line),
     ),
   );

@@ -4,7 +4,7 @@ import { sameRepository } from '../base/names/reference.js';
 import { writeBlob } from './content.js';
 import { copyContent, copyRewritten } from './copy.js';
 import { encodeManifest, MediaType, type Descriptor, type Manifest } from './manifest.js';
-import { fallbackTag, Referrers } from './referrers.js';
+import { fallbackTag } from './referrers.js';
 import type { Store } from './store.js';
 
 const COSIGN_SUFFIXES = ['.sig', '.att', '.sbom'];
@@ -24,9 +24,11 @@ export interface Attachment {
 /** Everything attached to the digest, and to its attachments in turn. BuildKit's attestations go with their index. */
 export async function findAttachments(store: Store, subject: Digest, depth = 0): Promise<Attachment[]> {
   if (depth > MAX_DEPTH) return [];
-  const referrers = Referrers.of(store);
-  const [referring, tags] = await Promise.all([referrers.list(subject), referrers.tags()]);
-  const cosignTags = COSIGN_SUFFIXES.map((suffix) => fallbackTag(subject) + suffix).filter((tag) => tags.has(tag));
+  const [referring, tags] = await Promise.all([
+    store.referrers.list(subject),
+    store.tags.startingWith(fallbackTag(subject)),
+  ]);
+  const cosignTags = COSIGN_SUFFIXES.map((suffix) => fallbackTag(subject) + suffix).filter((tag) => tags.includes(tag));
   const direct: Attachment[] = referring
     .filter(({ body }) => body.artifactType !== BUILDKIT_ATTESTATION)
     .map((manifest) => ({ store, subject, manifest }));
@@ -55,7 +57,7 @@ export async function copyAttachments(attachments: readonly Attachment[], target
     const referring = new Map(
       own.filter(({ tag }) => !tag).map(({ manifest }) => [manifest.descriptor.digest, manifest]),
     );
-    await Referrers.of(target).register(subject, [...referring.values()]);
+    await target.referrers.register(subject, [...referring.values()]);
     for (const { tag, manifest } of own) if (tag) await mergeCosignTag(target, tag, manifest);
   }
 }

@@ -12,45 +12,28 @@ export function fallbackTag(subject: Digest): string {
   return subject.replace(':', '-').slice(0, 'sha256-'.length + 64);
 }
 
-/** Reads and writes the referrers and tags of one store, asking for the tag list only once. */
+/** Reads and writes the referrers of one store, through its API or its fallback tags. */
 export class Referrers {
-  static readonly #byStore = new WeakMap<Store, Referrers>();
   readonly #store: Store;
   readonly #writes = new Map<Digest, Promise<unknown>>();
-  #tags?: Promise<Set<string>>;
   #hasApi?: Promise<boolean>;
 
-  private constructor(store: Store) {
+  constructor(store: Store) {
     this.#store = store;
-  }
-
-  static of(store: Store): Referrers {
-    const referrers = Referrers.#byStore.get(store) ?? new Referrers(store);
-    Referrers.#byStore.set(store, referrers);
-    return referrers;
-  }
-
-  /** Makes the next reader ask again. For work that outlasts other writers' changes. */
-  static forget(store: Store): void {
-    Referrers.of(store).#tags = undefined;
-  }
-
-  tags(): Promise<Set<string>> {
-    return (this.#tags ??= this.#store.listTags().then((tags) => new Set(tags)));
   }
 
   /** Starts the requests that `list` needs whatever its subject. Their faults show when it is called. */
   expect(subject?: Digest): void {
-    void Promise.allSettled([this.tags(), subject && this.#usesApi(subject)]);
+    void Promise.allSettled([this.#store.tags.list(), subject && this.#usesApi(subject)]);
   }
 
   /** Both places are read: a registry that has gained the API keeps its old fallback tags. */
   async list(subject: Digest): Promise<Manifest[]> {
     const [listed, tagged] = await Promise.all([
       this.#usesApi(subject).then((uses) => (uses ? this.#store.listReferrers(subject) : undefined)),
-      this.tags().then((tags) =>
-        tags.has(fallbackTag(subject)) ? this.#store.getManifest(fallbackTag(subject)) : undefined,
-      ),
+      this.#store.tags
+        .has(fallbackTag(subject))
+        .then((isTagged) => (isTagged ? this.#store.getManifest(fallbackTag(subject)) : undefined)),
     ]);
     const digests = new Set([...(listed ?? []), ...(tagged?.body.manifests ?? [])].map(({ digest }) => digest));
     const manifests = await Promise.all([...digests].map((digest) => this.#store.getManifest(digest)));
@@ -79,7 +62,7 @@ export class Referrers {
       const held = await this.#store.getManifest(tag);
       const isSubject = held?.descriptor.digest === subject;
       // GitLab has answered this tag with the subject before anyone wrote it.
-      const index = isSubject && !(await this.tags()).has(tag) ? undefined : held;
+      const index = isSubject && !(await this.#store.tags.has(tag)) ? undefined : held;
       if (index && (isSubject || !isIndex(index.descriptor))) {
         throw failure('manifest-invalid', `${name} holds an image, and so cannot list referrers`, {
           hint: 'Remove that tag, or use a registry that has the referrers API.',
@@ -92,7 +75,6 @@ export class Referrers {
       await this.#store.putManifest(encodeManifest({ schemaVersion: 2, mediaType: MediaType.ociIndex, manifests }), {
         tag,
       });
-      (await this.tags()).add(tag);
     }
     throw failure('tag-moved', `other writers keep replacing ${name}`, { hint: 'Run the command again.' });
   }

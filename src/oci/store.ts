@@ -2,6 +2,8 @@ import type { Readable } from 'node:stream';
 import type { Digest } from '../base/names/digest.js';
 import type { Repository } from '../base/names/reference.js';
 import type { Descriptor, Manifest } from './manifest.js';
+import type { Referrers } from './referrers.js';
+import type { TagIndex } from './tag-index.js';
 
 /** A blob that can be read again when an upload has to start over. */
 export interface BlobSource {
@@ -29,6 +31,8 @@ export interface TagWrite {
  */
 export interface Store {
   readonly repository: Repository;
+  readonly tags: TagIndex;
+  readonly referrers: Referrers;
   /** Asks the store every time, without reading the manifest where it can. */
   resolve(tagOrDigest: string): Promise<Descriptor | undefined>;
   /** Checked against its digest. A digest is fetched once a run; a tag every time. */
@@ -40,6 +44,7 @@ export interface Store {
   openBlob(blob: Descriptor): Promise<Readable>;
   /** Delivers each digest once a run, however many callers ask. */
   putBlob(blob: Descriptor, source: BlobSource, options?: DeliveryOptions): Promise<BlobDelivery>;
+  /** Asks the store every time. Read `tags` instead, unless you are about to delete. */
   listTags(): Promise<string[]>;
   /** Undefined when the store has no referrers API. */
   listReferrers(subject: Digest): Promise<Descriptor[] | undefined>;

@@ -1,8 +1,8 @@
 import { runContext, type RunContext } from '../base/events.js';
 import { formatRepository, type Repository } from '../base/names/reference.js';
 import { LayoutStore } from './layout/store.js';
-import { RegistryHost } from './registry/host.js';
 import { DEFAULT_TIMING, type Timing } from './registry/backoff.js';
+import { RegistryHost } from './registry/host.js';
 import { RegistryStore } from './registry/store.js';
 import type { HostSettings, Store, Vendor } from './store.js';
 
@@ -40,6 +40,11 @@ export class Stores {
   /** Makes a request only for a loopback host that has no setting and has not been heard from. */
   isPlainHttp(host: string): Promise<boolean> {
     return this.#host(host).isPlainHttp();
+  }
+
+  /** For a step that must see what other writers have done since an earlier step listed the tags. */
+  expireTags(): void {
+    for (const store of this.#stores.values()) store.tags.expire();
   }
 
   /** Ends whatever is still under way, and drops the connections. */

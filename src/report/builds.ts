@@ -4,14 +4,15 @@ import { statIfExists } from '../base/files/read.js';
 import { imageName } from '../base/names/image.js';
 import type { Arch } from '../base/names/platform.js';
 import { formatReference, parseReference, tagOrDigest } from '../base/names/reference.js';
+import { fixedTagsOf, mainMovingTag, type Shelf } from '../catalog/releases.js';
 import type { Flavor } from '../config/project/project.js';
-import { statePath, type Workspace } from '../run/workspace.js';
+import { statePath } from '../config/project/state-folder.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, imageSize } from '../oci/image.js';
 import type { Lock } from '../run/lock.js';
-import { readRecords, latestRecords } from '../run/records/read.js';
+import { latestRecords, readRecords } from '../run/records/read.js';
 import { hasImage, type BuildRecord } from '../run/records/record.js';
-import { fixedTagsOf, mainMovingTag, type Shelf } from '../catalog/releases.js';
+import type { Run } from '../run/run.js';
 import { attempt } from './attempt.js';
 import type { BuildReport, ReleaseReport } from './sitrep.js';
 
@@ -23,7 +24,7 @@ export interface RecordedRun {
 
 /** Undefined when there is neither a record nor a lock. */
 export async function readRun(
-  { project, cwd, mock }: Workspace,
+  { project, cwd, mock }: Run,
   given: string | undefined,
   lock: Lock | undefined,
 ): Promise<RecordedRun | undefined> {
@@ -37,7 +38,7 @@ export async function readRun(
 }
 
 export async function recordedBuild(
-  workspace: Workspace,
+  run: Run,
   { records, lock }: RecordedRun,
   flavor: Flavor,
   arch: Arch,
@@ -60,9 +61,9 @@ export async function recordedBuild(
   const built = due.flatMap((each) => (each.record?.status === 'built' ? (each.record.seconds ?? []) : []));
   const seconds = built.length > 0 ? built.reduce((sum, each) => sum + each) : undefined;
   return attempt<BuildReport>(
-    workspace.context.signal,
+    run.context.signal,
     async () => {
-      const found = record.manifestDigest ? { digest: record.manifestDigest, size } : await lookUp(workspace, record);
+      const found = record.manifestDigest ? { digest: record.manifestDigest, size } : await lookUp(run, record);
       return { arch, stage, status: 'passed', origin: status, date, ref, seconds, ...found };
     },
     (fault) => ({ arch, stage, date, status: 'failed', reason: fault }),
@@ -70,22 +71,18 @@ export async function recordedBuild(
 }
 
 async function lookUp(
-  { project, stores }: Workspace,
+  { project, registries }: Run,
   { ref = '', arch }: BuildRecord,
 ): Promise<Pick<BuildReport, 'digest' | 'size'>> {
   const reference = parseReference(ref, project.home);
-  const store = stores.open(reference.repository);
+  const store = registries.open(reference.repository);
   const image = await findImage(store, await requireManifest(store, tagOrDigest(reference)), arch);
   if (!image) throw usageError('invalid-file', `its record names no ${arch} image`);
   return { digest: image.manifest.descriptor.digest, size: imageSize(image) };
 }
 
 /** What the flavor's moving tag points at, or with no such tag, its newest fixed one. */
-export function publishedBuilds(
-  workspace: Workspace,
-  shelf: Shelf,
-  nights: readonly ReleaseReport[],
-): Promise<BuildReport[]> {
+export function publishedBuilds(run: Run, shelf: Shelf, nights: readonly ReleaseReport[]): Promise<BuildReport[]> {
   const { flavor, stage, store } = shelf;
   const read = async (): Promise<BuildReport[]> => {
     const tag = mainMovingTag(shelf.released) ?? (await fixedTagsOf(shelf))[0]?.name;
@@ -100,7 +97,7 @@ export function publishedBuilds(
         status: 'passed',
         origin: 'published',
         date: night?.date,
-        ref: formatReference({ repository: store.repository, digest: root.descriptor.digest }, workspace.project.home),
+        ref: formatReference({ repository: store.repository, digest: root.descriptor.digest }, run.project.home),
         digest: image.manifest.descriptor.digest,
         size: imageSize(image),
         seconds: night?.images.find((each) => each.arch === arch)?.buildSeconds,
@@ -108,7 +105,7 @@ export function publishedBuilds(
     });
     return Promise.all(builds);
   };
-  return attempt(workspace.context.signal, read, (reason) =>
+  return attempt(run.context.signal, read, (reason) =>
     flavor.arch.map((arch) => ({ arch, stage, status: 'failed', reason })),
   );
 }

@@ -1,10 +1,8 @@
 import pLimit from 'p-limit';
 import { Once } from '../base/once.js';
-import type { Flavor } from '../config/project/project.js';
-import { readableStaging } from '../catalog/staging.js';
-import type { Workspace } from '../run/workspace.js';
-import { Referrers } from '../oci/referrers.js';
 import type { Catalog, Shelf } from '../catalog/releases.js';
+import type { Flavor } from '../config/project/project.js';
+import type { Run } from '../run/run.js';
 import { attempt } from './attempt.js';
 import { publishedBuilds, recordedBuild, type RecordedRun } from './builds.js';
 import { readImages, readTags, recentReleases } from './releases.js';
@@ -12,8 +10,8 @@ import type { KeptResults } from './results.js';
 import {
   pickWorst,
   type FlavorReport,
-  type ReleaseReport,
   type ReleasedImageReport,
+  type ReleaseReport,
   type TagReport,
 } from './sitrep.js';
 import { judgeSuite } from './suites.js';
@@ -21,9 +19,9 @@ import { judgeSuite } from './suites.js';
 const NIGHTS_AT_ONCE = 8;
 
 export interface ReportContext {
-  readonly workspace: Workspace;
+  readonly run: Run;
   readonly catalog: Catalog;
-  readonly run?: RecordedRun;
+  readonly recordedRun?: RecordedRun;
   readonly date: string;
   readonly nights: number;
   /** The trends end here. Default: with the newest tag. */
@@ -31,33 +29,25 @@ export interface ReportContext {
   readonly warn: (message: string) => void;
 }
 
-/** Earlier steps in the same workspace may have listed the tags, and then written more. */
-export async function forgetListings({ workspace, catalog }: ReportContext, flavors: readonly Flavor[]): Promise<void> {
-  const shelves = await Promise.all(
-    flavors.flatMap((flavor) => flavor.stages.map((stage) => catalog.shelf(flavor, stage))),
-  );
-  for (const store of [...readableStaging(workspace), ...shelves.map((shelf) => shelf.store)]) Referrers.forget(store);
-}
-
 /** All that the records and registries say about one flavor. */
 export async function collectFlavor(
   context: ReportContext,
   flavor: Flavor,
 ): Promise<{ report: FlavorReport; kept: KeptResults[] }> {
-  const { workspace, catalog, run } = context;
+  const { run, catalog, recordedRun } = context;
   const { name, experimental } = flavor;
   const shelves = await Promise.all(
     flavor.stages.toReversed().map(async (stage) => readShelf(context, await catalog.shelf(flavor, stage))),
   );
   const nights = shelves.flatMap((shelf) => shelf.nights);
-  const builds = run
-    ? await Promise.all(flavor.arch.map((arch) => recordedBuild(workspace, run, flavor, arch)))
-    : await publishedBuilds(workspace, await catalog.shelf(flavor, 'final'), nights);
+  const builds = recordedRun
+    ? await Promise.all(flavor.arch.map((arch) => recordedBuild(run, recordedRun, flavor, arch)))
+    : await publishedBuilds(run, await catalog.shelf(flavor, 'final'), nights);
   const judged = await Promise.all(
     flavor.tests.flatMap((suite) =>
       builds
         .filter(({ arch }) => suite.arch.includes(arch))
-        .map(async (build) => ({ build, ...(await judgeSuite(workspace, suite, build, run?.lock !== undefined)) })),
+        .map(async (build) => ({ build, ...(await judgeSuite(run, suite, build, run.lock !== undefined)) })),
     ),
   );
   const suites = judged.map(({ report }) => report);
@@ -76,18 +66,18 @@ async function readShelf(
   context: ReportContext,
   shelf: Shelf,
 ): Promise<{ tags: TagReport[]; nights: ReleaseReport[] }> {
-  const { workspace, warn } = context;
+  const { run, warn } = context;
   const orNone = <T>(what: string, work: () => Promise<T[]>): Promise<T[]> =>
-    attempt(workspace.context.signal, work, (reason) => {
+    attempt(run.context.signal, work, (reason) => {
       warn(`cannot read ${what}: ${reason}`);
       return [];
     });
   const what = `the tags of ${shelf.flavor.name} ${shelf.stage}`;
   const releases = await orNone(what, () => recentReleases(shelf, context.nights, context.until));
-  const tags = await orNone(what, () => readTags(workspace, shelf, releases));
+  const tags = await orNone(what, () => readTags(run, shelf, releases));
   const byDigest = new Once<ReleasedImageReport[]>();
   const nights = await pLimit(NIGHTS_AT_ONCE).map(shelf.stage === 'final' ? releases : [], async (release) => {
-    const read = (): Promise<ReleasedImageReport[]> => readImages(workspace, shelf, release.digest);
+    const read = (): Promise<ReleasedImageReport[]> => readImages(run, shelf, release.digest);
     return { ...release, images: await byDigest.run(release.digest, () => orNone(release.tag, read)) };
   });
   return { tags, nights };

@@ -4,17 +4,16 @@ import { isDigest, type Digest } from '../base/names/digest.js';
 import { toArch } from '../base/names/platform.js';
 import { formatRepository } from '../base/names/reference.js';
 import { compareText } from '../base/text.js';
-import { askEachStaging } from '../catalog/staging.js';
-import type { Workspace } from '../run/workspace.js';
-import { imageLabels, listPlatforms, readImageTree, imageSize, type PlatformImage } from '../oci/image.js';
 import { Label } from '../catalog/labels.js';
-import { BUILD_SECONDS, StagingTag } from '../catalog/staged-images.js';
 import { fixedTagsOf, type Shelf } from '../catalog/releases.js';
-import { decide } from '../catalog/verdicts/suite-status.js';
+import { BUILD_SECONDS, StagingTag } from '../catalog/staged-images.js';
 import type { StoredVerdict } from '../catalog/verdicts/store.js';
 import { verdictsOn } from '../catalog/verdicts/subjects.js';
+import { decide } from '../catalog/verdicts/suite-status.js';
 import type { Verdict } from '../catalog/verdicts/verdict.js';
-import type { MetricValue, ReleaseReport, ReleasedImageReport, ReleasedSuiteReport, TagReport } from './sitrep.js';
+import { imageLabels, imageSize, listPlatforms, readImageTree, type PlatformImage } from '../oci/image.js';
+import type { Run } from '../run/run.js';
+import type { MetricValue, ReleasedImageReport, ReleasedSuiteReport, ReleaseReport, TagReport } from './sitrep.js';
 
 const LOOKUPS_AT_ONCE = 8;
 
@@ -31,11 +30,7 @@ export async function recentReleases(shelf: Shelf, most: number, until?: string)
 }
 
 /** The newest fixed tag, and the moving and verified tags that are the flavor's own. */
-export function readTags(
-  { project }: Workspace,
-  shelf: Shelf,
-  releases: readonly ReleaseSummary[],
-): Promise<TagReport[]> {
+export function readTags({ project }: Run, shelf: Shelf, releases: readonly ReleaseSummary[]): Promise<TagReport[]> {
   const { stage, store, released, verified } = shelf;
   const moving = (destinations: Shelf['released'], kind: TagReport['kind']): Pick<TagReport, 'tag' | 'kind'>[] =>
     destinations[0]?.tags.flatMap(({ name, fixed }) => (fixed ? [] : [{ tag: name, kind }])) ?? [];
@@ -56,33 +51,29 @@ export function readTags(
 }
 
 /** The figures of one release, from its manifests, configs and verdicts. No layer is read. */
-export async function readImages(workspace: Workspace, shelf: Shelf, digest: Digest): Promise<ReleasedImageReport[]> {
+export async function readImages(run: Run, shelf: Shelf, digest: Digest): Promise<ReleasedImageReport[]> {
   const { images } = await readImageTree(shelf.store, digest);
   const figures = images.map(async (image) => ({
     arch: toArch(image.platform),
     size: imageSize(image),
-    buildSeconds: await readBuildSeconds(workspace, shelf, image),
-    suites: summariseSuites(await verdictsOn(workspace, image)),
+    buildSeconds: await readBuildSeconds(run, shelf, image),
+    suites: summariseSuites(await verdictsOn(run.staging, image)),
   }));
   return Promise.all(figures);
 }
 
 /** Of the image and of the mealkit that it was built on. Undefined once staging has forgotten either. */
-async function readBuildSeconds(
-  workspace: Workspace,
-  { flavor }: Shelf,
-  image: PlatformImage,
-): Promise<number | undefined> {
+async function readBuildSeconds(run: Run, { flavor }: Shelf, image: PlatformImage): Promise<number | undefined> {
   const readSeconds = async (stage: string, fingerprint: unknown): Promise<number | undefined> => {
     if (!isDigest(fingerprint)) return undefined;
     const tag = StagingTag.inputs({ flavor: flavor.name, stage, arch: toArch(image.platform) }, fingerprint);
-    const [inputs] = await askEachStaging(workspace, (store) => store.getManifest(tag));
+    const [inputs] = await run.staging.askEach((store) => store.getManifest(tag));
     return Number(inputs?.body.annotations?.[BUILD_SECONDS]) || undefined;
   };
   const { [Label.fingerprint]: fingerprint, [Label.mealkit]: mealkit } = imageLabels(image);
   const final = await readSeconds('final', fingerprint);
   if (final === undefined || !isDigest(mealkit)) return final;
-  const [kit] = await askEachStaging(workspace, async (store) =>
+  const [kit] = await run.staging.askEach(async (store) =>
     (await store.getManifest(mealkit)) ? (await readImageTree(store, mealkit)).images[0] : undefined,
   );
   const first = await readSeconds('mealkit', kit && imageLabels(kit)[Label.fingerprint]);

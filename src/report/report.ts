@@ -4,19 +4,18 @@ import { usageError } from '../base/errors.js';
 import { relativeName } from '../base/files/tree.js';
 import { writeAtomically, writeJson } from '../base/files/write.js';
 import { runTime } from '../base/time.js';
-import { selectFlavors } from '../config/project/graph.js';
-import { stateFolder, type Workspace } from '../run/workspace.js';
-import { formatRunUrl } from '../adapters/github/workflow-run.js';
-import { underLock } from '../run/lock.js';
 import { Catalog } from '../catalog/releases.js';
+import { selectFlavors } from '../config/project/graph.js';
+import { stateFolder } from '../config/project/state-folder.js';
+import type { Run } from '../run/run.js';
 import { renderBadges } from './badges.js';
 import { readRun } from './builds.js';
+import { collectFlavor } from './collect.js';
 import { renderDashboard } from './dashboard/page.js';
-import { parseNeeds, listGateProblems } from './gate.js';
+import { listGateProblems, parseNeeds } from './gate.js';
 import { writeResults } from './results.js';
 import { SITREP_VERSION, type Sitrep } from './sitrep.js';
 import { renderSummary } from './summary.js';
-import { forgetListings, collectFlavor } from './collect.js';
 
 const DEFAULT_NIGHTS = 30;
 const FLAVORS_AT_ONCE = 4;
@@ -47,16 +46,16 @@ export interface ReportResult extends Sitrep {
 }
 
 /** Writes nothing to any registry. */
-export async function writeReport(given: Workspace, options: ReportOptions): Promise<ReportResult> {
-  const { project, cwd, context } = given;
+export async function writeReport(run: Run, options: ReportOptions): Promise<ReportResult> {
+  const { project, cwd, context } = run;
   const { nights = DEFAULT_NIGHTS } = options;
   if (!Number.isInteger(nights) || nights < 1)
     throw usageError('invalid-option', `--nights takes a whole number above zero, not ${nights}`);
   const jobs = parseNeeds(options.needs);
   const selected = new Set(selectFlavors(project, options.flavors));
-  const { workspace, lock } = await underLock(given, options.lock);
-  const run = await readRun(workspace, options.records, lock);
-  const recorded = [...(run?.records.values() ?? [])].map((record) => record.date).sort();
+  const { lock } = run;
+  const recordedRun = await readRun(run, options.records, lock);
+  const recorded = [...(recordedRun?.records.values() ?? [])].map((record) => record.date).sort();
   const { date } = runTime(project.timezone, options.date ?? lock?.date ?? recorded.at(-1));
 
   const warnings = new Set<string>();
@@ -65,8 +64,7 @@ export async function writeReport(given: Workspace, options: ReportOptions): Pro
     warnings.add(message);
   };
   const until = options.date === undefined ? undefined : date;
-  const reportContext = { workspace, catalog: new Catalog(workspace, date), run, date, nights, until, warn };
-  await forgetListings(reportContext, [...selected]);
+  const reportContext = { run, catalog: new Catalog(run, date), recordedRun, date, nights, until, warn };
   const collected = await pLimit(FLAVORS_AT_ONCE).map(
     [...project.flavors.values()].filter((flavor) => selected.has(flavor)),
     (flavor) => collectFlavor(reportContext, flavor),
@@ -81,9 +79,9 @@ export async function writeReport(given: Workspace, options: ReportOptions): Pro
     version: SITREP_VERSION,
     ok: problems.length === 0,
     date,
-    source: run ? 'records' : 'tags',
-    mock: workspace.mock,
-    runUrl: formatRunUrl(context.env),
+    source: recordedRun ? 'records' : 'tags',
+    mock: run.mock,
+    runUrl: context.ci.runUrl,
     problems,
     warnings: [...warnings].sort(),
     jobs,

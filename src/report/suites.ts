@@ -1,10 +1,9 @@
 import { count } from '../base/text.js';
-import type { Suite } from '../config/project/suite.js';
-import type { Workspace } from '../run/workspace.js';
-import { hashSuiteDefinition } from '../catalog/verdicts/definition.js';
-import { judgeSuiteStatus, type SuiteStatus } from '../catalog/verdicts/suite-status.js';
 import { readVerdicts, type StoredVerdict } from '../catalog/verdicts/store.js';
+import { judgeSuiteStatus, type SuiteStatus } from '../catalog/verdicts/suite-status.js';
 import { countCases } from '../catalog/verdicts/verdict.js';
+import type { Suite } from '../config/project/suite.js';
+import type { Run } from '../run/run.js';
 import { attempt } from './attempt.js';
 import { isProblem, type BuildReport, type Status, type SuiteReport } from './sitrep.js';
 
@@ -18,12 +17,7 @@ export interface JudgedSuite {
 }
 
 /** A lock says that the run was meant to be whole, so under one, a suite that did not run was cancelled. */
-export async function judgeSuite(
-  workspace: Workspace,
-  suite: Suite,
-  build: BuildReport,
-  isLocked: boolean,
-): Promise<JudgedSuite> {
+export async function judgeSuite(run: Run, suite: Suite, build: BuildReport, isLocked: boolean): Promise<JudgedSuite> {
   const { arch, digest, stage } = build;
   const about = { suite: suite.name, arch, required: suite.required };
   const untried = (status: Status, reason: string): JudgedSuite => ({
@@ -32,14 +26,14 @@ export async function judgeSuite(
   });
   if (!digest || stage !== 'final') return untried(isProblem(build) ? 'blocked' : 'skipped', 'no image');
   const judge = async (): Promise<JudgedSuite> => {
-    const definition = await hashSuiteDefinition(suite, workspace.project);
-    const standing = judgeSuiteStatus(suite, definition, await readVerdicts(workspace, digest));
+    const definition = await run.suiteDefinitions.hash(suite);
+    const standing = judgeSuiteStatus(suite, definition, await readVerdicts(run.staging, digest));
     const verdicts = standing.cells.flatMap(({ decisive }) => decisive ?? []);
     const isDue = isLocked && (!suite.when || verdicts.length > 0);
     return { verdicts, report: { ...about, ...toReportStatus(standing, isDue), ...sumVerdicts(verdicts) } };
   };
   // A verdict that cannot be read may be a failure.
-  return attempt(workspace.context.signal, judge, (reason) => untried('failed', reason));
+  return attempt(run.context.signal, judge, (reason) => untried('failed', reason));
 }
 
 function toReportStatus(

@@ -1,7 +1,6 @@
 import { hostname } from 'node:os';
-import type { RunContext } from '../base/events.js';
 import { readUserName } from '../adapters/git/head.js';
-import { formatRunUrl } from '../adapters/github/workflow-run.js';
+import type { RunContext } from '../base/events.js';
 
 /** Who did something, by their own account. */
 export interface Actor {
@@ -11,7 +10,7 @@ export interface Actor {
 }
 
 export async function readActor(folder: string, context: RunContext): Promise<Actor> {
-  const { env } = context;
-  const by = env.GITHUB_TRIGGERING_ACTOR ?? env.GITHUB_ACTOR ?? (await readUserName(folder, context));
-  return { by: by ?? `${env.USER ?? env.USERNAME ?? 'someone'}@${hostname()}`, runUrl: formatRunUrl(env) };
+  const { env, ci } = context;
+  const by = ci.actor ?? (await readUserName(folder, context));
+  return { by: by ?? `${env.USER ?? env.USERNAME ?? 'someone'}@${hostname()}`, runUrl: ci.runUrl };
 }

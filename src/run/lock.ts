@@ -1,12 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import path from 'node:path';
 import * as z from 'zod';
 import { usageError } from '../base/errors.js';
 import { readJson } from '../base/files/read.js';
 import { dateField, digestField, parseStored } from '../base/files/stored.js';
 import { writeJson } from '../base/files/write.js';
 import { hideCredentials } from '../base/names/url.js';
-import type { Workspace } from './workspace.js';
 import type { Move } from '../config/sources/manifest-edit.js';
 import { COMMIT, type Source } from '../config/sources/manifest.js';
 import { pinnedPatch, pinSource, type Pin } from '../config/sources/pins.js';
@@ -85,15 +83,6 @@ export async function readLock(file: string): Promise<Lock> {
   const value = await readJson(file, { maxBytes: MAX_LOCK_BYTES });
   if (value === undefined) throw usageError('missing-file', `the lock ${file} does not exist`, { hint: HINT });
   return parseLock(value, file);
-}
-
-/** The lock that a command was given, if any. A mock run's lock makes the command a mock one too. */
-export async function underLock(
-  given: Workspace,
-  file: string | undefined,
-): Promise<{ workspace: Workspace; lock?: Lock }> {
-  const lock = file === undefined ? undefined : await readLock(path.resolve(given.cwd, file));
-  return { lock, workspace: { ...given, mock: given.mock || lock?.mock === true } };
 }
 
 export function writeLock(file: string, lock: Lock): Promise<void> {

@@ -1,12 +1,10 @@
 import { unique } from '../base/collections.js';
-import { recordsFolder, type Workspace } from './workspace.js';
-import type { SourceUpdate } from '../config/sources/manifest-edit.js';
-import type { Lock } from './lock.js';
-import { readRecords, latestRecords } from './records/read.js';
-import { hasImage } from './records/record.js';
-import { hashSuiteDefinition } from '../catalog/verdicts/definition.js';
-import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
 import { readVerdicts } from '../catalog/verdicts/store.js';
+import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
+import type { SourceUpdate } from '../config/sources/manifest-edit.js';
+import { latestRecords, readRecords } from './records/read.js';
+import { hasImage } from './records/record.js';
+import type { Run } from './run.js';
 
 export interface RunHealth {
   /** The flags that replaced the project's inputs. */
@@ -16,14 +14,9 @@ export interface RunHealth {
 }
 
 /** What the records and verdicts say about the run that the pins come from. With a lock, all that it planned must be there. */
-export async function checkRun(
-  workspace: Workspace,
-  updates: readonly SourceUpdate[],
-  folder: string | undefined,
-  lock: Lock | undefined,
-): Promise<RunHealth> {
-  const { project } = workspace;
-  const all = await readRecords(recordsFolder(workspace, folder));
+export async function checkRun(run: Run, updates: readonly SourceUpdate[]): Promise<RunHealth> {
+  const { project, lock } = run;
+  const all = await readRecords(run.recordsFolder);
   const records = latestRecords(
     all.filter(({ run }) => !lock || run.id === lock.run.id),
     false,
@@ -46,8 +39,8 @@ export async function checkRun(
       ?.tests.filter(({ required, arch }) => required && arch.includes(record.arch)) ?? []) {
       const { passed, cells, missingCases } = judgeSuiteStatus(
         suite,
-        await hashSuiteDefinition(suite, project),
-        await readVerdicts(workspace, record.manifestDigest),
+        await run.suiteDefinitions.hash(suite),
+        await readVerdicts(run.staging, record.manifestDigest),
       );
       const hasFailed = missingCases.length > 0 || cells.some(({ status }) => status === 'failed');
       if (hasFailed || (!passed && lock && !suite.when))

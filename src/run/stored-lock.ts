@@ -1,9 +1,9 @@
 import { readJson } from '../base/files/read.js';
-import { ownStaging } from '../catalog/staging.js';
-import { prepareRepository, statePath, type Workspace } from './workspace.js';
+import { statePath } from '../config/project/state-folder.js';
 import { packArtifact, readArtifactJson, writeArtifactFile } from '../oci/artifact.js';
 import { manifestName } from '../oci/content.js';
 import { MAX_LOCK_BYTES, parseLock, writeLock, type Lock } from './lock.js';
+import type { Run } from './run.js';
 
 export const LOCK_TYPE = 'application/vnd.imgbuild.lock.v1+json';
 
@@ -17,32 +17,32 @@ export function dateOfRunTag(tag: string): string | undefined {
  * A mock run's stays in the checkout, because all pull requests share one mock staging.
  */
 export class StoredLock {
-  readonly #workspace: Workspace;
+  readonly #run: Run;
   readonly #name: string;
   readonly file: string;
 
   /** `key` is 8 hex digits that tell apart the day's runs with different overrides. */
-  constructor(workspace: Workspace, date: string, key: string) {
-    this.#workspace = workspace;
+  constructor(run: Run, date: string, key: string) {
+    this.#run = run;
     this.#name = `run-${date}-${key}`;
-    this.file = statePath(workspace.project, 'runs', `${workspace.mock ? 'mock-' : ''}${this.#name}.json`);
+    this.file = statePath(run.project, 'runs', `${run.mock ? 'mock-' : ''}${this.#name}.json`);
   }
 
   async read(): Promise<Lock | undefined> {
-    if (this.#workspace.mock) {
+    if (this.#run.mock) {
       const value = await readJson(this.file, { maxBytes: MAX_LOCK_BYTES });
       return value === undefined ? undefined : parseLock(value, this.file);
     }
-    const store = ownStaging(this.#workspace);
+    const store = this.#run.staging.own;
     const manifest = await store.getManifest(this.#name);
     return manifest && parseLock(await readArtifactJson(store, manifest), manifestName(store, this.#name));
   }
 
   async write(lock: Lock): Promise<void> {
     await writeLock(this.file, lock);
-    if (this.#workspace.mock) return;
-    const store = ownStaging(this.#workspace);
-    await prepareRepository(this.#workspace, store.repository);
+    if (this.#run.mock) return;
+    const store = this.#run.staging.own;
+    await this.#run.staging.prepare();
     const layers = [await writeArtifactFile(store, 'lock.json', LOCK_TYPE, JSON.stringify(lock))];
     await store.putManifest(await packArtifact(store, { artifactType: LOCK_TYPE, layers }), { tag: this.#name });
   }

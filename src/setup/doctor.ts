@@ -4,8 +4,9 @@ import { runContext } from '../base/events.js';
 import type { RegistryRepository } from '../base/names/reference.js';
 import { count } from '../base/text.js';
 import { findProjectFile } from '../config/project/load.js';
-import { inWorkspace, type CommonOptions, type Workspace } from '../run/workspace.js';
 import { findCredential } from '../oci/credentials.js';
+import type { CommonOptions } from '../run/access.js';
+import { withRun, type Run } from '../run/run.js';
 import { check, type Check, type CheckResult } from './check.js';
 import { checkMachine } from './machine-checks.js';
 
@@ -19,35 +20,33 @@ export interface Diagnosis {
 export async function diagnose(options: CommonOptions = {}): Promise<Diagnosis> {
   const checks: Check[] = [];
   if (await findProjectFile(path.resolve(options.cwd ?? '.'))) {
-    const examine = async (workspace: Workspace): Promise<CheckResult> => {
-      const { project, context } = workspace;
-      checks.push(...(await Promise.all([checkMachine(project, context), checkLogins(workspace)])).flat());
+    const examine = async (run: Run): Promise<CheckResult> => {
+      const { project, context } = run;
+      checks.push(...(await Promise.all([checkMachine(project, context), checkLogins(run)])).flat());
       return { status: 'ok', message: `${count(project.flavors.size, 'flavor')} in ${project.root}` };
     };
-    checks.unshift(await check('project', () => inWorkspace(options, examine)));
+    checks.unshift(await check('project', () => withRun(options, examine)));
   }
   if (checks.length <= 1) checks.push(...(await checkMachine(undefined, runContext(options))));
   return { ok: checks.every(({ status }) => status !== 'problem'), checks };
 }
 
-function checkLogins(workspace: Workspace): Promise<Check[]> {
-  const { staging, flavors } = workspace.project;
+function checkLogins(run: Run): Promise<Check[]> {
+  const { staging, flavors } = run.project;
   const targets = [...flavors.values()].flatMap(({ targets: { mealkit, final } }) => [...mealkit, ...final]);
   const registries = [staging, ...targets.map(({ repository }) => repository)].filter(
     (repository) => repository.kind === 'registry',
   );
   const hosts = [...groupBy(registries, ({ host }) => host)];
-  return Promise.all(
-    hosts.map(([host, [repository]]) => check(`login ${host}`, () => examineLogin(repository, workspace))),
-  );
+  return Promise.all(hosts.map(([host, [repository]]) => check(`login ${host}`, () => examineLogin(repository, run))));
 }
 
-async function examineLogin(repository: RegistryRepository, { stores, context, ecr }: Workspace): Promise<CheckResult> {
+async function examineLogin(repository: RegistryRepository, { registries, context }: Run): Promise<CheckResult> {
   const { host } = repository;
-  await stores.open(repository).resolve('latest');
-  const source = ecr.serves(host) ? 'the AWS credentials' : (await findCredential(host, context))?.source;
+  await registries.open(repository).resolve('latest');
+  const source = registries.ecr.serves(host) ? 'the AWS credentials' : (await findCredential(host, context))?.source;
   if (source) return { status: 'ok', message: `can read, with the login from ${source}` };
-  if (await stores.isPlainHttp(host)) return { status: 'ok', message: 'can read, with no login' };
+  if (await registries.isPlainHttp(host)) return { status: 'ok', message: 'can read, with no login' };
   return {
     status: 'warning',
     message: 'can read, but there is no login to push with',

@@ -1,17 +1,18 @@
 import { readFile, realpath, stat } from 'node:fs/promises';
 import path from 'node:path';
+import { Checkout } from '../adapters/git/checkout.js';
 import { unique } from '../base/collections.js';
 import { usageError } from '../base/errors.js';
 import { unlessMissing } from '../base/files/read.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
 import { writeAtomically } from '../base/files/write.js';
-import { openUpstreams, type Access, type Workspace } from '../run/workspace.js';
 import { withUpdates, type BumpedSource, type Move, type SourceUpdate } from '../config/sources/manifest-edit.js';
 import { findSource, readSourceManifest, type Source, type SourceManifest } from '../config/sources/manifest.js';
+import type { Access } from '../run/access.js';
+import { unlockBump } from '../run/lock.js';
 import { isHandWritten, readFrozen } from '../run/pins/patches.js';
-import { Upstreams } from '../run/pins/upstreams.js';
-import { Checkout } from '../adapters/git/checkout.js';
-import { underLock, unlockBump } from '../run/lock.js';
+import { openUpstreams, Upstreams } from '../run/pins/upstreams.js';
+import type { Run } from '../run/run.js';
 import { findEarlierBump } from './earlier-bump.js';
 import { land, type Landing, type LandOptions } from './land.js';
 import { movePins, movesByDefault } from './move-pins.js';
@@ -35,28 +36,27 @@ export interface BumpResult {
   readonly landing?: Landing;
 }
 
-export async function bumpProject(workspace: Workspace, options: BumpOptions): Promise<BumpResult> {
-  const { project, context } = workspace;
+export async function bumpProject(run: Run, options: BumpOptions): Promise<BumpResult> {
+  const { project, context } = run;
   const { manifest } = project;
   if (project.root !== project.home && (options.land ?? (options.output === undefined && !options.dryRun))) {
     throw usageError('bundled-family', 'the bundled family is never edited', {
       hint: 'Copy it with "imgbuild init --template jax", or give --output or --dry-run.',
     });
   }
-  if (!options.land) return bump(workspace, manifest, openUpstreams(workspace), options);
+  if (!options.land) return bump(run, manifest, openUpstreams(run), options);
   if (options.output !== undefined) throw usageError('invalid-option', 'give --land or --output, not both');
 
   const sources = selectSources(manifest, options.sources);
   const movable = movableSources(manifest, options.sources);
   const checkout = await Checkout.open(path.dirname(manifest.file), context);
-  const { lock } = await underLock(workspace, options.lock);
+  const { lock } = run;
   const earlier = lock?.bump
     ? unlockBump(lock).filter(({ update }) => update)
     : await findEarlierBump(checkout, manifest, sources);
   // A lock says that a run has been made, and only the pins that it built may land.
-  const moves =
-    earlier.length > 0 || lock ? earlier : await movePins(manifest, movable, openUpstreams(workspace), context);
-  const landing = await land(workspace, checkout, moves, options);
+  const moves = earlier.length > 0 || lock ? earlier : await movePins(manifest, movable, openUpstreams(run), context);
+  const landing = await land(run, checkout, moves, options);
   const result = toBumpResult(moves, [], options);
   const outcome = landing.status === 'refused' ? 'refused' : landing.status === 'proposed' ? 'failed' : 'done';
   return { ...result, landing, outcome: result.outcome === 'failed' ? 'failed' : outcome };

@@ -1,13 +1,4 @@
 import path from 'node:path';
-import { hashJson } from '../base/canonical-json.js';
-import { describeError, failure, ImgbuildError } from '../base/errors.js';
-import { markdownText } from '../base/markdown.js';
-import { shortDigest } from '../base/names/digest.js';
-import { runTime } from '../base/time.js';
-import { openUpstreams, type Workspace } from '../run/workspace.js';
-import { withUpdates, type BumpedSource, type Move, type SourceUpdate } from '../config/sources/manifest-edit.js';
-import { sourceKey, type Source } from '../config/sources/manifest.js';
-import { isHandWritten } from '../run/pins/patches.js';
 import type { Checkout } from '../adapters/git/checkout.js';
 import { Github } from '../adapters/github/api.js';
 import {
@@ -18,10 +9,17 @@ import {
   type Message,
   type Thread,
 } from '../adapters/github/threads.js';
-import { formatRunUrl } from '../adapters/github/workflow-run.js';
-import { readLock } from '../run/lock.js';
-import { isSameEntry, manifestAt } from './earlier-bump.js';
+import { hashJson } from '../base/canonical-json.js';
+import { describeError, failure, ImgbuildError } from '../base/errors.js';
+import { markdownText } from '../base/markdown.js';
+import { shortDigest } from '../base/names/digest.js';
+import { withUpdates, type BumpedSource, type Move, type SourceUpdate } from '../config/sources/manifest-edit.js';
+import { sourceKey, type Source } from '../config/sources/manifest.js';
+import { isHandWritten } from '../run/pins/patches.js';
+import { openUpstreams } from '../run/pins/upstreams.js';
+import type { Run } from '../run/run.js';
 import { checkRun } from '../run/status.js';
+import { isSameEntry, manifestAt } from './earlier-bump.js';
 
 const BRANCH_PREFIX = 'znightly-';
 const SUBJECT = 'Bump source pins';
@@ -48,26 +46,24 @@ export interface Landing {
 
 /** The commit of the pins, to be made on any parent. */
 interface PinCommit {
-  readonly workspace: Workspace;
+  readonly run: Run;
   readonly checkout: Checkout;
   readonly updates: readonly SourceUpdate[];
   readonly message: Message;
 }
 
 export async function land(
-  workspace: Workspace,
+  run: Run,
   checkout: Checkout,
   moves: readonly Move[],
   options: LandOptions,
 ): Promise<Landing> {
-  const { project, context, cwd } = workspace;
-  const lock = options.lock === undefined ? undefined : await readLock(path.resolve(cwd, options.lock));
-  const { date } = lock ?? runTime(project.timezone, options.date);
+  const { context, date } = run;
   const updates = moves.flatMap(({ update }) => update ?? []);
   if (updates.length === 0) return { status: 'skipped', reasons: ['no pin moved'] };
-  if (workspace.mock || lock?.mock || options.dryRun)
+  if (run.mock || options.dryRun)
     return { status: 'skipped', reasons: [`this is a ${options.dryRun ? 'dry' : 'mock'} run`] };
-  const { overrides, troubles } = await checkRun(workspace, updates, options.records, lock);
+  const { overrides, troubles } = await checkRun(run, updates);
   if (overrides.length > 0)
     return {
       status: 'refused',
@@ -77,12 +73,12 @@ export async function land(
   const moved = moves.flatMap(({ result, update }) => (update ? [describeSource(result)] : []));
   const message = {
     title: `${SUBJECT} (${date})`,
-    body: [...moved, '', formatRunUrl(context.env) ?? ''].join('\n').trim(),
+    body: [...moved, '', context.ci.runUrl ?? ''].join('\n').trim(),
   };
-  const change = { workspace, checkout, updates, message };
+  const change = { run, checkout, updates, message };
   const landing = troubles.length > 0 ? { status: 'proposed' as const, reasons: troubles } : await fastForward(change);
   if (landing.status !== 'proposed') return landing;
-  const id = context.env.GITHUB_RUN_ID ?? context.env.CI_PIPELINE_ID ?? shortDigest(hashJson(updates)).slice(0, 7);
+  const id = context.ci.runId ?? shortDigest(hashJson(updates)).slice(0, 7);
   return propose(change, `${BRANCH_PREFIX}${date}-${id}`, landing.reasons);
 }
 
@@ -91,11 +87,8 @@ export function describeSource({ name, from, to, compare }: BumpedSource): strin
 }
 
 /** Undefined when the parent has these pins already. */
-async function commitOn(
-  parent: string,
-  { workspace, checkout, updates, message }: PinCommit,
-): Promise<string | undefined> {
-  const { manifest } = workspace.project;
+async function commitOn(parent: string, { run, checkout, updates, message }: PinCommit): Promise<string | undefined> {
+  const { manifest } = run.project;
   const name = path.basename(manifest.file);
   const there = await manifestAt(checkout, parent, manifest);
   if (!there)
@@ -108,9 +101,9 @@ async function commitOn(
 
 /** The commit is made anew on the branch's tip, which is a rebase that other changes to the manifest cannot upset. */
 async function fastForward(change: PinCommit): Promise<Landing> {
-  const { workspace, checkout, updates } = change;
+  const { run, checkout, updates } = change;
   const { branch } = checkout;
-  const { manifest } = workspace.project;
+  const { manifest } = run.project;
   const start = (await manifestAt(checkout, 'HEAD', manifest))?.sources;
   let tip = await checkout.fetch(branch);
   for (let attempt = 1; ; attempt++) {
@@ -119,7 +112,7 @@ async function fastForward(change: PinCommit): Promise<Landing> {
     for (const update of updates) {
       const key = sourceKey(update.name);
       const entries = { start: start?.get(key), theirs: now?.get(key), ours: manifest.sources.get(key) };
-      if ((await hasOtherPatches(checkout, tip, update)) || (await isContested(update, entries, workspace)))
+      if ((await hasOtherPatches(checkout, tip, update)) || (await isContested(update, entries, run)))
         contested.push(update);
     }
     if (contested.length > 0)
@@ -149,18 +142,18 @@ async function hasOtherPatches(checkout: Checkout, commit: string, { patches }: 
 async function isContested(
   { name, commit }: SourceUpdate,
   { start, theirs, ours }: Record<string, Source | undefined>,
-  workspace: Workspace,
+  run: Run,
 ): Promise<boolean> {
   if (!isSameEntry(ours, theirs)) return true;
   if (theirs?.commit === undefined || [start?.commit, commit].includes(theirs.commit)) return false;
-  const lost = await openUpstreams(workspace)
+  const lost = await openUpstreams(run)
     .commitsBetween(name, ours?.url ?? '', commit, theirs.commit)
     .catch(() => undefined);
   return lost?.length !== 0;
 }
 
 async function propose(change: PinCommit, branch: string, reasons: readonly string[]): Promise<Landing> {
-  const { workspace, checkout, message } = change;
+  const { run, checkout, message } = change;
   const commit = await commitOn(await checkout.commonBase(await checkout.fetch(checkout.branch)), change);
   if (commit === undefined) return { status: 'skipped', reasons: ['no pin moved'] };
   const complaint = await pushOver(checkout, commit, branch);
@@ -179,7 +172,7 @@ async function propose(change: PinCommit, branch: string, reasons: readonly stri
     message.body,
   ].join('\n');
   try {
-    const github = new Github(workspace.context);
+    const github = new Github(run.context);
     const open = await findPullRequest(github, checkout.branch, BRANCH_PREFIX);
     // A pull request cannot change its branch, so the open one's gets this commit too.
     const isTaken = open && open.head.ref !== branch && (await pushOver(checkout, commit, open.head.ref)) !== undefined;

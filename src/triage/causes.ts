@@ -1,20 +1,21 @@
 import { formatReference, parseReference } from '../base/names/reference.js';
 import { hideCredentials, toWebUrl } from '../base/names/url.js';
+import { LOCAL_BASE } from '../build/build-args.js';
+import { Label, pinsIn, type Labels } from '../catalog/labels.js';
 import { lineage } from '../config/project/graph.js';
 import type { Flavor } from '../config/project/project.js';
 import { expand } from '../config/project/variables.js';
-import { openUpstreams, type Workspace } from '../run/workspace.js';
-import { Label, pinsIn, type Labels } from '../catalog/labels.js';
-import { LOCAL_BASE } from '../build/build-args.js';
 import { describeChange } from '../inspect/diff-text.js';
 import type { PlatformDiff } from '../inspect/differences.js';
-import type { ProbeRunner, SuiteCheck, ProbeInputs } from './probe-runner.js';
+import { openUpstreams } from '../run/pins/upstreams.js';
+import type { Run } from '../run/run.js';
 import { bisect } from './bisect.js';
-import type { TriageCause, Suspect } from './findings.js';
+import type { Suspect, TriageCause } from './findings.js';
+import type { ProbeInputs, ProbeRunner, SuiteCheck } from './probe-runner.js';
 
 /** Two neighbouring nights, of which the first passes and the second fails. */
 export interface Regression {
-  readonly workspace: Workspace;
+  readonly run: Run;
   readonly flavor: Flavor;
   readonly probes: ProbeRunner;
   readonly check: SuiteCheck;
@@ -125,8 +126,8 @@ function listSourceRanges({ flavor, good, bad }: Regression): SourceRange[] {
 }
 
 /** All sources' commits in the order of time, since a commit often needs the other sources as they were that hour. */
-async function listSuspects(lines: readonly SourceRange[], { workspace, flavor }: Regression): Promise<Suspect[]> {
-  const upstreams = openUpstreams(workspace);
+async function listSuspects(lines: readonly SourceRange[], { run, flavor }: Regression): Promise<Suspect[]> {
+  const upstreams = openUpstreams(run);
   const sources = lineage(flavor).flatMap((each) => each.sources);
   const lists = lines.map(async ({ name, url: given, from, to }) => {
     const url = given || (sources.find((source) => source.name === name)?.url ?? '');
@@ -147,7 +148,7 @@ async function listSuspects(lines: readonly SourceRange[], { workspace, flavor }
     .map(({ suspect }) => suspect);
 }
 
-function findBaseOverride(labels: Labels, { workspace: { project, context }, flavor }: Regression): string | undefined {
+function findBaseOverride(labels: Labels, { run: { project, context }, flavor }: Regression): string | undefined {
   const base = labels[Label.base];
   const configured = lineage(flavor)[0]?.image;
   if (!base?.startsWith(`${LOCAL_BASE}@`) || !configured) return base;

@@ -2,14 +2,15 @@ import path from 'node:path';
 import { hashJson } from '../base/canonical-json.js';
 import { failure } from '../base/errors.js';
 import { shellCommand } from '../base/shell.js';
+import { runTime } from '../base/time.js';
+import { buildFamily } from '../build/build.js';
 import type { Flavor } from '../config/project/project.js';
 import type { Cell, Suite } from '../config/project/suite.js';
-import { afresh, type Workspace } from '../run/workspace.js';
-import { buildFamily } from '../build/build.js';
+import { withMock, type Run } from '../run/run.js';
 import { verifyFlavor } from '../verify/verify.js';
 import type { ProbeOutcome } from './bisect.js';
-import type { Probe } from './findings.js';
 import type { Checkpoint } from './checkpoint.js';
+import type { Probe } from './findings.js';
 
 /** One cell of one suite on one architecture. */
 export interface SuiteCheck {
@@ -30,18 +31,18 @@ export interface ProbeInputs {
 export class ProbeRunner {
   readonly probes: Probe[] = [];
   testRuns = 0;
-  readonly #workspace: Workspace;
+  readonly #run: Run;
   readonly #flavor: Flavor;
   readonly #folder: string;
   readonly #checkpoint: Checkpoint;
 
-  constructor(workspace: Workspace, flavor: Flavor, folder: string, checkpoint: Checkpoint) {
+  constructor(run: Run, flavor: Flavor, folder: string, checkpoint: Checkpoint) {
     // Failures are what a search is made of, so they are not shown as errors.
-    const emit: Workspace['context']['emit'] = (event) =>
-      workspace.context.emit(
+    const emit: Run['context']['emit'] = (event) =>
+      run.context.emit(
         event.type === 'task-end' ? { ...event, outcome: 'skipped', message: 'done', details: undefined } : event,
       );
-    this.#workspace = { ...workspace, mock: true, context: { ...workspace.context, emit } };
+    this.#run = { ...withMock(run, true), context: { ...run.context, emit } };
     this.#flavor = flavor;
     this.#folder = folder;
     this.#checkpoint = checkpoint;
@@ -60,7 +61,7 @@ export class ProbeRunner {
       reuseFailures: true,
       ...cellOptions(cell),
     };
-    const [result] = (await afresh(this.#workspace, (workspace) => verifyFlavor(workspace, options))).results;
+    const [result] = (await verifyFlavor(this.#run, options)).results;
     // With no image for the architecture, that night is a gap. Any other error would strike every probe alike.
     if (!result || (result.status === 'error' && result.image !== undefined))
       throw failure('triage-failed', `cannot test ${what}: ${result?.reason ?? ''}`);
@@ -77,9 +78,10 @@ export class ProbeRunner {
       flavors: [this.#flavor.name],
       arch: [check.arch],
       stage: 'final',
-      records: path.join(this.#folder, 'records'),
     };
-    const { images } = await afresh(this.#workspace, (workspace) => buildFamily(workspace, options));
+    const recordsFolder = path.join(this.#folder, 'records');
+    const time = runTime(this.#run.project.timezone, inputs.date);
+    const { images } = await buildFamily({ ...this.#run, time: undefined, ...time, recordsFolder }, options);
     const fault = images.find(({ status }) => status === 'failed');
     if (!fault) return (await this.test(what, images.at(-1)?.ref ?? '', check)).outcome;
     if (!/ failed \(exit code|^timed out|not found$/.test(fault.reason))
@@ -114,7 +116,7 @@ export class ProbeRunner {
 
   #note(what: string, outcome: ProbeOutcome, reused: boolean): ProbeOutcome {
     this.probes.push({ what, outcome, reused });
-    this.#workspace.context.emit({
+    this.#run.context.emit({
       type: 'notice',
       message: `${what}: ${OUTCOMES[outcome]}${reused ? ' (known already)' : ''}`,
     });

@@ -2,24 +2,24 @@ import { usageError } from '../base/errors.js';
 import type { Digest } from '../base/names/digest.js';
 import { formatReference, parseReference, tagOrDigest } from '../base/names/reference.js';
 import { isDate } from '../base/time.js';
-import type { Workspace } from '../run/workspace.js';
+import { Catalog, fixedTagsOf, mainMovingTag, newestTags, type Shelf } from '../catalog/releases.js';
 import { compareReleaseOrders } from '../config/tags/order.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, type PlatformImage } from '../oci/image.js';
-import { Catalog, fixedTagsOf, mainMovingTag, newestTags, type Shelf } from '../catalog/releases.js';
+import type { Run } from '../run/run.js';
 import type { TriageRelease } from './findings.js';
 
 /** Each may be a reference, a tag, a digest or a date. */
 export async function resolveEnds(
-  workspace: Workspace,
+  run: Run,
   shelf: Shelf,
   given: { good?: string; bad?: string },
 ): Promise<{ good: TriageRelease; bad: TriageRelease }> {
   const resolve = async (end: 'good' | 'bad', fallback: string | undefined): Promise<TriageRelease> => {
     const text = given[end] ?? fallback ?? '';
     const name = isDate(text) ? ((await fixedTagsOf(shelf)).find(({ age }) => age.date === text)?.name ?? text) : text;
-    const reference = name === '' ? undefined : new Catalog(workspace).reference(shelf, name);
-    const held = reference && (await workspace.stores.open(reference.repository).resolve(tagOrDigest(reference)));
+    const reference = name === '' ? undefined : new Catalog(run).reference(shelf, name);
+    const held = reference && (await run.registries.open(reference.repository).resolve(tagOrDigest(reference)));
     if (!held)
       throw usageError('triage-end-missing', `the ${end} end${name && `, ${name},`} does not exist`, {
         hint: `Name one with --${end}.`,
@@ -65,12 +65,12 @@ export async function releasesBetween(shelf: Shelf, good: TriageRelease, bad: Tr
 }
 
 export async function readImage(
-  { stores }: Workspace,
+  { registries }: Run,
   { ref }: TriageRelease,
   arch: string,
 ): Promise<PlatformImage | undefined> {
   const reference = parseReference(ref);
-  const store = stores.open(reference.repository);
+  const store = registries.open(reference.repository);
   return findImage(store, await requireManifest(store, tagOrDigest(reference)), arch);
 }
 

@@ -1,27 +1,27 @@
 import path from 'node:path';
+import { Github } from '../adapters/github/api.js';
+import { fileIssue } from '../adapters/github/threads.js';
 import { canonicalJson } from '../base/canonical-json.js';
 import { usageError } from '../base/errors.js';
 import { writeAtomically, writeJson } from '../base/files/write.js';
 import { hostArch, parseArch } from '../base/names/platform.js';
+import { Catalog, type Shelf } from '../catalog/releases.js';
+import { verdictsOn } from '../catalog/verdicts/subjects.js';
+import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
 import { findFlavor } from '../config/project/graph.js';
 import type { Flavor } from '../config/project/project.js';
-import { stateFolder, type Workspace } from '../run/workspace.js';
-import { Github } from '../adapters/github/api.js';
-import { fileIssue } from '../adapters/github/threads.js';
-import { imageLabels } from '../oci/image.js';
-import { Catalog, type Shelf } from '../catalog/releases.js';
-import { hashSuiteDefinition } from '../catalog/verdicts/definition.js';
-import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
-import { verdictsOn } from '../catalog/verdicts/subjects.js';
+import { stateFolder } from '../config/project/state-folder.js';
 import { diffImages } from '../inspect/diff.js';
+import { imageLabels } from '../oci/image.js';
+import { withMock, type Run } from '../run/run.js';
 import { selectSuites } from '../verify/selection.js';
-import { ProbeRunner, type SuiteCheck } from './probe-runner.js';
 import { bisect } from './bisect.js';
 import { findCause } from './causes.js';
+import { Checkpoint } from './checkpoint.js';
 import { TRIAGE_VERSION, type TriageRelease, type TriageReport, type TriageResult } from './findings.js';
 import { triageMarkdown } from './markdown.js';
+import { ProbeRunner, type SuiteCheck } from './probe-runner.js';
 import { readImage, releasesBetween, resolveEnds } from './releases.js';
-import { Checkpoint } from './checkpoint.js';
 
 export interface TriageOptions {
   readonly flavor: string;
@@ -39,25 +39,25 @@ export interface TriageOptions {
 
 type Conclusion = Omit<TriageReport, 'version' | 'flavor' | 'probes' | 'testRuns'>;
 
-export async function triageFlavor(workspace: Workspace, options: TriageOptions): Promise<TriageResult> {
-  const { project, context, cwd } = workspace;
+export async function triageFlavor(run: Run, options: TriageOptions): Promise<TriageResult> {
+  const { project, context, cwd } = run;
   const flavor = findFlavor(project, options.flavor);
   const checks = listChecks(flavor, options);
   // Hours of work must not end in a missing token.
-  const github = options.fileIssue && !workspace.mock ? new Github(context) : undefined;
+  const github = options.fileIssue && !run.mock ? new Github(context) : undefined;
   const repository = github?.repository;
-  const shelf = await new Catalog(workspace).shelf(flavor, 'final');
+  const shelf = await new Catalog(run).shelf(flavor, 'final');
   const folder = await stateFolder(project, 'triage', flavor.name);
-  const question = canonicalJson([options.good, options.bad, options.suites, options.arch, workspace.mock]);
-  const checkpoint = await Checkpoint.open(folder, question, () => resolveEnds(workspace, shelf, options));
+  const question = canonicalJson([options.good, options.bad, options.suites, options.arch, run.mock]);
+  const checkpoint = await Checkpoint.open(folder, question, () => resolveEnds(run, shelf, options));
   if (checkpoint.isResumed) {
     const { good, bad } = checkpoint.notes;
     const message = `going on with the unfinished triage from ${good.name} to ${bad.name}; --good or --bad starts another`;
     context.emit({ type: 'notice', message });
   }
-  const probes = new ProbeRunner(workspace, flavor, folder, checkpoint);
+  const probes = new ProbeRunner(run, flavor, folder, checkpoint);
 
-  const conclusion = await search(workspace, shelf, probes, checks, checkpoint.notes);
+  const conclusion = await search(run, shelf, probes, checks, checkpoint.notes);
   const report = {
     version: TRIAGE_VERSION,
     flavor: flavor.name,
@@ -96,7 +96,7 @@ function listChecks(flavor: Flavor, options: TriageOptions): SuiteCheck[] {
 }
 
 async function search(
-  workspace: Workspace,
+  run: Run,
   shelf: Shelf,
   probes: ProbeRunner,
   checks: readonly SuiteCheck[],
@@ -105,7 +105,7 @@ async function search(
   const nights = await releasesBetween(shelf, ends.good, ends.bad);
   const unconfirmed = { cause: 'unconfirmed', lastGood: ends.good, firstBad: ends.bad } as const;
   let found: { check: SuiteCheck; reason?: string } | undefined;
-  for (const check of await likeliestFirst(workspace, checks, ends.bad)) {
+  for (const check of await likeliestFirst(run, checks, ends.bad)) {
     const { outcome, reason } = await probes.test(
       `${ends.bad.name}, ${check.suite.name} ${check.arch} ${check.cell.name}`.trim(),
       ends.bad.ref,
@@ -129,7 +129,7 @@ async function search(
     async (place) => (await probes.test(nights[place]?.name ?? '', nights[place]?.ref ?? '', check)).outcome,
   );
   const [lastGood = ends.good, firstBad = ends.bad] = [nights[places.good], nights[places.bad]];
-  const diff = await diffImages(workspace, {
+  const diff = await diffImages(run, {
     from: lastGood.ref,
     to: firstBad.ref,
     arch: [check.arch],
@@ -137,34 +137,27 @@ async function search(
   });
   const [good, bad] = await Promise.all(
     [lastGood, firstBad].map(async (night) => {
-      const image = await readImage(workspace, night, check.arch);
+      const image = await readImage(run, night, check.arch);
       return image && imageLabels(image);
     }),
   );
   const [changes] = diff.platforms;
   const finding =
-    good &&
-    bad &&
-    changes &&
-    (await findCause({ workspace, flavor: shelf.flavor, probes, check, good, bad, diff: changes }));
+    good && bad && changes && (await findCause({ run, flavor: shelf.flavor, probes, check, good, bad, diff: changes }));
   const start = { symptom, lastGood, firstBad, diff, reproduce: probes.command(firstBad.ref, check) };
   return { ...start, ...(finding ?? { cause: 'other', summary: 'The two images cannot be compared.' }) };
 }
 
 /** Cells that are known to fail come first, and among equals, those that need no emulation. */
-async function likeliestFirst(
-  given: Workspace,
-  checks: readonly SuiteCheck[],
-  bad: TriageRelease,
-): Promise<SuiteCheck[]> {
-  const workspace = { ...given, mock: true };
+async function likeliestFirst(given: Run, checks: readonly SuiteCheck[], bad: TriageRelease): Promise<SuiteCheck[]> {
+  const run = withMock(given, true);
   const ranked = await Promise.all(
     checks.map(async (check) => {
-      const image = await readImage(workspace, bad, check.arch);
-      const verdicts = image ? await verdictsOn(workspace, image) : [];
+      const image = await readImage(run, bad, check.arch);
+      const verdicts = image ? await verdictsOn(run.staging, image) : [];
       const { cells } = judgeSuiteStatus(
         { ...check.suite, cells: [check.cell] },
-        await hashSuiteDefinition(check.suite, workspace.project),
+        await run.suiteDefinitions.hash(check.suite),
         verdicts,
       );
       return { check, rank: (cells[0]?.status === 'failed' ? 0 : 2) + (check.arch === hostArch() ? 0 : 1) };

@@ -3,17 +3,17 @@ import { describeError, usageError } from '../base/errors.js';
 import { readText, statIfExists } from '../base/files/read.js';
 import { filesAt, relativeName } from '../base/files/tree.js';
 import type { Arch } from '../base/names/platform.js';
+import { Catalog, verifiedDigest } from '../catalog/releases.js';
+import { verdictsOn } from '../catalog/verdicts/subjects.js';
+import { decide } from '../catalog/verdicts/suite-status.js';
+import type { Metrics } from '../catalog/verdicts/verdict.js';
 import type { Flavor } from '../config/project/project.js';
 import { projectPath } from '../config/project/recipes.js';
 import type { Cell, Suite } from '../config/project/suite.js';
-import type { Workspace } from '../run/workspace.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage } from '../oci/image.js';
 import { isObject } from '../oci/parse-manifest.js';
-import { Catalog, verifiedDigest } from '../catalog/releases.js';
-import { decide } from '../catalog/verdicts/suite-status.js';
-import { verdictsOn } from '../catalog/verdicts/subjects.js';
-import type { Metrics } from '../catalog/verdicts/verdict.js';
+import { withMock, type Run } from '../run/run.js';
 import type { Baseline } from './gates.js';
 import { numbersIn, objectIn } from './results/slurm.js';
 
@@ -46,17 +46,17 @@ export async function readBaselineFiles({ baseline }: Suite, root: string): Prom
 
 /** The metrics of the same cell on the real verified image, also for a mock run. */
 export async function readVerifiedBaseline(
-  given: Workspace,
+  given: Run,
   flavor: Flavor,
   suite: Suite,
   cell: Cell,
   arch: Arch,
 ): Promise<Baseline> {
-  const workspace = { ...given, mock: false };
-  const shelf = await new Catalog(workspace).shelf(flavor, 'final');
+  const run = withMock(given, false);
+  const shelf = await new Catalog(run).shelf(flavor, 'final');
   const digest = await verifiedDigest(shelf);
   const image = digest && (await findImage(shelf.store, await requireManifest(shelf.store, digest), arch));
-  const verdicts = image ? await verdictsOn(workspace, image) : [];
+  const verdicts = image ? await verdictsOn(run.staging, image) : [];
   const passes = verdicts.filter(
     ({ verdict }) => verdict.suite === suite.name && verdict.cell === cell.name && verdict.status === 'passed',
   );

@@ -2,6 +2,9 @@ import { createWriteStream } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import path from 'node:path';
 import { finished } from 'node:stream/promises';
+import { removeOrphans, runContainer } from '../adapters/docker/container.js';
+import { connectEngine, type Engine } from '../adapters/docker/engine.js';
+import { ensureLoaded, LOCAL_HOST } from '../adapters/docker/load.js';
 import { failure } from '../base/errors.js';
 import { archSlug, type Arch } from '../base/names/platform.js';
 import { formatReference } from '../base/names/reference.js';
@@ -13,11 +16,8 @@ import { withTimeout } from '../base/timeout.js';
 import type { Flavor } from '../config/project/project.js';
 import { projectPath } from '../config/project/recipes.js';
 import type { Cell, Suite } from '../config/project/suite.js';
-import type { Workspace } from '../run/workspace.js';
-import { removeOrphans, runContainer } from '../adapters/docker/container.js';
-import { connectEngine, type Engine } from '../adapters/docker/engine.js';
-import { ensureLoaded, LOCAL_HOST } from '../adapters/docker/load.js';
 import type { PlatformImage } from '../oci/image.js';
+import type { Run } from '../run/run.js';
 import type { Ending } from './judge.js';
 
 const CONTAINER_RESULTS = '/tmp/imgbuild-results';
@@ -42,18 +42,18 @@ export function formatImageRef({ store, manifest }: Pick<PlatformImage, 'store' 
 }
 
 /** A host command sees this machine's whole environment, and a container only what is passed on. */
-export function redactorFor({ passEnv = [], host }: Suite, { context: { env } }: Workspace): (line: string) => string {
+export function redactorFor({ passEnv = [], host }: Suite, { context: { env } }: Run): (line: string) => string {
   return redactor([...passEnv, ...(host ? Object.keys(env).filter(looksSecret) : [])].map((name) => env[name]));
 }
 
 /** Runs suites' commands, in containers or on this machine. */
 export class SuiteRunner {
-  readonly #workspace: Workspace;
+  readonly #run: Run;
   readonly #engine = new Once<Engine>();
   readonly #loaded = new Once<string>();
 
-  constructor(workspace: Workspace) {
-    this.#workspace = workspace;
+  constructor(run: Run) {
+    this.#run = run;
   }
 
   /** Does ahead of time what is no part of a suite's time. */
@@ -63,7 +63,7 @@ export class SuiteRunner {
 
   /** Empties the results folder first, so that no attempt is judged by an earlier one's files. */
   async attempt(testRun: TestRun, results: string, logFile: string): Promise<Attempt> {
-    const { emit, signal } = this.#workspace.context;
+    const { emit, signal } = this.#run.context;
     const { suite, name: task } = testRun;
     const execute = suite.run ? await this.#inContainer(testRun, results) : this.#onHost(testRun, results);
     await rm(results, { recursive: true, force: true });
@@ -72,7 +72,7 @@ export class SuiteRunner {
     const closed = finished(log);
     // A full disk is reported when the command has ended.
     closed.catch(() => undefined);
-    const redact = redactorFor(suite, this.#workspace);
+    const redact = redactorFor(suite, this.#run);
     const tail: string[] = [];
     const onLine = (raw: string): void => {
       const line = redact(raw);
@@ -94,7 +94,7 @@ export class SuiteRunner {
   }
 
   #onHost(testRun: TestRun, results: string): Execute {
-    const { project, context } = this.#workspace;
+    const { project, context } = this.#run;
     const [program = '', ...args] = testRun.suite.command;
     const env = { ...context.env, ...buildVariables(testRun, results) };
     const file = program.includes('/') ? path.resolve(project.root, program) : program;
@@ -103,7 +103,7 @@ export class SuiteRunner {
   }
 
   async #load({ flavor, arch, image }: TestRun): Promise<{ engine: Engine; image: string }> {
-    const { context } = this.#workspace;
+    const { context } = this.#run;
     const engine = await this.#engine.run('', async () => {
       const connected = await connectEngine(context);
       await removeOrphans(connected);
@@ -117,7 +117,7 @@ export class SuiteRunner {
   }
 
   async #inContainer(testRun: TestRun, folder: string): Promise<Execute> {
-    const { project, context } = this.#workspace;
+    const { project, context } = this.#run;
     const { suite, arch } = testRun;
     const { engine, image } = await this.#load(testRun);
     const passed = (suite.passEnv ?? []).flatMap((name) =>

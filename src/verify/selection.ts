@@ -1,12 +1,12 @@
 import picomatch from 'picomatch';
+import { changedPaths } from '../adapters/git/changes.js';
+import { readWorkflowRun } from '../adapters/github/workflow-run.js';
 import { unique } from '../base/collections.js';
 import { usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
 import type { Flavor } from '../config/project/project.js';
 import type { Cell, Suite } from '../config/project/suite.js';
-import type { Workspace } from '../run/workspace.js';
-import { changedPaths } from '../adapters/git/changes.js';
-import { readWorkflowRun } from '../adapters/github/workflow-run.js';
+import type { Run } from '../run/run.js';
 import type { VerifyOptions } from './options.js';
 
 export function selectSuites({ name: flavor, tests }: Flavor, names: readonly string[] = []): Suite[] {
@@ -46,15 +46,14 @@ export function selectCells(suite: Suite, { cell = [], shard }: VerifyOptions): 
 /** Why `when` keeps the suite from running. If the changed paths cannot be known, it runs. */
 export async function reasonToSkip(
   { when }: Suite,
-  { project, context }: Workspace,
+  { project, context }: Run,
   options: VerifyOptions,
 ): Promise<string | undefined> {
   if (!when || options.suites?.length) return undefined;
-  const run = await readWorkflowRun(context.env);
-  const event = options.event ?? run?.event ?? 'local';
+  const event = options.event ?? context.ci.event;
   if (when.events && !when.events.some((each) => each.toLowerCase() === event))
     return `runs on ${when.events.join(', ')} only`;
-  const base = options.changedSince ?? run?.baseSha;
+  const base = options.changedSince ?? (await readWorkflowRun(context))?.baseSha;
   if (!when.paths || base === undefined) return undefined;
   const changed = await changedPaths(project.root, base, context);
   if (!changed && options.changedSince !== undefined)

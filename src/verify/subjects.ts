@@ -2,15 +2,15 @@ import { describeError, ImgbuildError, usageError } from '../base/errors.js';
 import { imageName } from '../base/names/image.js';
 import type { Arch } from '../base/names/platform.js';
 import { formatReference, parseReference, tagOrDigest } from '../base/names/reference.js';
+import { Label } from '../catalog/labels.js';
+import { Catalog } from '../catalog/releases.js';
 import type { Flavor } from '../config/project/project.js';
-import { recordsFolder, type Workspace } from '../run/workspace.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, imageLabels, type PlatformImage } from '../oci/image.js';
-import { Label } from '../catalog/labels.js';
 import type { Lock } from '../run/lock.js';
-import { readRecords, latestRecords } from '../run/records/read.js';
+import { latestRecords, readRecords } from '../run/records/read.js';
 import { hasImage, type BuildRecord } from '../run/records/record.js';
-import { Catalog } from '../catalog/releases.js';
+import type { Run } from '../run/run.js';
 import type { VerifyOptions } from './options.js';
 
 /** The image to test on one architecture, or why there is none. */
@@ -20,7 +20,7 @@ export type Subject =
 
 /** A tag is resolved here, once. */
 export async function findSubjects(
-  workspace: Workspace,
+  run: Run,
   flavor: Flavor,
   archs: readonly Arch[],
   options: VerifyOptions,
@@ -28,8 +28,8 @@ export async function findSubjects(
 ): Promise<Map<Arch, Subject>> {
   const find =
     options.image === undefined
-      ? await fromRecords(workspace, flavor, options, lock)
-      : await fromImage(workspace, flavor, options.image);
+      ? await fromRecords(run, flavor, options, lock)
+      : await fromImage(run, flavor, options.image);
   const subjects = await Promise.all(archs.map(async (arch) => [arch, await find(arch)] as const));
   for (const [, { image }] of subjects) {
     const labelled = image && imageLabels(image)[Label.flavor];
@@ -40,33 +40,29 @@ export async function findSubjects(
   return new Map(subjects);
 }
 
-async function fromImage(
-  workspace: Workspace,
-  flavor: Flavor,
-  given: string,
-): Promise<(arch: Arch) => Promise<Subject>> {
-  const catalog = new Catalog(workspace);
+async function fromImage(run: Run, flavor: Flavor, given: string): Promise<(arch: Arch) => Promise<Subject>> {
+  const catalog = new Catalog(run);
   const reference = catalog.reference(await catalog.shelf(flavor, 'final'), given);
-  const store = workspace.stores.open(reference.repository);
+  const store = run.registries.open(reference.repository);
   const root = await requireManifest(store, tagOrDigest(reference));
   return async (arch) => {
     const image = await findImage(store, root, arch);
     return image
       ? { image }
-      : { reason: `${formatReference(reference, workspace.cwd)} has no image for ${arch}`, isFault: true };
+      : { reason: `${formatReference(reference, run.cwd)} has no image for ${arch}`, isFault: true };
   };
 }
 
 async function fromRecords(
-  workspace: Workspace,
+  run: Run,
   flavor: Flavor,
   options: VerifyOptions,
   lock?: Lock,
 ): Promise<(arch: Arch) => Promise<Subject>> {
-  const { project, stores, mock } = workspace;
-  const all = await readRecords(recordsFolder(workspace, options.records));
+  const { project, registries, mock } = run;
+  const all = await readRecords(run.recordsFolder);
   const records = latestRecords(
-    all.filter(({ run }) => !lock || run.id === lock.run.id),
+    all.filter((record) => !lock || record.run.id === lock.run.id),
     mock,
   );
   const findRecord = (arch: Arch): BuildRecord | undefined =>
@@ -83,7 +79,7 @@ async function fromRecords(
       return { reason: record.status === 'pending' ? 'its build is pending' : 'its build failed', isFault: true };
     try {
       const reference = parseReference(record.ref ?? '', project.home);
-      const store = stores.open(reference.repository);
+      const store = registries.open(reference.repository);
       const image = await findImage(store, await requireManifest(store, tagOrDigest(reference)), arch);
       return image ? { image } : { reason: `its record names no ${arch} image`, isFault: true };
     } catch (error) {

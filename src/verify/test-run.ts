@@ -2,10 +2,11 @@ import { appendFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { inTemporaryFolder } from '../base/files/temporary.js';
 import { hashContent, shortDigest, type Digest } from '../base/names/digest.js';
-import type { Actor } from '../run/actor.js';
-import { statePath, type Workspace } from '../run/workspace.js';
-import { hasDockerType, toDockerManifest } from '../oci/docker-types.js';
 import { storeVerdict, type StoredVerdict } from '../catalog/verdicts/store.js';
+import { statePath } from '../config/project/state-folder.js';
+import { hasDockerType, toDockerManifest } from '../oci/docker-types.js';
+import type { Actor } from '../run/actor.js';
+import type { Run } from '../run/run.js';
 import { readVerifiedBaseline } from './baseline.js';
 import type { Baseline } from './gates.js';
 import { judge } from './judge.js';
@@ -14,7 +15,7 @@ import { collectResults } from './results/collect.js';
 import { redactorFor, type SuiteRunner, type TestRun } from './runner.js';
 
 export interface TestRunSetting {
-  readonly workspace: Workspace;
+  readonly run: Run;
   readonly runner: SuiteRunner;
   readonly actor: Actor;
   readonly definition: Digest;
@@ -32,21 +33,19 @@ export interface TestRunOutcome {
 
 /** Runs a cell until it passes or has no retries left, and stores the verdict. */
 export function performTestRun(testRun: TestRun, setting: TestRunSetting): Promise<TestRunOutcome> {
-  const { workspace, runner, given } = setting;
+  const { run, runner, given } = setting;
   const { flavor, suite, cell, arch, image } = testRun;
-  const { emit } = workspace.context;
-  const redact = redactorFor(suite, workspace);
+  const { emit } = run.context;
+  const redact = redactorFor(suite, run);
   const isConverted = flavor.targets.final[0]?.mediaTypes === 'docker' && !hasDockerType(image.manifest.descriptor);
   const dockerForm = isConverted ? toDockerManifest(image.manifest).descriptor.digest : undefined;
-  const log = given ? undefined : statePath(workspace.project, 'logs', logName(testRun));
+  const log = given ? undefined : statePath(run.project, 'logs', logName(testRun));
 
   // In the project and not in /tmp, which a cluster's nodes do not share.
   return inTemporaryFolder(
     async (scratch) => {
       const baseline =
-        suite.baseline === 'verified'
-          ? await readVerifiedBaseline(workspace, flavor, suite, cell, arch)
-          : setting.baseline;
+        suite.baseline === 'verified' ? await readVerifiedBaseline(run, flavor, suite, cell, arch) : setting.baseline;
       const startedAt = performance.now();
       const folder = path.join(scratch, 'results');
       if (log) await writeFile(log, '');
@@ -78,10 +77,10 @@ export function performTestRun(testRun: TestRun, setting: TestRunSetting): Promi
         const warn = (message: string): void => emit({ type: 'warning', message: `${testRun.name}: ${message}` });
         const kept = await keptFiles(suite, files, { redact, scratch, warn });
         if (log) kept.set('output.log', log);
-        return { stored: await storeVerdict(workspace, draft, kept), log, tail: attempt?.tail ?? [] };
+        return { stored: await storeVerdict(run.staging, draft, kept), log, tail: attempt?.tail ?? [] };
       }
     },
-    statePath(workspace.project, 'tmp'),
+    statePath(run.project, 'tmp'),
   );
 }
 

@@ -3,16 +3,15 @@ import pLimit from 'p-limit';
 import { allFinished, groupBy, unique } from '../base/collections.js';
 import { describeError, ImgbuildError, usageError } from '../base/errors.js';
 import { parseArch, type Arch } from '../base/names/platform.js';
-import { readActor } from '../run/actor.js';
-import { findFlavor } from '../config/project/graph.js';
-import type { Flavor } from '../config/project/project.js';
-import type { Cell, Suite } from '../config/project/suite.js';
-import { stateFolder, type Workspace } from '../run/workspace.js';
-import { underLock } from '../run/lock.js';
-import { hashSuiteDefinition } from '../catalog/verdicts/definition.js';
-import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
 import type { StoredVerdict } from '../catalog/verdicts/store.js';
 import { verdictsOn } from '../catalog/verdicts/subjects.js';
+import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
+import { findFlavor } from '../config/project/graph.js';
+import type { Flavor } from '../config/project/project.js';
+import { stateFolder } from '../config/project/state-folder.js';
+import type { Cell, Suite } from '../config/project/suite.js';
+import { readActor } from '../run/actor.js';
+import type { Run } from '../run/run.js';
 import { readBaselineFiles } from './baseline.js';
 import { filesMatching } from './kept-files.js';
 import type { CellResult, VerifyOptions, VerifyResult } from './options.js';
@@ -30,44 +29,43 @@ interface Batch {
 }
 
 type CellOutcome = Omit<CellResult, 'flavor' | 'suite' | 'cell' | 'arch' | 'required'>;
-type Shared = Pick<TestRunSetting, 'workspace' | 'runner' | 'actor' | 'given'> & {
+type Shared = Pick<TestRunSetting, 'run' | 'runner' | 'actor' | 'given'> & {
   options: VerifyOptions;
   limit: ReturnType<typeof pLimit>;
 };
 
-export async function verifyFlavor(given: Workspace, options: VerifyOptions): Promise<VerifyResult> {
-  const { workspace, lock } = await underLock(given, options.lock);
-  const { project, context } = workspace;
+export async function verifyFlavor(run: Run, options: VerifyOptions): Promise<VerifyResult> {
+  const { project, context } = run;
   const flavor = findFlavor(project, options.flavor);
   const chosen = selectBatches(flavor, options);
   const suites = new Map<Suite, Pick<TestRunSetting, 'definition' | 'baseline'> & { skip?: string }>();
   for (const suite of unique(chosen.map((batch) => batch.suite))) {
-    const definition = await hashSuiteDefinition(suite, project);
+    const definition = await run.suiteDefinitions.hash(suite);
     suites.set(suite, {
       definition,
       baseline: await readBaselineFiles(suite, project.root),
-      skip: await reasonToSkip(suite, workspace, options),
+      skip: await reasonToSkip(suite, run, options),
     });
   }
-  const subjects = await findSubjects(workspace, flavor, unique(chosen.map(({ arch }) => arch)), options, lock);
-  const results = options.results?.length ? await filesMatching(options.results, workspace.cwd) : undefined;
+  const subjects = await findSubjects(run, flavor, unique(chosen.map(({ arch }) => arch)), options, run.lock);
+  const results = options.results?.length ? await filesMatching(options.results, run.cwd) : undefined;
   const batches = results ? [onlyBatch(chosen, subjects)] : chosen;
 
   await stateFolder(project, 'logs');
   const actor = await readActor(project.home, context);
   const shared = {
-    workspace,
+    run,
     actor,
     options,
     given: results,
-    runner: new SuiteRunner(workspace),
+    runner: new SuiteRunner(run),
     limit: pLimit(options.jobs ?? 1),
   };
   const settled = await allFinished(
     batches.map(async (batch) => {
       const [subject, setting] = [subjects.get(batch.arch), suites.get(batch.suite)];
       const forAll = (outcome: CellOutcome): CellResult[] =>
-        batch.cells.map((cell) => report(batch, cell.name, outcome, workspace));
+        batch.cells.map((cell) => report(batch, cell.name, outcome, run));
       if (!setting || !subject || (setting.skip !== undefined && !results))
         return forAll({ status: 'skipped', reason: setting?.skip });
       if (!subject.image) return forAll({ status: subject.isFault ? 'error' : 'skipped', reason: subject.reason });
@@ -120,8 +118,8 @@ async function verifyBatch(
   image: NonNullable<Subject['image']>,
   setting: Shared & Pick<TestRunSetting, 'definition' | 'baseline'>,
 ): Promise<CellResult[]> {
-  const { workspace, options, definition, given, limit } = setting;
-  const verdicts = await verdictsOn(workspace, image);
+  const { run, options, definition, given, limit } = setting;
+  const verdicts = await verdictsOn(run.staging, image);
   const before = new Map(
     judgeSuiteStatus(batch.suite, definition, verdicts).cells.map((status) => [status.cell, status]),
   );
@@ -129,33 +127,28 @@ async function verifyBatch(
     const { decisive, failures = [] } = before.get(cell) ?? {};
     const isReusable = !options.force && !given && (decisive?.verdict.status === 'passed' || options.reuseFailures);
     if (decisive && isReusable)
-      return report(
-        batch,
-        cell.name,
-        { ...toOutcome(decisive), image: formatImageRef(image), reused: true },
-        workspace,
-      );
+      return report(batch, cell.name, { ...toOutcome(decisive), image: formatImageRef(image), reused: true }, run);
     return limit(async () => {
       const testRun = { ...batch, cell, image, name: taskName(batch, cell.name) };
-      workspace.context.signal.throwIfAborted();
+      run.context.signal.throwIfAborted();
       try {
         if (!given) await setting.runner.prepare(testRun);
-        workspace.context.emit({
+        run.context.emit({
           type: 'task-start',
           task: testRun.name,
           message: given ? 'reading results' : 'testing',
         });
         const { stored, log, tail } = await performTestRun(testRun, { ...setting, supersedes: failures });
         verdicts.push(stored);
-        return report(batch, cell.name, { ...toOutcome(stored), image: formatImageRef(image), log }, workspace, tail);
+        return report(batch, cell.name, { ...toOutcome(stored), image: formatImageRef(image), log }, run, tail);
       } catch (error) {
-        workspace.context.signal.throwIfAborted();
+        run.context.signal.throwIfAborted();
         if (!(error instanceof ImgbuildError)) throw error;
         return report(
           batch,
           cell.name,
           { status: 'error', reason: describeError(error), image: formatImageRef(image) },
-          workspace,
+          run,
         );
       }
     });
@@ -165,7 +158,7 @@ async function verifyBatch(
   if (missingCases.length === 0) return results;
   return [
     ...results,
-    report(batch, 'all shards', { status: 'failed', reason: `missing cases: ${missingCases.join(', ')}` }, workspace),
+    report(batch, 'all shards', { status: 'failed', reason: `missing cases: ${missingCases.join(', ')}` }, run),
   ];
 }
 
@@ -182,7 +175,7 @@ function report(
   batch: Batch,
   cell: string,
   outcome: CellOutcome,
-  { context }: Workspace,
+  { context }: Run,
   tail: readonly string[] = [],
 ): CellResult {
   const { status, reason, reused, flaky, log } = outcome;

@@ -3,17 +3,17 @@ import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import * as imgbuild from '../../src/index.js';
 import { packArtifact, writeArtifactFile } from '../../src/oci/artifact.js';
 import { encodeManifest, MediaType, type Manifest } from '../../src/oci/manifest.js';
-import { fallbackTag, Referrers } from '../../src/oci/referrers.js';
+import { fallbackTag } from '../../src/oci/referrers.js';
 import type { Store } from '../../src/oci/store.js';
 import type { BuildRecord } from '../../src/run/records/record.js';
+import { client } from '../e2e/oci/harness.js';
 import { testEnv } from './cli.js';
 import { familyFiles, repositoriesAt, type Member } from './family.js';
 import { pushImage, type ImageSpec, type PushedImage } from './images.js';
 import { Folder } from './project.js';
 import { startProxy, type Proxy, type ProxyOptions } from './proxy.js';
-import { startRegistry, type Registry, type RegistryOptions } from './registry.js';
-import { client } from '../e2e/oci/harness.js';
 import { RegistryReader } from './registry-reader.js';
+import { startRegistry, type Registry, type RegistryOptions } from './registry.js';
 
 export const [MONDAY, TUESDAY] = ['2026-01-05', '2026-01-06'];
 export const ARCHS = ['amd64', 'arm64'] as const;
@@ -166,7 +166,7 @@ export async function attach(store: Store, subject: Manifest, text = 'an SBOM'):
   const layers = [await writeArtifactFile(store, 'sbom.txt', 'text/plain', text)];
   const artifact = await packArtifact(store, { artifactType: 'text/spdx', layers, subject: subject.descriptor });
   await store.putManifest(artifact);
-  await Referrers.of(store).register(subject.descriptor.digest, [artifact]);
+  await store.referrers.register(subject.descriptor.digest, [artifact]);
   return artifact;
 }
 

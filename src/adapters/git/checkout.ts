@@ -34,9 +34,7 @@ export class Checkout {
         hint: 'Clone the project, or leave out --land.',
       });
     }
-    const branch = /^refs\/heads\/(.+)$/.exec(
-      (await ask('symbolic-ref', '-q', 'HEAD')) ?? context.env.GITHUB_REF ?? '',
-    )?.[1];
+    const branch = /^refs\/heads\/(.+)$/.exec((await ask('symbolic-ref', '-q', 'HEAD')) ?? context.ci.ref ?? '')?.[1];
     if (branch === undefined)
       throw usageError('cannot-land', 'no branch is checked out', { hint: 'Switch to the branch to land on.' });
     return new Checkout(folder, context, prefix, branch);

@@ -39,7 +39,7 @@ export class Github {
 
   /** `owner/name`. */
   get repository(): string {
-    const slug = this.#context.env.GITHUB_REPOSITORY;
+    const slug = this.#context.ci.repository;
     if (slug && /^[\w.-]+\/[\w.-]+$/.test(slug)) return slug;
     throw failure('github-no-repository', 'the GitHub repository is not known', {
       hint: 'Set GITHUB_REPOSITORY to owner/name.',

@@ -7,10 +7,6 @@ import { statIfExists } from '../../base/files/read.js';
 /** Over 1 MiB, GitHub drops a step's whole summary. */
 const MAX_SUMMARY_BYTES = 1024 * 1024 - 100;
 
-export function isActions(env: Environment): boolean {
-  return env.GITHUB_ACTIONS === 'true';
-}
-
 export async function writeStepOutputs(outputs: Readonly<Record<string, string>>, env: Environment): Promise<void> {
   if (!env.GITHUB_OUTPUT) return;
   // Nothing in this file is escaped, so no value may be able to guess the delimiter.

@@ -1,4 +1,5 @@
-import type { Environment } from '../../base/events.js';
+import { LOCAL_EVENT } from '../../base/ci.js';
+import type { RunContext } from '../../base/events.js';
 import { readJson } from '../../base/files/read.js';
 
 const MAX_EVENT_BYTES = 50_000_000;
@@ -46,24 +47,15 @@ interface EventPayload {
   };
 }
 
-export function isPullRequest(env: Environment): boolean {
-  return env.GITHUB_EVENT_NAME?.startsWith('pull_request') ?? false;
-}
-
-/** The GitHub Actions run that this process is part of, from its environment alone. */
-export async function readWorkflowRun(env: Environment): Promise<WorkflowRun | undefined> {
-  const {
-    GITHUB_EVENT_NAME: event,
-    GITHUB_SHA: triggerSha,
-    GITHUB_EVENT_PATH: eventFile,
-    GITHUB_REPOSITORY: slug,
-  } = env;
-  if (!event || !triggerSha) return undefined;
+/** The CI environment, completed from GitHub's event file. */
+export async function readWorkflowRun({ ci, env }: RunContext): Promise<WorkflowRun | undefined> {
+  const { event, sha: triggerSha, eventFile } = ci;
+  if (event === LOCAL_EVENT || !triggerSha) return undefined;
   const payload = ((eventFile ? await readJson(eventFile, { maxBytes: MAX_EVENT_BYTES }) : undefined) ??
     {}) as EventPayload;
   const { pull_request: pull, repository } = payload;
   // This event runs on the base branch, whose tags a pull request must not take.
-  const ref = event === 'pull_request_target' ? `refs/pull/${payload.number ?? 0}/merge` : env.GITHUB_REF;
+  const ref = event === 'pull_request_target' ? `refs/pull/${payload.number ?? 0}/merge` : ci.ref;
   const sha = (/true/i.test(env.DOCKER_METADATA_PR_HEAD_SHA ?? '') ? pull?.head?.sha : undefined) ?? triggerSha;
   const tagBase = ref?.startsWith('refs/tags/') ? payload.base_ref?.replace(/^refs\/heads\//, '') : undefined;
   return {
@@ -74,22 +66,12 @@ export async function readWorkflowRun(env: Environment): Promise<WorkflowRun | u
     baseSha: pull?.base?.sha ?? payload.before,
     baseRef: ref?.startsWith('refs/pull/') ? pull?.base?.ref : tagBase,
     // A schedule's payload may name no repository, but schedules run on the default branch only.
-    defaultBranch:
-      repository?.default_branch ?? (event === 'schedule' ? ref?.replace(/^refs\/heads\//, '') : undefined),
+    defaultBranch: repository?.default_branch ?? (ci.isSchedule ? ref?.replace(/^refs\/heads\//, '') : undefined),
     repository: {
-      name: repository?.name ?? slug?.split('/')[1],
+      name: repository?.name ?? ci.repository?.split('/')[1],
       description: repository?.description ?? undefined,
-      url: repository?.html_url ?? (slug && `${env.GITHUB_SERVER_URL ?? 'https://github.com'}/${slug}`),
+      url: repository?.html_url ?? ci.repositoryUrl,
       license: repository?.license?.spdx_id,
     },
   };
-}
-
-/** The page of the GitHub Actions run that this process is part of. */
-export function formatRunUrl({
-  GITHUB_SERVER_URL: server = 'https://github.com',
-  GITHUB_REPOSITORY: slug,
-  GITHUB_RUN_ID: id,
-}: Environment): string | undefined {
-  return slug && id ? `${server}/${slug}/actions/runs/${id}` : undefined;
 }

@@ -1,9 +1,9 @@
 import path from 'node:path';
 import { hashJson } from '../../base/canonical-json.js';
-import { shortDigest } from '../../base/names/digest.js';
 import { describeError, failure, systemCode } from '../../base/errors.js';
+import { shortDigest } from '../../base/names/digest.js';
 import { Once } from '../../base/once.js';
-import { extractContentHash, ContextTree } from './context-tree.js';
+import { ContextTree, extractContentHash } from './context-tree.js';
 import type { FileDigests } from './file-digests.js';
 import { parseIgnoreRules, readIgnoreText } from './ignore-file.js';
 
@@ -28,7 +28,7 @@ export class Contexts {
   }
 
   /** Another look, which reads again only the files that changed. */
-  afresh(): Contexts {
+  reread(): Contexts {
     return new Contexts(this.#projectRoot, this.#digests);
   }
 

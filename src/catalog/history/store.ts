@@ -12,16 +12,20 @@ function formatHistoryTag({ flavor, sequence, action, id }: Intent): string {
   return `history-${flavor}-${String(sequence).padStart(6, '0')}-${action}-${id}`;
 }
 
-/** The flavors that have a history, or with `action`, one of that kind. */
-export function flavorsWithHistory(listed: Iterable<string>, action?: Intent['action']): Set<string> {
-  const matches = [...listed].map((tag) => TAG.exec(tag) ?? []);
-  return new Set(
-    matches.flatMap(([, flavor, kind]) => (flavor !== undefined && (action ?? kind) === kind ? [flavor] : [])),
-  );
+/** The flavors that have a history. */
+export async function flavorsWithHistory(store: Store): Promise<Set<string>> {
+  return new Set((await store.tags.startingWith('history-')).flatMap((tag) => TAG.exec(tag)?.[1] ?? []));
+}
+
+/** Reads no entry. */
+export async function hasRollback(store: Store, flavor: string): Promise<boolean> {
+  const matches = (await store.tags.startingWith(`history-${flavor}-`)).map((tag) => TAG.exec(tag) ?? []);
+  return matches.some(([, name, action]) => name === flavor && action === 'rollback');
 }
 
 /** Oldest first. */
-export async function readHistory(store: Store, listed: ReadonlySet<string>, flavor: string): Promise<HistoryEntry[]> {
+export async function readHistory(store: Store, flavor: string): Promise<HistoryEntry[]> {
+  const listed = new Set(await store.tags.startingWith(`history-${flavor}-`));
   const read = async (tag: string): Promise<HistoryEntry[]> => {
     const manifest = await store.getManifest(tag);
     if (!manifest) return [];

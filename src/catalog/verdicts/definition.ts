@@ -2,9 +2,8 @@ import pLimit from 'p-limit';
 import { hashJson } from '../../base/canonical-json.js';
 import { usageError } from '../../base/errors.js';
 import { statIfExists } from '../../base/files/read.js';
-import { hashFile, filesAt, pathInside, relativeName } from '../../base/files/tree.js';
+import { filesAt, hashFile, pathInside, relativeName } from '../../base/files/tree.js';
 import type { Digest } from '../../base/names/digest.js';
-import type { Project } from '../../config/project/project.js';
 import { projectPath } from '../../config/project/recipes.js';
 import { isProjectPath, type Suite } from '../../config/project/suite.js';
 
@@ -29,19 +28,28 @@ const DECISIVE = [
   'baseline',
   'metrics',
 ] as const;
-const known = new WeakMap<Suite, Promise<Digest>>();
 
-/**
- * A hash of all that decides what a pass means, the project's files that the suite uses included.
- * When and where it runs, and how often it is tried, are left out.
- */
-export function hashSuiteDefinition(suite: Suite, project: Project): Promise<Digest> {
-  const definition = known.get(suite) ?? hashSuite(suite, project);
-  known.set(suite, definition);
-  return definition;
+/** The hashes of one project's suites. Each is worked out once, so that all steps of a run agree on it. */
+export class SuiteDefinitions {
+  readonly #root: string;
+  readonly #hashes = new Map<Suite, Promise<Digest>>();
+
+  constructor(root: string) {
+    this.#root = root;
+  }
+
+  /**
+   * A hash of all that decides what a pass means, the project's files that the suite uses included.
+   * When and where it runs, and how often it is tried, are left out.
+   */
+  hash(suite: Suite): Promise<Digest> {
+    const hash = this.#hashes.get(suite) ?? hashSuite(suite, this.#root);
+    this.#hashes.set(suite, hash);
+    return hash;
+  }
 }
 
-async function hashSuite(suite: Suite, { root }: Project): Promise<Digest> {
+async function hashSuite(suite: Suite, root: string): Promise<Digest> {
   const { host, mounts, baseline } = suite;
   const named = [
     ...(mounts ?? [])

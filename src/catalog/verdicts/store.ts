@@ -1,16 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
-import { groupBy } from '../../base/collections.js';
 import { parseStored } from '../../base/files/stored.js';
 import { digestHex, type Digest } from '../../base/names/digest.js';
-import { askEachStaging, ownStaging } from '../staging.js';
-import { prepareRepository, type Workspace } from '../../run/workspace.js';
 import { packArtifact, readArtifactJson, uploadArtifactFile, writeArtifactFile } from '../../oci/artifact.js';
 import type { Attachment } from '../../oci/attachments.js';
 import { manifestName } from '../../oci/content.js';
 import { encodeManifest, MediaType, type Descriptor, type Manifest } from '../../oci/manifest.js';
-import { Referrers } from '../../oci/referrers.js';
 import type { Store } from '../../oci/store.js';
+import type { Staging } from '../staging.js';
 import { VERDICT_TYPE, VERDICT_VERSION, verdictSchema, type Verdict } from './verdict.js';
 
 export const VERDICT_FILE = 'verdict.json';
@@ -35,17 +32,17 @@ export function subjectKey(subject: Digest): string {
 
 /** Each verdict gets a tag of its own, because writers that share one lose each other's entries. */
 export async function storeVerdict(
-  workspace: Workspace,
+  staging: Staging,
   draft: VerdictDraft,
   files: ReadonlyMap<string, string>,
 ): Promise<StoredVerdict> {
-  const store = ownStaging(workspace);
-  await prepareRepository(workspace, store.repository);
+  const store = staging.own;
+  await staging.prepare();
   const nonce = randomBytes(8).toString('hex');
   const verdict: Verdict = {
     version: VERDICT_VERSION,
     ...draft,
-    mock: workspace.mock,
+    mock: staging.mock,
     at: new Date().toISOString(),
     nonce,
   };
@@ -69,20 +66,16 @@ export async function storeVerdict(
   return { verdict, store, manifest };
 }
 
-const tagsByListing = new WeakMap<ReadonlySet<string>, Map<string | undefined, string[]>>();
-
-/** As of this run's listing of staging. A real run never sees a mock run's. */
-export async function readVerdicts(workspace: Workspace, subject: Digest): Promise<StoredVerdict[]> {
-  const found = await askEachStaging(workspace, async (store) => {
-    const listed = await Referrers.of(store).tags();
-    const bySubject = tagsByListing.get(listed) ?? groupBy(listed, subjectKeyOfTag);
-    tagsByListing.set(listed, bySubject);
-    return Promise.all((bySubject.get(subjectKey(subject)) ?? []).map((tag) => readVerdict(store, tag)));
+/** A real run never sees a mock run's. */
+export async function readVerdicts(staging: Staging, subject: Digest): Promise<StoredVerdict[]> {
+  const found = await staging.askEach(async (store) => {
+    const tags = await store.tags.startingWith(`verdict-${subjectKey(subject)}-`);
+    return Promise.all(tags.filter((tag) => TAG.test(tag)).map((tag) => readVerdict(store, tag)));
   });
   return found
     .flat(2)
     .filter(
-      ({ verdict }) => [verdict.subject, verdict.dockerForm].includes(subject) && (workspace.mock || !verdict.mock),
+      ({ verdict }) => [verdict.subject, verdict.dockerForm].includes(subject) && (staging.mock || !verdict.mock),
     );
 }
 

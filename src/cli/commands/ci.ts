@@ -1,6 +1,6 @@
 import path from 'node:path';
-import type { CiPlanOptions } from '../../nightly/ci-plan.js';
 import { workflows } from '../../index.js';
+import type { CiPlanOptions } from '../../nightly/ci-plan.js';
 import { familyReply } from '../build-flags.js';
 import { examples, type Register } from '../command.js';
 import { withRunFlags } from './run.js';
@@ -29,11 +29,11 @@ export const ciCommand: Register = (program, perform) => {
     .addHelpText('after', examples('ci plan --publish --bump --out run'))
     .action((flags: CiPlanOptions) =>
       perform(async (common) => {
-        const [{ inWorkspace }, { planWorkflow }] = await Promise.all([
-          import('../../run/workspace.js'),
+        const [{ withRun }, { planWorkflow }] = await Promise.all([
+          import('../../run/run.js'),
           import('../../nightly/ci-plan.js'),
         ]);
-        const json = await inWorkspace({ ...common, ...flags }, (workspace) => planWorkflow(workspace, flags));
+        const json = await withRun({ ...common, ...flags }, (run) => planWorkflow(run, flags));
         return {
           ...familyReply('Plan', json),
           outcome: 'done',

@@ -1,4 +1,5 @@
 import path from 'node:path';
+import type { Host } from '../../adapters/registries.js';
 import { mapValues } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import type { Environment } from '../../base/events.js';
@@ -11,7 +12,7 @@ import { readSourceManifest } from '../sources/manifest.js';
 import { readFlavorFiles } from './flavor-files.js';
 import { resolveFlavor, type ProjectDefaults } from './flavor.js';
 import { PROJECT_FILES, projectSchema, type ProjectKeys } from './project-file.js';
-import type { Flavor, Host, Project } from './project.js';
+import type { Flavor, Project } from './project.js';
 import { projectPath } from './recipes.js';
 import { defaultRepository, expandRepository } from './targets.js';
 import type { Setting } from './variables.js';

@@ -1,9 +1,9 @@
+import type { Host } from '../../adapters/registries.js';
 import type { Location } from '../../base/errors.js';
 import type { Stage } from '../../base/names/image.js';
 import type { Arch } from '../../base/names/platform.js';
 import type { Repository } from '../../base/names/reference.js';
 import type { Dockerfile } from '../dockerfile/dockerfile.js';
-import type { HostSettings } from '../../oci/store.js';
 import type { Source, SourceManifest } from '../sources/manifest.js';
 import type { TagRule } from '../tags/rule.js';
 import type { TagFlavor } from '../tags/tag-flavor.js';
@@ -18,11 +18,6 @@ export interface Target {
   readonly repository: Repository;
   readonly attestations: boolean;
   readonly mediaTypes: 'keep' | 'docker';
-}
-
-export interface Host extends HostSettings {
-  readonly maxLayerSize?: number;
-  readonly createRepositories?: boolean;
 }
 
 /** How a flavor is built on one architecture. */

@@ -1,7 +1,7 @@
-import { usageError } from '../../base/errors.js';
-import type { RunContext } from '../../base/events.js';
 import { readCommitDate, readHead } from '../../adapters/git/head.js';
 import { readWorkflowRun, type RepositoryInfo } from '../../adapters/github/workflow-run.js';
+import { usageError } from '../../base/errors.js';
+import type { RunContext } from '../../base/events.js';
 
 /** The event, ref and commit that a run is for. */
 export interface GitContext {
@@ -25,7 +25,7 @@ export async function readGitContext(folder: string, context: RunContext): Promi
     );
   }
   const shortShaLength = length ? Number(length) : undefined;
-  const run = await readWorkflowRun(context.env);
+  const run = await readWorkflowRun(context);
   if (!run) return { ...(await readHead(folder, context)), shortShaLength };
   return { ...run, shortShaLength, commitDate: run.commitDate ?? (await readCommitDate(folder, run.sha, context)) };
 }

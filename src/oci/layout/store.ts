@@ -13,14 +13,18 @@ import { manifestName, storedBlobs } from '../content.js';
 import type { Descriptor, Manifest } from '../manifest.js';
 import { checkedName, MANIFEST_TYPES, manifestTooLarge, MAX_MANIFEST_BYTES, parseManifest } from '../parse-manifest.js';
 import { transferProgress } from '../progress.js';
+import { Referrers } from '../referrers.js';
 import { Slots } from '../slots.js';
 import type { BlobDelivery, BlobSource, Store, TagWrite } from '../store.js';
+import { TagIndex } from '../tag-index.js';
 import { blobPath, hasBlobFile, linkBlobFile, openBlobFile, removeAbandonedDrafts, writeBlobFile } from './blobs.js';
 import { IndexFile } from './index-file.js';
 
 /** An OCI image layout on disk. Only tagged manifests are listed in its index; the rest are found by digest. */
 export class LayoutStore implements Store {
   readonly repository: LayoutRepository;
+  readonly tags = new TagIndex(() => this.listTags());
+  readonly referrers: Referrers = new Referrers(this);
   readonly #context: RunContext;
   readonly #index: IndexFile;
   readonly #creation = new Once<void>();
@@ -61,7 +65,9 @@ export class LayoutStore implements Store {
         const open = (): Promise<Readable> => Promise.resolve(Readable.from([manifest.bytes]));
         await this.#openFiles.run(() => writeBlobFile(this.repository.path, manifest.descriptor, open, this.#context));
       }
-      if (write) await this.#index.setTag(write, { mediaType, digest, size });
+      if (!write) return;
+      await this.#index.setTag(write, { mediaType, digest, size });
+      this.tags.noteWritten(write.tag);
     });
   }
 
@@ -86,7 +92,11 @@ export class LayoutStore implements Store {
   }
 
   deleteTag(tag: string): Promise<boolean> {
-    return this.#onDisk(() => this.#index.setTag({ tag }, undefined).then(() => true));
+    return this.#onDisk(async () => {
+      await this.#index.setTag({ tag }, undefined);
+      this.tags.noteDeleted();
+      return true;
+    });
   }
 
   deleteManifest(digest: Digest): Promise<boolean> {

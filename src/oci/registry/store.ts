@@ -7,13 +7,15 @@ import { manifestName } from '../content.js';
 import { MediaType, type Descriptor, type Manifest } from '../manifest.js';
 import { checkedName, isDescriptor, MANIFEST_TYPES, MAX_MANIFEST_BYTES, parseManifest } from '../parse-manifest.js';
 import { pause } from '../pause.js';
+import { Referrers } from '../referrers.js';
 import type { BlobDelivery, BlobSource, DeliveryOptions, Store, TagWrite } from '../store.js';
+import { TagIndex } from '../tag-index.js';
+import { backoffDelay } from './backoff.js';
 import { deliverBlob } from './deliver.js';
 import { download } from './download.js';
 import { explanation, protocolError, refusal } from './errors.js';
 import type { RegistryHost } from './host.js';
 import { Remote } from './remote.js';
-import { backoffDelay } from './backoff.js';
 import { header, isSuccess, type HttpResponse } from './wire.js';
 
 const ACCEPT = { accept: MANIFEST_TYPES.join(', ') };
@@ -22,6 +24,8 @@ const UNKNOWN_BLOB_ATTEMPTS = 5;
 /** One repository of a registry that speaks the OCI distribution API. */
 export class RegistryStore implements Store {
   readonly repository: RegistryRepository;
+  readonly tags = new TagIndex(() => this.listTags());
+  readonly referrers: Referrers = new Referrers(this);
   readonly #remote: Remote;
   readonly #manifests = new Map<string, Manifest>();
   readonly #fetches = new Once<Manifest | undefined>();
@@ -78,6 +82,7 @@ export class RegistryStore implements Store {
         await pause(backoffDelay(timing, attempt), context.signal);
       } else throw error;
     }
+    if (write) this.tags.noteWritten(write.tag);
     this.#manifests.set(digest, { ...manifest, descriptor: { mediaType, digest, size } });
   }
 
@@ -140,6 +145,7 @@ export class RegistryStore implements Store {
       target: `manifests/${checkedName(tagOrDigest)}`,
       purpose,
     });
+    this.tags.noteDeleted();
     if (isSuccess(reply) || [400, 405, 501].includes(reply.status)) return isSuccess(reply);
     // Some registries have no such route, and say "not found" of a tag that is there.
     if (reply.status === 404) return isDigest(tagOrDigest) || (await this.resolve(tagOrDigest)) === undefined;

@@ -1,13 +1,12 @@
 import { toArch } from '../../base/names/platform.js';
+import type { Intent } from '../../catalog/history/entry.js';
+import { verdictsOn } from '../../catalog/verdicts/subjects.js';
+import { judgeSuiteStatus, type CellStatus, type SuiteStatus } from '../../catalog/verdicts/suite-status.js';
 import type { Flavor } from '../../config/project/project.js';
 import type { Suite } from '../../config/project/suite.js';
-import type { Workspace } from '../../run/workspace.js';
 import type { PlatformImage } from '../../oci/image.js';
-import type { Intent } from '../../catalog/history/entry.js';
+import type { Run } from '../../run/run.js';
 import type { Refusal } from '../write/refusal.js';
-import { hashSuiteDefinition } from '../../catalog/verdicts/definition.js';
-import { judgeSuiteStatus, type CellStatus, type SuiteStatus } from '../../catalog/verdicts/suite-status.js';
-import { verdictsOn } from '../../catalog/verdicts/subjects.js';
 
 const MOST_CELLS_NAMED = 4;
 
@@ -19,7 +18,7 @@ export interface Evidence {
 
 /** Every required suite must have passed wherever it is declared, and some suite on each architecture not under `untested`. */
 export async function checkEvidence(
-  workspace: Workspace,
+  run: Run,
   flavor: Flavor,
   images: readonly PlatformImage[],
   release: string,
@@ -36,12 +35,12 @@ export async function checkEvidence(
   const gaps: Refusal[] = [];
   for (const image of images) {
     const arch = toArch(image.platform);
-    const verdicts = await verdictsOn(workspace, image);
-    const command = `imgbuild verify ${flavor.name} --image ${release} --arch ${arch}${workspace.mock ? ' --mock' : ''}`;
+    const verdicts = await verdictsOn(run.staging, image);
+    const command = `imgbuild verify ${flavor.name} --image ${release} --arch ${arch}${run.mock ? ' --mock' : ''}`;
     const suites = flavor.tests.filter((suite) => suite.arch.includes(arch));
     let hasPass = false;
     for (const suite of suites) {
-      const standing = judgeSuiteStatus(suite, await hashSuiteDefinition(suite, workspace.project), verdicts);
+      const standing = judgeSuiteStatus(suite, await run.suiteDefinitions.hash(suite), verdicts);
       hasPass ||= standing.passed;
       if (!standing.passed && suite.required) gaps.push(toRefusal(suite, standing, arch, command));
       for (const { cell, decisive } of standing.passed ? standing.cells : []) {

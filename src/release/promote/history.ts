@@ -1,7 +1,7 @@
 import type { Digest } from '../../base/names/digest.js';
-import type { Workspace } from '../../run/workspace.js';
 import type { HistoryEntry } from '../../catalog/history/entry.js';
 import { mainMovingTag, verifiedDigest } from '../../catalog/releases.js';
+import type { Run } from '../../run/run.js';
 import { Promotions } from './promotions.js';
 
 export interface History {
@@ -13,7 +13,7 @@ export interface History {
   readonly entries: readonly HistoryEntry[];
 }
 
-export async function listHistory(given: Workspace, options: { readonly flavor: string }): Promise<History> {
+export async function listHistory(given: Run, options: { readonly flavor: string }): Promise<History> {
   const promotions = await Promotions.open(given, options.flavor);
   const shelf = await promotions.finalShelf();
   const [tag, current] = [mainMovingTag(shelf.verified), await verifiedDigest(shelf)];

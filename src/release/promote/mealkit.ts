@@ -1,16 +1,15 @@
 import { isDigest, type Digest } from '../../base/names/digest.js';
-import { askEachStaging } from '../../catalog/staging.js';
-import type { Workspace } from '../../run/workspace.js';
-import { imageLabels, readImageTree, type PlatformImage } from '../../oci/image.js';
 import { Label } from '../../catalog/labels.js';
 import { fixedTagsOf, type FixedTag, type Shelf } from '../../catalog/releases.js';
 import { compareReleaseOrders } from '../../config/tags/order.js';
+import { imageLabels, readImageTree, type PlatformImage } from '../../oci/image.js';
+import type { Run } from '../../run/run.js';
 
 const MOST_TRIED = 30;
 
 /** The released mealkit that these final images were built on. For images without our labels, the one of the same age. */
 export async function findMealkit(
-  workspace: Workspace,
+  run: Run,
   shelf: Shelf,
   finals: readonly PlatformImage[],
   own: FixedTag | undefined,
@@ -21,9 +20,7 @@ export async function findMealkit(
   if (wanted.length === 0) return sameAge[0] && (await shelf.store.resolve(sameAge[0].name))?.digest;
 
   // A repository with Docker's media types has other manifests, around the same configs.
-  const staged = await Promise.all(
-    wanted.map((digest) => askEachStaging(workspace, (store) => store.getManifest(digest))),
-  );
+  const staged = await Promise.all(wanted.map((digest) => run.staging.askEach((store) => store.getManifest(digest))));
   const isAmong = (images: readonly PlatformImage[], index: number): boolean =>
     images.some(
       ({ manifest }) =>

@@ -3,11 +3,11 @@ import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { toArch } from '../../base/names/platform.js';
 import { formatReference, formatRepository, tagOrDigest } from '../../base/names/reference.js';
 import { parseDate } from '../../base/time.js';
-import type { Workspace } from '../../run/workspace.js';
-import { compareReleaseOrders } from '../../config/tags/order.js';
-import { imageLabels, readImageTree, type PlatformImage } from '../../oci/image.js';
 import { Label } from '../../catalog/labels.js';
 import { Catalog, fixedTagsOf, newestTags, verifiedDigest, type FixedTag, type Shelf } from '../../catalog/releases.js';
+import { compareReleaseOrders } from '../../config/tags/order.js';
+import { imageLabels, readImageTree, type PlatformImage } from '../../oci/image.js';
+import type { Run } from '../../run/run.js';
 import { ALLOW_PARTIAL, type Refusal } from '../write/refusal.js';
 import { checkEvidence } from './evidence.js';
 import { findMealkit } from './mealkit.js';
@@ -27,7 +27,7 @@ export interface PromoteOptions {
   readonly reason?: string;
 }
 
-export async function promoteFlavor(given: Workspace, options: PromoteOptions): Promise<TransitionResult> {
+export async function promoteFlavor(given: Run, options: PromoteOptions): Promise<TransitionResult> {
   const { dryRun, force, allowPartial = false } = options;
   const reason = options.reason?.trim() === '' ? undefined : options.reason;
   if (force && reason === undefined)
@@ -36,9 +36,9 @@ export async function promoteFlavor(given: Workspace, options: PromoteOptions): 
     throw usageError('invalid-option', 'give --image or --date, not both');
   const date = options.date === undefined ? undefined : parseDate(options.date);
   const promotions = await Promotions.open(given, options.flavor);
-  const { workspace, flavor } = promotions;
+  const { run, flavor } = promotions;
   const shelf = await promotions.finalShelf();
-  const digest = await resolveRelease(workspace, shelf, options.image, date);
+  const digest = await resolveRelease(run, shelf, options.image, date);
   if (typeof digest !== 'string') return promotions.refused({}, [digest], dryRun);
 
   const { open } = promotions.timeline;
@@ -47,7 +47,7 @@ export async function promoteFlavor(given: Workspace, options: PromoteOptions): 
 
   const [{ images }, current] = await Promise.all([readImageTree(shelf.store, digest), verifiedDigest(shelf)]);
   const ages = await newestTags(shelf, current ? [digest, current] : [digest]);
-  const { passes, gaps } = await checkEvidence(workspace, flavor, images, digest);
+  const { passes, gaps } = await checkEvidence(run, flavor, images, digest);
   const { line, rolledBack } = promotions.timeline;
   const from =
     current &&
@@ -75,10 +75,10 @@ export async function promoteFlavor(given: Workspace, options: PromoteOptions): 
   if (refusals.length > 0) return promotions.refused({ from, to, evidence: passes }, refusals, dryRun);
 
   const mealkit = flavor.stages.includes('mealkit')
-    ? await findMealkit(workspace, await new Catalog(workspace).shelf(flavor, 'mealkit'), images, ages.get(digest))
+    ? await findMealkit(run, await new Catalog(run).shelf(flavor, 'mealkit'), images, ages.get(digest))
     : undefined;
   if (flavor.stages.includes('mealkit') && !mealkit) {
-    workspace.context.emit({
+    run.context.emit({
       type: 'warning',
       message: `${flavor.name}: this release's mealkit is not published, so the mealkit's verified tags stay`,
     });
@@ -92,12 +92,12 @@ export async function promoteFlavor(given: Workspace, options: PromoteOptions): 
 
 /** The one place where a tag is resolved. Only what is already in the final repository can be promoted. */
 async function resolveRelease(
-  workspace: Workspace,
+  run: Run,
   shelf: Shelf,
   image: string | undefined,
   date: string | undefined,
 ): Promise<Digest | Refusal> {
-  const repository = formatRepository(shelf.store.repository, workspace.cwd);
+  const repository = formatRepository(shelf.store.repository, run.cwd);
   const absent = (message: string): Refusal => ({
     code: 'not-released',
     message,
@@ -108,9 +108,9 @@ async function resolveRelease(
     const held = tag && (await shelf.store.resolve(tag.name));
     return held?.digest ?? absent(`${repository} has no release of ${shelf.flavor.name}${date ? ` for ${date}` : ''}`);
   }
-  const reference = new Catalog(workspace).reference(shelf, image);
-  const held = await workspace.stores.open(reference.repository).resolve(tagOrDigest(reference));
-  if (!held) return absent(`${formatReference(reference, workspace.cwd)} does not exist`);
+  const reference = new Catalog(run).reference(shelf, image);
+  const held = await run.registries.open(reference.repository).resolve(tagOrDigest(reference));
+  if (!held) return absent(`${formatReference(reference, run.cwd)} does not exist`);
   return (
     (await shelf.store.resolve(held.digest))?.digest ?? absent(`${shortDigest(held.digest)} is not in ${repository}`)
   );

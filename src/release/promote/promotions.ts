@@ -2,20 +2,19 @@ import { randomBytes } from 'node:crypto';
 import { usageError } from '../../base/errors.js';
 import type { Stage } from '../../base/names/image.js';
 import { formatRepository } from '../../base/names/reference.js';
-import { readActor } from '../../run/actor.js';
-import { findFlavor } from '../../config/project/graph.js';
-import type { Flavor } from '../../config/project/project.js';
-import { ownStaging } from '../../catalog/staging.js';
-import { prepareRepository, type Workspace } from '../../run/workspace.js';
-import { parseReleaseOrder } from '../../config/tags/order.js';
-import { readImageTree } from '../../oci/image.js';
-import { HISTORY_VERSION, type HistoryEntry, type Intent, type HistoryPoint } from '../../catalog/history/entry.js';
+import { HISTORY_VERSION, type HistoryEntry, type HistoryPoint, type Intent } from '../../catalog/history/entry.js';
 import { readHistory, recordCompletion, recordIntent } from '../../catalog/history/store.js';
 import { replay, type Timeline } from '../../catalog/history/timeline.js';
 import { Catalog, mainMovingTag, verifiedDigest, type Shelf } from '../../catalog/releases.js';
-import { describeRefusal, type Refusal } from '../write/refusal.js';
-import { writeReleases, type ReleaseWrite, type ReleaseResult } from '../write/write-releases.js';
 import { verdictReferrers } from '../../catalog/verdicts/subjects.js';
+import { findFlavor } from '../../config/project/graph.js';
+import type { Flavor } from '../../config/project/project.js';
+import { parseReleaseOrder } from '../../config/tags/order.js';
+import { readImageTree } from '../../oci/image.js';
+import { readActor } from '../../run/actor.js';
+import { forFlavor, type Run } from '../../run/run.js';
+import { describeRefusal, type Refusal } from '../write/refusal.js';
+import { writeReleases, type ReleaseResult, type ReleaseWrite } from '../write/write-releases.js';
 import { checkEvidence } from './evidence.js';
 
 export type PromotionMove = Pick<
@@ -36,21 +35,20 @@ export interface TransitionResult {
 
 /** One flavor's verified tags and their history. Every move records its intent, writes the tags, then records completion. */
 export class Promotions {
-  readonly workspace: Workspace;
+  readonly run: Run;
   readonly flavor: Flavor;
   #entries: HistoryEntry[] = [];
 
-  private constructor(workspace: Workspace, flavor: Flavor) {
-    this.workspace = workspace;
+  private constructor(run: Run, flavor: Flavor) {
+    this.run = run;
     this.flavor = flavor;
   }
 
-  /** An experimental flavor has mock releases only, and so a mock history. */
-  static async open(given: Workspace, name: string): Promise<Promotions> {
+  static async open(given: Run, name: string): Promise<Promotions> {
     const flavor = findFlavor(given.project, name);
-    const promotions = new Promotions({ ...given, mock: given.mock || flavor.experimental }, flavor);
-    const store = ownStaging(promotions.workspace);
-    promotions.#entries = await readHistory(store, new Set(await store.listTags()), flavor.name);
+    const promotions = new Promotions(forFlavor(given, flavor), flavor);
+    const store = promotions.run.staging.own;
+    promotions.#entries = await readHistory(store, flavor.name);
     return promotions;
   }
 
@@ -63,7 +61,7 @@ export class Promotions {
   }
 
   async finalShelf(): Promise<Shelf> {
-    const shelf = await new Catalog(this.workspace).shelf(this.flavor, 'final');
+    const shelf = await new Catalog(this.run).shelf(this.flavor, 'final');
     if (mainMovingTag(shelf.verified) !== undefined) return shelf;
     throw usageError('no-verified-tag', `${this.flavor.name} has no moving verified tag of its own`, {
       hint: 'Add a rule with {{flavor}} under tags.verified.',
@@ -72,7 +70,7 @@ export class Promotions {
 
   refused(move: Partial<PromotionMove>, refusals: readonly Refusal[], dryRun = false): TransitionResult {
     const details = refusals.map(describeRefusal);
-    this.workspace.context.emit({
+    this.run.context.emit({
       type: 'task-end',
       task: this.flavor.name,
       outcome: 'failed',
@@ -84,18 +82,18 @@ export class Promotions {
 
   /** A move that changes nothing leaves no entry, though mirrors still catch up. */
   async apply(move: PromotionMove, dryRun = false, id = randomBytes(4).toString('hex')): Promise<TransitionResult> {
-    const { workspace, flavor } = this;
+    const { run, flavor } = this;
     const isRecorded = this.timeline.line.at(-1)?.digest === move.to.digest && move.from?.digest === move.to.digest;
     if (dryRun || isRecorded) return this.ship(move, dryRun);
 
     // A refusal must leave no intent behind.
-    const quiet = { ...workspace, context: { ...workspace.context, emit: () => undefined } };
+    const quiet = { ...run, context: { ...run.context, emit: () => undefined } };
     const rehearsal = await this.ship(move, true, quiet);
     if (rehearsal.images.some(({ status }) => status === 'refused') || rehearsal.images[0]?.status === 'failed') {
       return { ...(await this.ship(move, true)), dryRun: false };
     }
     const sequence = (this.#entries.at(-1)?.sequence ?? 0) + 1;
-    const actor = await readActor(workspace.project.home, workspace.context);
+    const actor = await readActor(run.project.home, run.context);
     const intent: Intent = {
       version: HISTORY_VERSION,
       flavor: flavor.name,
@@ -105,8 +103,8 @@ export class Promotions {
       at: new Date().toISOString(),
       ...actor,
     };
-    await prepareRepository(workspace, ownStaging(workspace).repository);
-    await recordIntent(ownStaging(workspace), intent);
+    await run.staging.prepare();
+    await recordIntent(run.staging.own, intent);
     this.#entries.push({ ...intent, completed: false });
     return this.finish(intent);
   }
@@ -114,7 +112,7 @@ export class Promotions {
   async finish(intent: Intent): Promise<TransitionResult> {
     const result = await this.ship(intent, false);
     if (result.outcome !== 'done') return result;
-    await recordCompletion(ownStaging(this.workspace), intent);
+    await recordCompletion(this.run.staging.own, intent);
     this.#entries = this.#entries.map((entry) => (entry.id === intent.id ? { ...entry, completed: true } : entry));
     return result;
   }
@@ -124,7 +122,7 @@ export class Promotions {
     const { open } = this.timeline;
     if (!open || (await this.#hasLostEvidence(open))) return undefined;
     const noun = open.action === 'promote' ? 'promotion' : 'rollback';
-    this.workspace.context.emit({
+    this.run.context.emit({
       type: 'notice',
       message: `finishing the ${noun} that ${open.by} began at ${open.at}`,
     });
@@ -132,7 +130,7 @@ export class Promotions {
   }
 
   /** The mealkit follows its final: it moves only once that has. */
-  async ship(move: PromotionMove, dryRun: boolean, workspace = this.workspace): Promise<TransitionResult> {
+  async ship(move: PromotionMove, dryRun: boolean, run = this.run): Promise<TransitionResult> {
     const images: TransitionResult['images'][number][] = [];
     for (const [stage, digest] of [
       ['final', move.to.digest],
@@ -140,7 +138,7 @@ export class Promotions {
     ] as const) {
       if (!digest || !this.flavor.stages.includes(stage) || ['refused', 'failed'].includes(images[0]?.status ?? ''))
         continue;
-      const [results = []] = await writeReleases([await this.#release(move, stage, digest)], workspace, { dryRun });
+      const [results = []] = await writeReleases([await this.#release(move, stage, digest)], run, { dryRun });
       images.push(...results.map((result) => ({ flavor: this.flavor.name, stage, ...result })));
     }
     return this.#result(move, images, dryRun);
@@ -151,7 +149,7 @@ export class Promotions {
     const shelf = await this.finalShelf();
     if (action !== 'promote' || forced.length > 0 || (await verifiedDigest(shelf)) === to.digest) return false;
     const { images } = await readImageTree(shelf.store, to.digest);
-    return (await checkEvidence(this.workspace, this.flavor, images, to.digest)).gaps.length > 0;
+    return (await checkEvidence(this.run, this.flavor, images, to.digest)).gaps.length > 0;
   }
 
   async #release(
@@ -159,19 +157,19 @@ export class Promotions {
     stage: Stage,
     digest: HistoryPoint['digest'],
   ): Promise<ReleaseWrite> {
-    const { workspace, flavor } = this;
-    const { store, verified, released } = await new Catalog(workspace, parseReleaseOrder(to.tag ?? '')?.date).shelf(
+    const { run, flavor } = this;
+    const { store, verified, released } = await new Catalog(run, parseReleaseOrder(to.tag ?? '')?.date).shelf(
       flavor,
       stage,
     );
     return {
       name: `${flavor.name} ${stage}`,
       // Which release is the older one has been settled already, by their fixed tags.
-      allow: { allowPartial, allowOlder: true, overwrite: workspace.mock },
+      allow: { allowPartial, allowOlder: true, overwrite: run.mock },
       readSources: async () => [
         { name: `${formatRepository(store.repository)}@${digest}`, tree: await readImageTree(store, digest) },
       ],
-      extraAttachments: ({ images }, { subjects }) => verdictReferrers(workspace, images, subjects),
+      extraAttachments: ({ images }, { subjects }) => verdictReferrers(run.staging, images, subjects),
       destinations: verified.map(({ target, tags }, index) => ({
         // The main repository's digest is the one that was asked for, whatever its settings are by now.
         target: index === 0 ? { ...target, attestations: true, mediaTypes: 'keep' } : target,

@@ -5,10 +5,11 @@ import { writeAtomically } from '../../base/files/write.js';
 import { digestHex, type Digest } from '../../base/names/digest.js';
 import { tagOrDigest } from '../../base/names/reference.js';
 import { isDate } from '../../base/time.js';
-import { stateFolder, statePath, type Workspace } from '../../run/workspace.js';
 import type { HistoryPoint } from '../../catalog/history/entry.js';
 import { previousPoint } from '../../catalog/history/timeline.js';
 import { Catalog, fixedTagsOf, verifiedDigest, type Shelf } from '../../catalog/releases.js';
+import { stateFolder, statePath } from '../../config/project/state-folder.js';
+import type { Run } from '../../run/run.js';
 import type { Refusal } from '../write/refusal.js';
 import { Promotions, type PromotionMove, type TransitionResult } from './promotions.js';
 
@@ -23,15 +24,15 @@ export interface RollbackOptions {
   readonly allowPartial?: boolean;
 }
 
-export async function rollBackFlavor(given: Workspace, options: RollbackOptions): Promise<TransitionResult> {
+export async function rollBackFlavor(given: Run, options: RollbackOptions): Promise<TransitionResult> {
   const promotions = await Promotions.open(given, options.flavor);
-  const { workspace, flavor } = promotions;
+  const { run, flavor } = promotions;
   const shelf = await promotions.finalShelf();
   const { dryRun, moving = false, allowPartial = false, reason } = options;
 
   // In the registry, a rollback that was killed just after its last write looks like one that ended.
   // This file tells them apart, so that running it again does not go back a second step.
-  const marker = statePath(workspace.project, `${workspace.mock ? 'mock-' : ''}rollback-${flavor.name}`);
+  const marker = statePath(run.project, `${run.mock ? 'mock-' : ''}rollback-${flavor.name}`);
   const last = promotions.entries.at(-1);
   const wasKilled =
     last?.action === 'rollback' && (!last.completed || last.id === (await readText(marker, { maxBytes: 100 })));
@@ -39,7 +40,7 @@ export async function rollBackFlavor(given: Workspace, options: RollbackOptions)
   if (resumes && dryRun) return promotions.ship(last, true);
 
   const conclude = async (work: () => Promise<TransitionResult>, id: string): Promise<TransitionResult> => {
-    await stateFolder(workspace.project);
+    await stateFolder(run.project);
     await writeAtomically(marker, id);
     const result = await work();
     await rm(marker, { force: true });
@@ -62,11 +63,7 @@ export async function rollBackFlavor(given: Workspace, options: RollbackOptions)
   return dryRun ? promotions.apply(move, true) : conclude(() => promotions.apply(move, false, id), id);
 }
 
-async function findPoint(
-  { workspace, entries }: Promotions,
-  shelf: Shelf,
-  given: string,
-): Promise<HistoryPoint | undefined> {
+async function findPoint({ run, entries }: Promotions, shelf: Shelf, given: string): Promise<HistoryPoint | undefined> {
   const points = entries.flatMap(({ from, to }) => (from ? [from, to] : [to])).reverse();
   const withDigest = (digest: Digest | undefined): HistoryPoint | undefined =>
     points.find((point) => point.digest === digest);
@@ -76,9 +73,9 @@ async function findPoint(
     ? (await fixedTagsOf(shelf)).filter(({ age }) => age.date === given).map(({ name }) => name)
     : [];
   for (const name of dated.length > 0 ? dated : [given]) {
-    const reference = new Catalog(workspace).reference(shelf, name);
+    const reference = new Catalog(run).reference(shelf, name);
     const point = withDigest(
-      reference.digest ?? (await workspace.stores.open(reference.repository).resolve(tagOrDigest(reference)))?.digest,
+      reference.digest ?? (await run.registries.open(reference.repository).resolve(tagOrDigest(reference)))?.digest,
     );
     if (point) return point;
   }

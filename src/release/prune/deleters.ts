@@ -1,10 +1,10 @@
-import type { Digest } from '../../base/names/digest.js';
-import type { RegistryRepository } from '../../base/names/reference.js';
-import type { Access } from '../../run/workspace.js';
 import { Github } from '../../adapters/github/api.js';
 import { ContainerPackage, isGhcr } from '../../adapters/github/packages.js';
+import type { Digest } from '../../base/names/digest.js';
+import type { RegistryRepository } from '../../base/names/reference.js';
 import { packArtifact } from '../../oci/artifact.js';
 import type { Store } from '../../oci/store.js';
+import type { Access } from '../../run/access.js';
 
 export const PROBE_TYPE = 'application/vnd.imgbuild.probe.v1';
 export const PROBE_TAGS = ['imgbuild-prune-probe-a', 'imgbuild-prune-probe-b'] as const;
@@ -21,7 +21,7 @@ export interface Deleter {
 export async function deleterFor(store: Store, access: Access): Promise<Deleter> {
   const { repository } = store;
   if (repository.kind === 'layout') return standardDeleter(store, () => Promise.resolve(true));
-  if (access.ecr.serves(repository.host)) return ecrDeleter(repository, access);
+  if (access.registries.ecr.serves(repository.host)) return ecrDeleter(repository, access);
   if (!isGhcr(repository.host, access.context.env)) return standardDeleter(store, () => untagsAlone(store));
   const versions = await ContainerPackage.open(new Github(access.context), repository.path);
   return {
@@ -62,7 +62,7 @@ async function untagsAlone(store: Store): Promise<boolean> {
   return isAlone;
 }
 
-function ecrDeleter(repository: RegistryRepository, { ecr }: Access): Deleter {
+function ecrDeleter(repository: RegistryRepository, { registries: { ecr } }: Access): Deleter {
   return {
     untag: (imageTag, hasOtherTag) =>
       hasOtherTag

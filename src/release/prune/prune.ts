@@ -2,18 +2,17 @@ import { groupBy } from '../../base/collections.js';
 import { describeError, failure, ImgbuildError, usageError } from '../../base/errors.js';
 import { isDigest, type Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
-import { runTime } from '../../base/time.js';
-import { ownStaging } from '../../catalog/staging.js';
-import { statePath, writable, type Workspace } from '../../run/workspace.js';
-import type { Store } from '../../oci/store.js';
 import { flavorsWithHistory, readHistory } from '../../catalog/history/store.js';
 import { replay } from '../../catalog/history/timeline.js';
-import { readRecords } from '../../run/records/read.js';
 import { Catalog } from '../../catalog/releases.js';
+import type { Store } from '../../oci/store.js';
+import { routeRepository } from '../../run/access.js';
+import { readRecords } from '../../run/records/read.js';
+import { withMock, type Run } from '../../run/run.js';
 import { deleterFor } from './deleters.js';
 import { expiredReleases, type ReleaseTarget } from './release-retention.js';
-import { expiredBuilds, expiredRuns, expiredVerdicts } from './staging-retention.js';
 import { RepositoryScan } from './repository-scan.js';
+import { expiredBuilds, expiredRuns, expiredVerdicts } from './staging-retention.js';
 import { Sweep, type Removal } from './sweep.js';
 
 export interface PruneOptions {
@@ -41,26 +40,23 @@ type Sweeps = Map<RepositoryScan, Sweep>;
 
 /** `reusable` gives the references that a build of the checkout would reuse. With `mock`, only the mock repositories are pruned. */
 export async function pruneRepositories(
-  workspace: Workspace,
+  run: Run,
   options: PruneOptions,
   reusable: () => Promise<readonly string[]>,
 ): Promise<PruneResult> {
-  const { project, context } = workspace;
+  const { project, context } = run;
   if (Object.values(project.retention).every((value: unknown) => value === undefined)) {
     throw usageError('no-retention', 'imgbuild.yaml sets no retention', {
       hint: 'Add one, such as "retention: { dated: 90d, staging: 14d, keepLast: 5 }".',
     });
   }
-  const { date: today } = runTime(project.timezone, options.date);
+  const today = run.date;
   const sweeps: Sweeps = new Map();
   try {
-    const refs = [
-      ...(await reusable()),
-      ...(await readRecords(statePath(project, 'records'))).flatMap(({ ref }) => ref ?? []),
-    ];
+    const refs = [...(await reusable()), ...(await readRecords(run.recordsFolder)).flatMap(({ ref }) => ref ?? [])];
     const current = new Set(refs.map((ref) => ref.replace(/.*@/, '')).filter(isDigest));
-    for (const mock of workspace.mock ? [true] : [false, true])
-      await scanRepositories({ ...workspace, mock }, today, current, sweeps);
+    for (const mock of run.mock ? [true] : [false, true])
+      await scanRepositories(withMock(run, mock), today, current, sweeps);
   } catch (cause) {
     context.signal.throwIfAborted();
     if (!(cause instanceof ImgbuildError)) throw cause;
@@ -75,7 +71,7 @@ export async function pruneRepositories(
     for (const fault of scan.brokenTags()) context.emit({ type: 'warning', message: `${repository}:${fault}` });
     const result = { repository, tags: scan.tags.size, removed: [], stuck: [], bytes: 0 };
     try {
-      if (sweep.hasWork) await sweep.run(result, options.yes ? await deleterFor(scan.store, workspace) : undefined);
+      if (sweep.hasWork) await sweep.run(result, options.yes ? await deleterFor(scan.store, run) : undefined);
       if (result.tags > 0) repositories.push(result);
     } catch (error) {
       context.signal.throwIfAborted();
@@ -89,19 +85,14 @@ export async function pruneRepositories(
 }
 
 /** Adds the real repositories, or the mock ones. */
-async function scanRepositories(
-  workspace: Workspace,
-  today: string,
-  current: ReadonlySet<Digest>,
-  sweeps: Sweeps,
-): Promise<void> {
-  const { project, mock } = workspace;
+async function scanRepositories(run: Run, today: string, current: ReadonlySet<Digest>, sweeps: Sweeps): Promise<void> {
+  const { project, mock } = run;
   const { dated, staging: stagingSeconds, mock: mockSeconds = stagingSeconds, keepLast = 1 } = project.retention;
-  const staging = await scanRepository(ownStaging(workspace), workspace);
+  const staging = await scanRepository(run.staging.own, run);
   const promoted = await promotedDigests(staging, project.retention.promoted);
   const promotedTags = new Set<string>();
-  for (const [store, targets] of await groupByRepository(workspace, today)) {
-    const scan = await scanRepository(store, workspace);
+  for (const [store, targets] of await groupByRepository(run, today)) {
+    const scan = await scanRepository(store, run);
     await Promise.all([...promoted].map((digest) => scan.read(digest)));
     const rules = {
       today,
@@ -134,10 +125,10 @@ async function scanRepositories(
   );
 }
 
-async function scanRepository(store: Store, { mock, context }: Workspace): Promise<RepositoryScan> {
+async function scanRepository(store: Store, { mock, context }: Run): Promise<RepositoryScan> {
   const task = formatRepository(store.repository);
   const scan = new RepositoryScan(store);
-  const names = await store.listTags().catch((error: unknown) => {
+  const names = await store.tags.list().catch((error: unknown) => {
     // Some registries say this of a repository that was never made, and nothing real depends on a mock one.
     if (!mock || !(error instanceof ImgbuildError) || error.code !== 'unauthorized') throw error;
     context.emit({ type: 'warning', message: `skipping ${task}: ${error.message}` });
@@ -150,15 +141,15 @@ async function scanRepository(store: Store, { mock, context }: Workspace): Promi
 }
 
 /** Main repositories come before mirrors. */
-async function groupByRepository(workspace: Workspace, today: string): Promise<Map<Store, ReleaseTarget[]>> {
-  const catalog = new Catalog(workspace, today);
+async function groupByRepository(run: Run, today: string): Promise<Map<Store, ReleaseTarget[]>> {
+  const catalog = new Catalog(run, today);
   const places: { rank: number; store: Store; target: ReleaseTarget }[] = [];
-  for (const flavor of workspace.project.flavors.values()) {
-    for (const stage of flavor.experimental && !workspace.mock ? [] : flavor.stages) {
+  for (const flavor of run.project.flavors.values()) {
+    for (const stage of flavor.experimental && !run.mock ? [] : flavor.stages) {
       const { released } = await catalog.shelf(flavor, stage);
       for (const [rank, { repository }] of flavor.targets[stage].entries()) {
         const target = { flavor: flavor.name, stage, tags: released[rank]?.tags ?? [] };
-        places.push({ rank, target, store: workspace.stores.open(writable(workspace, repository)) });
+        places.push({ rank, target, store: run.registries.open(routeRepository(run, repository)) });
       }
     }
   }
@@ -170,10 +161,9 @@ async function groupByRepository(workspace: Workspace, today: string): Promise<M
 }
 
 /** Every release that was ever promoted, or with a limit, the last so many that a rollback could reach. */
-async function promotedDigests({ store, tags }: RepositoryScan, limit: number | undefined): Promise<Set<Digest>> {
-  const listed = new Set(tags.keys());
+async function promotedDigests({ store }: RepositoryScan, limit: number | undefined): Promise<Set<Digest>> {
   const histories = await Promise.all(
-    [...flavorsWithHistory(listed)].map((flavor) => readHistory(store, listed, flavor)),
+    [...(await flavorsWithHistory(store))].map((flavor) => readHistory(store, flavor)),
   );
   const points = histories.flatMap((entries) =>
     limit === undefined ? entries.flatMap(({ from, to }) => [from ?? to, to]) : replay(entries).line.slice(-limit),

@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import { ImgbuildError, usageError } from '../../base/errors.js';
 import { STAGES, type Stage } from '../../base/names/image.js';
-import { mockRepository, parseReference, sameRepository, type Reference } from '../../base/names/reference.js';
+import { parseReference, sameRepository, type Reference } from '../../base/names/reference.js';
 import { findFlavor } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
-import type { Workspace } from '../../run/workspace.js';
+import { routeRepository } from '../../run/access.js';
+import type { Run } from '../../run/run.js';
 
 const entrySchema = z.object({
   flavor: z.string(),
@@ -21,11 +22,7 @@ export interface ListedImage {
   readonly reference?: Reference;
 }
 
-export function parseDockerTags(
-  entries: readonly unknown[],
-  file: string,
-  { project, cwd, mock }: Workspace,
-): ListedImage[] {
+export function parseDockerTags(entries: readonly unknown[], file: string, { project, cwd, mock }: Run): ListedImage[] {
   return entries.flatMap((value, index) => {
     const refuse = (message: string, hint?: string): Error =>
       usageError('invalid-file', `entry ${index + 1}: ${message}`, { hint, location: { file } });
@@ -45,7 +42,11 @@ export function parseDockerTags(
         return [];
       }
       const reference = tag ? parseReference(tag, cwd) : undefined;
-      if (reference && !mock && sameRepository(reference.repository, mockRepository(project.staging))) {
+      if (
+        reference &&
+        !mock &&
+        sameRepository(reference.repository, routeRepository({ mock: true }, project.staging))
+      ) {
         throw usageError('invalid-file', `${tag ?? ''} comes from a mock run`, { hint: 'Publish it with --mock.' });
       }
       return [{ flavor, stage: data.stage, reference }];

@@ -1,12 +1,10 @@
-import path from 'node:path';
 import type { Stage } from '../../base/names/image.js';
 import { formatRepository } from '../../base/names/reference.js';
-import { runTime } from '../../base/time.js';
 import { selectFlavors } from '../../config/project/graph.js';
-import { readGitContextForTags, rankTags, type Candidate, type TargetTags } from '../../config/project/tagging.js';
-import { writable, type Workspace } from '../../run/workspace.js';
+import { rankTags, readGitContextForTags, type Candidate, type TargetTags } from '../../config/project/tagging.js';
 import { describeNote } from '../../config/tags/evaluate.js';
-import { readLock } from '../../run/lock.js';
+import { routeRepository } from '../../run/access.js';
+import { forFlavor, type Run } from '../../run/run.js';
 import { checkedRevision } from './options.js';
 import { reportNotes, reportTies } from './tag-notes.js';
 
@@ -30,11 +28,9 @@ export interface ImageTags {
   readonly explanation?: readonly string[];
 }
 
-export async function familyTags(workspace: Workspace, options: TagsOptions): Promise<{ images: ImageTags[] }> {
-  const { project, context, cwd } = workspace;
+export async function familyTags(run: Run, options: TagsOptions): Promise<{ images: ImageTags[] }> {
+  const { project, context, date, time } = run;
   const flavors = new Set(selectFlavors(project, options.flavors));
-  const lock = options.lock === undefined ? undefined : await readLock(path.resolve(cwd, options.lock));
-  const { date, time } = lock ?? runTime(project.timezone, options.date);
   const facts = {
     date,
     time,
@@ -45,7 +41,7 @@ export async function familyTags(workspace: Workspace, options: TagsOptions): Pr
   const shown: TargetTags[] = [];
   for (const mock of [false, true]) {
     const goesHere = (flavor: TargetTags['flavor']): boolean =>
-      flavors.has(flavor) && mock === (workspace.mock || lock?.mock === true || flavor.experimental);
+      flavors.has(flavor) && mock === forFlavor(run, flavor).mock;
     if (![...flavors].some(goesHere)) continue;
     const { released, verified } = await rankTags(project, facts, mock);
     for (const [index, entry] of released.entries()) {
@@ -54,7 +50,7 @@ export async function familyTags(workspace: Workspace, options: TagsOptions): Pr
       images.push({
         flavor: entry.flavor.name,
         stage: entry.stage,
-        repository: formatRepository(writable({ mock }, entry.target.repository)),
+        repository: formatRepository(routeRepository({ mock }, entry.target.repository)),
         tags: entry.tags.map(({ name }) => name),
         verified: verified[index]?.tags.map(({ name }) => name) ?? [],
         explanation: options.explain ? explainAll(entry, verified[index]) : undefined,

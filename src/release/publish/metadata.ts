@@ -2,14 +2,14 @@ import { unique } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import { mockRepository, parseRepository, type Repository } from '../../base/names/reference.js';
 import { runTime } from '../../base/time.js';
-import type { Access } from '../../run/workspace.js';
-import { readGitContext } from '../../config/tags/git-context.js';
 import { evaluateRules, type Evaluation } from '../../config/tags/evaluate.js';
-import { aboutEntry, splitEntries, parseFields, parseChoice, parseSwitch } from '../../config/tags/fields.js';
+import { aboutEntry, parseChoice, parseFields, parseSwitch, splitEntries } from '../../config/tags/fields.js';
+import { readGitContext } from '../../config/tags/git-context.js';
 import { renderLabels, sortLabels, standardLabels } from '../../config/tags/labels.js';
 import type { TagFacts } from '../../config/tags/render.js';
 import { actionDefaultRules, needsCheckout, parseRules } from '../../config/tags/rule.js';
 import { parseTagFlavor } from '../../config/tags/tag-flavor.js';
+import type { Access } from '../../run/access.js';
 import { checkedRevision } from './options.js';
 import { reportNotes } from './tag-notes.js';
 

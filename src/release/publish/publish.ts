@@ -3,15 +3,17 @@ import { usageError } from '../../base/errors.js';
 import { imageName, type Stage } from '../../base/names/image.js';
 import { parseReference } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
-import { runTime, type RunTime } from '../../base/time.js';
+import type { RunTime } from '../../base/time.js';
+import { Label } from '../../catalog/labels.js';
 import { selectFlavors } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
-import { readGitContextForTags, rankTags, type TargetTags } from '../../config/project/tagging.js';
-import { stateFolder, writable, type Workspace } from '../../run/workspace.js';
-import { Label } from '../../catalog/labels.js';
-import { underLock, type Lock } from '../../run/lock.js';
+import { stateFolder } from '../../config/project/state-folder.js';
+import { rankTags, readGitContextForTags, type TargetTags } from '../../config/project/tagging.js';
+import { routeRepository } from '../../run/access.js';
+import type { Lock } from '../../run/lock.js';
 import { latestRecords } from '../../run/records/read.js';
 import type { BuildRecord } from '../../run/records/record.js';
+import { forFlavor, type Run } from '../../run/run.js';
 import type { Allowances } from '../write/refusal.js';
 import { writeReleases, type ReleaseWrite } from '../write/write-releases.js';
 import { readBuilds } from './builds.js';
@@ -39,12 +41,10 @@ interface Group {
   readonly listed?: readonly ListedImage[];
 }
 
-export async function publishFamily(given: Workspace, options: PublishOptions): Promise<PublishResult> {
+export async function publishFamily(run: Run, options: PublishOptions): Promise<PublishResult> {
   const revision = checkedRevision(options.revision);
-  const { workspace, lock } = await underLock(given, options.lock);
-  const { project, context } = workspace;
-  const today = lock ?? runTime(project.timezone, options.date);
-  const groups = await findGroups(workspace, options, lock);
+  const { project, context } = run;
+  const groups = await findGroups(run, options, run.lock);
   const checkout = await readGitContextForTags(project, context);
 
   const rankings = new Once<ReadonlyMap<string, TargetTags[]>>();
@@ -63,18 +63,19 @@ export async function publishFamily(given: Workspace, options: PublishOptions): 
   const ranked: TargetTags[] = [];
   const releases: ReleaseWrite[] = [];
   for (const group of groups) {
-    const mock = workspace.mock || group.flavor.experimental;
+    const own = forFlavor(run, group.flavor);
+    const { mock } = own;
     const allow = { ...options, overwrite: mock || options.overwrite, allowOverrides: mock || options.allowOverrides };
-    const { when = today, ...request } = toRequest(group, workspace, allow);
+    const { when = run, ...request } = toRequest(group, run, allow);
     const entries = await rankGroupTags(group, when, mock);
     ranked.push(...entries);
     const destinations = entries.map(({ target, tags }) => ({
       tags,
-      target: { ...target, repository: writable({ mock }, target.repository) },
+      target: { ...target, repository: routeRepository(own, target.repository) },
     }));
     releases.push({
       ...request,
-      ...stagedFacts({ ...workspace, mock }, group.flavor, group.stage),
+      ...stagedFacts(own, group.flavor, group.stage),
       destinations,
       allow,
       name: `${group.flavor.name} ${group.stage}`,
@@ -89,7 +90,7 @@ export async function publishFamily(given: Workspace, options: PublishOptions): 
   reportTies(ranked, context);
 
   if (!options.dryRun && ranked.some(({ target }) => target.repository.kind === 'layout')) await stateFolder(project);
-  const results = await writeReleases(releases, workspace, options);
+  const results = await writeReleases(releases, run, options);
   const images = groups.flatMap(({ flavor, stage }, index) =>
     (results[index] ?? []).map((result) => ({
       flavor: flavor.name,
@@ -101,10 +102,10 @@ export async function publishFamily(given: Workspace, options: PublishOptions): 
   return publishResult(images, options);
 }
 
-async function findGroups(workspace: Workspace, options: PublishOptions, lock: Lock | undefined): Promise<Group[]> {
-  const { project, mock, context } = workspace;
+async function findGroups(run: Run, options: PublishOptions, lock: Lock | undefined): Promise<Group[]> {
+  const { project, mock, context } = run;
   const flavors = selectFlavors(project, options.flavors);
-  const builds = await readBuilds(workspace, options.from ?? []);
+  const builds = await readBuilds(run, options.from ?? []);
   const standing = latestRecords(
     builds.records.filter(({ run }) => !lock || run.id === lock.run.id),
     mock,
@@ -141,18 +142,18 @@ type GroupRequest = Pick<ReleaseWrite, 'readSources' | 'refusals' | 'archs' | 'a
   readonly when?: RunTime;
 };
 
-function toRequest({ flavor, stage, records, listed }: Group, workspace: Workspace, allow: Allowances): GroupRequest {
+function toRequest({ flavor, stage, records, listed }: Group, run: Run, allow: Allowances): GroupRequest {
   if (listed) {
     const references = listed.flatMap(({ reference }) => reference ?? []);
     return {
       archs: flavor.arch,
-      readSources: () => Promise.all(references.map((reference) => readSource(workspace, reference))),
+      readSources: () => Promise.all(references.map((reference) => readSource(run, reference))),
     };
   }
   const { usable, refusals } = checkRecords(records, allow);
   const read = ({ ref = '', arch, fingerprint, manifestDigest }: BuildRecord): ReturnType<typeof readSource> => {
     const labels = { [Label.flavor]: flavor.name, [Label.stage]: stage, [Label.fingerprint]: fingerprint };
-    return readSource(workspace, parseReference(ref, workspace.project.home), { arch, labels }, manifestDigest);
+    return readSource(run, parseReference(ref, run.project.home), { arch, labels }, manifestDigest);
   };
   return {
     refusals,

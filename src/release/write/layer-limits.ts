@@ -1,8 +1,8 @@
+import { parseEcrHost } from '../../adapters/ecr/host.js';
+import type { Host } from '../../adapters/registries.js';
 import { formatPlatform } from '../../base/names/platform.js';
 import { formatRepository, type Repository } from '../../base/names/reference.js';
 import { formatBytes } from '../../base/text.js';
-import type { Host } from '../../config/project/project.js';
-import { parseEcrHost } from '../../adapters/ecr/host.js';
 import { layerSteps, type PlatformImage } from '../../oci/image.js';
 import type { Refusal } from './refusal.js';
 

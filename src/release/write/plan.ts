@@ -1,19 +1,14 @@
 import type { Digest } from '../../base/names/digest.js';
 import { formatPlatform, type Arch } from '../../base/names/platform.js';
-import type { Target } from '../../config/project/project.js';
-import type { Access } from '../../run/workspace.js';
+import type { Destination } from '../../catalog/releases.js';
 import { findAttachments, type Attachment } from '../../oci/attachments.js';
 import type { Store } from '../../oci/store.js';
+import type { Access } from '../../run/access.js';
 import { assemble, type Assembly, type Shape } from './assembly.js';
 import { findLayerLimit, oversizedLayers } from './layer-limits.js';
 import type { Allowances, Refusal } from './refusal.js';
 import { selectImages, type ReleaseSource, type Selection } from './selection.js';
-import { planTags, readTagState, type ReleaseTag, type TagChange, type TagState } from './tag-guards.js';
-
-export interface Destination {
-  readonly target: Target;
-  readonly tags: readonly ReleaseTag[];
-}
+import { planTags, readTagState, type TagChange, type TagState } from './tag-guards.js';
 
 /** One flavor and stage, or one set of sources, on its way to a repository and its mirrors. */
 export interface ReleaseRequest extends Shape {
@@ -35,6 +30,8 @@ export interface DestinationPlan {
   readonly platforms: readonly string[];
   /** The repository has no tags yet. */
   readonly isNew: boolean;
+  /** By `performance.now()`. */
+  readonly plannedAt: number;
   readonly allow: Allowances;
 }
 
@@ -47,17 +44,19 @@ export interface ReleasePlan {
 }
 
 /** Writes nothing. */
-export async function planRelease(request: ReleaseRequest, { stores, hosts }: Access): Promise<ReleasePlan> {
+export async function planRelease(request: ReleaseRequest, { registries }: Access): Promise<ReleasePlan> {
   const { allow } = request;
   // The sources take several round trips, and the targets are surveyed meanwhile.
   const reading = Promise.allSettled(
-    request.destinations.map(({ target, tags }) => readTagState(stores.open(target.repository), tags)),
+    request.destinations.map(({ target, tags }) => readTagState(registries.open(target.repository), tags)),
   );
   const selection = selectImages(await request.readSources(), request.archs, allow);
   const refusals = [...selection.refusals];
   const warnings = [...selection.warnings];
   for (const { target } of request.destinations) {
-    refusals.push(...oversizedLayers(selection.images, target.repository, findLayerLimit(target.repository, hosts)));
+    refusals.push(
+      ...oversizedLayers(selection.images, target.repository, findLayerLimit(target.repository, registries.hosts)),
+    );
   }
   if (refusals.length > 0) return { destinations: [], refusals, warnings };
 
@@ -70,7 +69,7 @@ export async function planRelease(request: ReleaseRequest, { stores, hosts }: Ac
     state: PromiseSettledResult<TagState> | undefined,
   ): Promise<DestinationPlan> => {
     if (state?.status !== 'fulfilled') throw state?.reason;
-    const store = stores.open(target.repository);
+    const store = registries.open(target.repository);
     const assembly = assemble(selection, target, request);
     const [tagPlan, extra = [], ...attachments] = await Promise.all([
       planTags(store, tags, state.value, { digest: assembly.root.descriptor.digest, platforms, withdrawn }, allow),
@@ -89,6 +88,7 @@ export async function planRelease(request: ReleaseRequest, { stores, hosts }: Ac
       changes: tagPlan.changes,
       platforms,
       isNew,
+      plannedAt: performance.now(),
       allow,
     };
   };

@@ -1,18 +1,11 @@
-import { groupBy } from '../../base/collections.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
-import {
-  parseReleaseOrder,
-  compareReleaseOrders,
-  isClaimedBy,
-  formatPattern,
-  type ReleaseOrder,
-} from '../../config/tags/order.js';
+import { releasesLike } from '../../catalog/releases.js';
 import type { Tag } from '../../config/tags/evaluate.js';
+import { compareReleaseOrders, isClaimedBy, parseReleaseOrder, type ReleaseOrder } from '../../config/tags/order.js';
 import { requireManifest } from '../../oci/content.js';
 import { listPlatforms } from '../../oci/image.js';
 import type { Descriptor } from '../../oci/manifest.js';
-import { Referrers } from '../../oci/referrers.js';
 import type { Store } from '../../oci/store.js';
 import { ALLOW_PARTIAL, type Allowances, type Refusal } from './refusal.js';
 
@@ -38,7 +31,7 @@ export interface TagPlan {
 }
 
 export async function readTagState(store: Store, tags: readonly ReleaseTag[]): Promise<TagState> {
-  const listing = Referrers.of(store).tags();
+  const listing = store.tags.list().then((names) => new Set(names));
   // A fixed tag is nearly always new. Should the list lag behind, the comparison before its write still sees it.
   const lookUp = async ({ name, fixed }: ReleaseTag): Promise<Descriptor | undefined> =>
     fixed && !(await listing).has(name) ? undefined : store.resolve(name);
@@ -86,27 +79,6 @@ export async function planTags(
     return { ...change, action: 'move' };
   };
   return { changes: await Promise.all(tags.map(planOne)), refusals, warnings };
-}
-
-const agesByListing = new WeakMap<ReadonlySet<string>, Map<string, { name: string; age: ReleaseOrder }[]>>();
-
-/** The listed tags that differ from this one only in their date or version, oldest first. */
-export function releasesLike(
-  age: ReleaseOrder,
-  listed: ReadonlySet<string>,
-): readonly { name: string; age: ReleaseOrder }[] {
-  let byPattern = agesByListing.get(listed);
-  if (!byPattern) {
-    const aged = [...listed].flatMap((name) =>
-      [parseReleaseOrder(name) ?? []].flat().map((each) => ({ name, age: each })),
-    );
-    byPattern = groupBy(
-      aged.sort((left, right) => compareReleaseOrders(left.age, right.age)),
-      (tag) => formatPattern(tag.age),
-    );
-    agesByListing.set(listed, byPattern);
-  }
-  return byPattern.get(formatPattern(age)) ?? [];
 }
 
 /** A fixed tag of a later release that has a claim on the moving one. */

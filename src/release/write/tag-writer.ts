@@ -2,7 +2,6 @@ import { allFinished } from '../../base/collections.js';
 import { failure, ImgbuildError } from '../../base/errors.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { manifestName } from '../../oci/content.js';
-import type { Store } from '../../oci/store.js';
 import type { DestinationPlan } from './plan.js';
 import { laterRelease, type TagChange } from './tag-guards.js';
 
@@ -26,7 +25,7 @@ export async function writeTags(
     allFinished(writes.map((change) => compare(plan, change))),
     // A copy can take an hour, and a later release may have been published meanwhile.
     kind === 'moving' && !plan.allow.allowOlder && plan.changes.some(({ fixed }) => fixed)
-      ? freshListing(plan.store)
+      ? listAgain(plan)
       : undefined,
   ]);
   return allFinished(
@@ -78,14 +77,8 @@ function describeHeld(digest: Digest | undefined): string {
   return digest ? `holds ${shortDigest(digest)}` : 'holds nothing';
 }
 
-const FRESH_MS = 5000;
-const listings = new WeakMap<Store, { at: number; tags: Promise<ReadonlySet<string>> }>();
-
-/** Shared for a few seconds, since a whole family reaches this point at about the same time. */
-function freshListing(store: Store): Promise<ReadonlySet<string>> {
-  const known = listings.get(store);
-  if (known && performance.now() - known.at < FRESH_MS) return known.tags;
-  const tags = store.listTags().then((names) => new Set(names));
-  listings.set(store, { at: performance.now(), tags });
-  return tags;
+async function listAgain({ store: { tags }, plannedAt }: DestinationPlan): Promise<ReadonlySet<string>> {
+  // The plan's listing is too old. A later one serves for a few seconds, since a whole family reaches this point at about the same time.
+  tags.expire(Math.min(5000, performance.now() - plannedAt));
+  return new Set(await tags.list());
 }

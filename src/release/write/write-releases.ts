@@ -2,9 +2,10 @@ import { allFinished } from '../../base/collections.js';
 import { describeError, ImgbuildError } from '../../base/errors.js';
 import type { Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
-import { prepareRepository, type Access } from '../../run/workspace.js';
+import type { Destination } from '../../catalog/releases.js';
+import type { Access } from '../../run/access.js';
 import { blobsToMove, deliver } from './delivery.js';
-import { planRelease, type Destination, type DestinationPlan, type ReleaseRequest } from './plan.js';
+import { planRelease, type DestinationPlan, type ReleaseRequest } from './plan.js';
 import { describeRefusal, type Refusal } from './refusal.js';
 import type { TagChange } from './tag-guards.js';
 import { isWrite, writeTags } from './tag-writer.js';
@@ -63,7 +64,7 @@ export async function writeReleases(
     ? [measure]
     : [
         async (_, plan) => {
-          await prepareRepository(access, plan.store.repository, options.createRepositories);
+          await access.registries.prepare(plan.store.repository, options.createRepositories);
           await deliver(plan);
         },
         (write, plan) => tag(write, plan, 'fixed', access),

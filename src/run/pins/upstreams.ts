@@ -1,8 +1,10 @@
 import path from 'node:path';
-import type { RunContext } from '../../base/events.js';
-import { Once } from '../../base/once.js';
 import { GitClone, unknownRef, type Commit } from '../../adapters/git/history.js';
 import { findRemoteRef } from '../../adapters/git/remote.js';
+import type { RunContext } from '../../base/events.js';
+import { Once } from '../../base/once.js';
+import type { Project } from '../../config/project/project.js';
+import { stateFolder } from '../../config/project/state-folder.js';
 import { COMMIT, sourceKey } from '../../config/sources/manifest.js';
 
 /** One run's way to the sources' git repositories. Clones are kept, so that the next run fetches little. */
@@ -42,4 +44,15 @@ export class Upstreams {
     if (/^[0-9a-f]{7,}$/i.test(ref)) return (await this.openClone(source)).fetch(url, ref);
     throw unknownRef(url, ref);
   }
+}
+
+/** Keeps its clones in the project's state folder. */
+export function openUpstreams({
+  project,
+  context,
+}: {
+  readonly project: Project;
+  readonly context: RunContext;
+}): Upstreams {
+  return new Upstreams(path.dirname(project.manifest.file), () => stateFolder(project, 'git'), context);
 }

@@ -2,21 +2,21 @@ import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { hashContent } from '../../../src/base/names/digest.js';
-import { writeReport } from '../../../src/report/report.js';
+import { hashInputs } from '../../../src/build/fingerprint/inputs.js';
+import { storeInputs } from '../../../src/build/fingerprint/stored-inputs.js';
+import { Label } from '../../../src/catalog/labels.js';
 import * as imgbuild from '../../../src/index.js';
-import { inWorkspace } from '../../../src/run/workspace.js';
 import { TITLE } from '../../../src/oci/artifact.js';
 import { encodeManifest } from '../../../src/oci/manifest.js';
-import { hashInputs } from '../../../src/build/fingerprint/inputs.js';
-import { Label } from '../../../src/catalog/labels.js';
-import { storeInputs } from '../../../src/catalog/staged-images.js';
+import { writeReport } from '../../../src/report/report.js';
 import { writeLock } from '../../../src/run/lock.js';
+import { withRun } from '../../../src/run/run.js';
 import { testEnv } from '../../support/cli.js';
 import { pushImage } from '../../support/images.js';
+import { ARCHS, ProjectFixture, useProjectFixtures } from '../../support/project-fixture.js';
 import { startProxy } from '../../support/proxy.js';
 import { startRegistry } from '../../support/registry.js';
-import { ARCHS, ProjectFixture, useProjectFixtures } from '../../support/project-fixture.js';
-import { completed, DAY1, DAY2, DAY3, ReleaseFixture, PASSING, writing } from '../../support/release-fixture.js';
+import { completed, DAY1, DAY2, DAY3, PASSING, ReleaseFixture, writing } from '../../support/release-fixture.js';
 
 const newFixture = useProjectFixtures();
 const FAILING = { host: ['false'] };
@@ -127,7 +127,7 @@ describe('the gate', () => {
     const fixture = await newFixture();
     const releases = new ReleaseFixture(fixture, { unit: FAILING });
     await fixture.build('jax');
-    await inWorkspace({ cwd: fixture.folder.path, env: testEnv(fixture.folder.env) }, async (workspace) => {
+    await withRun({ cwd: fixture.folder.path, env: testEnv(fixture.folder.env) }, async (workspace) => {
       expect((await writeReport(workspace, {})).ok).toBe(true);
       await Promise.all([fixture.publish(), releases.verify()]);
       expect(jaxOf(await writeReport(workspace, {}))).toMatchObject({ status: 'failed', nights: [{ date: DAY1 }] });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { inWorkspace } from '../../../src/run/workspace.js';
-import { resolveBuildSpec } from '../../../src/build/build-spec.js';
 import { openBuildContext } from '../../../src/build/build-context.js';
+import { resolveBuildSpec } from '../../../src/build/build-spec.js';
+import { withRun } from '../../../src/run/run.js';
 import { ROOT } from '../../support/cli.js';
 
 const OTHER = `#${'a'.repeat(40)}`;
@@ -9,8 +9,8 @@ const CPU = { JAX_CPU_BASE: 'ubuntu:24.04' };
 
 /** The stages that compile, and that would draw the warning about emulation, among those that the mealkit needs. */
 function slowStages(flavor: string, env: Record<string, string>, sourceOverrides: string[]) {
-  return inWorkspace({ cwd: ROOT, env }, async (workspace) => {
-    const run = await openBuildContext(workspace, {
+  return withRun({ cwd: ROOT, env }, async (given) => {
+    const run = await openBuildContext(given, {
       flavors: [flavor],
       arch: ['amd64'],
       stage: 'mealkit',

@@ -1,7 +1,7 @@
-import { plan, type CommonOptions, type PlanOptions } from '../../../src/index.js';
-import { inWorkspace } from '../../../src/run/workspace.js';
-import { makePlan } from '../../../src/build/plan.js';
 import { openBuildContext } from '../../../src/build/build-context.js';
+import { makePlan } from '../../../src/build/plan.js';
+import { plan, type CommonOptions, type PlanOptions } from '../../../src/index.js';
+import { withRun } from '../../../src/run/run.js';
 import { Folder, type Files } from '../../support/project.js';
 
 export type Options = PlanOptions & CommonOptions;
@@ -61,8 +61,8 @@ export class Subject extends Folder {
   /** What a build would store in staging. */
   inputs(given: Options = {}): Promise<Record<string, string>> {
     const options = { ...DEFAULTS, cwd: this.path, ...given };
-    return inWorkspace(options, async (workspace) => {
-      const { jobs } = await makePlan(await openBuildContext(workspace, options));
+    return withRun(options, async (run) => {
+      const { jobs } = await makePlan(await openBuildContext(run, options));
       return jobs[0]!.fingerprinted!.inputs;
     });
   }

@@ -1,0 +1,77 @@
+import path from 'node:path';
+import { packageRoot } from '../base/package.js';
+import { runTime, type RunTime } from '../base/time.js';
+import { Staging } from '../catalog/staging.js';
+import { SuiteDefinitions } from '../catalog/verdicts/definition.js';
+import { findProjectFile, loadProject } from '../config/project/load.js';
+import type { Flavor, Project } from '../config/project/project.js';
+import { statePath } from '../config/project/state-folder.js';
+import { routeRepository, withHosts, type Access, type CommonOptions } from './access.js';
+import { readLock, type Lock } from './lock.js';
+
+/** The options that say which run a command is part of. */
+export interface RunScope {
+  /** The run's "today", YYYY-MM-DD. A lock's date comes first. */
+  readonly date?: string;
+  /** The path of the run's lock. */
+  readonly lock?: string;
+  /** The folder of the run's records. Default: `.imgbuild/records`. */
+  readonly records?: string;
+}
+
+/** One run of a project. A command opens it once, and every step gets it as a value. */
+export interface Run extends Access, RunTime {
+  readonly project: Project;
+  /** With a lock, only the records of its run count, and all that it planned is expected. */
+  readonly lock?: Lock;
+  readonly recordsFolder: string;
+  readonly staging: Staging;
+  readonly suiteDefinitions: SuiteDefinitions;
+}
+
+export async function withRun<T>(options: CommonOptions & RunScope, work: (run: Run) => Promise<T>): Promise<T> {
+  const project = await openProject(options);
+  return withHosts(options, project.hosts, async (access) => {
+    const { cwd } = access;
+    const run = routed({
+      ...access,
+      ...runTime(project.timezone, options.date),
+      project,
+      recordsFolder: path.resolve(cwd, options.records ?? statePath(project, 'records')),
+      suiteDefinitions: new SuiteDefinitions(project.root),
+    });
+    return work(options.lock === undefined ? run : underLock(run, await readLock(path.resolve(cwd, options.lock))));
+  });
+}
+
+/** A lock sets the date, and a mock run's lock makes the run a mock one. */
+export function underLock(run: Run, lock: Lock): Run {
+  return routed({ ...run, lock, date: lock.date, time: lock.time, mock: run.mock || lock.mock });
+}
+
+export function withMock(run: Run, mock: boolean): Run {
+  return mock === run.mock ? run : routed({ ...run, mock });
+}
+
+export function withProject(run: Run, project: Project): Run {
+  return routed({ ...run, project });
+}
+
+/** The run that releases this flavor. An experimental one has only mock releases, and so a mock history. */
+export function forFlavor(run: Run, { experimental }: Flavor): Run {
+  return withMock(run, run.mock || experimental);
+}
+
+/** Adds what depends on where the run writes. */
+function routed(run: Omit<Run, 'staging'>): Run {
+  const { staging } = run.project;
+  return { ...run, staging: new Staging(run.registries, staging, routeRepository(run, staging)) };
+}
+
+async function openProject({ cwd = '.', env = process.env, onEvent }: CommonOptions): Promise<Project> {
+  const file = await findProjectFile(path.resolve(cwd));
+  if (file !== undefined) return loadProject(file, env);
+  const message = 'no imgbuild.yaml here or above, so this is the bundled JAX family ("imgbuild init" starts your own)';
+  onEvent?.({ type: 'notice', message });
+  return loadProject(path.join(packageRoot(), 'imgbuild.yaml'), env, path.resolve(cwd));
+}
