@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build lint test interop rehearsal jax bench demo clean
+.PHONY: help build lint test stress interop rehearsal jax bench demo clean
 
 # npm writes this file last, so an interrupted install counts as stale.
 INSTALLED := node_modules/.package-lock.json
@@ -15,6 +15,9 @@ lint: $(INSTALLED) ## Check style, layers and types
 
 test: build ## Run the unit and end-to-end tests, on a real engine and registry
 	scripts/rig/run.sh --tools npx vitest run --project unit --project e2e
+
+stress: build ## Run the long kill, random-history and differential tests
+	scripts/rig/run.sh --tools npx vitest run --project stress
 
 interop: build ## Check against oras, crane, cosign and moto; needs micromamba
 	scripts/rig/run.sh --tools --browser scripts/rig/peers.sh npx vitest run --project interop

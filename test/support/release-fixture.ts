@@ -69,3 +69,10 @@ export function writing(script: string, keys: object = {}): object {
 }
 
 export const completed = (name: string) => `echo '{"state":"COMPLETED","exitcode":"0"}' >${name}-status.json`;
+
+export function withMirror(fixture: ProjectFixture, settings: object = {}): ProjectFixture {
+  return fixture.configure({
+    repositories: { staging: fixture.name('staging'), final: [fixture.name('final'), fixture.name('mirror')] },
+    ...settings,
+  });
+}

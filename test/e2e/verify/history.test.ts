@@ -1,21 +1,14 @@
-import { cpSync, rmSync } from 'node:fs';
+import { cpSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import type { Digest } from '../../../src/base/names/digest.js';
 import { recordIntent } from '../../../src/catalog/history/store.js';
-import { startImgbuild } from '../../support/cli.js';
 import { Folder } from '../../support/project.js';
-import { sign, useProjectFixtures, type ProjectFixture } from '../../support/project-fixture.js';
-import { DAY1, DAY2, DAY3, ReleaseFixture, PASSING } from '../../support/release-fixture.js';
+import { sign, useProjectFixtures } from '../../support/project-fixture.js';
+import { DAY1, DAY2, DAY3, ReleaseFixture, PASSING, withMirror } from '../../support/release-fixture.js';
+import { checkKilledCommand } from './killed-promotion.js';
 
 const newFixture = useProjectFixtures();
-
-function withMirror(fixture: ProjectFixture, settings: object = {}): ProjectFixture {
-  return fixture.configure({
-    repositories: { staging: fixture.name('staging'), final: [fixture.name('final'), fixture.name('mirror')] },
-    ...settings,
-  });
-}
 
 test('repeated rollbacks keep going back, and the history says who, what and why', async () => {
   const releases = new ReleaseFixture(await newFixture());
@@ -116,55 +109,11 @@ test.each([false, true])(
   },
 );
 
-describe.each(['promote', 'rollback'] as const)('a %s that is killed after any write and run again', (command) => {
-  async function prepare(): Promise<ReleaseFixture> {
-    const releases = new ReleaseFixture(withMirror(await newFixture()), PASSING, { untested: 'arm64' });
-    await releases.verifiedRelease(DAY1);
-    await releases.verifiedRelease(DAY2);
-    await releases.release(DAY3);
-    await releases.verify();
-    if (command === 'rollback') await releases.promote();
-    return releases;
-  }
-
-  async function stateOf(releases: ReleaseFixture) {
-    const { entries } = await releases.history();
-    const tags = [];
-    for (const repository of ['final', 'mirror']) {
-      // Verdicts differ from run to run, and so do the lists of them.
-      tags.push(
-        Object.entries(await releases.fixture.wholeTags(repository))
-          .map(([tag, digest]) => (tag.startsWith('sha256-') ? tag : `${tag} ${digest}`))
-          .sort(),
-      );
-    }
-    return { tags, history: entries.map(({ action, from, to, completed }) => ({ action, from, to, completed })) };
-  }
-
-  test('ends as one that was not killed', async () => {
-    const reference = await prepare();
-    const writes = await reference.fixture.writesOf(() => reference[command]());
-    const expected = await stateOf(reference);
-    expect(writes.length).toBeGreaterThan(6);
-
-    for (let last = 1; last <= writes.length; last++) {
-      const releases = await prepare();
-      const { child, finished } = startImgbuild([command, 'jax'], {
-        cwd: releases.fixture.folder.path,
-        env: releases.fixture.folder.env,
-      });
-      let seen = 0;
-      releases.fixture.proxy.configure({
-        after: ({ isWrite }) => void (isWrite && ++seen === last && child.kill('SIGKILL')),
-      });
-      expect((await finished).code, `after write ${last}`).toBeNull();
-      // Between the intent and the completion, any machine can finish it.
-      if (last < writes.length) rmSync(releases.fixture.folder.file('.imgbuild'), { recursive: true });
-      expect((await releases[command]()).outcome).toBe('done');
-      expect(await stateOf(releases), `after write ${last}: ${writes[last - 1]}`).toEqual(expected);
-    }
-  });
-});
+// test/stress tries every write.
+test.for(['promote', 'rollback'] as const)(
+  'a %s that is killed halfway and run again ends as one that was not killed',
+  (command) => checkKilledCommand(newFixture, command, (writes) => [Math.ceil(writes / 2)]),
+);
 
 test('a promotion that was cut short is not finished once its release has failed, nor rolled back to', async () => {
   const releases = new ReleaseFixture(await newFixture(), { unit: { host: ['sh', '-c', 'test -z "$BREAK"'] } });
