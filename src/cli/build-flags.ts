@@ -8,11 +8,14 @@ import { brief, table, tally } from './table.js';
 /** The flags that decide a build's inputs. */
 export function withInputFlags(command: Command): Command {
   return command
-    .addOption(archOption('architectures (default: all that a flavor declares)'))
-    .option('--cuda-image <ref>', "replace the root flavor's image; latest means its own")
-    .option('--base-image <ref>', "replace the named flavor's parent, and build no ancestor")
+    .addOption(archOption('use only these architectures (default: all that the flavor lists)'))
+    .option('--cuda-image <ref>', 'use this base image for the root flavor; "latest" keeps the one in the flavor file')
+    .option(
+      '--base-image <ref>',
+      'build the named flavor on this image instead of its parent, and do not build its ancestors',
+    )
     .option('--source-overrides <NAME=URL#REF,…>', 'build these sources from other commits', repeated)
-    .option('--patches <NAME=patch,…>', 'replace the patches of a source; NAME=, means none', repeated)
+    .option('--patches <NAME=patch,…>', 'replace the patches of a source; "NAME=," removes them all', repeated)
     .addOption(mockOption())
     .addOption(dateOption())
     .addOption(lockOption());
@@ -20,13 +23,13 @@ export function withInputFlags(command: Command): Command {
 
 /** What `flavor` and `plan` share. */
 export function withBuildFlags(command: Command): Command {
-  return withInputFlags(command.option('--all', 'every flavor'))
-    .option('--stage <stage>', 'only mealkit, or only final and what it needs')
+  return withInputFlags(command.option('--all', 'select every flavor'))
+    .option('--stage <stage>', 'build only this stage, mealkit or final, and the images that it needs')
     .option('--force', 'rebuild the named flavors, without the cache')
-    .option('-j, --jobs <n>', 'builds at once on each builder (default: 4)', wholeNumber)
+    .option('-j, --jobs <n>', 'how many builds run at the same time on each builder (default: 4)', wholeNumber)
     .option('--fail-fast', 'stop all builds at the first failure')
     .option('--load', 'load the named flavors into Docker')
-    .option('--records <dir>', 'where the records go (default: .imgbuild/records)');
+    .option('--records <dir>', 'write the build records to this folder (default: .imgbuild/records)');
 }
 
 export function familyReply(title: string, result: FamilyResult<string>): CommandReply {

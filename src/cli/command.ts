@@ -44,9 +44,12 @@ export function wholeNumber(value: string): number {
 }
 
 export const archOption = (description: string): Option => new Option('--arch <list...>', description).argParser(list);
-export const mockOption = (): Option => new Option('--mock', 'write to mock- repositories only');
-export const dateOption = (): Option => new Option('--date <YYYY-MM-DD>', 'the run\'s "today"');
+export const mockOption = (): Option =>
+  new Option('--mock', 'practice: write to repositories whose names start with "mock-", never to the real ones');
+export const dateOption = (): Option => new Option('--date <YYYY-MM-DD>', 'use this date instead of today');
 export const lockOption = (): Option =>
-  new Option('--lock <file>', 'use the date, pins and base digests that "plan --out" froze');
+  new Option('--lock <file>', 'use the date, source commits and base images in this lock file, from "plan --out"');
 export const revisionOption = (): Option =>
-  new Option('--revision <n>', 'a further release on one day: YYYY-MM-DD.n').argParser(wholeNumber);
+  new Option('--revision <n>', 'number another release on the same day; 2 gives the date YYYY-MM-DD.2').argParser(
+    wholeNumber,
+  );

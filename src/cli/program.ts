@@ -8,7 +8,7 @@ const EPILOGUE = `
 Start with "imgbuild init", then "imgbuild flavor --all" and "imgbuild publish".
 "imgbuild <command> --help" shows examples.
 
-Exit codes: 0 done, 1 some work failed, 2 wrong usage or configuration, 3 a guard refused.`;
+Exit codes: 0 success, 1 some work failed, 2 wrong usage or configuration, 3 a safety check refused.`;
 
 export async function runCli(args: readonly string[], version: string): Promise<number> {
   // A reader such as `head` may leave early, and that must not cut a publish short.
@@ -18,7 +18,7 @@ export async function runCli(args: readonly string[], version: string): Promise<
     .version(version)
     .option('-C <dir>', 'work in this folder')
     .option('--json', 'print the result as one JSON document')
-    .option('--verbose', "show the builders' output and other detail")
+    .option('--verbose', 'show the full output of builds and tests')
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: () => undefined })
     .addHelpText('after', EPILOGUE)

@@ -52,7 +52,7 @@ export async function diffImages(access: Access, options: DiffOptions): Promise<
     const absent =
       options.repoDirs?.filter((folder) => !(folder.replace(/\/*$/, '').replace(/.*\//, '') in found)) ?? [];
     for (const folder of absent)
-      access.context.emit({ type: 'warning', message: `${folder} is no git checkout in ${image.entry.digest}` });
+      access.context.emit({ type: 'warning', message: `${folder} is not a git checkout in ${image.entry.digest}` });
     const labelled = pinsIn(imageLabels(image));
     return { image, pins: { ...labelled, ...mapValues(found, (pin, name) => ({ ...labelled[name], ...pin })) } };
   };
@@ -81,7 +81,7 @@ function withCommits({ cwd, context }: Access, platforms: readonly PlatformDiff[
         upstreams.commitsBetween(name, url, from, to).catch((error: unknown) => {
           context.signal.throwIfAborted();
           if (!(error instanceof ImgbuildError)) throw error;
-          context.emit({ type: 'warning', message: `no commit list for ${name}: ${describeError(error)}` });
+          context.emit({ type: 'warning', message: `cannot list the commits of ${name}: ${describeError(error)}` });
           return undefined;
         });
       return { ...change, commits: await lists.run(`${name} ${from} ${to}`, list) };

@@ -22,7 +22,7 @@ export async function imageNamed(access: Access, given: string | undefined, flav
   }
   if (text !== undefined) return parseReference(text, access.cwd);
   throw usageError('invalid-option', 'no image is named', {
-    hint: 'Give a reference, or inside a project a tag or --flavor.',
+    hint: 'Give a full image reference. Inside a project, you can also give a tag or --flavor.',
   });
 }
 

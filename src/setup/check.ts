@@ -17,6 +17,6 @@ export async function check(name: string, examine: () => Promise<CheckResult>): 
     if (!(error instanceof ImgbuildError)) throw error;
     return error.hint
       ? { name, status: 'problem', message: error.message, fix: error.hint }
-      : { name, status: 'problem', message: describeError(error), fix: 'Mend that, and run doctor again.' };
+      : { name, status: 'problem', message: describeError(error), fix: 'Fix that, and run "imgbuild doctor" again.' };
   }
 }

@@ -41,7 +41,7 @@ export async function initProject({ cwd = '.', template = 'hello' }: InitOptions
   }
   if (taken.length > 0) {
     throw usageError('already-exists', `${folder} already has ${taken.slice(0, 5).join(', ')}`, {
-      hint: 'Run init in another folder.',
+      hint: 'Run "imgbuild init" in another folder.',
     });
   }
   // imgbuild.yaml goes last, since it is what makes the folder a project.

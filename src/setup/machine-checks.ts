@@ -48,8 +48,8 @@ function imageStoreFinding({ imageStore }: Engine, project: Project | undefined)
   if (imageStore === 'containerd' || project?.staging.kind === 'registry') return { status: 'ok', message: imageStore };
   return {
     status: 'warning',
-    message: `the classic store cannot write the on-disk store, so builds will pull and use a builder called "${OWN_BUILDER}"`,
-    fix: 'Set "features": {"containerd-snapshotter": true} in daemon.json, or repositories.staging to a registry.',
+    message: `Docker's classic image store cannot write to the on-disk store, so builds will pull and use a builder called "${OWN_BUILDER}"`,
+    fix: 'Set "features": {"containerd-snapshotter": true} in daemon.json, or set repositories.staging to a registry.',
   };
 }
 
@@ -60,7 +60,7 @@ async function examineBuilder(name: string | undefined, arch: Arch, context: Run
     return {
       status: 'problem',
       message: `${builder}: ${error}`,
-      fix: 'Start it, or make it with "docker buildx create". "docker buildx ls" lists them.',
+      fix: 'Start the builder, or create it with "docker buildx create". "docker buildx ls" lists your builders.',
     };
   }
   if (platforms.length === 0) {

@@ -48,19 +48,22 @@ export async function findCause(facts: Regression): Promise<TriageCause> {
   );
 
   if (timeline.length > 0) {
-    const rebuilt = await probes.buildAndTest("the bad night's sources, rebuilt", inputsAfter(timeline), check);
+    const rebuilt = await probes.buildAndTest("a rebuild of the bad release's sources", inputsAfter(timeline), check);
     if (rebuilt !== 'fail')
       return elsewhere(
         diff,
-        `A rebuild from the bad night's sources and base ${rebuilt === 'pass' ? 'passes' : 'does not build'}, so no source can be blamed.`,
+        `A rebuild from the bad release's sources and base ${rebuilt === 'pass' ? 'passes' : 'does not build'}, so triage cannot tell whether a source is at fault.`,
       );
     const before = await probes.buildAndTest(
-      "the good night's sources, on the bad night's base",
+      "the good release's sources, on the bad release's base image",
       inputsAfter([]),
       check,
     );
     if (before === 'unknown')
-      return elsewhere(diff, "The good night's sources no longer build, so no source can be blamed.");
+      return elsewhere(
+        diff,
+        "The good release's sources no longer build, so triage cannot tell whether a source is at fault.",
+      );
     if (before === 'pass') {
       const describeStep = (step: Suspect | undefined): string => `${step?.source ?? ''} ${step?.id.slice(0, 7) ?? ''}`;
       const { good, bad } = await bisect(timeline.length + 1, (place) =>
@@ -85,8 +88,11 @@ export async function findCause(facts: Regression): Promise<TriageCause> {
   }
   if (
     diff.base &&
-    (await probes.buildAndTest("the good night's sources and base, rebuilt", inputsAfter([], facts.good), check)) ===
-      'pass'
+    (await probes.buildAndTest(
+      "a rebuild of the good release's sources and base image",
+      inputsAfter([], facts.good),
+      check,
+    )) === 'pass'
   ) {
     return {
       cause: 'base',
@@ -103,7 +109,7 @@ function elsewhere({ base, patches, env, layers }: PlatformDiff, start: string):
     ...env.filter(({ name }) => name !== 'BUILD_DATE').map((change) => describeChange('env', change, 40)),
     ...(layers.added.length > 0
       ? [
-          `the layers from "${layers.added[0]?.step?.slice(0, 80) ?? 'an unnamed step'}" on, as a changed recipe or unpinned package would`,
+          `the layers from "${layers.added[0]?.step?.slice(0, 80) ?? 'an unnamed step'}" on, which suggests a changed Dockerfile or an unpinned package`,
         ]
       : []),
   ];

@@ -27,7 +27,7 @@ export function triageMarkdown(report: TriageReport): string {
     commits.join('\n'),
     facts.map(([name = '', text = '']) => `- **${name}:** ${markdownText(text)}`).join('\n'),
     reproduce && `### Reproduce\n\n${markdownCode(reproduce)}`,
-    diff && `### What changed between the two\n\n${markdownCode(describeDiff(diff))}`,
+    diff && `### What changed between the two images\n\n${markdownCode(describeDiff(diff))}`,
     `### Steps, with ${count(testRuns, 'test run')}\n\n${markdownTable(['Image', 'Result'], steps)}`,
   ];
   return `${sections.filter(Boolean).join('\n\n')}\n`;

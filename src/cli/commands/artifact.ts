@@ -4,13 +4,13 @@ import { withInputFlags } from '../build-flags.js';
 import { examples, list, type Register } from '../command.js';
 
 export const artifactCommand: Register = (program, perform) => {
-  withInputFlags(program.command('artifact').description("work with a flavor's exported files").command('pull'))
-    .description("fetch a stage's exported files")
+  withInputFlags(program.command('artifact').description('work with the files that a flavor exports').command('pull'))
+    .description('download the files that a flavor exports, such as wheels')
     .argument('<flavor>')
-    .option('--name <names...>', 'artifacts (default: all)', list)
+    .option('--name <names...>', 'download only these artifacts (default: all)', list)
     .option(
       '--out <dir>',
-      'where they go, with a subfolder for each of several architectures or artifacts',
+      'write the files to this folder; several architectures or artifacts get a subfolder each',
       'artifacts',
     )
     .addHelpText('after', examples('artifact pull jax --arch arm64 --out wheels'))

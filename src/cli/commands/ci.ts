@@ -8,7 +8,7 @@ import { withRunFlags } from './run.js';
 export const ciCommand: Register = (program, perform) => {
   const ci = program.command('ci').description('write the CI workflows');
   ci.command('github')
-    .description('write .github/workflows/ from the flavor graph')
+    .description('write GitHub Actions workflows for your flavors to .github/workflows/')
     .option('--check', 'write nothing, and fail if a file is out of date')
     .addHelpText('after', examples('ci github', 'ci github --check'))
     .action((flags: { check?: boolean }) =>
@@ -24,8 +24,8 @@ export const ciCommand: Register = (program, perform) => {
     );
 
   withRunFlags(ci.command('plan'))
-    .description("the generated workflow's first job: freeze the run, and name the jobs that have work")
-    .requiredOption('--out <dir>', 'where the lock and the records of reused images go')
+    .description('used by the generated workflow: write the lock file, and list the jobs that have work to do')
+    .requiredOption('--out <dir>', 'write the lock file and the records of reused images to this folder')
     .addHelpText('after', examples('ci plan --publish --bump --out run'))
     .action((flags: CiPlanOptions) =>
       perform(async (common) => {
@@ -43,7 +43,7 @@ export const ciCommand: Register = (program, perform) => {
     );
 
   ci.command('alert')
-    .description("the generated workflow's last resort: file the issue for a run that ended without a report")
+    .description('used by the generated workflow: open an issue when a run ended without a report')
     .addHelpText('after', examples('ci alert'))
     .action(() =>
       perform(async (common) => {

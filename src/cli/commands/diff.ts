@@ -7,11 +7,11 @@ export const diffCommand: Register = (program, perform) => {
   program
     .command('diff')
     .description('show what changed between two images, without pulling them')
-    .argument('<from>', "a reference, or a tag in the project's final repository")
+    .argument('<from>', "a full image reference, or a tag in the project's final repository")
     .argument('<to>')
-    .addOption(archOption('only these architectures'))
+    .addOption(archOption('use only these architectures'))
     .option('--repo-dirs <folders...>', 'read the commits of these git checkouts from the layers', list)
-    .option('--no-commits', "do not fetch the commit lists from the sources' upstreams")
+    .option('--no-commits', 'do not fetch the lists of commits from the source repositories')
     .addOption(mockOption())
     .addHelpText(
       'after',

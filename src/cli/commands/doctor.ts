@@ -5,7 +5,7 @@ const MARKS = { ok: '✓', warning: '!', problem: '✗' };
 export const doctorCommand: Register = (program, perform) => {
   program
     .command('doctor')
-    .description('check the engine, buildx, emulation and logins')
+    .description('check Docker, buildx, emulation and your registry logins')
     .addHelpText('after', examples('doctor'))
     .action(() =>
       perform(async (common) => {

@@ -4,8 +4,8 @@ import { examples, list, type Register } from '../command.js';
 
 export const flavorCommand: Register = (program, perform) => {
   withBuildFlags(program.command('flavor').alias('build'))
-    .description('build flavors and the ancestors they need')
-    .argument('[names...]', 'flavors', list)
+    .description('build flavors, and the parent images that they need')
+    .argument('[names...]', 'the flavors to build', list)
     .addHelpText(
       'after',
       examples(

@@ -8,8 +8,8 @@ import { table } from '../table.js';
 export const graphCommand: Register = (program, perform) => {
   program
     .command('graph')
-    .description('show the family as a tree or in Mermaid')
-    .addOption(new Option('--format <format>', 'how to draw it').choices(['tree', 'mermaid']).default('tree'))
+    .description('show which flavor is built on which, as a tree or a Mermaid diagram')
+    .addOption(new Option('--format <format>', 'the output format').choices(['tree', 'mermaid']).default('tree'))
     .addHelpText('after', examples('graph', 'graph --format mermaid'))
     .action(({ format }: { format: string }) =>
       perform(async (common) => {

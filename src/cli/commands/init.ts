@@ -4,9 +4,9 @@ import { examples, type Register } from '../command.js';
 export const initCommand: Register = (program, perform) => {
   program
     .command('init')
-    .description('start a project')
-    .argument('[dir]', 'the folder to fill (default: this one)')
-    .option('--template <name>', 'the family to start from: hello or jax', 'hello')
+    .description('create a new project from a template')
+    .argument('[dir]', 'the folder to create the project in (default: the current one)')
+    .option('--template <name>', 'the template: hello or jax', 'hello')
     .addHelpText('after', examples('init my-images', 'init --template jax'))
     .action((dir: string | undefined, { template }: { template: string }) =>
       perform(async ({ cwd = '.' }) => {

@@ -6,9 +6,9 @@ import { brief, nearby, table } from '../table.js';
 export const inspectCommand: Register = (program, perform) => {
   program
     .command('inspect')
-    .description("show an image's platforms, pins and attachments, without pulling it")
-    .argument('[ref]', "a reference, or a tag in the project's final repository")
-    .option('--flavor <name>', "look in this flavor's repository, by default at its moving tag")
+    .description("show an image's platforms, source commits and attached files, without pulling it")
+    .argument('[ref]', "a full image reference, or a tag in the project's final repository")
+    .option('--flavor <name>', "look in this flavor's repository; with no reference, show the flavor's moving tag")
     .addOption(mockOption())
     .addHelpText(
       'after',

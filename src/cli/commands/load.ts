@@ -6,8 +6,8 @@ export const loadCommand: Register = (program, perform) => {
     .command('load')
     .description('load an image into Docker, from a registry or the on-disk store')
     .argument('<ref>')
-    .option('--arch <arch>', "the architecture (default: this machine's)")
-    .option('--as <name:tag>', 'its name in Docker')
+    .option('--arch <arch>', "the architecture to load (default: this machine's)")
+    .option('--as <name:tag>', 'the name to give the image in Docker')
     .addHelpText('after', examples('load oci:.imgbuild/store/final:latest --as hello'))
     .action((image: string, flags: { arch?: string; as?: string }) =>
       perform(async (common) => {

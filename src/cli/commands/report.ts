@@ -6,13 +6,19 @@ import { table } from '../table.js';
 export const reportCommand: Register = (program, perform) => {
   program
     .command('report')
-    .description('write badges, a summary and a dashboard, and fail if a build or a required suite did')
-    .argument('[flavors...]', 'default: all', list)
-    .option('--out <dir>', 'where to write (default: .imgbuild/report)')
-    .option('--records <dir>', 'the records to read (default: .imgbuild/records; with none, the moving tags)')
-    .option('--lock <file>', 'report on the run that "plan --out" froze, and miss none of its work')
+    .description('write badges, a summary and a dashboard; exit with 1 if a build or a required suite failed')
+    .argument('[flavors...]', 'the flavors to report on (default: all)', list)
+    .option('--out <dir>', 'write the report to this folder (default: .imgbuild/report)')
+    .option(
+      '--records <dir>',
+      'read the build records from this folder (default: .imgbuild/records); if there are none, report on the moving tags',
+    )
+    .option('--lock <file>', 'report on the run in this lock file, and fail if any of its planned work is missing')
     .option('--nights <n>', 'how many dated tags the trends cover (default: 30)', wholeNumber)
-    .option('--needs <json>', 'GitHub\'s "needs" context: failed and cancelled jobs fail the gate')
+    .option(
+      '--needs <json>',
+      'GitHub\'s "needs" context; the report fails if one of those jobs failed or was cancelled',
+    )
     .addOption(dateOption())
     .addOption(mockOption())
     .addHelpText(

@@ -9,26 +9,31 @@ import { tally } from '../table.js';
 /** What `run` and `ci plan` share. */
 export function withRunFlags(command: Command): Command {
   return withInputFlags(command)
-    .option('--publish', 'write the real repositories; without it, this is a mock run')
-    .option('--bump', 'move the source pins first')
-    .option('--land', 'land the moved pins if all goes well, else open a draft pull request');
+    .option('--publish', 'write to the real repositories; without this flag, only "mock-" repositories are written')
+    .option('--bump', 'first pin each source to the newest commit of its branch')
+    .option('--land', 'commit and push the new pins if the run passes; otherwise open a draft pull request');
 }
 
 export const runCommand: Register = (program, perform) => {
   withRunFlags(program.command('run'))
-    .description('the whole nightly: bump, build, verify, publish, promote, land, report')
-    .argument('[names...]', 'flavors (default: all)', list)
-    .option('--fresh', 'do not keep the pins and base images of an earlier run of this date')
-    .option('--only <steps>', 'only some of build, verify, publish, promote, land and report', list)
-    .option('-j, --jobs <n>', 'builds at once on each builder (default: 4)', wholeNumber)
+    .description('run all the steps of a nightly: bump, build, verify, publish, promote, land and report')
+    .argument('[names...]', 'the flavors to work on (default: all)', list)
+    .option('--fresh', 'look up the source commits and base images again, instead of resuming an earlier run')
+    .option('--only <steps>', 'run only these steps: build, verify, publish, promote, land or report', list)
+    .option('-j, --jobs <n>', 'how many builds run at the same time on each builder (default: 4)', wholeNumber)
     .addOption(revisionOption())
     .option('--allow-partial', 'publish although an architecture is missing')
     .option('--allow-overrides', 'publish what was built with other sources, patches or base image')
-    .option('--on-disk', 'use the on-disk store in place of every repository')
-    .option('--records <dir>', 'where the records go (default: .imgbuild/records)')
-    .option('--out <dir>', 'where the report goes (default: .imgbuild/report)')
-    .addOption(new Option('--needs <json>', "GitHub's needs context, for the report's gate").env('IMGBUILD_NEEDS'))
-    .option('--file-issue', "open a GitHub issue if a real run fails (default: on GitHub's schedule)")
+    .option('--on-disk', 'use the store in .imgbuild/store instead of the configured repositories')
+    .option('--records <dir>', 'write the build records to this folder (default: .imgbuild/records)')
+    .option('--out <dir>', 'write the report to this folder (default: .imgbuild/report)')
+    .addOption(
+      new Option(
+        '--needs <json>',
+        'GitHub\'s "needs" context; the run fails if one of those jobs failed or was cancelled',
+      ).env('IMGBUILD_NEEDS'),
+    )
+    .option('--file-issue', 'open a GitHub issue if a real run fails (default: only in a scheduled GitHub run)')
     .addHelpText('after', examples('run', 'run --publish --bump --land', 'run jax --publish --revision 2'))
     .action((flavors: string[], flags: RunOptions) =>
       perform(async (common) => reply(await run({ ...common, ...flags, flavors }))),

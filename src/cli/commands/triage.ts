@@ -5,13 +5,13 @@ import { archOption, examples, list, mockOption, type Register } from '../comman
 export const triageCommand: Register = (program, perform) => {
   program
     .command('triage')
-    .description('find the night, and then the commit, that broke a suite')
+    .description('find the release, and then the commit, that broke a test suite')
     .argument('<flavor>')
     .option('--suite <names...>', 'the suites to look at (default: the required ones)', list)
     .addOption(archOption('the architectures to look at'))
-    .option('--good <image>', 'a tag, date or reference that passes (default: the verified tag)')
-    .option('--bad <image>', 'one that fails (default: the moving tag)')
-    .option('--out <dir>', 'where the report goes (default: .imgbuild/triage/<flavor>)')
+    .option('--good <image>', 'the tag, date or reference of an image that passes (default: the verified tag)')
+    .option('--bad <image>', 'the tag, date or reference of an image that fails (default: the moving tag)')
+    .option('--out <dir>', 'write the report to this folder (default: .imgbuild/triage/<flavor>)')
     .option('--file-issue', 'open a GitHub issue for the flavor, or comment on the open one')
     .addOption(mockOption())
     .addHelpText('after', examples('triage maxtext', 'triage jax --suite unit --good 2026-01-02 --file-issue'))

@@ -23,20 +23,26 @@ export const ciSchema = keys({
   })
     .optional()
     .describe(
-      'Runner labels by architecture. default is for the jobs that only plan, publish and report, and fork for pull requests from forks.',
+      'The runner labels for each architecture. "default" is for the jobs that only plan, publish and report. "fork" is for pull requests from forks.',
     ),
   install: word
     .optional()
-    .describe('The npm package, URL or file to install imgbuild from. Default: "npm ci" in the project.'),
-  setup: action.optional().describe('An action of yours that every job runs first.'),
+    .describe(
+      'The git URL or tarball that the jobs install imgbuild from. By default they run "npm ci" in the project.',
+    ),
+  setup: action.optional().describe('Your own action, which every job runs first. Use it to log in to registries.'),
   afterReport: action
     .optional()
-    .describe('An action of yours that runs after the report, which is in $IMGBUILD_REPORT.'),
+    .describe("Your own action, which runs after the report is written. $IMGBUILD_REPORT names the report's folder."),
   secrets: namesOf(matching(/^[A-Za-z_]\w*$/, 'the name of a secret'))
     .optional()
     .describe("Secrets to put in each job's environment."),
   permissions: mapOf(matching(/^[a-z-]+$/, 'a permission'), choice('access', ['read', 'write']))
     .optional()
-    .describe('Added to every job.'),
-  queue: flag.optional().describe('true: let several jobs wait to write real tags, and not only the newest.'),
+    .describe('GitHub token permissions to add to every job.'),
+  queue: flag
+    .optional()
+    .describe(
+      'If true, several jobs can wait for their turn to write real tags. By default GitHub cancels all but the newest.',
+    ),
 });

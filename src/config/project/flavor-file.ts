@@ -35,23 +35,31 @@ const secret = keys({ env: word.optional(), file: word.optional() }).refine(
 export const flavorSchema = keys({
   parent: word.optional().describe('The flavor that this one is built on.'),
   image: word.optional().describe('The base image of a root flavor, or scratch.'),
-  arch: archList.optional().describe("Default: the parent's; a root's is the project's."),
-  priority: wholeNumber(-1e9, 1e9).optional().describe('The highest takes a contested tag. Default: 900.'),
+  arch: archList
+    .optional()
+    .describe("The architectures to build. Default: the parent's, or the project's for a root flavor."),
+  priority: wholeNumber(-1e9, 1e9)
+    .optional()
+    .describe('When several flavors want the same tag, the one with the highest priority gets it. Default: 900.'),
   dockerfile: z
     .union([word, mapOf(arch, word)])
     .optional()
-    .describe('A file, or one for each architecture. Default: dockerfiles/<flavor>.Dockerfile.'),
+    .describe('The Dockerfile, or a map with one for each architecture. Default: dockerfiles/<flavor>.Dockerfile.'),
   context: word.optional().describe('The build context. Default: dockerfiles.'),
-  sources: namesOf(word).optional().describe('Entries of the source manifest.'),
-  args: args.optional().describe('Build args. A value may be a map by architecture.'),
-  volatileArgs: args.optional().describe('Build args that are passed but are not in the fingerprint.'),
+  sources: namesOf(word).optional().describe('The entries of the source manifest that this flavor uses.'),
+  args: args.optional().describe('Build args. A value can be a map with one value for each architecture.'),
+  volatileArgs: args
+    .optional()
+    .describe('Build args that never cause a rebuild when they change, such as the URL of a cache.'),
   refresh: z
     .union([
       period.transform((both) => ({ mealkit: both, final: both })),
       keys({ mealkit: period.optional(), final: period.optional() }),
     ])
     .optional()
-    .describe('How often to rebuild without the cache, for a stage or both. Default: never.'),
+    .describe(
+      'How often to rebuild without the cache, even if nothing changed. Give one value, or one for each stage. Default: never.',
+    ),
   contexts: mapOf(matching(/^[^\s=]+$/, 'the name of a context'), word)
     .optional()
     .describe('Named contexts: a folder, a git or HTTP URL, or docker-image://<reference>.'),
@@ -59,7 +67,7 @@ export const flavorSchema = keys({
   ssh: listOf(word).optional().describe('SSH agents or keys, as buildx takes them: default, or <id>=<path>.'),
   labels: mapOf(matching(/^[^\s=]+$/, 'the name of a label'), value)
     .optional()
-    .describe('Labels of your own.'),
+    .describe('Extra labels to put on the image.'),
   artifacts: z
     .union([
       namesOf(artifactName).transform((names) => Object.fromEntries(names.map((name) => [name, name]))),
@@ -67,16 +75,22 @@ export const flavorSchema = keys({
     ])
     .optional()
     .describe('Dockerfile stages whose files are exported: a list of stages, or a map from a name to its stage.'),
-  timeout: duration.optional().describe('The longest that one image may take to build.'),
+  timeout: duration.optional().describe('The time limit for building one image, such as 4h.'),
   slowUnderEmulation: z
     .union([
       flag,
       keys({ stages: namesOf(word).describe('Warn only when the build needs one of these Dockerfile stages.') }),
     ])
     .optional()
-    .describe('Warn before building it for another architecture with no builder of its own.'),
-  runner: runner.optional().describe('The CI runner that builds it: labels, or a map of them by architecture.'),
-  experimental: flag.optional().describe('Publish to mock repositories only, and let failures gate nothing.'),
+    .describe(
+      'Warn before building this flavor under emulation, that is, for another architecture that has no builder.',
+    ),
+  runner: runner
+    .optional()
+    .describe('The labels of the CI runner that builds this flavor, or a map with labels for each architecture.'),
+  experimental: flag
+    .optional()
+    .describe('If true, the flavor is published only to mock repositories, and its own failures do not fail the run.'),
   tests: mapOf(suiteName, suiteSchema).optional().describe('The suites that verify runs, by name.'),
   untested: namesOf(arch).optional().describe('Architectures that may be promoted with no test.'),
   repositories: keys(releaseRepositories).optional(),

@@ -46,7 +46,7 @@ async function readFlavorFile(root: string, file: string, name: string): Promise
   const keys = readAs(flavorSchema, yaml);
   if ((keys.parent === undefined) === (keys.image === undefined)) {
     throw usageError('invalid-file', `${name} has ${keys.parent ? 'both parent and' : 'neither parent nor'} image`, {
-      hint: 'Give a root flavor "image: <base image>", and any other "parent: <flavor>".',
+      hint: 'Give exactly one: "image: <base image>" for a root flavor, or "parent: <flavor>" for any other.',
       location: yaml.locate(['image']),
     });
   }

@@ -47,7 +47,7 @@ export async function resolveFlavor(
   const recipes = new Map<Arch, Recipe>();
   for (const each of arch) {
     if (parent && !parent.arch.includes(each)) {
-      const hint = `Add it to ${parent.name}, or take it out here.`;
+      const hint = `Add the architecture to ${parent.name}, or remove it here.`;
       problems.add({ message: `the parent ${parent.name} is not built for ${each}`, hint, location: locate('arch') });
     }
     const recipe = await problems.settle(readRecipe(file, each, root, defaults.dockerfiles));
@@ -113,7 +113,7 @@ async function checkContexts({ keys, locate }: FlavorFile, { root, problems }: P
   }
   for (const { folder, location } of folders) {
     if ((await statIfExists(projectPath(root, folder)))?.isDirectory()) continue;
-    const hint = 'Create it, or name another. Paths are relative to the project.';
+    const hint = 'Create the folder, or name another one. Paths are relative to the project.';
     problems.add({ message: `the context folder ${folder} does not exist`, hint, location });
   }
 }
@@ -127,7 +127,7 @@ function findSources({ keys, locate }: FlavorFile, { manifest, problems }: Proje
   for (const source of sources) {
     const twin = sources.find(({ as }) => sourceKey(as) === sourceKey(source.as));
     if (twin === source) continue;
-    const message = `the Dockerfile would know both ${twin?.name ?? ''} and ${source.name} as "${source.as}"`;
+    const message = `the sources ${twin?.name ?? ''} and ${source.name} would both have the name "${source.as}" in the Dockerfile`;
     problems.add({ message, hint: 'List only one of them.', location: locate('sources') });
   }
   const reserved = sources.flatMap((source) => {
@@ -165,7 +165,7 @@ function stageTargets({ name, keys, locate }: FlavorFile, stage: Stage, defaults
   const entries = own ?? defaults.keys.repositories?.[stage] ?? [];
   const targets = defaults.problems.attempt(() => expandTargets(entries, at, defaults, name)) ?? [];
   if (targets.some(({ repository }) => sameRepository(repository, defaults.staging))) {
-    const hint = 'Staging holds working tags, so give it a repository of its own.';
+    const hint = 'Use a separate repository for staging, because imgbuild writes its own working tags there.';
     defaults.problems.add({ message: `the ${stage} repository is also the staging repository`, hint, location: at(0) });
   }
   if (targets.length > 0) return targets;

@@ -26,7 +26,9 @@ interface ProjectFile {
 /** The project file in this folder or the nearest one above it. */
 export async function findProjectFile(start: string): Promise<string | undefined> {
   if (!(await statIfExists(start))?.isDirectory()) {
-    throw usageError('missing-folder', `the folder ${start} does not exist`, { hint: 'Check -C.' });
+    throw usageError('missing-folder', `the folder ${start} does not exist`, {
+      hint: 'Check the folder that you gave to -C.',
+    });
   }
   for (let folder = start; ; folder = path.dirname(folder)) {
     const found = [];

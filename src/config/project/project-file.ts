@@ -22,9 +22,9 @@ export const size = parsed((text) => {
 }).meta({ type: ['string', 'integer'] });
 
 const hostSettings = keys({
-  plainHttp: flag.optional().describe('Speak HTTP without TLS. Loopback hosts need no entry.'),
-  caFile: word.optional().describe("A PEM file of certificate authorities, trusted besides the system's."),
-  connections: wholeNumber(1, 256).optional().describe('The most connections open at once.'),
+  plainHttp: flag.optional().describe('If true, use HTTP without TLS. You do not need this for localhost.'),
+  caFile: word.optional().describe("A PEM file of certificate authorities to trust, in addition to the system's."),
+  connections: wholeNumber(1, 256).optional().describe('The maximum number of open connections to this host.'),
   chunkSize: size.optional().describe('Upload in chunks of this size.'),
   maxLayerSize: size.optional().describe('Refuse to publish an image with a larger layer.'),
   createRepositories: flag.optional().describe('Create missing Amazon ECR repositories.'),
@@ -32,31 +32,35 @@ const hostSettings = keys({
 
 export const projectSchema = keys({
   timezone: parsed(parseTimeZone).optional().describe('The IANA time zone of the build date. Default: UTC.'),
-  arch: archList.optional().describe('What a release holds. Default: amd64 and arm64.'),
-  manifest: word.optional().describe('The file of source pins. Default: manifest.yaml.'),
+  arch: archList.optional().describe('The architectures that every release must have. Default: amd64 and arm64.'),
+  manifest: word.optional().describe('The file that pins each source repository to a commit. Default: manifest.yaml.'),
   repositories: keys({
-    staging: word.optional().describe('The working repository: images by fingerprint, verdicts and history.'),
+    staging: word
+      .optional()
+      .describe('The repository where imgbuild keeps built images, test results and the promotion history.'),
     ...releaseRepositories,
   }).optional(),
   tags: tags.optional(),
   build: keys({
     network: word.optional().describe('The network of RUN steps: default, host or none.'),
-    builders: mapOf(arch, word).optional().describe('The buildx builder for an architecture.'),
-    cache: word.optional().describe('A repository that shares layers between machines.'),
+    builders: mapOf(arch, word).optional().describe('The buildx builder to use for each architecture.'),
+    cache: word.optional().describe('A repository for the layer cache, so that machines can share it.'),
     compression: word.optional().describe('How new layers are compressed: gzip or zstd. Default: gzip.'),
     compressionLevel: word.optional().describe("0 to 9 for gzip, and 0 to 22 for zstd. Default: the builder's."),
   }).optional(),
   retention: keys({
-    dated: duration.optional().describe('How long dated tags are kept. Default: for ever.'),
-    staging: duration.optional().describe('How long builds are kept in staging. Default: for ever.'),
-    mock: duration.optional().describe("How long mock tags are kept. Default: as staging's."),
+    dated: duration.optional().describe('How long to keep dated tags, such as 90d. Default: forever.'),
+    staging: duration.optional().describe('How long to keep builds in staging. Default: forever.'),
+    mock: duration.optional().describe('How long to keep the tags in mock repositories. Default: the same as staging.'),
     keepLast: wholeNumber(0, 1e6)
       .optional()
-      .describe('Dated tags a flavor that are kept whatever their age. Default: 1.'),
-    promoted: wholeNumber(1, 1e6).optional().describe('Promoted releases a flavor that are kept. Default: all.'),
+      .describe("How many of each flavor's newest dated tags to keep, regardless of age. Default: 1."),
+    promoted: wholeNumber(1, 1e6)
+      .optional()
+      .describe("How many of each flavor's promoted releases to keep, regardless of age. Default: all."),
   }).optional(),
   ci: ciSchema.optional().describe('How "imgbuild ci github" writes the workflows.'),
-  hosts: mapOf(host, hostSettings).optional().describe('Settings by registry host.'),
+  hosts: mapOf(host, hostSettings).optional().describe('Connection settings for each registry host.'),
 });
 
 export type ProjectKeys = z.output<typeof projectSchema>;

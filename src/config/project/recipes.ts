@@ -25,7 +25,7 @@ export async function readRecipe(
   const location = file.locate('dockerfile', arch);
   const chosen = typeof written === 'string' ? written : written[arch];
   if (chosen === undefined) {
-    const hint = `Add one, or take ${arch} out of the flavor's arch.`;
+    const hint = `Add a Dockerfile for it, or remove ${arch} from the flavor's "arch".`;
     throw usageError('missing-dockerfile', `no Dockerfile is given for ${arch}`, { hint, location });
   }
   const dockerfilePath = projectPath(root, chosen);

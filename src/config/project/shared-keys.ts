@@ -15,16 +15,22 @@ const target = z.union([
   word.transform((name) => ({ name })),
   keys({
     name: word.describe('The repository.'),
-    attestations: flag.optional().describe('false leaves BuildKit attestations out.'),
-    mediaTypes: choice('media types', ['keep', 'docker']).optional().describe('docker converts, for old clients.'),
+    attestations: flag.optional().describe("If false, BuildKit's attestations are not published to this repository."),
+    mediaTypes: choice('media types', ['keep', 'docker'])
+      .optional()
+      .describe('Set this to "docker" to convert images to Docker\'s media types, for old clients.'),
   }),
 ]);
 export type TargetKeys = z.output<typeof target>;
 
 const targets = listOf(target).refine((list) => list.length > 0, 'name at least one repository');
 export const releaseRepositories = {
-  mealkit: targets.optional().describe('Where mealkits are published: one repository or a list. Takes {{flavor}}.'),
-  final: targets.optional().describe('Where final images are published: one repository or a list. Takes {{flavor}}.'),
+  mealkit: targets
+    .optional()
+    .describe('The repository, or list of repositories, to publish mealkits to. A name can contain {{flavor}}.'),
+  final: targets
+    .optional()
+    .describe('The repository, or list of repositories, to publish final images to. A name can contain {{flavor}}.'),
 };
 
 const rules = listOf(parsed((text) => parseRules([text]))).transform((lists) => lists.flat());
@@ -34,8 +40,11 @@ const checkedTagFlavor = parsed((text) => {
 });
 
 export const tags = keys({
-  final: rules.optional().describe("docker/metadata-action rules for the final image's tags."),
-  mealkit: rules.optional().describe("Rules for the mealkit's tags. Default: final's."),
-  verified: rules.optional().describe('Rules for the tags that only promote writes.'),
-  tagFlavor: listOf(checkedTagFlavor).transform(parseTagFlavor).optional().describe("The action's flavor input."),
+  final: rules.optional().describe("Rules for the final image's tags, in the syntax of docker/metadata-action."),
+  mealkit: rules.optional().describe('Rules for the mealkit\'s tags. Default: the same rules as "final".'),
+  verified: rules.optional().describe('Rules for the verified tags, which move only after the tests have passed.'),
+  tagFlavor: listOf(checkedTagFlavor)
+    .transform(parseTagFlavor)
+    .optional()
+    .describe('The "flavor" input of docker/metadata-action: latest, prefix and suffix. It is not an imgbuild flavor.'),
 });

@@ -22,9 +22,11 @@ const combinations = listOf(mapOf(variable, scalar));
 
 const command = z.union([
   z.array(scalar).min(1, 'name a program'),
-  matching(/^\S+$/, 'a program', 'No shell reads it, so write a list: [pytest, -x], or [sh, -c, "…"].').transform(
-    (program) => [program],
-  ),
+  matching(
+    /^\S+$/,
+    'a program',
+    'The command does not run in a shell. Write it as a list, such as [pytest, -x] or [sh, -c, "…"].',
+  ).transform((program) => [program]),
 ]);
 
 const mountText = parsed((text) => {
@@ -51,12 +53,15 @@ const number = parsed((text) => {
 }).meta({ type: 'number' });
 
 const gate = keys({
-  within: share.optional().describe('How far from the baseline it may be, either way.'),
-  maxIncrease: share.optional().describe('How far above the baseline it may be.'),
-  maxDecrease: share.optional().describe('How far below the baseline it may be.'),
+  within: share.optional().describe('How far the metric may be above or below the baseline, such as 10%.'),
+  maxIncrease: share.optional().describe('How far the metric may be above the baseline, such as 5%.'),
+  maxDecrease: share.optional().describe('How far the metric may be below the baseline, such as 5%.'),
   min: number.optional(),
   max: number.optional(),
-}).refine((bounds) => Object.values(bounds).some((bound: unknown) => bound !== undefined), 'give it a bound');
+}).refine(
+  (bounds) => Object.values(bounds).some((bound: unknown) => bound !== undefined),
+  'give the metric a limit: within, maxIncrease, maxDecrease, min or max',
+);
 export type Gate = z.output<typeof gate>;
 
 export const suiteName = matching(
@@ -68,39 +73,51 @@ export const suiteName = matching(
 export const suiteSchema = keys({
   run: command.optional().describe('The command to run in the image.'),
   host: command.optional().describe('The command to run on this machine, with IMGBUILD_IMAGE in its environment.'),
-  arch: archList.optional().describe("Default: the flavor's, without those under untested."),
+  arch: archList
+    .optional()
+    .describe('The architectures to test. Default: the flavor\'s, except those listed under "untested".'),
   env: mapOf(variable, scalar.default('')).optional(),
   passEnv: namesOf(variable)
     .optional()
-    .describe('Variables of this machine to hand on. Their values are masked in the log.'),
+    .describe('The names of variables to copy from your environment. Their values are masked in the log.'),
   mounts: listOf(z.union([mountText, keys({ source: word, target: containerPath, readOnly: flag.optional() })]))
     .optional()
-    .describe('source:/target. Read-only unless it ends in :rw.'),
+    .describe('Files or folders to mount, written as source:/target. A mount is read-only unless it ends in :rw.'),
   gpus: matching(/^(all|\d+|device=\S+)$/i, 'a choice of GPUs', 'Write all, a count, or device=0,1.')
     .meta({ type: ['string', 'integer'] })
     .optional(),
   shmSize: memory.optional(),
   network: word.optional(),
   workdir: containerPath.optional(),
-  entrypoint: flag.optional().describe("true: run the command through the image's entrypoint."),
-  results: listOf(containerPath).optional().describe('Files or folders to copy out, besides $IMGBUILD_RESULTS.'),
+  entrypoint: flag
+    .optional()
+    .describe("If true, the command is passed to the image's entrypoint instead of replacing it."),
+  results: listOf(containerPath)
+    .optional()
+    .describe('Files or folders to copy out of the container, in addition to $IMGBUILD_RESULTS.'),
   keep: z
     .union([z.array(word), word.transform((only) => [only])])
     .optional()
-    .describe('The results to store with the verdict. Default: all.'),
-  files: listOf(word).optional().describe("Further project files that are part of the suite's definition."),
-  runner: runner.optional().describe('The CI runner that runs it. A label may name a matrix key: {{GPU}}.'),
+    .describe('Glob patterns for the result files to store. Default: all files.'),
+  files: listOf(word)
+    .optional()
+    .describe('Other project files that the suite uses. When one changes, the suite must pass again.'),
+  runner: runner.optional().describe('The CI runner for this suite. A label can use a matrix key, such as {{GPU}}.'),
   timeout: duration.optional(),
   matrix: mapOf(variable, z.union([listOf(scalar), combinations]))
     .optional()
-    .describe('Each key is a variable.'),
-  exclude: combinations.optional().describe('Cells to leave out, by any subset of the keys.'),
+    .describe('The suite runs once for each combination of these values. Each key becomes an environment variable.'),
+  exclude: combinations.optional().describe('Matrix combinations to skip. An entry does not have to name every key.'),
   shards: wholeNumber(1, 256).optional(),
-  cases: listOf(word).optional().describe('Cases that must be there, and pass.'),
+  cases: listOf(word).optional().describe('The names of test cases that must run and pass.'),
   retries: wholeNumber(0, 10).optional(),
-  required: flag.optional().describe('false: a failure gates nothing.'),
+  required: flag.optional().describe('If false, a failure of this suite does not block promotion or fail the run.'),
   when: keys({ events: namesOf(word).optional(), paths: listOf(word).optional() }).optional(),
-  baseline: word.optional().describe('What metrics are compared with: a JSON file, a folder of them, or verified.'),
+  baseline: word
+    .optional()
+    .describe(
+      'What to compare the metrics with: a JSON file, a folder of JSON files, or "verified" for the verified image.',
+    ),
   metrics: mapOf(word, z.union([share.transform((within): Gate => ({ within })), gate]))
     .optional()
     .describe('Bounds, by metric.'),

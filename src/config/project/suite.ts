@@ -43,11 +43,11 @@ export function resolveSuite(name: string, keys: SuiteKeys, flavor: SuiteHome): 
     throw refuse(
       'host',
       `has ${command ? 'both run and' : 'neither run nor'} host`,
-      '"run" is a command in the image, and "host" one on this machine.',
+      'Give exactly one: "run" runs a command in the image, and "host" runs a command on this machine.',
     );
   }
   const misplaced = keys.host && CONTAINER_KEYS.find((key) => keys[key] !== undefined);
-  if (misplaced) throw refuse(misplaced, `runs on the host, where ${misplaced} means nothing`, 'Remove the key.');
+  if (misplaced) throw refuse(misplaced, `runs on the host, so it cannot use ${misplaced}`, 'Remove the key.');
   const foreign = keys.arch?.find((arch) => !flavor.arch.includes(arch));
   if (foreign)
     throw refuse(
@@ -57,7 +57,11 @@ export function resolveSuite(name: string, keys: SuiteKeys, flavor: SuiteHome): 
     );
   const metrics = keys.metrics ?? {};
   if (keys.baseline === undefined && Object.values(metrics).some(isRelative)) {
-    throw refuse('metrics', 'compares metrics with nothing', 'Add "baseline: <file>" or "baseline: verified".');
+    throw refuse(
+      'metrics',
+      'has metrics but no baseline to compare them with',
+      'Add "baseline: <file>" or "baseline: verified".',
+    );
   }
   const shards = keys.shards ?? 1;
   const cells = expandMatrix(keys, refuse).flatMap((matrix) =>

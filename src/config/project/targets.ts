@@ -27,7 +27,7 @@ export function expandRepository(
     .trim();
   if (text === '') return undefined;
   if (text.includes('{{')) {
-    const hint = 'Only the mealkit and final repositories take an expression, and only {{flavor}}.';
+    const hint = 'The only expression allowed is {{flavor}}, and only in the mealkit and final repositories.';
     throw usageError('invalid-file', `cannot use the expression in "${text}"`, { hint, location });
   }
   try {

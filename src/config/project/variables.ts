@@ -14,7 +14,7 @@ export function expand({ text, location }: Setting, env: Environment): string {
   return text.replace(VARIABLE, (whole, name?: string, operator?: string, fallback?: string) => {
     if (whole === '$$') return '$';
     if (name === undefined || fallback?.includes('${')) {
-      const hint = 'Write ${NAME}, ${NAME:-default} or ${NAME:+text}, and $$ for a dollar.';
+      const hint = 'Write ${NAME}, ${NAME:-default} or ${NAME:+text}, and $$ for a dollar sign.';
       throw usageError('invalid-variable', `cannot read "${whole}"`, { hint, location });
     }
     const value = Object.hasOwn(env, name) ? env[name] : undefined;

@@ -55,7 +55,7 @@ export function withUpdates(bytes: Buffer, file: string, updates: readonly Sourc
   for (const [key, { name, commit, location }] of parseSourceManifest(parseYaml(after, file), file).sources) {
     if (commit === (commits.get(key) ?? old.get(key)?.commit)) continue;
     throw usageError('invalid-file', `the pin of ${name} is shared with another source through a YAML anchor`, {
-      hint: 'Write it out in each entry.',
+      hint: 'Write the commit in each entry, without an anchor.',
       location,
     });
   }

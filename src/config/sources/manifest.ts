@@ -72,11 +72,15 @@ export const manifestSchema = mapOf(
       .optional()
       .describe('From the ref of each patch to its file:// path.'),
     version: scalar.optional().describe('The version of a pip-constraint.'),
-    frozen: flag.optional().describe('true: bump leaves this entry alone unless it is named.'),
+    frozen: flag.optional().describe('If true, "imgbuild bump" skips this entry unless you name it.'),
     release: keys({ version: word, commit })
       .optional()
-      .describe('A released version and its commit. While the pin is exactly that, RELEASE_<NAME> holds the version.'),
-    as: sourceName.optional().describe('The name that Dockerfiles and overrides know this entry by. Default: its own.'),
+      .describe(
+        'A released version and its commit. While the pin is that commit and has no patches, the build arg RELEASE_<NAME> holds the version.',
+      ),
+    as: sourceName
+      .optional()
+      .describe('The name that Dockerfiles and overrides use for this entry. Default: the name of the entry.'),
   }),
 );
 

@@ -95,7 +95,7 @@ test.each([
 });
 
 test.each([
-  [{ sources: ['lib', 'lib-old'] }, 'would know both lib and lib-old as "lib"'],
+  [{ sources: ['lib', 'lib-old'] }, 'lib and lib-old would both have the name "lib"'],
   [{ args: { RELEASE_LIB: '3' } }, 'imgbuild sets RELEASE_LIB itself'],
   [{ slowUnderEmulation: { stages: ['other'] } }, 'its Dockerfile has no stage "other"'],
 ])('%j is a mistake', async (keys, message) => {

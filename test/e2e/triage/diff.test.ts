@@ -36,7 +36,7 @@ test('diff of two of our own images shows base, sources, patches, env and layers
   fixture.proxy.clearLog();
   const { code, stdout, stderr } = await fixture.folder.imgbuild('diff jax-2026-01-01 jax');
   const [platform] = (await fixture.folder.json('diff jax-2026-01-01 jax --no-commits')).platforms;
-  expect([code, stderr]).toEqual([0, expect.stringContaining('no commit list for lib')]);
+  expect([code, stderr]).toEqual([0, expect.stringContaining('cannot list the commits of lib')]);
   expect(stdout).toContain(
     `base: ${fixture.name('staging')}:cuda@${bases[0]!.digest} → ${fixture.name('staging')}:cuda@${bases[1]!.digest}`,
   );

@@ -105,11 +105,11 @@ test('when goes by the event and the changed paths', async () => {
 });
 
 test.each([
-  [{ a: { run: 'pytest -x' } }, 'No shell reads it'],
+  [{ a: { run: 'pytest -x' } }, 'does not run in a shell'],
   [{ a: {} }, 'neither run nor host'],
-  [{ a: { host: 'x', gpus: 'all' } }, 'gpus means nothing'],
+  [{ a: { host: 'x', gpus: 'all' } }, 'cannot use gpus'],
   [{ a: { run: 'x', matrix: { X: [1] }, exclude: [{ Y: 1 }] } }, 'Y=1, which is not in its matrix'],
-  [{ a: { run: 'x', metrics: { loss: '10%' } } }, 'compares metrics with nothing'],
+  [{ a: { run: 'x', metrics: { loss: '10%' } } }, 'has metrics but no baseline'],
   [{ a: { run: 'x', mounts: 'absent:/data' } }, 'absent, which does not exist'],
 ])('%j is a mistake with a line', async (tests, message) => {
   const releases = new ReleaseFixture(await newFixture(), tests);
