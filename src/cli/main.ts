@@ -8,7 +8,9 @@ if (process.argv.length === 3 && (process.argv[2] === '--version' || process.arg
 } else {
   // Node also exits when work is left waiting for nothing, and that must not look like success.
   process.exitCode = 1;
-  void import('./load-program.js').then(async ({ loadProgram }) => {
-    process.exitCode = await loadProgram().runCli(process.argv.slice(2), manifest.version);
+  // Node 20 has no compile cache.
+  (process.getBuiltinModule('node:module') as { enableCompileCache?: () => unknown }).enableCompileCache?.();
+  void import('./program.js').then(async ({ runCli }) => {
+    process.exitCode = await runCli(process.argv.slice(2), manifest.version);
   });
 }

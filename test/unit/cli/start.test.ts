@@ -1,26 +1,40 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { Script } from 'node:vm';
+import { readFileSync } from 'node:fs';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { ROOT, run } from '../../support/cli.js';
+import { CLI, ROOT, run } from '../../support/cli.js';
 import { Folder } from '../../support/project.js';
 
-const built = (name: string) => readFileSync(`${ROOT}dist/${name}`);
-const bytecode = readdirSync(`${ROOT}dist`).find((name) => name.endsWith('.bytecode'))!;
+const { dependencies } = JSON.parse(readFileSync(`${ROOT}package.json`, 'utf8'));
 
-describe("the CLI's bytecode", () => {
-  it('is accepted by the Node that built it', () => {
-    expect(new Script(built('program.js').toString(), { cachedData: built(bytecode) }).cachedDataRejected).toBe(false);
+/** The packages that the CLI imports itself while it runs a command. */
+async function importedPackages(...args: string[]): Promise<string[]> {
+  const folder = new Folder({
+    'imports.txt': '',
+    'register.mjs': `import { register } from 'node:module';
+      register('./hooks.mjs', import.meta.url);`,
+    'hooks.mjs': `import { appendFileSync } from 'node:fs';
+      export function resolve(specifier, context, next) {
+        appendFileSync('imports.txt', specifier + '\\n');
+        return next(specifier, context);
+      }`,
+  });
+  onTestFinished(() => folder.remove());
+  await run(process.execPath, ['--import', './register.mjs', CLI, ...args], { cwd: folder.path });
+  const imports = readFileSync(folder.file('imports.txt'), 'utf8').split('\n');
+  return Object.keys(dependencies).filter((name) => imports.some((line) => `${line}/`.startsWith(`${name}/`)));
+}
+
+describe('the start of the CLI', () => {
+  it('loads no package for --version', async () => {
+    expect(await importedPackages('--version')).toEqual([]);
   });
 
-  it.each([
-    ['missing', {}],
-    ['cut short', { [bytecode]: built(bytecode).subarray(0, 100_000) }],
-  ])('is done without when it is %s', async (_, files) => {
-    const folder = new Folder({ 'cli.cjs': built('cli.cjs'), 'program.js': built('program.js'), ...files });
-    onTestFinished(() => folder.remove());
-    const output = await run(process.execPath, ['cli.cjs', 'tags', '--tags', 'nightly', '--json'], {
-      cwd: folder.path,
-    });
-    expect(JSON.parse(output)['tag-names']).toEqual(['nightly']);
+  it('loads only the argument parser for --help', async () => {
+    expect(await importedPackages('--help')).toEqual(['commander']);
+  });
+
+  it('loads no client of another service to read a project', async () => {
+    const packages = await importedPackages('-C', `${ROOT}examples/hello`, 'graph');
+    expect(packages).toEqual(expect.arrayContaining(['yaml', 'zod']));
+    for (const name of ['@aws-sdk/client-ecr', '@octokit/request', 'dockerode']) expect(packages).not.toContain(name);
   });
 });
