@@ -4,7 +4,6 @@ import type { RunContext } from '../../base/events.js';
 import { Once } from '../../base/once.js';
 import type { HostSettings, Vendor } from '../store.js';
 import { loadCertificates, type Certificates } from './certificates.js';
-import { withLargeReads } from './large-reads.js';
 import { proxyFor } from './proxy.js';
 import type { Timing } from './backoff.js';
 import { exchange, type Sending } from './wire.js';
@@ -67,7 +66,7 @@ export class Connections {
     const tls = secure ? { secureContext: await this.#secureContext(destination) } : {};
     const pool = { keepAlive: true, maxSockets: this.limit };
     let agent: Agent;
-    if (!proxy) agent = withLargeReads(new protocol.Agent(pool));
+    if (!proxy) agent = new protocol.Agent(pool);
     else if (secure) agent = new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, pool);
     else agent = new (await import('http-proxy-agent')).HttpProxyAgent(proxy, pool);
     this.#agents.push(agent);

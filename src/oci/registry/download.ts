@@ -8,7 +8,6 @@ import { blobVerifier, BUFFERED_BYTES } from '../verify.js';
 import { connectionError, protocolError, type Purpose } from './errors.js';
 import type { Remote } from './remote.js';
 import { backoffDelay } from './backoff.js';
-import { markSingleUse } from './spent-chunks.js';
 import { ConnectionFault, header } from './wire.js';
 
 /** One response's share of a blob. */
@@ -85,7 +84,6 @@ function forward({ response, start }: ByteRange, offset: number, output: Writabl
     const write = (chunk: Buffer): void => {
       const known = Math.max(0, offset - position);
       position += chunk.length;
-      markSingleUse(chunk);
       if (known < chunk.length && !output.write(known > 0 ? chunk.subarray(known) : chunk)) response.pause();
     };
     output.on('drain', resume).on('close', stop);

@@ -2,7 +2,6 @@ import type { ClientRequest, IncomingHttpHeaders, IncomingMessage } from 'node:h
 import type { Readable } from 'node:stream';
 import { systemCode } from '../../base/errors.js';
 import type { TransferProgress } from '../progress.js';
-import { freeIfSingleUse } from './spent-chunks.js';
 
 /** A failure of the network, as opposed to one of the stream being sent. */
 export class ConnectionFault extends Error {
@@ -83,18 +82,11 @@ export function exchange(request: ClientRequest, sending: Sending): Promise<Inco
   });
 }
 
-/** Not `pipe`, which does not tell when a chunk has gone out. */
+/** Not `pipeline`, which would report a failure of the body as a failure of the connection too. */
 function sendStream(body: Readable, request: ClientRequest, progress: TransferProgress | undefined): void {
   let sent = 0;
-  request.on('drain', () => body.resume()).once('close', () => body.destroy());
-  body.once('end', () => request.end());
-  body.on('data', (chunk: Buffer) => {
-    progress?.((sent += chunk.length));
-    const hasRoom = request.write(chunk, (error) => {
-      if (!error) freeIfSingleUse(chunk);
-    });
-    if (!hasRoom) body.pause();
-  });
+  request.once('close', () => body.destroy());
+  body.on('data', (chunk: Buffer) => progress?.((sent += chunk.length))).pipe(request);
 }
 
 /** By events, which cost a small reply far less than an iterator does. */

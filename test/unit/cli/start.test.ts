@@ -28,8 +28,8 @@ describe('the start of the CLI', () => {
     expect(await importedPackages('--version')).toEqual([]);
   });
 
-  it('loads only the argument parser for --help', async () => {
-    expect(await importedPackages('--help')).toEqual(['commander']);
+  it('loads only what reads arguments for --help', async () => {
+    expect(await importedPackages('--help')).toEqual(['commander', 'fastest-levenshtein']);
   });
 
   it('loads no client of another service to read a project', async () => {
