@@ -2,16 +2,12 @@ import { allFinished } from '../base/collections.js';
 import { failure } from '../base/errors.js';
 import type { Digest } from '../base/names/digest.js';
 import { formatRepository, sameRepository } from '../base/names/reference.js';
-import { Once } from '../base/once.js';
 import { manifestName, requireManifest, storedBlobs } from './content.js';
 import { isIndex, type Descriptor, type Manifest } from './manifest.js';
 import { MANIFEST_TYPES } from './parse-manifest.js';
 import type { DeliveryOptions, Store } from './store.js';
 
 const MAX_NESTING = 8;
-
-/** A store lives for one run, so this holds what that run has copied to it. */
-const copiesByTarget = new WeakMap<Store, Once<void>>();
 
 /** Makes `root` and all that it names present in `target`, children before parents. Never writes a tag. */
 export async function copyContent(
@@ -21,14 +17,12 @@ export async function copyContent(
   options: DeliveryOptions = {},
 ): Promise<void> {
   if (sameRepository(source.repository, target.repository)) return;
-  const copies = copiesByTarget.get(target) ?? new Once<void>();
-  copiesByTarget.set(target, copies);
 
   const copyBlob = (blob: Descriptor): Promise<unknown> =>
     target.putBlob(blob, { repository: source.repository, open: () => source.openBlob(blob) }, options);
 
   const copyManifest = (entry: Descriptor, depth: number): Promise<void> =>
-    copies.run(entry.digest, async () => {
+    target.cache.copies.run(entry.digest, async () => {
       if (!options.assumeEmpty && (await holdsWhole(target, entry))) return;
       const manifest = await readManifest(source, target, entry, depth);
       const { blobs, children } = splitParts(manifest);

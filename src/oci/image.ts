@@ -1,7 +1,6 @@
 import { failure } from '../base/errors.js';
 import { isDigest, type Digest } from '../base/names/digest.js';
 import { toArch, formatPlatform, linuxPlatform, type Arch, type Platform } from '../base/names/platform.js';
-import { Once } from '../base/once.js';
 import { manifestName, readBlob, requireManifest } from './content.js';
 import { isIndex, MediaType, type Descriptor, type Manifest } from './manifest.js';
 import { parseObject } from './parse-manifest.js';
@@ -43,8 +42,6 @@ export interface ImageTree {
   /** Entries that are neither an image nor an image's attestation. */
   readonly others: readonly Descriptor[];
 }
-
-const configs = new WeakMap<Store, Once<ImageConfig>>();
 
 export async function readImageTree(store: Store, tagOrDigest: string): Promise<ImageTree> {
   const root = await requireManifest(store, tagOrDigest);
@@ -141,9 +138,7 @@ async function readImage(
   const manifest = entry.digest === root.descriptor.digest ? root : await requireManifest(store, entry.digest);
   const blob = manifest.body.config;
   if (blob?.mediaType !== MediaType.ociConfig && blob?.mediaType !== MediaType.dockerConfig) return undefined;
-  const known = configs.get(store) ?? new Once<ImageConfig>();
-  configs.set(store, known);
-  const config = await known.run(
+  const config = await store.cache.configs.run(
     blob.digest,
     async () => parseObject(await readBlob(store, blob, MAX_CONFIG_BYTES)) ?? {},
   );

@@ -1,6 +1,7 @@
 import type { Readable } from 'node:stream';
 import type { Digest } from '../base/names/digest.js';
 import type { Repository } from '../base/names/reference.js';
+import type { StoreCache } from './cache.js';
 import type { Descriptor, Manifest } from './manifest.js';
 import type { Referrers } from './referrers.js';
 import type { TagIndex } from './tag-index.js';
@@ -33,6 +34,7 @@ export interface Store {
   readonly repository: Repository;
   readonly tags: TagIndex;
   readonly referrers: Referrers;
+  readonly cache: StoreCache;
   /** Asks the store every time, without reading the manifest where it can. */
   resolve(tagOrDigest: string): Promise<Descriptor | undefined>;
   /** Checked against its digest. A digest is fetched once a run; a tag every time. */

@@ -9,6 +9,7 @@ import { isDigest, type Digest } from '../../base/names/digest.js';
 import { formatRepository, type LayoutRepository } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
 import { compareText } from '../../base/text.js';
+import { StoreCache } from '../cache.js';
 import { manifestName, storedBlobs } from '../content.js';
 import type { Descriptor, Manifest } from '../manifest.js';
 import { checkedName, MANIFEST_TYPES, manifestTooLarge, MAX_MANIFEST_BYTES, parseManifest } from '../parse-manifest.js';
@@ -25,6 +26,7 @@ export class LayoutStore implements Store {
   readonly repository: LayoutRepository;
   readonly tags = new TagIndex(() => this.listTags());
   readonly referrers: Referrers = new Referrers(this);
+  readonly cache = new StoreCache();
   readonly #context: RunContext;
   readonly #index: IndexFile;
   readonly #creation = new Once<void>();

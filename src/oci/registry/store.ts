@@ -3,6 +3,7 @@ import { isDigest, type Digest } from '../../base/names/digest.js';
 import { isTag, type RegistryRepository } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
 import { compareText } from '../../base/text.js';
+import { StoreCache } from '../cache.js';
 import { manifestName } from '../content.js';
 import { MediaType, type Descriptor, type Manifest } from '../manifest.js';
 import { checkedName, isDescriptor, MANIFEST_TYPES, MAX_MANIFEST_BYTES, parseManifest } from '../parse-manifest.js';
@@ -26,6 +27,7 @@ export class RegistryStore implements Store {
   readonly repository: RegistryRepository;
   readonly tags = new TagIndex(() => this.listTags());
   readonly referrers: Referrers = new Referrers(this);
+  readonly cache = new StoreCache();
   readonly #remote: Remote;
   readonly #manifests = new Map<string, Manifest>();
   readonly #fetches = new Once<Manifest | undefined>();
