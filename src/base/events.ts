@@ -26,6 +26,8 @@ export type ImgbuildEvent =
       readonly task: string;
       readonly outcome: TaskOutcome;
       readonly message: string;
+      /** Why a skipped task was held back. `message` says it too. Absent when there was nothing to do. */
+      readonly reason?: string;
       /** Lines that explain a failure. */
       readonly details?: readonly string[];
     }

@@ -23,6 +23,7 @@ import { routeRepository } from '../run/access.js';
 import { packFolder } from './artifact-files.js';
 import type { BuildContext } from './build-context.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
+import type { BuildFailureKind } from './options.js';
 import { redactorFor } from './redaction.js';
 import { buildRequest, needsInsecure, vendorLogins } from './request.js';
 import type { BuildSettings } from './settings.js';
@@ -41,6 +42,11 @@ export class BuildError extends ImgbuildError {
     this.details = details;
     this.isRecipeFault = isRecipeFault;
   }
+}
+
+export function classifyFailure(error: ImgbuildError): BuildFailureKind {
+  if (error.code === 'build-timeout') return 'timeout';
+  return error instanceof BuildError && error.isRecipeFault ? 'recipe' : 'other';
 }
 
 /** Runs jobs on buildx, and leaves what they make in staging, untagged. */

@@ -7,7 +7,7 @@ import { claimFingerprint, StagingTag } from '../catalog/staged-images.js';
 import { statePath } from '../config/project/state-folder.js';
 import type { BuildContext } from './build-context.js';
 import { resolveBuildSpec } from './build-spec.js';
-import { BuildError, Builders } from './builders.js';
+import { BuildError, Builders, classifyFailure } from './builders.js';
 import { findStored, fingerprintBuild, readStored, type FingerprintedBuild } from './fingerprint-build.js';
 import { hashInputs } from './fingerprint/inputs.js';
 import { storeInputs } from './fingerprint/stored-inputs.js';
@@ -116,7 +116,14 @@ export class Execution {
       if (!(error instanceof ImgbuildError)) throw error;
       const details = error instanceof BuildError ? error.details : [];
       return this.#report(
-        { job, status: 'failed', reason: describeError(error), seconds: seconds(), ...progress },
+        {
+          job,
+          status: 'failed',
+          reason: describeError(error),
+          failureKind: classifyFailure(error),
+          seconds: seconds(),
+          ...progress,
+        },
         details,
       );
     }
@@ -172,6 +179,7 @@ export class Execution {
           : status === 'reused'
             ? status
             : `${status}: ${reason}`,
+      reason: status === 'blocked' ? reason : undefined,
       details: status === 'failed' && log ? [...details, `log: ${path.relative(process.cwd(), log)}`] : undefined,
     });
     const result = toJobResult(outcome);

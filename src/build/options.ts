@@ -36,11 +36,19 @@ export interface BuildOptions extends PlanOptions {
 export type PlanStatus = 'build' | 'reuse' | 'failed' | 'blocked';
 export type BuildStatus = 'built' | 'reused' | 'failed' | 'blocked';
 
+/**
+ * `recipe`: a step of the Dockerfile failed, or something that it names was not found.
+ * `timeout`: the flavor's time limit passed. `other`: the machine, the network or the settings.
+ */
+export type BuildFailureKind = 'recipe' | 'timeout' | 'other';
+
 interface JobResult<Status> {
   readonly status: Status;
   /** `repository@digest`, where there is something to name. */
   readonly ref?: string;
   readonly reason: string;
+  /** Only for a build that started and failed. */
+  readonly failureKind?: BuildFailureKind;
   readonly fingerprint?: string;
   readonly seconds?: number;
   /** Compressed, in bytes. */

@@ -2,12 +2,13 @@ import { formatReference } from '../base/names/reference.js';
 import { imageSize } from '../oci/image.js';
 import type { FingerprintedBuild, Stored } from './fingerprint-build.js';
 import type { Job } from './jobs.js';
-import type { ArtifactResult, FamilyResult, ImageResult } from './options.js';
+import type { ArtifactResult, BuildFailureKind, FamilyResult, ImageResult } from './options.js';
 
 export interface JobOutcome<Status> {
   readonly job: Job;
   readonly status: Status;
   readonly reason: string;
+  readonly failureKind?: BuildFailureKind;
   readonly fingerprinted?: FingerprintedBuild;
   readonly stored?: Stored;
   readonly seconds?: number;
@@ -28,6 +29,7 @@ export function toJobResult<Status>(outcome: JobOutcome<Status>): ImageResult<St
     status,
     ref: stored && formatStoredRef(stored),
     reason,
+    failureKind: outcome.failureKind,
     fingerprint: fingerprinted?.fingerprint,
     seconds,
     size: stored?.image && imageSize(stored.image),

@@ -91,10 +91,10 @@ export class Progress {
     this.#screen = this.#timer = undefined;
   }
 
-  #showEnd({ task, outcome, message, details = [] }: Extract<ImgbuildEvent, { type: 'task-end' }>): void {
+  #showEnd({ task, outcome, message, reason, details = [] }: Extract<ImgbuildEvent, { type: 'task-end' }>): void {
     this.#running.delete(task);
     // The summary lists what needed no work.
-    if (outcome === 'skipped' && !message.includes(':') && !this.#verbose) return;
+    if (outcome === 'skipped' && !reason && !this.#verbose) return;
     this.#line([`${task}: ${message}`, ...details.map((line) => `    ${line}`)].join('\n'), MARKS[outcome]);
     if (outcome === 'failed' && this.#ci.isGithubActions)
       this.#write(annotation('error', printable(`${task}: ${message}`)));

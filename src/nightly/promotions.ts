@@ -23,6 +23,7 @@ export async function promotePublished(run: Run, { images }: PublishResult): Pro
       task: flavor,
       outcome,
       message: reason ? `not promoted: ${reason}` : status,
+      reason,
     });
     promotions.push(promotion);
   }

@@ -40,7 +40,9 @@ export class ProbeRunner {
     // Failures are what a search is made of, so they are not shown as errors.
     const emit: Run['context']['emit'] = (event) =>
       run.context.emit(
-        event.type === 'task-end' ? { ...event, outcome: 'skipped', message: 'done', details: undefined } : event,
+        event.type === 'task-end'
+          ? { ...event, outcome: 'skipped', message: 'done', reason: undefined, details: undefined }
+          : event,
       );
     this.#run = { ...withMock(run, true), context: { ...run.context, emit } };
     this.#flavor = flavor;
@@ -84,7 +86,8 @@ export class ProbeRunner {
     const { images } = await buildFamily({ ...this.#run, time: undefined, ...time, recordsFolder }, options);
     const fault = images.find(({ status }) => status === 'failed');
     if (!fault) return (await this.test(what, images.at(-1)?.ref ?? '', check)).outcome;
-    if (!/ failed \(exit code|^timed out|not found$/.test(fault.reason))
+    // A fault of the machine or the network says nothing about these inputs.
+    if (fault.failureKind !== 'recipe' && fault.failureKind !== 'timeout')
       throw failure('triage-failed', `cannot build ${what}: ${fault.reason}`);
     await this.#checkpoint.noteUnbuildable(key);
     return this.#note(what, 'unknown', false);

@@ -9,11 +9,14 @@ const MAX_PAGES = 1000;
 
 export class GithubError extends ImgbuildError {
   readonly status: number;
+  /** The repository's plan has no draft pull requests. GitHub says so only in words. */
+  readonly isDraftRefused: boolean;
 
   constructor(status: number, message: string, cause: unknown) {
     const hint = status === 401 || status === 403 ? "Check GITHUB_TOKEN, and the workflow's permissions." : undefined;
     super('failed', 'github-failed', message, { hint, cause });
     this.status = status;
+    this.isDraftRefused = status === 422 && /draft/i.test(describeError(cause));
   }
 }
 

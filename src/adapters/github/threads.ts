@@ -49,7 +49,7 @@ export async function openDraft(github: Github, head: string, base: string, { ti
     github.call('POST', `/repos/${github.repository}/pulls`, { title, head, base, draft, body: fitted(body) });
   const { number, html_url: url } = await open(true).catch((error: unknown) => {
     // Some plans have no drafts.
-    if (error instanceof GithubError && error.status === 422 && /draft/i.test(error.message)) return open(false);
+    if (error instanceof GithubError && error.isDraftRefused) return open(false);
     throw error;
   });
   return { number, url, action: 'opened' };

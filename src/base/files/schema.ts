@@ -85,21 +85,32 @@ export function keys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.out
     }
     return Object.fromEntries(result);
   };
-  // The message carries the known keys to `problemsOf`, which turns them into a suggestion.
-  const error = (issue: { code?: string }): string | undefined =>
-    issue.code === 'unrecognized_keys' ? known.join(' ') : undefined;
-  return z.preprocess(respell, z.strictObject(shape, { error }));
+  return z.preprocess(respell, z.strictObject(shape));
 }
+
+/** The keys that a map allows, by the list of unknown keys that was found in it. */
+type KnownKeys = Map<readonly string[], readonly string[]>;
 
 /** The file's content as the schema reads it, or an error that lists every mistake with its line. */
 export function readAs<T>(schema: z.ZodType<T>, file: Pick<YamlFile, 'value' | 'locate'>): T {
-  const result = schema.safeParse(file.value ?? {}, { reportInput: true });
+  const knownKeys: KnownKeys = new Map();
+  // Only this hook is told which schema an issue came from.
+  const error = (issue: z.core.$ZodRawIssue): undefined => {
+    if (issue.code === 'unrecognized_keys' && issue.inst instanceof z.ZodObject)
+      knownKeys.set(issue.keys, Object.keys(issue.inst.shape));
+  };
+  const result = schema.safeParse(file.value ?? {}, { reportInput: true, error });
   if (result.success) return result.data;
-  const problems = result.error.issues.flatMap((issue) => toProblems(issue, [], file.locate));
+  const problems = result.error.issues.flatMap((issue) => toProblems(issue, [], file.locate, knownKeys));
   throw new InvalidFilesError(problems.sort((left, right) => (left.location?.line ?? 0) - (right.location?.line ?? 0)));
 }
 
-function toProblems(issue: z.core.$ZodIssue, above: KeyPath, locate: YamlFile['locate']): Problem[] {
+function toProblems(
+  issue: z.core.$ZodIssue,
+  above: KeyPath,
+  locate: YamlFile['locate'],
+  knownKeys: KnownKeys,
+): Problem[] {
   const path = [...above, ...issue.path];
   const name = path.filter((step) => typeof step === 'string').join('.');
   const problem = (message: string, hint?: string): Problem[] => [{ message, hint, location: locate(path) }];
@@ -111,7 +122,7 @@ function toProblems(issue: z.core.$ZodIssue, above: KeyPath, locate: YamlFile['l
   switch (issue.code) {
     case 'unrecognized_keys':
       return issue.keys.map((key) => {
-        const known = issue.message.split(' ');
+        const known = knownKeys.get(issue.keys) ?? [];
         const isRepeat = known.some((candidate) => candidate.toLowerCase() === key.toLowerCase());
         return {
           message: isRepeat ? `the key "${key}" is given twice` : `unknown key "${key}"${name && ` in ${name}`}`,
@@ -122,11 +133,12 @@ function toProblems(issue: z.core.$ZodIssue, above: KeyPath, locate: YamlFile['l
     case 'invalid_union': {
       const meant = issue.errors.find((branch) => expectedKinds(branch).length === 0);
       return (
-        meant?.flatMap((inner) => toProblems(inner, path, locate)) ?? wrongKind(issue.errors.flatMap(expectedKinds))
+        meant?.flatMap((inner) => toProblems(inner, path, locate, knownKeys)) ??
+        wrongKind(issue.errors.flatMap(expectedKinds))
       );
     }
     case 'invalid_key':
-      return issue.issues.flatMap((inner) => toProblems(inner, path, locate));
+      return issue.issues.flatMap((inner) => toProblems(inner, path, locate, knownKeys));
     case 'invalid_type':
       return wrongKind([issue.expected]);
     default:

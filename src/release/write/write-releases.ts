@@ -202,5 +202,5 @@ function report({ release, result: { status, repository, reason } }: TargetWrite
   const outcome = status === 'published' ? 'done' : status === 'refused' || status === 'failed' ? 'failed' : 'skipped';
   const task = release.destinations.length > 1 ? `${release.name} → ${repository}` : release.name;
   const [first = '', ...details] = reason?.split('\n') ?? [];
-  context.emit({ type: 'task-end', task, outcome, message: first ? `${status}: ${first}` : status, details });
+  context.emit({ type: 'task-end', task, outcome, message: first ? `${status}: ${first}` : status, reason, details });
 }
