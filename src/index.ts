@@ -3,6 +3,7 @@ import type { Run } from './run/run.js';
 import type { BumpOptions, BumpResult } from './sources/bump.js';
 
 export type { BumpOptions, BumpResult };
+export type { ErrorCode } from './base/error-codes.js';
 export { ImgbuildError, type ErrorKind, type Problem } from './base/errors.js';
 export type { ImgbuildEvent } from './base/events.js';
 export type { ReportOptions, ReportResult } from './report/report.js';

@@ -1,3 +1,5 @@
+import type { ErrorCode } from './error-codes.js';
+
 /** `usage`: wrong input, nothing written. `failed`: some work went wrong. `refused`: a guard said no. */
 export type ErrorKind = 'usage' | 'failed' | 'refused';
 
@@ -22,11 +24,11 @@ export class ImgbuildError extends Error implements Problem {
   override readonly name: string = 'ImgbuildError';
   readonly kind: ErrorKind;
   /** Stable, for scripts. Messages may be reworded. */
-  readonly code: string;
+  readonly code: ErrorCode;
   readonly hint?: string;
   readonly location?: Location;
 
-  constructor(kind: ErrorKind, code: string, message: string, details: ErrorDetails = {}) {
+  constructor(kind: ErrorKind, code: ErrorCode, message: string, details: ErrorDetails = {}) {
     super(message, { cause: details.cause });
     this.kind = kind;
     this.code = code;
@@ -53,11 +55,11 @@ export class InvalidFilesError extends ImgbuildError {
   }
 }
 
-export function usageError(code: string, message: string, details?: ErrorDetails): ImgbuildError {
+export function usageError(code: ErrorCode, message: string, details?: ErrorDetails): ImgbuildError {
   return new ImgbuildError('usage', code, message, details);
 }
 
-export function failure(code: string, message: string, details?: ErrorDetails): ImgbuildError {
+export function failure(code: ErrorCode, message: string, details?: ErrorDetails): ImgbuildError {
   return new ImgbuildError('failed', code, message, details);
 }
 

@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../../base/error-codes.js';
 import { ImgbuildError } from '../../base/errors.js';
 import { isObject, parseObject } from '../parse-manifest.js';
 import type { ConnectionFault, HttpResponse } from './wire.js';
@@ -25,7 +26,7 @@ export class RegistryError extends ImgbuildError {
   /** The registry's own, such as `DENIED`. */
   readonly registryCodes: readonly string[];
 
-  constructor(code: string, purpose: Purpose, reason: string, { hint, status, registryCodes = [] }: Facts) {
+  constructor(code: ErrorCode, purpose: Purpose, reason: string, { hint, status, registryCodes = [] }: Facts) {
     super('failed', code, `cannot ${purpose.action} ${purpose.repository}: ${reason}`, { hint });
     this.purpose = purpose;
     this.repository = purpose.repository;
@@ -80,7 +81,7 @@ function classify(
   { host, kind }: Purpose,
   reply: HttpResponse,
   codes: readonly string[],
-): [code: string, hint: string] {
+): [code: ErrorCode, hint: string] {
   const { status } = reply;
   const writesManifest = kind === 'manifest-write';
   if (isRateLimit(reply)) return ['rate-limited', 'Try again later. A login or fewer "connections" may help.'];
@@ -108,7 +109,7 @@ function classify(
 }
 
 export function connectionError(purpose: Purpose, fault: ConnectionFault): RegistryError {
-  const make = (code: string, hint: string, reason = printable(fault.message)): RegistryError =>
+  const make = (code: ErrorCode, hint: string, reason = printable(fault.message)): RegistryError =>
     new RegistryError(code, purpose, reason, { hint });
   const entry = `under "hosts" for ${purpose.host}`;
   if (fault.isNotTls) return make('tls-failed', `Set "plainHttp: true" ${entry}.`, 'the host does not speak TLS');
