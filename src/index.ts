@@ -4,12 +4,13 @@ import type { BumpOptions, BumpResult } from './sources/bump.js';
 
 export type { BumpOptions, BumpResult };
 export type { ErrorCode } from './base/error-codes.js';
-export { ImgbuildError, type ErrorKind, type Problem } from './base/errors.js';
-export type { ImgbuildEvent } from './base/events.js';
+export { ImgbuildError, type ErrorKind, type Location, type Problem } from './base/errors.js';
+export type { ImgbuildEvent, TaskOutcome } from './base/events.js';
 export type { ReportOptions, ReportResult } from './report/report.js';
 export type { CommonOptions } from './run/access.js';
 export type {
   ArtifactResult,
+  BuildFailureKind,
   BuildOptions,
   BuildStatus,
   FamilyResult,
@@ -22,15 +23,35 @@ export type { PromoteOptions } from './release/promote/promote.js';
 export type { RollbackOptions } from './release/promote/rollback.js';
 export type { TransitionResult } from './release/promote/promotions.js';
 export type { CellResult, VerifyOptions, VerifyResult } from './verify/options.js';
-export type { RunOptions, RunResult } from './nightly/options.js';
+export type { RunOptions, Promotion, RunResult } from './nightly/options.js';
 export type { TriageResult } from './triage/findings.js';
 export type { TriageOptions } from './triage/triage.js';
 export type { DiffOptions, ImageDiff } from './inspect/diff.js';
-export type { PruneOptions, PruneResult } from './release/prune/prune.js';
-export type { Inspection } from './inspect/inspect.js';
+export type { PruneOptions, PrunedRepository, PruneResult } from './release/prune/prune.js';
+export type { Inspection, InspectedImage } from './inspect/inspect.js';
 export type { PublishedImage, PublishResult } from './release/publish/options.js';
 export type { PublishImagesOptions } from './release/publish/publish-images.js';
 export type { PublishOptions } from './release/publish/publish.js';
+export type { LoadOptions } from './build/load.js';
+export type { PulledArtifact, PullOptions } from './build/pull-artifact.js';
+export type { HistoryEntry } from './catalog/history/entry.js';
+export type { WorkflowFile } from './ci/github.js';
+export type { BumpedSource } from './config/sources/manifest-edit.js';
+export type { FlavorNode } from './inspect/graph.js';
+export type { ImageTags, TagsOptions } from './release/publish/family-tags.js';
+export type { Metadata, RuleOptions } from './release/publish/metadata.js';
+export type { Refusal } from './release/write/refusal.js';
+export type { ReleaseResult, ReleaseStatus } from './release/write/write-releases.js';
+export type { Landing } from './sources/land.js';
+
+export type HistoryOptions = Parameters<typeof history>[0];
+export type InspectOptions = Parameters<typeof inspect>[0];
+export type WorkflowsOptions = Parameters<typeof workflows>[0];
+export type GraphResult = Awaited<ReturnType<typeof graph>>;
+export type LoadResult = Awaited<ReturnType<typeof load>>;
+export type PullResult = Awaited<ReturnType<typeof pullArtifacts>>;
+export type TagsResult = Awaited<ReturnType<typeof tags>>;
+export type WorkflowsResult = Awaited<ReturnType<typeof workflows>>;
 
 /** Takes the step's own options, and `cwd`, `mock`, `env`, `signal` and `onEvent`. */
 export type Step<Options, Result> = (options: Options & CommonOptions) => Promise<Result>;

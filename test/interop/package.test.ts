@@ -59,6 +59,27 @@ test.each([
 
   home.write({
     'example.js': blocksOf('docs/commands.md', 'js')[0]!,
+    // If a step takes or returns `any` somewhere, the compiler prints its name.
+    'types.ts': `import type * as imgbuild from 'imgbuild';
+      type Api = typeof imgbuild;
+      type HoldsAny<T, Depth extends 0[] = []> = 0 extends 1 & T ? true
+        : Depth['length'] extends 6 ? never
+        : T extends string | AbortSignal | ((...args: never[]) => unknown) ? never
+        : T extends readonly (infer Item)[] ? HoldsAny<Item, Depth>
+        : T extends object ? { [Key in keyof T]-?: HoldsAny<T[Key], [...Depth, 0]> }[keyof T]
+        : never;
+      type Untyped<Steps> = {
+        [Name in keyof Steps]: Steps[Name] extends (options: infer Options) => Promise<infer Result>
+          ? true extends HoldsAny<Options> | HoldsAny<Result> ? Name : never
+          : never;
+      }[keyof Steps];
+      export const untyped: never = undefined as unknown as Untyped<Api>;
+      export const control: Untyped<{ loose(options: object): Promise<{ images: { pins?: any }[] }> }> = 'loose';
+
+      export const code: imgbuild.ImgbuildError['code'] = 'unknown-flavor' satisfies imgbuild.ErrorCode;
+      // @ts-expect-error
+      export const mistyped: imgbuild.ImgbuildError['code'] = 'unknown-flavour';
+      export type Named = [imgbuild.LoadOptions, imgbuild.PullResult, imgbuild.TagsOptions, imgbuild.GraphResult];`,
     'use.ts': `import { plan, type FamilyResult, type PlanStatus } from 'imgbuild';
       const result: FamilyResult<PlanStatus> = await plan({ cwd: 'images', flavors: ['greeter'] });
       console.log(result.images.map(({ status }) => status).join());`,
@@ -67,8 +88,13 @@ test.each([
   const types = ['--types', 'node', '--typeRoots', `${ROOT}node_modules/@types`];
   await run(
     `${ROOT}node_modules/.bin/tsc`,
-    ['--strict', '--skipLibCheck', '--module', 'nodenext', ...types, 'use.ts'],
+    ['--strict', '--module', 'nodenext', ...types, 'types.ts', 'use.ts'],
     options,
   );
   expect(await run(process.execPath, ['use.js'], options)).toBe(Array(6).fill('reuse').join());
+
+  const failing = `import { plan } from 'imgbuild';
+    await plan({ cwd: 'images', flavors: ['absent'] }).catch((error) => console.log(error.stack));`;
+  const stack = await run(process.execPath, ['--enable-source-maps', '--input-type=module', '-e', failing], options);
+  expect(stack).toMatch(/imgbuild\/src\/[\w/-]+\.ts:\d+/);
 });
