@@ -1,5 +1,5 @@
 import { constants } from 'node:os';
-import { defuse, writeJobSummary, writeStepOutputs } from '../adapters/github/step-files.js';
+import { escapeCommands, writeJobSummary, writeStepOutputs } from '../adapters/github/step-files.js';
 import { readCiEnvironment } from '../base/ci.js';
 import { describeError, describeProblem, failure, ImgbuildError, systemCode } from '../base/errors.js';
 import { hideCredentials } from '../base/names/url.js';
@@ -60,7 +60,8 @@ export class Invocation {
   async #print({ json, text, outputs, summary }: CommandReply): Promise<void> {
     const { env } = process;
     if (this.#flags.json) printJson(json);
-    else if (text) process.stdout.write(`${this.#ci.isGithubActions ? defuse(printable(text)) : printable(text)}\n`);
+    else if (text)
+      process.stdout.write(`${this.#ci.isGithubActions ? escapeCommands(printable(text)) : printable(text)}\n`);
     try {
       if (outputs) await writeStepOutputs(outputs, env);
       if (summary) await writeJobSummary(summary, env);

@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import { annotation, defuse } from '../adapters/github/step-files.js';
+import { annotation, escapeCommands } from '../adapters/github/step-files.js';
 import { readCiEnvironment } from '../base/ci.js';
 import type { Location } from '../base/errors.js';
 import type { ImgbuildEvent } from '../base/events.js';
@@ -142,7 +142,7 @@ export class Progress {
 
   #line(text: string, [style, mark]: readonly [Style, string] | [] = []): void {
     const prefix = style && mark ? `${styleText(style, mark, { stream: process.stderr })} ` : '';
-    this.#write(prefix + (this.#ci.isGithubActions ? defuse(printable(text)) : printable(text)));
+    this.#write(prefix + (this.#ci.isGithubActions ? escapeCommands(printable(text)) : printable(text)));
   }
 
   #write(text: string): void {

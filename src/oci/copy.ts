@@ -23,7 +23,7 @@ export async function copyContent(
 
   const copyManifest = (entry: Descriptor, depth: number): Promise<void> =>
     target.cache.copies.run(entry.digest, async () => {
-      if (!options.assumeEmpty && (await holdsWhole(target, entry))) return;
+      if (!options.assumeEmpty && (await hasCompleteManifest(target, entry))) return;
       const manifest = await readManifest(source, target, entry, depth);
       const { blobs, children } = splitParts(manifest);
       await allFinished([...blobs.map(copyBlob), ...children.map((child) => copyManifest(child, depth + 1))]);
@@ -57,7 +57,7 @@ export async function missingBlobs(source: Store, target: Store, root: Descripto
   const isNew = ({ digest }: Descriptor): boolean => !seen.has(digest) && Boolean(seen.add(digest));
 
   const visit = async (entry: Descriptor, depth: number): Promise<Descriptor[]> => {
-    if (await holdsWhole(target, entry)) return [];
+    if (await hasCompleteManifest(target, entry)) return [];
     const { blobs, children } = splitParts(await readManifest(source, target, entry, depth));
     const found = await Promise.all([
       ...blobs.filter(isNew).map(async (blob) => ((await target.hasBlob(blob)) ? [] : [blob])),
@@ -69,7 +69,7 @@ export async function missingBlobs(source: Store, target: Store, root: Descripto
 }
 
 /** A registry takes a manifest only after its children. In a layout, other programs write files in any order. */
-async function holdsWhole(target: Store, { digest }: Descriptor): Promise<boolean> {
+async function hasCompleteManifest(target: Store, { digest }: Descriptor): Promise<boolean> {
   return target.repository.kind === 'registry' && (await target.resolve(digest)) !== undefined;
 }
 

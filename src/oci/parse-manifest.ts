@@ -31,7 +31,7 @@ export function parseManifest(bytes: Buffer, name: string, digest?: Digest): Man
   }
   // Go writes an empty list as null.
   for (const key of ['manifests', 'layers']) if (body[key] === null) body[key] = undefined;
-  const flaw = findFlaw(body, mediaType);
+  const flaw = findManifestProblem(body, mediaType);
   if (flaw) throw invalid(name, flaw);
   return {
     descriptor: { mediaType, digest: actual, size: bytes.length },
@@ -40,7 +40,7 @@ export function parseManifest(bytes: Buffer, name: string, digest?: Digest): Man
   };
 }
 
-function findFlaw(body: Record<string, unknown>, mediaType: string): string | undefined {
+function findManifestProblem(body: Record<string, unknown>, mediaType: string): string | undefined {
   const { manifests, config, layers, subject, annotations } = body;
   const index = isIndex({ mediaType });
   // Clients that disagree on which of the two it is would run different content under one digest.

@@ -26,14 +26,14 @@ export class TagIndex {
 
   async has(tag: string): Promise<boolean> {
     const tags = await this.#read();
-    return tags[findPlace(tags, tag)] === tag;
+    return tags[lowerBound(tags, tag)] === tag;
   }
 
   /** In text order. Its cost does not grow with the repository's other tags. */
   async startingWith(prefix: string): Promise<string[]> {
     const tags = await this.#read();
     // Every character of a tag sorts before "~".
-    return tags.slice(findPlace(tags, prefix), findPlace(tags, `${prefix}~`));
+    return tags.slice(lowerBound(tags, prefix), lowerBound(tags, `${prefix}~`));
   }
 
   /** Makes the next reader list the repository again, unless the last listing began less than that long ago. */
@@ -65,7 +65,7 @@ export class TagIndex {
 }
 
 /** The index of the first tag that does not sort before this one. */
-function findPlace(sorted: readonly string[], tag: string): number {
+function lowerBound(sorted: readonly string[], tag: string): number {
   let [low, high] = [0, sorted.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
@@ -76,6 +76,6 @@ function findPlace(sorted: readonly string[], tag: string): number {
 }
 
 function insert(sorted: string[], tag: string): void {
-  const place = findPlace(sorted, tag);
+  const place = lowerBound(sorted, tag);
   if (sorted[place] !== tag) sorted.splice(place, 0, tag);
 }

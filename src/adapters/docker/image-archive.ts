@@ -59,7 +59,7 @@ export async function sendArchive(
   const send = async (): Promise<void> => {
     const archive = Readable.from(pack, { objectMode: false }).on('error', () => undefined);
     const reply = await engine.client.loadImage(archive, { quiet: true, abortSignal });
-    const complaint = (await buffer(reply)).toString().split('\n').map(complaintIn).find(Boolean);
+    const complaint = (await buffer(reply)).toString().split('\n').map(findLoadError).find(Boolean);
     if (complaint !== undefined) throw new Error(complaint);
   };
   try {
@@ -69,7 +69,7 @@ export async function sendArchive(
   }
 }
 
-function complaintIn(line: string): string | undefined {
+function findLoadError(line: string): string | undefined {
   const { error, stream } = parseObject(line) ?? {};
   if (typeof error === 'string') return error;
   // The containerd store reports this as ordinary output, and keeps the image.

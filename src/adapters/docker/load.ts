@@ -8,7 +8,7 @@ import { storedBlobs } from '../../oci/content.js';
 import type { PlatformImage } from '../../oci/image.js';
 import type { Descriptor } from '../../oci/manifest.js';
 import type { Engine } from './engine.js';
-import { guessHeldLayers, hasAllBlobs, noticesMissingLayers } from './held-layers.js';
+import { guessExistingLayers, hasAllBlobs, reportsMissingLayers } from './existing-layers.js';
 import { sendArchive } from './image-archive.js';
 
 /** No registry has this name, so `docker run` of an image that was not loaded cannot fetch a stranger's. */
@@ -38,7 +38,7 @@ export async function loadImage(engine: Engine, request: LoadRequest, context: R
   const startedAt = performance.now();
   emit({ type: 'task-start', task, message: `${formatBytes(load.size)} in all` });
   try {
-    await inTurn(request.image, signal, () => load.finish());
+    await withBaseLayerLock(request.image, signal, () => load.finish());
   } catch (cause) {
     signal.throwIfAborted();
     const error =
@@ -80,7 +80,7 @@ function nameByDigest(repository: string, { manifest }: PlatformImage): string {
 }
 
 /** Images on one base take turns, so that each finds the layers that the one before has sent. */
-async function inTurn(image: PlatformImage, signal: AbortSignal, load: () => Promise<void>): Promise<void> {
+async function withBaseLayerLock(image: PlatformImage, signal: AbortSignal, load: () => Promise<void>): Promise<void> {
   const base = image.manifest.body.layers?.[0]?.digest;
   for (let earlier; (earlier = underWay.get(base));) {
     signal.throwIfAborted();
@@ -132,10 +132,10 @@ class Load {
     const large = this.#blobs.filter(
       ({ digest, size }) => size > SMALL_BYTES && digest !== image.manifest.body.config?.digest,
     );
-    if (large.length === 0 || !noticesMissingLayers(this.#engine)) return false;
+    if (large.length === 0 || !reportsMissingLayers(this.#engine)) return false;
     // An engine that built the image holds its layers, although none of its images shows them.
     if (await this.#tryWithout(large)) return true;
-    const guess = await guessHeldLayers(this.#engine, image);
+    const guess = await guessExistingLayers(this.#engine, image);
     const held = large.filter(({ digest }) => guess.has(digest));
     if (held.length === 0 || held.length === large.length) return false;
     if (await this.#tryWithout(held)) return true;

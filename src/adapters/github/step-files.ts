@@ -35,6 +35,6 @@ export function annotation(level: 'error' | 'warning', message: string, location
 }
 
 /** The runner obeys any line that starts like a workflow command, wherever its text came from. */
-export function defuse(text: string): string {
+export function escapeCommands(text: string): string {
   return text.replace(/^(\s*):(?=:)/gm, '$1: ').replaceAll('##[', '## [');
 }

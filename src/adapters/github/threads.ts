@@ -25,7 +25,7 @@ export interface PullRequest extends Item {
   readonly head: { readonly ref: string; readonly repo?: { readonly full_name?: string } | null };
 }
 
-function fitted(body: string): string {
+function truncateBody(body: string): string {
   return body.length > MAX_BODY_LENGTH ? `${body.slice(0, MAX_BODY_LENGTH)}\n\n(cut short)` : body;
 }
 
@@ -46,7 +46,7 @@ export async function findPullRequest(
 
 export async function openDraft(github: Github, head: string, base: string, { title, body }: Message): Promise<Thread> {
   const open = (draft: boolean): Promise<Item> =>
-    github.call('POST', `/repos/${github.repository}/pulls`, { title, head, base, draft, body: fitted(body) });
+    github.call('POST', `/repos/${github.repository}/pulls`, { title, head, base, draft, body: truncateBody(body) });
   const { number, html_url: url } = await open(true).catch((error: unknown) => {
     // Some plans have no drafts.
     if (error instanceof GithubError && error.isDraftRefused) return open(false);
@@ -60,12 +60,12 @@ export async function rewritePullRequest(
   { number, html_url: url }: Item,
   { title, body }: Message,
 ): Promise<Thread> {
-  await github.call('PATCH', `/repos/${github.repository}/pulls/${number}`, { title, body: fitted(body) });
+  await github.call('PATCH', `/repos/${github.repository}/pulls/${number}`, { title, body: truncateBody(body) });
   return { number, url, action: 'updated' };
 }
 
 export async function comment(github: Github, { number, html_url: url }: Item, body: string): Promise<Thread> {
-  await github.call('POST', `/repos/${github.repository}/issues/${number}/comments`, { body: fitted(body) });
+  await github.call('POST', `/repos/${github.repository}/issues/${number}/comments`, { body: truncateBody(body) });
   return { number, url, action: 'updated' };
 }
 
@@ -85,7 +85,7 @@ export async function fileIssue(
   const { number, html_url: url } = await github.call<Item>('POST', `/repos/${github.repository}/issues`, {
     title,
     labels: [label],
-    body: fitted(`${marker}\n${body}`),
+    body: truncateBody(`${marker}\n${body}`),
   });
   return { number, url, action: 'opened' };
 }

@@ -62,7 +62,7 @@ export function writeBlobFile(
 }
 
 /** A writer that was killed leaves its draft behind, which can be gigabytes. */
-export async function removeAbandonedDrafts(layout: string): Promise<void> {
+export async function removeStaleTempFiles(layout: string): Promise<void> {
   for (const name of await listFolder(layout)) {
     const draft = path.join(layout, name);
     // Not mtime, which a fresh link shares with its old original.

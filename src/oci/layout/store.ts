@@ -18,7 +18,7 @@ import { Referrers } from '../referrers.js';
 import { Slots } from '../slots.js';
 import type { BlobDelivery, BlobSource, Store, TagWrite } from '../store.js';
 import { TagIndex } from '../tag-index.js';
-import { blobPath, hasBlobFile, linkBlobFile, openBlobFile, removeAbandonedDrafts, writeBlobFile } from './blobs.js';
+import { blobPath, hasBlobFile, linkBlobFile, openBlobFile, removeStaleTempFiles, writeBlobFile } from './blobs.js';
 import { IndexFile } from './index-file.js';
 
 /** An OCI image layout on disk. Only tagged manifests are listed in its index; the rest are found by digest. */
@@ -31,7 +31,7 @@ export class LayoutStore implements Store {
   readonly #index: IndexFile;
   readonly #creation = new Once<void>();
   readonly #deliveries = new Once<BlobDelivery>();
-  readonly #wholeManifests = new Once<void>();
+  readonly #completeManifests = new Once<void>();
   readonly #manifests = new Map<Digest, Manifest>();
   readonly #transfers = new Slots(8);
   readonly #openFiles = new Slots(32);
@@ -61,7 +61,7 @@ export class LayoutStore implements Store {
     return this.#onDisk(async () => {
       const { mediaType, digest, size } = manifest.descriptor;
       if (write) checkedName(write.tag);
-      await this.#requireWhole(manifest);
+      await this.#requireComplete(manifest);
       await this.#create();
       if (!(await this.hasBlob(manifest.descriptor))) {
         const open = (): Promise<Readable> => Promise.resolve(Readable.from([manifest.bytes]));
@@ -136,7 +136,7 @@ export class LayoutStore implements Store {
   }
 
   /** Goes all the way down: a builder that was killed may have left a manifest without its layers. */
-  #requireWhole(manifest: Manifest): Promise<void> {
+  #requireComplete(manifest: Manifest): Promise<void> {
     const requirePart = async (part: Descriptor): Promise<void> => {
       if (await this.hasBlob(part)) return;
       const name = manifestName(this, manifest.descriptor.digest);
@@ -147,9 +147,9 @@ export class LayoutStore implements Store {
     const requireChild = async (entry: Descriptor): Promise<void> => {
       await requirePart(entry);
       const child = MANIFEST_TYPES.includes(entry.mediaType) ? await this.getManifest(entry.digest) : undefined;
-      if (child) await this.#requireWhole(child);
+      if (child) await this.#requireComplete(child);
     };
-    return this.#wholeManifests.run(manifest.descriptor.digest, async () => {
+    return this.#completeManifests.run(manifest.descriptor.digest, async () => {
       await Promise.all([
         ...storedBlobs(manifest).map(requirePart),
         ...(manifest.body.manifests ?? []).map(requireChild),
@@ -162,7 +162,7 @@ export class LayoutStore implements Store {
       const marker = path.join(this.repository.path, 'oci-layout');
       if (!(await statIfExists(marker))) await writeAtomically(marker, '{"imageLayoutVersion":"1.0.0"}');
       await this.#index.create();
-      await removeAbandonedDrafts(this.repository.path);
+      await removeStaleTempFiles(this.repository.path);
     });
   }
 

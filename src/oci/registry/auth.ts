@@ -2,11 +2,11 @@ import { Once } from '../../base/once.js';
 import { findCredential, type Credential } from '../credentials.js';
 import { isLoopback, resolveAddress } from './addresses.js';
 import { parseChallenge, type Challenge } from './challenge.js';
-import type { HostConfig, Outgoing } from './connections.js';
+import type { HostConfig, HttpRequest } from './connections.js';
 import type { Endpoint } from './endpoint.js';
-import { protocolError, refusal, type Purpose } from './errors.js';
+import { protocolError, responseError, type Purpose } from './errors.js';
 import { basicAuthorization, parseToken, requestToken, type Token } from './token.js';
-import { header, isSuccess, type HttpResponse } from './wire.js';
+import { header, isSuccess, type HttpResponse } from './http.js';
 
 /** Anything shorter is as likely to be a part of an ordinary word. */
 const MIN_SECRET_LENGTH = 6;
@@ -17,7 +17,7 @@ export interface TokenScope {
   readonly scopes: readonly string[];
 }
 
-type Send = (purpose: Purpose, url: URL, outgoing: Outgoing) => Promise<HttpResponse>;
+type Send = (purpose: Purpose, url: URL, request: HttpRequest) => Promise<HttpResponse>;
 
 /** One host's login and tokens. Nothing is looked up until the registry asks for it. */
 export class Authenticator {
@@ -58,8 +58,8 @@ export class Authenticator {
   }
 
   /** Learns from a refusal of `sent`. True when another try could go better. */
-  async recover(access: TokenScope, reply: HttpResponse, sent: string | undefined): Promise<boolean> {
-    const challenge = parseChallenge(header(reply, 'www-authenticate'));
+  async recover(access: TokenScope, response: HttpResponse, sent: string | undefined): Promise<boolean> {
+    const challenge = parseChallenge(header(response, 'www-authenticate'));
     // nvcr.io answers an expired token with a realm that does not work, so the first one is kept.
     if (challenge && (!sent || challenge.scheme !== this.#challenge?.scheme)) this.#challenge = challenge;
     if (!this.#challenge) return false;
@@ -77,16 +77,16 @@ export class Authenticator {
   }
 
   /** Some servers quote what they were sent, and a refusal's words end up in logs. */
-  withoutSecrets(reply: HttpResponse, sent?: string): HttpResponse {
+  withoutSecrets(response: HttpResponse, sent?: string): HttpResponse {
     const credential = this.#credential?.value;
-    if (isSuccess(reply) || reply.body.length === 0) return reply;
+    if (isSuccess(response) || response.body.length === 0) return response;
     const encoded = [sent, basicAuthorization(credential)].map((value) => value?.replace(/^\w+ /, ''));
-    let text = reply.body.toString();
+    let text = response.body.toString();
     for (const secret of [...encoded, credential?.identityToken, credential?.password]) {
       if (!secret || secret.length < MIN_SECRET_LENGTH) continue;
       text = text.replaceAll(secret, '***').replaceAll(JSON.stringify(secret).slice(1, -1), '***');
     }
-    return { ...reply, body: Buffer.from(text) };
+    return { ...response, body: Buffer.from(text) };
   }
 
   #lookUp(): Promise<Credential | undefined> {
@@ -111,20 +111,21 @@ export class Authenticator {
     // Some servers read only the first scope.
     const scopes = [...new Set([...(this.#demandedScopes.get(access.scopes.join(' ')) ?? []), ...access.scopes])];
     const ask = (credential: Credential | undefined): Promise<HttpResponse> =>
-      requestToken({ realm, service: challenge.service, scopes, credential }, (url, outgoing) =>
-        this.#send(purpose, url, outgoing),
+      requestToken({ realm, service: challenge.service, scopes, credential }, (url, request) =>
+        this.#send(purpose, url, request),
       );
 
     let credential = known;
-    let reply = await ask(credential);
-    if (credential && [400, 401, 403].includes(reply.status)) {
+    let response = await ask(credential);
+    if (credential && [400, 401, 403].includes(response.status)) {
       credential = await this.#lookUp();
-      if (JSON.stringify(credential) !== JSON.stringify(known)) reply = await ask(credential);
+      if (JSON.stringify(credential) !== JSON.stringify(known)) response = await ask(credential);
     }
     // OAuth refuses a grant with 400. A 404 from here must never pass for a missing repository.
-    if (reply.status === 404) throw protocolError(purpose, `its token service at ${realm.host} answered 404`);
-    if (!isSuccess(reply)) throw refusal(purpose, reply.status === 400 ? { ...reply, status: 401 } : reply);
-    const token = parseToken(reply.body, Date.now());
+    if (response.status === 404) throw protocolError(purpose, `its token service at ${realm.host} answered 404`);
+    if (!isSuccess(response))
+      throw responseError(purpose, response.status === 400 ? { ...response, status: 401 } : response);
+    const token = parseToken(response.body, Date.now());
     if (!token) throw protocolError(purpose, `its token service at ${realm.host} sent no token`);
     if (credential?.identityToken && token.refreshToken) {
       this.#credential = { value: { ...credential, identityToken: token.refreshToken } };

@@ -40,15 +40,15 @@ export function parseRetryAfter(header: string | undefined, now: number): number
 export class HostBackoff {
   #until = 0;
 
-  get isHolding(): boolean {
+  get isPaused(): boolean {
     return performance.now() < this.#until;
   }
 
-  hold(milliseconds: number): void {
+  pauseFor(milliseconds: number): void {
     this.#until = Math.max(this.#until, performance.now() + milliseconds);
   }
 
   async wait(signal: AbortSignal): Promise<void> {
-    while (this.isHolding) await pause(Math.ceil(this.#until - performance.now()), signal);
+    while (this.isPaused) await pause(Math.ceil(this.#until - performance.now()), signal);
   }
 }

@@ -6,7 +6,7 @@ import type { HostSettings, Vendor } from '../store.js';
 import { loadCertificates, type Certificates } from './certificates.js';
 import { proxyFor } from './proxy.js';
 import type { Timing } from './backoff.js';
-import { exchange, type Sending } from './wire.js';
+import { exchange, type Sending } from './http.js';
 
 const DEFAULT_CONNECTIONS = 64;
 
@@ -18,7 +18,7 @@ export interface HostConfig {
   readonly vendor?: Vendor;
 }
 
-export interface Outgoing extends Partial<Sending> {
+export interface HttpRequest extends Partial<Sending> {
   readonly method: string;
   readonly headers?: OutgoingHttpHeaders;
 }
@@ -43,7 +43,7 @@ export class Connections {
     this.limit = Math.max(2, config.settings.connections ?? DEFAULT_CONNECTIONS);
   }
 
-  async send(url: URL, { method, headers, ...sending }: Outgoing): Promise<IncomingMessage> {
+  async send(url: URL, { method, headers, ...sending }: HttpRequest): Promise<IncomingMessage> {
     const { context, timing } = this.#config;
     const route = await this.#routes.run(url.origin, () => this.#route(url));
     context.signal.throwIfAborted();

@@ -13,21 +13,21 @@ export async function deliverBlob(
   source: BlobSource,
   options: DeliveryOptions,
 ): Promise<BlobDelivery> {
-  const { blobHomes, config } = remote.host;
+  const { blobRepositories, config } = remote.host;
   const origin = source.repository;
   if (origin?.kind === 'registry' && origin.host === config.name) {
     return mountOrUpload(remote, blob, source, origin.path, options);
   }
   // Each delivery waits for the one before it, so that when the first fails, only the second takes its place.
-  const earlier = blobHomes.get(blob.digest) ?? Promise.resolve(undefined);
-  const delivery = earlier.then((home) => mountOrUpload(remote, blob, source, home, options));
-  const ownHome = delivery.then(
+  const earlier = blobRepositories.get(blob.digest) ?? Promise.resolve(undefined);
+  const delivery = earlier.then((mountFrom) => mountOrUpload(remote, blob, source, mountFrom, options));
+  const ownRepository = delivery.then(
     () => remote.path,
     () => undefined,
   );
-  blobHomes.set(
+  blobRepositories.set(
     blob.digest,
-    earlier.then((home) => home ?? ownHome),
+    earlier.then((mountFrom) => mountFrom ?? ownRepository),
   );
   return delivery;
 }
@@ -36,12 +36,13 @@ async function mountOrUpload(
   remote: Remote,
   blob: Descriptor,
   source: BlobSource,
-  home: string | undefined,
+  mountFrom: string | undefined,
   { assumeEmpty }: DeliveryOptions,
 ): Promise<BlobDelivery> {
   const purpose = remote.purpose('write', `upload ${checkedName(blob.digest)} to`);
   // A mount costs as much as asking whether it is needed.
-  const mount = home === undefined || home === remote.path ? undefined : await tryMount(remote, purpose, blob, home);
+  const mount =
+    mountFrom === undefined || mountFrom === remote.path ? undefined : await tryMount(remote, purpose, blob, mountFrom);
   if (mount === 'mounted') return mount;
   if (!assumeEmpty && (await remote.hasBlob(blob))) {
     await mount?.cancel();
@@ -61,8 +62,8 @@ async function tryMount(
   const target = `blobs/uploads/?${new URLSearchParams({ mount: digest, from }).toString()}`;
   const headers = { 'content-length': 0 };
   try {
-    const reply = await remote.require({ method: 'POST', target, purpose, headers, mountsFrom: from });
-    return reply.status === 201 ? 'mounted' : new UploadSession(remote, purpose, reply);
+    const response = await remote.require({ method: 'POST', target, purpose, headers, mountsFrom: from });
+    return response.status === 201 ? 'mounted' : new UploadSession(remote, purpose, response);
   } catch (error) {
     if (error instanceof RegistryError && error.status !== undefined && error.code !== 'rate-limited') return undefined;
     throw error;

@@ -8,7 +8,7 @@ import { blobVerifier, BUFFERED_BYTES } from '../verify.js';
 import { connectionError, protocolError, type Purpose } from './errors.js';
 import type { Remote } from './remote.js';
 import { backoffDelay } from './backoff.js';
-import { ConnectionFault, header } from './wire.js';
+import { ConnectionFault, header } from './http.js';
 
 /** One response's share of a blob. */
 interface ByteRange {
@@ -37,12 +37,13 @@ export async function download(remote: Remote, blob: Descriptor): Promise<Readab
 async function requestPart(remote: Remote, purpose: Purpose, blob: Descriptor, offset: number): Promise<ByteRange> {
   const headers = offset > 0 ? { range: `bytes=${offset}-` } : {};
   const target = `blobs/${checkedName(blob.digest)}`;
-  const reply = await remote.find({ method: 'GET', target, purpose, headers, receive: 'stream' });
-  if (!reply?.stream) throw blobMissing(remote.name, blob);
+  const response = await remote.find({ method: 'GET', target, purpose, headers, receive: 'stream' });
+  if (!response?.stream) throw blobMissing(remote.name, blob);
   // A registry may ignore the range and start from the beginning.
-  const start = reply.status === 206 ? Number(/^bytes (\d+)-/.exec(header(reply, 'content-range') ?? '')?.[1]) : 0;
-  if (start <= offset) return { response: reply.stream, start };
-  reply.stream.destroy();
+  const start =
+    response.status === 206 ? Number(/^bytes (\d+)-/.exec(header(response, 'content-range') ?? '')?.[1]) : 0;
+  if (start <= offset) return { response: response.stream, start };
+  response.stream.destroy();
   throw protocolError(purpose, 'the registry sent another range than was asked for');
 }
 
@@ -55,7 +56,7 @@ async function pump(
 ): Promise<void> {
   const { timing, context } = remote.host.config;
   let offset = 0;
-  let fruitless = 0;
+  let failures = 0;
   for (let part = first; ; part = await requestPart(remote, purpose, blob, offset)) {
     const reached = await forward(part, offset, output);
     context.signal.throwIfAborted();
@@ -67,11 +68,11 @@ async function pump(
       output.end();
       return;
     }
-    fruitless = reached > offset ? 1 : fruitless + 1;
+    failures = reached > offset ? 1 : failures + 1;
     offset = reached;
-    if (fruitless >= timing.attempts)
+    if (failures >= timing.attempts)
       throw connectionError(purpose, new ConnectionFault('the download keeps breaking off'));
-    await pause(backoffDelay(timing, fruitless), context.signal);
+    await pause(backoffDelay(timing, failures), context.signal);
   }
 }
 

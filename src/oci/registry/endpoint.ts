@@ -1,12 +1,12 @@
 import { isLoopback } from './addresses.js';
 import { apiHost, type Connections, type HostConfig } from './connections.js';
-import { ConnectionFault } from './wire.js';
+import { ConnectionFault } from './http.js';
 
 /** Where a registry answers. A loopback host is taken to speak plain HTTP until it shows otherwise. */
 export class Endpoint {
   url: URL;
   /** False while the scheme is a guess. */
-  settled: boolean;
+  isSchemeKnown: boolean;
   readonly #secureUrl: URL;
   readonly #connections: Connections;
   #probe?: Promise<void>;
@@ -16,12 +16,12 @@ export class Endpoint {
     this.#secureUrl = new URL(`https://${apiHost(name)}/v2/`);
     const loopback = isLoopback(this.#secureUrl);
     this.url = (settings.plainHttp ?? loopback) ? new URL(`http://${apiHost(name)}/v2/`) : this.#secureUrl;
-    this.settled = settings.plainHttp !== undefined || !loopback;
+    this.isSchemeKnown = settings.plainHttp !== undefined || !loopback;
   }
 
   /** For when plain HTTP got a 400 or no answer, which is how TLS servers treat it. */
   async tryTls(): Promise<void> {
-    if (this.settled) return;
+    if (this.isSchemeKnown) return;
     await (this.#probe ??= this.#handshake().finally(() => (this.#probe = undefined)));
   }
 
@@ -34,6 +34,6 @@ export class Endpoint {
       if (!error.isTls) return;
       if (!error.isNotTls) this.url = this.#secureUrl;
     }
-    this.settled = true;
+    this.isSchemeKnown = true;
   }
 }

@@ -1,7 +1,7 @@
 import type { ErrorCode } from '../../base/error-codes.js';
 import { ImgbuildError } from '../../base/errors.js';
 import { isObject, parseObject } from '../parse-manifest.js';
-import type { ConnectionFault, HttpResponse } from './wire.js';
+import type { ConnectionFault, HttpResponse } from './http.js';
 
 /** What a request is for: `cannot <action> <repository>`. */
 export interface Purpose {
@@ -12,7 +12,7 @@ export interface Purpose {
   readonly kind: 'read' | 'write' | 'manifest-write' | 'delete';
 }
 
-interface Facts {
+interface RegistryErrorDetails {
   readonly hint: string;
   readonly status?: number;
   readonly registryCodes?: readonly string[];
@@ -26,7 +26,12 @@ export class RegistryError extends ImgbuildError {
   /** The registry's own, such as `DENIED`. */
   readonly registryCodes: readonly string[];
 
-  constructor(code: ErrorCode, purpose: Purpose, reason: string, { hint, status, registryCodes = [] }: Facts) {
+  constructor(
+    code: ErrorCode,
+    purpose: Purpose,
+    reason: string,
+    { hint, status, registryCodes = [] }: RegistryErrorDetails,
+  ) {
     super('failed', code, `cannot ${purpose.action} ${purpose.repository}: ${reason}`, { hint });
     this.purpose = purpose;
     this.repository = purpose.repository;
@@ -47,7 +52,7 @@ export function printable(text: string): string {
     .replace(/\.$/, '');
 }
 
-export function explanation({ body }: HttpResponse): { codes: string[]; text: string } {
+export function parseErrorBody({ body }: HttpResponse): { codes: string[]; text: string } {
   const document = parseObject(body);
   const errors = Array.isArray(document?.errors) ? document.errors.filter(isObject) : [];
   const strings = (values: unknown[]): string[] => [...new Set(values.filter((value) => typeof value === 'string'))];
@@ -60,34 +65,34 @@ export function explanation({ body }: HttpResponse): { codes: string[]; text: st
   return { codes: codes.map(printable), text: printable(messages.join('; ') || plain) };
 }
 
-export function isRateLimit(reply: HttpResponse): boolean {
-  if (reply.status !== 403) return reply.status === 429;
+export function isRateLimit(response: HttpResponse): boolean {
+  if (response.status !== 403) return response.status === 429;
   // GHCR reports its secondary limit as a 403.
-  return 'retry-after' in reply.headers || /rate limit|too ?many ?requests/i.test(reply.body.toString());
+  return 'retry-after' in response.headers || /rate limit|too ?many ?requests/i.test(response.body.toString());
 }
 
 export function isServerFault({ status }: HttpResponse): boolean {
   return status === 408 || status === 499 || (status >= 500 && status !== 501 && status !== 505);
 }
 
-export function refusal(purpose: Purpose, reply: HttpResponse): RegistryError {
-  const { codes, text } = explanation(reply);
-  const [code, hint] = classify(purpose, reply, codes);
-  const reason = `the registry answered ${[reply.status, ...codes].join(' ')}${text ? ` (${text})` : ''}`;
-  return new RegistryError(code, purpose, reason, { hint, status: reply.status, registryCodes: codes });
+export function responseError(purpose: Purpose, response: HttpResponse): RegistryError {
+  const { codes, text } = parseErrorBody(response);
+  const [code, hint] = classify(purpose, response, codes);
+  const reason = `the registry answered ${[response.status, ...codes].join(' ')}${text ? ` (${text})` : ''}`;
+  return new RegistryError(code, purpose, reason, { hint, status: response.status, registryCodes: codes });
 }
 
 function classify(
   { host, kind }: Purpose,
-  reply: HttpResponse,
+  response: HttpResponse,
   codes: readonly string[],
 ): [code: ErrorCode, hint: string] {
-  const { status } = reply;
+  const { status } = response;
   const writesManifest = kind === 'manifest-write';
-  if (isRateLimit(reply)) return ['rate-limited', 'Try again later. A login or fewer "connections" may help.'];
-  if (isServerFault(reply)) return ['registry-unavailable', 'Try again later. Finished work is not repeated.'];
+  if (isRateLimit(response)) return ['rate-limited', 'Try again later. A login or fewer "connections" may help.'];
+  if (isServerFault(response)) return ['registry-unavailable', 'Try again later. Finished work is not repeated.'];
   // In the words of Quay, ECR and Harbor.
-  if (writesManifest && /TAG_IMMUTABLE|cannot be overwritten|as immutable/i.test(reply.body.toString())) {
+  if (writesManifest && /TAG_IMMUTABLE|cannot be overwritten|as immutable/i.test(response.body.toString())) {
     return ['tag-immutable', 'Use another tag, or exempt this one from immutability in the registry.'];
   }
   if (status === 407) return ['registry-unreachable', 'Check the user and password in HTTP_PROXY.'];

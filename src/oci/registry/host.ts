@@ -1,13 +1,13 @@
 import type { Digest } from '../../base/names/digest.js';
 import { Slots } from '../slots.js';
 import { Authenticator, type TokenScope } from './auth.js';
-import { Connections, type HostConfig, type Outgoing } from './connections.js';
+import { Connections, type HostConfig, type HttpRequest } from './connections.js';
 import { Endpoint } from './endpoint.js';
 import { printable, type Purpose } from './errors.js';
-import { persist } from './retry.js';
-import { follow, type HttpMessage } from './redirects.js';
+import { retry } from './retry.js';
+import { followRedirects, type RepeatableRequest } from './redirects.js';
 import { HostBackoff } from './backoff.js';
-import { ConnectionFault, header, readReply, type HttpResponse } from './wire.js';
+import { ConnectionFault, header, readResponse, type HttpResponse } from './http.js';
 
 /** As in oras and regclient. More share the same bandwidth, so each takes longer, and GHCR ends one at ten minutes. */
 const MAX_STREAMED_UPLOADS = 3;
@@ -15,7 +15,7 @@ const MAX_TOKEN_BYTES = 1024 * 1024;
 /** One for the challenge, one for a token that expired, and one for a scope that we could not foresee. */
 const MAX_LOGINS = 3;
 
-export interface HostRequest extends HttpMessage, TokenScope {
+export interface RegistryRequest extends RepeatableRequest, TokenScope {
   /** Relative to `/v2/`, or an address that the registry handed out. */
   readonly target: string | URL;
   /** Cuts and server errors are thrown at once. */
@@ -33,7 +33,7 @@ export class RegistryHost {
   readonly streamedUploads: Slots;
   readonly bufferedUploads: Slots;
   /** The repository that this run first brought each blob to. Undefined if that failed. */
-  readonly blobHomes = new Map<Digest, Promise<string | undefined>>();
+  readonly blobRepositories = new Map<Digest, Promise<string | undefined>>();
   /** Ways of uploading that the registry turned down when another one worked. */
   readonly refusedUploadStyles = new Set<string | number>();
   readonly #connections: Connections;
@@ -58,22 +58,22 @@ export class RegistryHost {
     this.bufferedUploads = new Slots(limit);
   }
 
-  /** Any reply but a rate limit or a server error, which are retried and at last thrown. */
-  async request(request: HostRequest): Promise<HttpResponse> {
-    // The first reply shows the scheme and the way to log in, so that no body has to be sent twice.
+  /** Any response but a rate limit or a server error, which are retried and at last thrown. */
+  async request(request: RegistryRequest): Promise<HttpResponse> {
+    // The first response shows the scheme and the way to log in, so that no body has to be sent twice.
     if (!this.#firstContact) this.#firstContact = new Promise((resolve) => (this.#contactMade = resolve));
     else if (!request.eager) await this.#firstContact;
     const { purpose, singleTry } = request;
-    const persistence = { purpose, backoff: this.#backoff, repeatable: !singleTry };
+    const retryOptions = { purpose, backoff: this.#backoff, repeatable: !singleTry };
     try {
-      return await persist(this.config, persistence, () => this.#inSlot(request));
+      return await retry(this.config, retryOptions, () => this.#inSlot(request));
     } finally {
       this.#contactMade();
     }
   }
 
   async isPlainHttp(): Promise<boolean> {
-    if (!this.endpoint.settled) await this.endpoint.tryTls();
+    if (!this.endpoint.isSchemeKnown) await this.endpoint.tryTls();
     this.config.context.signal.throwIfAborted();
     return this.endpoint.url.protocol === 'http:';
   }
@@ -82,79 +82,79 @@ export class RegistryHost {
     this.#connections.close();
   }
 
-  async #inSlot(request: HostRequest): Promise<HttpResponse> {
+  async #inSlot(request: RegistryRequest): Promise<HttpResponse> {
     const release = await this.#requests.take();
-    let reply: HttpResponse | undefined;
+    let response: HttpResponse | undefined;
     try {
       await this.#backoff.wait(this.config.context.signal);
-      reply = await this.#loggedIn(request);
-      return reply;
+      response = await this.#loggedIn(request);
+      return response;
     } finally {
-      if (reply?.stream && !reply.stream.closed) reply.stream.once('close', release);
+      if (response?.stream && !response.stream.closed) response.stream.once('close', release);
       else release();
     }
   }
 
-  async #loggedIn(request: HostRequest): Promise<HttpResponse> {
+  async #loggedIn(request: RegistryRequest): Promise<HttpResponse> {
     for (let logins = 0; ; logins++) {
       let sent: string | undefined;
       const authorize = async (url: URL): Promise<string | undefined> =>
         url.origin === this.endpoint.url.origin ? (sent = await this.#auth.authorization(request)) : undefined;
-      const send = async (message: HostRequest): Promise<HttpResponse> =>
+      const send = async (message: RegistryRequest): Promise<HttpResponse> =>
         this.#auth.withoutSecrets(await this.#inAnyScheme(message, authorize), sent);
 
-      let reply = await send(request);
-      // The reply to a HEAD has no body, and the reason decides whether to wait, log in again or give up.
-      if (request.method === 'HEAD' && [400, 403, 405, 412].includes(reply.status)) {
-        reply = await send({ ...request, method: 'GET', receive: 0 });
+      let response = await send(request);
+      // The response to a HEAD has no body, and the reason decides whether to wait, log in again or give up.
+      if (request.method === 'HEAD' && [400, 403, 405, 412].includes(response.status)) {
+        response = await send({ ...request, method: 'GET', receive: 0 });
       }
-      this.#passOnWarnings(reply);
+      this.#passOnWarnings(response);
       // ECR reports an expired login with 403, and its public registry with 400.
-      const expired = [400, 403].includes(reply.status) && /token.{0,20}expired/i.test(reply.body.toString());
-      const refused = (reply.status === 401 || expired) && reply.url.origin === this.endpoint.url.origin;
-      if (!refused || logins === MAX_LOGINS || !(await this.#auth.recover(request, reply, sent))) return reply;
+      const expired = [400, 403].includes(response.status) && /token.{0,20}expired/i.test(response.body.toString());
+      const refused = (response.status === 401 || expired) && response.url.origin === this.endpoint.url.origin;
+      if (!refused || logins === MAX_LOGINS || !(await this.#auth.recover(request, response, sent))) return response;
       this.#contactMade();
     }
   }
 
   async #inAnyScheme(
-    request: HostRequest,
+    request: RegistryRequest,
     authorize: (url: URL) => Promise<string | undefined>,
   ): Promise<HttpResponse> {
-    const { url: registry, settled } = this.endpoint;
-    const sending = follow(new URL(request.target, registry), request, {
+    const { url: registry, isSchemeKnown } = this.endpoint;
+    const sending = followRedirects(new URL(request.target, registry), request, {
       connections: this.#connections,
       registry,
       authorize,
     });
-    if (settled) return sending;
+    if (isSchemeKnown) return sending;
     const suspectsTls = await sending.then(
       ({ status }) => status === 400,
       (error: unknown) => error instanceof ConnectionFault,
     );
     if (suspectsTls) await this.endpoint.tryTls();
-    else this.endpoint.settled = true;
+    else this.endpoint.isSchemeKnown = true;
     return this.endpoint.url === registry ? sending : this.#inAnyScheme(request, authorize);
   }
 
   /** Takes no slot, since the request that needs the token holds one. */
-  #askTokenService(purpose: Purpose, url: URL, outgoing: Outgoing): Promise<HttpResponse> {
+  #askTokenService(purpose: Purpose, url: URL, request: HttpRequest): Promise<HttpResponse> {
     const ask = async (): Promise<HttpResponse> => {
       // A redirected POST would take the refresh token along.
-      if (outgoing.body) return readReply(url, await this.#connections.send(url, outgoing), MAX_TOKEN_BYTES);
+      if (request.body) return readResponse(url, await this.#connections.send(url, request), MAX_TOKEN_BYTES);
       const authorize = (hop: URL): string | undefined =>
-        hop.origin === url.origin ? outgoing.headers?.authorization : undefined;
+        hop.origin === url.origin ? request.headers?.authorization : undefined;
       const journey = { connections: this.#connections, registry: this.endpoint.url, authorize };
-      return follow(url, { method: 'GET', purpose, receive: MAX_TOKEN_BYTES }, journey);
+      return followRedirects(url, { method: 'GET', purpose, receive: MAX_TOKEN_BYTES }, journey);
     };
-    return persist(this.config, { purpose, backoff: this.#tokenBackoff, repeatable: true }, async () => {
+    return retry(this.config, { purpose, backoff: this.#tokenBackoff, repeatable: true }, async () => {
       await this.#tokenBackoff.wait(this.config.context.signal);
       return this.#auth.withoutSecrets(await ask());
     });
   }
 
-  #passOnWarnings(reply: HttpResponse): void {
-    for (const [, quoted = ''] of header(reply, 'warning')?.matchAll(/299 - "((?:[^"\\]|\\.)*)"/g) ?? []) {
+  #passOnWarnings(response: HttpResponse): void {
+    for (const [, quoted = ''] of header(response, 'warning')?.matchAll(/299 - "((?:[^"\\]|\\.)*)"/g) ?? []) {
       const message = `${this.config.name}: ${printable(quoted.replace(/\\(.)/g, '$1'))}`;
       if (!this.#warnings.has(message)) this.config.context.emit({ type: 'warning', message });
       this.#warnings.add(message);

@@ -1,17 +1,17 @@
 import type { Readable } from 'node:stream';
 import { resolveAddress } from './addresses.js';
-import type { Connections, Outgoing } from './connections.js';
+import type { Connections, HttpRequest } from './connections.js';
 import { protocolError, type Purpose } from './errors.js';
-import { header, isSuccess, readReply, type HttpResponse } from './wire.js';
+import { header, isSuccess, readResponse, type HttpResponse } from './http.js';
 
 const MAX_REDIRECTS = 10;
 const SMALL_BODY_BYTES = 64 * 1024;
 
-export interface HttpMessage extends Omit<Outgoing, 'body'> {
+export interface RepeatableRequest extends Omit<HttpRequest, 'body'> {
   readonly purpose: Purpose;
   /** A function is called again for each time that the body has to be sent. */
   readonly body?: Buffer | (() => Promise<Readable>);
-  /** The most bytes of a successful reply to read, or `stream` to have it unread. */
+  /** The most bytes of a successful response to read, or `stream` to have it unread. */
   readonly receive?: number | 'stream';
 }
 
@@ -23,26 +23,26 @@ export interface Journey {
 }
 
 /** One try of a request, with the redirects that it meets. */
-export async function follow(start: URL, message: HttpMessage, journey: Journey): Promise<HttpResponse> {
+export async function followRedirects(start: URL, message: RepeatableRequest, journey: Journey): Promise<HttpResponse> {
   const { method, purpose, progress, stallMs, receive = SMALL_BODY_BYTES } = message;
   let url = start;
   for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
     const body = typeof message.body === 'function' ? await message.body() : message.body;
-    let reply: HttpResponse;
+    let response: HttpResponse;
     try {
       const authorization = await journey.authorize(url);
       const headers = { ...message.headers, ...(authorization ? { authorization } : {}) };
-      const response = await journey.connections.send(url, { method, headers, body, progress, stallMs });
-      const head = { url, status: response.statusCode ?? 0, headers: response.headers, body: Buffer.alloc(0) };
-      if (!isSuccess(head)) reply = await readReply(url, response, SMALL_BODY_BYTES);
-      else if (receive === 'stream') reply = { ...head, stream: response };
-      else reply = await readReply(url, response, receive);
+      const incoming = await journey.connections.send(url, { method, headers, body, progress, stallMs });
+      const head = { url, status: incoming.statusCode ?? 0, headers: incoming.headers, body: Buffer.alloc(0) };
+      if (!isSuccess(head)) response = await readResponse(url, incoming, SMALL_BODY_BYTES);
+      else if (receive === 'stream') response = { ...head, stream: incoming };
+      else response = await readResponse(url, incoming, receive);
     } finally {
       if (body && !Buffer.isBuffer(body)) body.destroy();
     }
-    const location = header(reply, 'location');
+    const location = header(response, 'location');
     const redirects = method === 'GET' || method === 'HEAD' ? [301, 302, 303, 307, 308] : [301, 302, 307, 308];
-    if (!location || !redirects.includes(reply.status)) return reply;
+    if (!location || !redirects.includes(response.status)) return response;
     url = resolveAddress(location, url, journey.registry);
   }
   throw protocolError(purpose, `it redirects more than ${MAX_REDIRECTS} times`);

@@ -2,15 +2,15 @@ import { formatRepository, type RegistryRepository } from '../../base/names/refe
 import type { Descriptor } from '../manifest.js';
 import { checkedName, isObject, parseObject } from '../parse-manifest.js';
 import { nextLink, resolveAddress } from './addresses.js';
-import { protocolError, refusal, type Purpose } from './errors.js';
-import type { RegistryHost, HostRequest } from './host.js';
-import { header, isSuccess, type HttpResponse } from './wire.js';
+import { protocolError, responseError, type Purpose } from './errors.js';
+import type { RegistryHost, RegistryRequest } from './host.js';
+import { header, isSuccess, type HttpResponse } from './http.js';
 
 const MAX_PAGE_BYTES = 64 * 1024 * 1024;
 const MAX_PAGES = 100_000;
 const ACTIONS = { read: 'pull', write: 'pull,push', 'manifest-write': 'pull,push', delete: 'pull,push,delete' };
 
-export interface RemoteRequest extends Omit<HostRequest, 'scopes'> {
+export interface RemoteRequest extends Omit<RegistryRequest, 'scopes'> {
   /** Another repository of the host, which the request reads. */
   readonly mountsFrom?: string;
 }
@@ -44,17 +44,17 @@ export class Remote {
 
   /** Throws unless the request succeeds. */
   async require(request: RemoteRequest): Promise<HttpResponse> {
-    const reply = await this.request(request);
-    if (isSuccess(reply)) return reply;
-    throw refusal(request.purpose, reply);
+    const response = await this.request(request);
+    if (isSuccess(response)) return response;
+    throw responseError(request.purpose, response);
   }
 
   /** Undefined for a 404, and for nothing else. */
   async find(request: RemoteRequest): Promise<HttpResponse | undefined> {
-    const reply = await this.request(request);
-    if (isSuccess(reply)) return reply;
-    if (reply.status === 404) return undefined;
-    throw refusal(request.purpose, reply);
+    const response = await this.request(request);
+    if (isSuccess(response)) return response;
+    if (response.status === 404) return undefined;
+    throw responseError(request.purpose, response);
   }
 
   async hasBlob({ digest }: Descriptor): Promise<boolean> {
@@ -62,8 +62,8 @@ export class Remote {
     return (await this.find({ method: 'HEAD', target: `blobs/${checkedName(digest)}`, purpose })) !== undefined;
   }
 
-  address(reply: HttpResponse, address: string): URL {
-    return resolveAddress(address, reply.url, this.host.endpoint.url);
+  address(response: HttpResponse, address: string): URL {
+    return resolveAddress(address, response.url, this.host.endpoint.url);
   }
 
   firstPage(purpose: Purpose, target: string): Promise<HttpResponse> {
@@ -72,20 +72,20 @@ export class Remote {
 
   /** The list under `key` on this page and all later ones. A listing is whole or it fails. */
   async readPages(purpose: Purpose, first: HttpResponse, key: string): Promise<unknown[]> {
-    if (!isSuccess(first)) throw refusal(purpose, first);
+    if (!isSuccess(first)) throw responseError(purpose, first);
     const pages: unknown[][] = [];
     const visited = new Set([first.url.href]);
-    for (let reply = first; ;) {
-      const page = parseObject(reply.body);
+    for (let response = first; ;) {
+      const page = parseObject(response.body);
       const items = page?.[key] ?? [];
-      if (!isObject(page) || !Array.isArray(items)) throw protocolError(purpose, 'the reply is not a list');
+      if (!isObject(page) || !Array.isArray(items)) throw protocolError(purpose, 'the response is not a list');
       pages.push(items);
-      const link = nextLink(header(reply, 'link'));
+      const link = nextLink(header(response, 'link'));
       if (link === undefined) return pages.flat();
-      const target = this.address(reply, link);
+      const target = this.address(response, link);
       if (visited.has(target.href) || pages.length >= MAX_PAGES) throw protocolError(purpose, 'the pages never end');
       visited.add(target.href);
-      reply = await this.require({ method: 'GET', target, purpose, receive: MAX_PAGE_BYTES });
+      response = await this.require({ method: 'GET', target, purpose, receive: MAX_PAGE_BYTES });
     }
   }
 }

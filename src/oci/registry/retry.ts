@@ -1,15 +1,15 @@
 import { formatSeconds } from '../../base/text.js';
 import { pause } from '../pause.js';
 import type { HostConfig } from './connections.js';
-import { connectionError, isRateLimit, isServerFault, refusal, type Purpose } from './errors.js';
+import { connectionError, isRateLimit, isServerFault, responseError, type Purpose } from './errors.js';
 import { backoffDelay, parseRetryAfter, type HostBackoff } from './backoff.js';
-import { ConnectionFault, header, type HttpResponse } from './wire.js';
+import { ConnectionFault, header, type HttpResponse } from './http.js';
 
 /** Few, since this is far more often a wrong name than a passing fault. */
 const UNREACHABLE_ATTEMPTS = 4;
 const NOTICEABLE_WAIT_MS = 5000;
 
-export interface Persistence {
+export interface RetryOptions {
   readonly purpose: Purpose;
   readonly backoff: HostBackoff;
   /** False when a try that broke off may have left part of its body behind. */
@@ -17,9 +17,9 @@ export interface Persistence {
 }
 
 /** Repeats a request through cuts, server errors and rate limits. It throws those that last, and returns all else. */
-export async function persist(
+export async function retry(
   { name, timing, context }: HostConfig,
-  { purpose, backoff, repeatable }: Persistence,
+  { purpose, backoff, repeatable }: RetryOptions,
   attempt: () => Promise<HttpResponse>,
 ): Promise<HttpResponse> {
   let faults = 0;
@@ -43,7 +43,7 @@ export async function persist(
 
     const limited = isRateLimit(outcome);
     if (!limited && !isServerFault(outcome)) return outcome;
-    const error = refusal(purpose, outcome);
+    const error = responseError(purpose, outcome);
     // A date is measured on the server's own clock.
     const asked = parseRetryAfter(
       header(outcome, 'retry-after'),
@@ -52,8 +52,8 @@ export async function persist(
     const delay = Math.max(asked ?? 0, backoffDelay(timing, limited ? ++limits : ++faults));
     deadline ??= performance.now() + timing.deadlineMs;
     if (performance.now() + delay > deadline) throw error;
-    const wasFree = !backoff.isHolding;
-    if (limited || asked !== undefined) backoff.hold(delay);
+    const wasFree = !backoff.isPaused;
+    if (limited || asked !== undefined) backoff.pauseFor(delay);
     if (!limited && (!repeatable || faults >= timing.attempts)) throw error;
     if (limited && wasFree && delay >= NOTICEABLE_WAIT_MS) {
       context.emit({ type: 'notice', message: `${name} limits requests; waiting ${formatSeconds(delay / 1000)}` });

@@ -3,10 +3,10 @@ import type { Descriptor } from '../manifest.js';
 import type { TransferProgress } from '../progress.js';
 import { protocolError, type Purpose } from './errors.js';
 import type { Remote, RemoteRequest } from './remote.js';
-import { header, type HttpResponse } from './wire.js';
+import { header, type HttpResponse } from './http.js';
 
 /** Before it answers, a registry may hash or move the whole blob, and our source may be recovering from a stall. */
-const PATIENCE = 5;
+const STREAM_TIMEOUT_FACTOR = 5;
 
 export type UploadContent = Buffer | (() => Promise<Readable>);
 
@@ -56,9 +56,9 @@ export class UploadSession {
   }
 
   async #patch(request: Pick<RemoteRequest, 'body' | 'headers' | 'progress'>, length: number): Promise<void> {
-    const reply = await this.#send({ ...request, method: 'PATCH', target: this.#location }, length);
-    const location = header(reply, 'location');
-    if (location) this.#location = this.#remote.address(reply, location);
+    const response = await this.#send({ ...request, method: 'PATCH', target: this.#location }, length);
+    const location = header(response, 'location');
+    if (location) this.#location = this.#remote.address(response, location);
   }
 
   #send(request: Omit<RemoteRequest, 'purpose'>, length: number): Promise<HttpResponse> {
@@ -66,7 +66,7 @@ export class UploadSession {
       ...request,
       purpose: this.#purpose,
       headers: { 'content-type': 'application/octet-stream', 'content-length': length, ...request.headers },
-      stallMs: this.#remote.host.config.timing.stallMs * (Buffer.isBuffer(request.body) ? 1 : PATIENCE),
+      stallMs: this.#remote.host.config.timing.stallMs * (Buffer.isBuffer(request.body) ? 1 : STREAM_TIMEOUT_FACTOR),
       singleTry: typeof request.body === 'function',
     });
   }

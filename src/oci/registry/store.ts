@@ -14,10 +14,10 @@ import { TagIndex } from '../tag-index.js';
 import { backoffDelay } from './backoff.js';
 import { deliverBlob } from './deliver.js';
 import { download } from './download.js';
-import { explanation, protocolError, refusal } from './errors.js';
+import { parseErrorBody, protocolError, responseError } from './errors.js';
 import type { RegistryHost } from './host.js';
 import { Remote } from './remote.js';
-import { header, isSuccess, type HttpResponse } from './wire.js';
+import { header, isSuccess, type HttpResponse } from './http.js';
 
 const ACCEPT = { accept: MANIFEST_TYPES.join(', ') };
 const UNKNOWN_BLOB_ATTEMPTS = 5;
@@ -40,12 +40,12 @@ export class RegistryStore implements Store {
   }
 
   async resolve(tagOrDigest: string): Promise<Descriptor | undefined> {
-    const reply = await this.#askForManifest('HEAD', tagOrDigest);
-    if (!reply) return undefined;
-    const digest = isDigest(tagOrDigest) ? tagOrDigest : header(reply, 'docker-content-digest');
+    const response = await this.#askForManifest('HEAD', tagOrDigest);
+    if (!response) return undefined;
+    const digest = isDigest(tagOrDigest) ? tagOrDigest : header(response, 'docker-content-digest');
     const known = this.#manifests.get(digest ?? '');
     if (known) return known.descriptor;
-    const [mediaType, size] = [contentType(reply), Number(header(reply, 'content-length'))];
+    const [mediaType, size] = [contentType(response), Number(header(response, 'content-length'))];
     if (isDigest(digest) && MANIFEST_TYPES.includes(mediaType) && size > 0) return { mediaType, digest, size };
     return (await this.#fetchManifest(tagOrDigest))?.descriptor;
   }
@@ -69,9 +69,9 @@ export class RegistryStore implements Store {
     for (let attempt = 1; ; attempt++) {
       const headers = { 'content-type': mediaType, ...(replaces ? { 'if-match': `"${replaces}"` } : {}) };
       const request = { method: 'PUT', target: `manifests/${name}`, purpose, headers, body: manifest.bytes };
-      const reply = await this.#remote.request(request);
-      if (isSuccess(reply)) break;
-      const error = refusal(purpose, reply);
+      const response = await this.#remote.request(request);
+      if (isSuccess(response)) break;
+      const error = responseError(purpose, response);
       if (error.code === 'tag-immutable' || error.code === 'tag-moved') {
         // ECR refuses even the digest that the tag holds, and an earlier try of ours may have landed unheard.
         const current = (await this.resolve(name))?.digest;
@@ -116,7 +116,7 @@ export class RegistryStore implements Store {
     const purpose = this.#remote.purpose('read', `list the referrers of ${subject} in`);
     const first = await this.#remote.firstPage(purpose, `referrers/${checkedName(subject)}`);
     // These say nothing about the API, and the fallback tag is as absent as the rest.
-    if (first.status === 404 && explanation(first).codes.some((code) => /^(NAME|MANIFEST)_UNKNOWN$/.test(code))) {
+    if (first.status === 404 && parseErrorBody(first).codes.some((code) => /^(NAME|MANIFEST)_UNKNOWN$/.test(code))) {
       return undefined;
     }
     if (
@@ -128,7 +128,7 @@ export class RegistryStore implements Store {
     }
     const entries = await this.#remote.readPages(purpose, first, 'manifests');
     if (entries.every(isDescriptor)) return entries;
-    throw protocolError(purpose, 'the reply is not a list of descriptors');
+    throw protocolError(purpose, 'the response is not a list of descriptors');
   }
 
   deleteTag(tag: string): Promise<boolean> {
@@ -142,23 +142,23 @@ export class RegistryStore implements Store {
 
   async #delete(tagOrDigest: string): Promise<boolean> {
     const purpose = this.#remote.purpose('delete', `delete ${tagOrDigest} from`);
-    const reply = await this.#remote.request({
+    const response = await this.#remote.request({
       method: 'DELETE',
       target: `manifests/${checkedName(tagOrDigest)}`,
       purpose,
     });
     this.tags.noteDeleted();
-    if (isSuccess(reply) || [400, 405, 501].includes(reply.status)) return isSuccess(reply);
+    if (isSuccess(response) || [400, 405, 501].includes(response.status)) return isSuccess(response);
     // Some registries have no such route, and say "not found" of a tag that is there.
-    if (reply.status === 404) return isDigest(tagOrDigest) || (await this.resolve(tagOrDigest)) === undefined;
-    throw refusal(purpose, reply);
+    if (response.status === 404) return isDigest(tagOrDigest) || (await this.resolve(tagOrDigest)) === undefined;
+    throw responseError(purpose, response);
   }
 
   async #fetchManifest(tagOrDigest: string): Promise<Manifest | undefined> {
-    const reply = await this.#askForManifest('GET', tagOrDigest);
-    if (!reply) return undefined;
-    const digest = [tagOrDigest, header(reply, 'docker-content-digest')].find(isDigest);
-    const manifest = parseManifest(reply.body, manifestName(this, tagOrDigest), digest);
+    const response = await this.#askForManifest('GET', tagOrDigest);
+    if (!response) return undefined;
+    const digest = [tagOrDigest, header(response, 'docker-content-digest')].find(isDigest);
+    const manifest = parseManifest(response.body, manifestName(this, tagOrDigest), digest);
     this.#manifests.set(manifest.descriptor.digest, manifest);
     return manifest;
   }
@@ -170,6 +170,6 @@ export class RegistryStore implements Store {
   }
 }
 
-function contentType(reply: HttpResponse): string {
-  return (header(reply, 'content-type') ?? '').replace(/;.*/, '').trim();
+function contentType(response: HttpResponse): string {
+  return (header(response, 'content-type') ?? '').replace(/;.*/, '').trim();
 }

@@ -1,7 +1,7 @@
 import type { Credential } from '../credentials.js';
 import { parseObject } from '../parse-manifest.js';
-import type { Outgoing } from './connections.js';
-import type { HttpResponse } from './wire.js';
+import type { HttpRequest } from './connections.js';
+import type { HttpResponse } from './http.js';
 
 const DEFAULT_LIFE_SECONDS = 60;
 const RENEW_EARLY_MS = 10_000;
@@ -27,7 +27,7 @@ export function basicAuthorization(credential: Credential | undefined): string |
 
 export async function requestToken(
   { realm, service, scopes, credential }: TokenRequest,
-  send: (url: URL, outgoing: Outgoing) => Promise<HttpResponse>,
+  send: (url: URL, request: HttpRequest) => Promise<HttpResponse>,
 ): Promise<HttpResponse> {
   if (credential?.identityToken) {
     const form = new URLSearchParams({
@@ -38,9 +38,9 @@ export async function requestToken(
       scope: scopes.join(' '),
     });
     const headers = { 'content-type': 'application/x-www-form-urlencoded' };
-    const reply = await send(realm, { method: 'POST', headers, body: Buffer.from(form.toString()) });
+    const response = await send(realm, { method: 'POST', headers, body: Buffer.from(form.toString()) });
     // A token service without OAuth has only the GET form.
-    if (reply.status !== 404 && reply.status !== 405) return reply;
+    if (response.status !== 404 && response.status !== 405) return response;
   }
   const url = new URL(realm);
   if (service) url.searchParams.set('service', service);

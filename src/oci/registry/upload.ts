@@ -13,7 +13,7 @@ const MIB = 1024 * 1024;
 const MAX_BUFFERED_BYTES = MIB;
 /** ECR takes no chunk under 5 MB, GHCR none over 4 MiB, and nginx by default no body over 1 MiB. */
 const CHUNK_SIZES = [8 * MIB, 4 * MIB, MIB];
-const BREAKS_BEFORE_CHUNKS = 3;
+const INTERRUPTIONS_BEFORE_CHUNKS = 3;
 
 /**
  * `stream` is one PATCH and an empty PUT, so that a token which expires on the way costs only that PUT.
@@ -40,18 +40,18 @@ export function upload(
   const { host } = remote;
   const progress = transferProgress(host.config.context, remote.name, blob);
   const send = (content: UploadContent): Promise<void> =>
-    sendSomehow({ remote, purpose, blob, content, progress }, session);
+    sendWithFallbacks({ remote, purpose, blob, content, progress }, session);
   if (blob.size > MAX_BUFFERED_BYTES) return host.streamedUploads.run(() => send(() => source.open()));
   return host.bufferedUploads.run(async () => send(await readAll(await source.open())));
 }
 
-async function sendSomehow(job: Upload, opened: UploadSession | undefined): Promise<void> {
+async function sendWithFallbacks(job: Upload, opened: UploadSession | undefined): Promise<void> {
   const { remote, purpose, blob, progress } = job;
   const { timing, context } = remote.host.config;
   const refused = new Set<UploadStyle>();
-  let breaks = 0;
+  let interruptions = 0;
   for (let session = opened; ; session = undefined) {
-    const [style = 'whole', ...others] = stylesFor(job, breaks).filter((candidate) => !refused.has(candidate));
+    const [style = 'whole', ...others] = stylesFor(job, interruptions).filter((candidate) => !refused.has(candidate));
     session ??= await UploadSession.open(remote, purpose);
     try {
       progress(0);
@@ -63,9 +63,9 @@ async function sendSomehow(job: Upload, opened: UploadSession | undefined): Prom
       // The source has had its own retries.
       if (!(error instanceof RegistryError) || error.purpose !== purpose) throw error;
       // A 416 is GHCR's word for too long a chunk, but also the answer to one that was repeated after it had arrived.
-      if (isBreak(error) || (error.status === 416 && others.length === 0)) {
-        if (++breaks >= timing.attempts) throw error;
-        await pause(backoffDelay(timing, breaks), context.signal);
+      if (isInterruption(error) || (error.status === 416 && others.length === 0)) {
+        if (++interruptions >= timing.attempts) throw error;
+        await pause(backoffDelay(timing, interruptions), context.signal);
         // It may be only the answer to the commit that was lost.
         if (await remote.hasBlob(blob)) break;
       } else if (others.length > 0 && [400, 405, 411, 413, 416, 501].includes(error.status ?? 0)) refused.add(style);
@@ -76,19 +76,20 @@ async function sendSomehow(job: Upload, opened: UploadSession | undefined): Prom
   progress(blob.size);
 }
 
-function stylesFor({ remote: { host }, content }: Upload, breaks: number): UploadStyle[] {
+function stylesFor({ remote: { host }, content }: Upload, interruptions: number): UploadStyle[] {
   const { chunkSize } = host.config.settings;
   if (chunkSize) return [chunkSize];
   if (Buffer.isBuffer(content)) return ['whole', 'stream', MIB / 4];
   const single: UploadStyle[] = ['stream', 'whole'];
   // A proxy may enforce its limit on size or time by hanging up.
-  const styles = breaks < BREAKS_BEFORE_CHUNKS ? [...single, ...CHUNK_SIZES] : [...CHUNK_SIZES, ...single];
+  const styles =
+    interruptions < INTERRUPTIONS_BEFORE_CHUNKS ? [...single, ...CHUNK_SIZES] : [...CHUNK_SIZES, ...single];
   const isRefused = (style: UploadStyle): number => Number(host.refusedUploadStyles.has(style));
   return styles.sort((left, right) => isRefused(left) - isRefused(right));
 }
 
 /** A request that is repeated after a cut finds its session gone, or filled twice. */
-function isBreak({ code, status, registryCodes }: RegistryError): boolean {
+function isInterruption({ code, status, registryCodes }: RegistryError): boolean {
   if (['connection-lost', 'registry-unavailable', 'registry-unreachable'].includes(code)) return true;
   return registryCodes.includes('DIGEST_INVALID') || (status === 404 && !registryCodes.includes('NAME_UNKNOWN'));
 }

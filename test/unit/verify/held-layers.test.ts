@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { hasAllBlobs } from '../../../src/adapters/docker/held-layers.js';
+import { hasAllBlobs } from '../../../src/adapters/docker/existing-layers.js';
 
 test.each([
   ['26.1.5+dfsg1', [], false],

@@ -10,7 +10,7 @@ const INSPECTIONS_AT_ONCE = 8;
  * The image's layers that one of the engine's images has too. This is only a guess at what a load may leave out: the
  * engine names layers by their uncompressed content, and may lose one at any moment.
  */
-export async function guessHeldLayers({ client, imageStore }: Engine, image: PlatformImage): Promise<Set<Digest>> {
+export async function guessExistingLayers({ client, imageStore }: Engine, image: PlatformImage): Promise<Set<Digest>> {
   const { rootfs } = image.config as { rootfs?: unknown };
   const wanted: unknown[] = isObject(rootfs) && Array.isArray(rootfs.diff_ids) ? rootfs.diff_ids : [];
   const limit = pLimit(INSPECTIONS_AT_ONCE);
@@ -31,7 +31,7 @@ export async function guessHeldLayers({ client, imageStore }: Engine, image: Pla
 }
 
 /** Docker 27.0 and 27.1 come between the two ways that `hasAllBlobs` has of telling. */
-export function noticesMissingLayers({ imageStore, version }: Engine): boolean {
+export function reportsMissingLayers({ imageStore, version }: Engine): boolean {
   return imageStore === 'classic' || !/^27\.[01]\./.test(version);
 }
 

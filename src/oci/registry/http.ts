@@ -89,8 +89,8 @@ function sendStream(body: Readable, request: ClientRequest, progress: TransferPr
   body.on('data', (chunk: Buffer) => progress?.((sent += chunk.length))).pipe(request);
 }
 
-/** By events, which cost a small reply far less than an iterator does. */
-export function readReply(url: URL, response: IncomingMessage, maxBytes: number): Promise<HttpResponse> {
+/** By events, which cost a small response far less than an iterator does. */
+export function readResponse(url: URL, response: IncomingMessage, maxBytes: number): Promise<HttpResponse> {
   const { statusCode: status = 0, headers } = response;
   const chunks: Buffer[] = [];
   let size = 0;
@@ -99,7 +99,7 @@ export function readReply(url: URL, response: IncomingMessage, maxBytes: number)
       // A refusal is clear from its status alone.
       if (response.readableEnded || size > maxBytes || status >= 400) {
         resolve({ url, status, headers, body: Buffer.concat(chunks) });
-      } else reject(new ConnectionFault(response.errored ?? 'the reply broke off'));
+      } else reject(new ConnectionFault(response.errored ?? 'the response broke off'));
     };
     if (response.destroyed) settle();
     response.on('close', settle).on('data', (chunk: Buffer) => {
