@@ -1,15 +1,19 @@
 import { Once } from '../../base/once.js';
 import { findCredential, type Credential } from '../credentials.js';
 import { isLoopback, resolveAddress } from './addresses.js';
+import { HostBackoff } from './backoff.js';
 import { parseChallenge, type Challenge } from './challenge.js';
-import type { HostConfig, HttpRequest } from './connections.js';
+import type { Connections, HostConfig } from './connections.js';
 import type { Endpoint } from './endpoint.js';
 import { protocolError, responseError, type Purpose } from './errors.js';
 import { basicAuthorization, parseToken, requestToken, type Token } from './token.js';
-import { header, isSuccess, type HttpResponse } from './http.js';
+import { header, isSuccess, readResponse, type HttpRequest, type HttpResponse } from './http.js';
+import { followRedirects } from './redirects.js';
+import { retry } from './retry.js';
 
 /** Anything shorter is as likely to be a part of an ordinary word. */
 const MIN_SECRET_LENGTH = 6;
+const MAX_TOKEN_BYTES = 1024 * 1024;
 
 export interface TokenScope {
   readonly purpose: Purpose;
@@ -17,13 +21,12 @@ export interface TokenScope {
   readonly scopes: readonly string[];
 }
 
-type Send = (purpose: Purpose, url: URL, request: HttpRequest) => Promise<HttpResponse>;
-
 /** One host's login and tokens. Nothing is looked up until the registry asks for it. */
 export class Authenticator {
   readonly #config: HostConfig;
   readonly #endpoint: Endpoint;
-  readonly #send: Send;
+  readonly #connections: Connections;
+  readonly #backoff = new HostBackoff();
   readonly #tokens = new Map<string, Token>();
   readonly #tokenRequests = new Once<Token>();
   /** What the registry demanded on top of the scopes that the specification calls for. */
@@ -32,10 +35,10 @@ export class Authenticator {
   #credential?: { readonly value: Credential | undefined };
   #challenge?: Challenge;
 
-  constructor(config: HostConfig, endpoint: Endpoint, send: Send) {
+  constructor(config: HostConfig, endpoint: Endpoint, connections: Connections) {
     this.#config = config;
     this.#endpoint = endpoint;
-    this.#send = send;
+    this.#connections = connections;
   }
 
   async authorization(access: TokenScope): Promise<string | undefined> {
@@ -112,7 +115,7 @@ export class Authenticator {
     const scopes = [...new Set([...(this.#demandedScopes.get(access.scopes.join(' ')) ?? []), ...access.scopes])];
     const ask = (credential: Credential | undefined): Promise<HttpResponse> =>
       requestToken({ realm, service: challenge.service, scopes, credential }, (url, request) =>
-        this.#send(purpose, url, request),
+        this.#askTokenService(purpose, url, request),
       );
 
     let credential = known;
@@ -131,5 +134,21 @@ export class Authenticator {
       this.#credential = { value: { ...credential, identityToken: token.refreshToken } };
     }
     return token;
+  }
+
+  /** Takes no slot, because the request that needs the token holds one. */
+  #askTokenService(purpose: Purpose, url: URL, request: HttpRequest): Promise<HttpResponse> {
+    const send = async (): Promise<HttpResponse> => {
+      // A redirected POST would take the refresh token along.
+      if (request.body) return readResponse(url, await this.#connections.send(url, request), MAX_TOKEN_BYTES);
+      const authorize = (hop: URL): string | undefined =>
+        hop.origin === url.origin ? request.headers?.authorization : undefined;
+      const get = { method: 'GET', purpose, receive: MAX_TOKEN_BYTES, authorize };
+      return followRedirects(this.#connections, this.#endpoint.url, url, get);
+    };
+    return retry(this.#config, { purpose, backoff: this.#backoff, repeatable: true }, async () => {
+      await this.#backoff.wait(this.#config.context.signal);
+      return this.withoutSecrets(await send());
+    });
   }
 }

@@ -6,7 +6,7 @@ import type { HostSettings, Vendor } from '../store.js';
 import { loadCertificates, type Certificates } from './certificates.js';
 import { proxyFor } from './proxy.js';
 import type { Timing } from './backoff.js';
-import { exchange, type Sending } from './http.js';
+import { exchange, type HttpRequest } from './http.js';
 
 const DEFAULT_CONNECTIONS = 64;
 
@@ -16,11 +16,6 @@ export interface HostConfig {
   readonly settings: HostSettings;
   readonly timing: Timing;
   readonly vendor?: Vendor;
-}
-
-export interface HttpRequest extends Partial<Sending> {
-  readonly method: string;
-  readonly headers?: OutgoingHttpHeaders;
 }
 
 type Route = (url: URL, method: string, headers: OutgoingHttpHeaders) => ClientRequest;
@@ -43,16 +38,16 @@ export class Connections {
     this.limit = Math.max(2, config.settings.connections ?? DEFAULT_CONNECTIONS);
   }
 
-  async send(url: URL, { method, headers, ...sending }: HttpRequest): Promise<IncomingMessage> {
+  async send(url: URL, request: HttpRequest): Promise<IncomingMessage> {
     const { context, timing } = this.#config;
     const route = await this.#routes.run(url.origin, () => this.#route(url));
     context.signal.throwIfAborted();
-    const request = route(url, method, { 'user-agent': 'imgbuild', ...headers });
+    const clientRequest = route(url, request.method, { 'user-agent': 'imgbuild', ...request.headers });
     // Not the request's `signal` option, which stops listening once the request is sent.
-    const abort = (): void => void request.destroy(new Error('aborted'));
+    const abort = (): void => void clientRequest.destroy(new Error('aborted'));
     context.signal.addEventListener('abort', abort);
-    request.once('close', () => context.signal.removeEventListener('abort', abort));
-    return exchange(request, { ...sending, connectMs: timing.connectMs, stallMs: sending.stallMs ?? timing.stallMs });
+    clientRequest.once('close', () => context.signal.removeEventListener('abort', abort));
+    return exchange(clientRequest, request, timing);
   }
 
   close(): void {

@@ -1,7 +1,8 @@
-import type { ClientRequest, IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import type { ClientRequest, IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
 import { systemCode } from '../../base/errors.js';
 import type { TransferProgress } from '../progress.js';
+import type { Timing } from './backoff.js';
 
 /** A failure of the network, as opposed to one of the stream being sent. */
 export class ConnectionFault extends Error {
@@ -36,16 +37,21 @@ export interface HttpResponse {
   readonly stream?: IncomingMessage;
 }
 
-export interface Sending {
+export interface HttpRequest {
+  readonly method: string;
+  readonly headers?: OutgoingHttpHeaders;
   readonly body?: Buffer | Readable;
   readonly progress?: TransferProgress;
-  readonly connectMs: number;
-  readonly stallMs: number;
+  /** Replaces the host's `stallMs` for this request. */
+  readonly stallMs?: number;
 }
 
-/** Sends one request and resolves at the head of its response. */
-export function exchange(request: ClientRequest, sending: Sending): Promise<IncomingMessage> {
-  const { body, progress, connectMs, stallMs } = sending;
+/** Sends one request, and resolves when the response's headers arrive. */
+export function exchange(
+  request: ClientRequest,
+  { body, progress, stallMs }: HttpRequest,
+  timing: Timing,
+): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     const fail = (error: Error): void => {
       clearTimeout(connectTimer);
@@ -54,13 +60,15 @@ export function exchange(request: ClientRequest, sending: Sending): Promise<Inco
     };
     const connectTimer = setTimeout(
       () => fail(new ConnectionFault('connecting timed out', 'CONNECT_TIMEOUT')),
-      connectMs,
+      timing.connectMs,
     );
     request.once('socket', (socket) => {
       if (socket.connecting) socket.once('connect', () => clearTimeout(connectTimer));
       else clearTimeout(connectTimer);
     });
-    request.setTimeout(stallMs, () => fail(new ConnectionFault('the connection stalled', 'ETIMEDOUT')));
+    request.setTimeout(stallMs ?? timing.stallMs, () =>
+      fail(new ConnectionFault('the connection stalled', 'ETIMEDOUT')),
+    );
     request.on('error', (error) => fail(new ConnectionFault(error)));
     // The agent would pass a proxy's refusal off as the registry's answer, and a 404 would then mean "absent".
     request.once('proxyConnect', ({ statusCode = 200 }: { statusCode?: number }) => {

@@ -3,8 +3,9 @@ import type { Descriptor } from '../manifest.js';
 import { checkedName, isObject, parseObject } from '../parse-manifest.js';
 import { nextLink, resolveAddress } from './addresses.js';
 import { protocolError, responseError, type Purpose } from './errors.js';
-import type { RegistryHost, RegistryRequest } from './host.js';
+import type { RegistryHost } from './host.js';
 import { header, isSuccess, type HttpResponse } from './http.js';
+import type { RegistryRequest } from './transport.js';
 
 const MAX_PAGE_BYTES = 64 * 1024 * 1024;
 const MAX_PAGES = 100_000;

@@ -4,6 +4,7 @@ import type { HostConfig } from './connections.js';
 import { connectionError, isRateLimit, isServerFault, responseError, type Purpose } from './errors.js';
 import { backoffDelay, parseRetryAfter, type HostBackoff } from './backoff.js';
 import { ConnectionFault, header, type HttpResponse } from './http.js';
+import type { Transport } from './transport.js';
 
 /** Few, since this is far more often a wrong name than a passing fault. */
 const UNREACHABLE_ATTEMPTS = 4;
@@ -16,7 +17,12 @@ export interface RetryOptions {
   readonly repeatable: boolean;
 }
 
-/** Repeats a request through cuts, server errors and rate limits. It throws those that last, and returns all else. */
+export function withRetry(next: Transport, config: HostConfig, backoff: HostBackoff): Transport {
+  return (request) =>
+    retry(config, { purpose: request.purpose, backoff, repeatable: !request.singleTry }, () => next(request));
+}
+
+/** Retries after lost connections, server errors and rate limits, and throws if they go on. Returns any other response. */
 export async function retry(
   { name, timing, context }: HostConfig,
   { purpose, backoff, repeatable }: RetryOptions,

@@ -1,7 +1,6 @@
 import type { Credential } from '../credentials.js';
 import { parseObject } from '../parse-manifest.js';
-import type { HttpRequest } from './connections.js';
-import type { HttpResponse } from './http.js';
+import type { HttpRequest, HttpResponse } from './http.js';
 
 const DEFAULT_LIFE_SECONDS = 60;
 const RENEW_EARLY_MS = 10_000;
