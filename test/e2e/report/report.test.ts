@@ -123,13 +123,14 @@ describe('the gate', () => {
     await expect(report(fixture, { records: 'none' })).rejects.toMatchObject({ kind: 'usage' });
   });
 
-  it('sees what was written since its workspace last listed the tags', async () => {
+  it('sees what others wrote, once its list of tags has expired as it does before each step', async () => {
     const fixture = await newFixture();
     const releases = new ReleaseFixture(fixture, { unit: FAILING });
     await fixture.build('jax');
     await withRun({ cwd: fixture.folder.path, env: testEnv(fixture.folder.env) }, async (workspace) => {
       expect((await writeReport(workspace, {})).ok).toBe(true);
       await Promise.all([fixture.publish(), releases.verify()]);
+      workspace.registries.expireTags();
       expect(jaxOf(await writeReport(workspace, {}))).toMatchObject({ status: 'failed', nights: [{ date: DAY1 }] });
     });
   });
