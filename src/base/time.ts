@@ -54,7 +54,9 @@ export function parseTimeZone(input: string): string {
 /** `90s`, `30m`, `1h30m`, `14d`, `2w`, in seconds. A bare number is refused: its unit would be a guess. */
 export function parseDuration(text: string): number {
   if (/\d\s*M(?![a-zA-Z])/.test(text)) {
-    throw usageError('invalid-duration', `"${text}" could mean minutes or months`, { hint: 'Write 30m, or 30d.' });
+    throw usageError('invalid-duration', `"${text}" could mean minutes or months`, {
+      hint: 'Write 30m for 30 minutes, or 30d for 30 days.',
+    });
   }
   // A space between digits stays, so that `1 30m` is refused and not read as 130m.
   const compact = text.toLowerCase().replace(/(?<=^|[a-z])\s+|(?<=\d)\s+(?=[a-z])/g, '');

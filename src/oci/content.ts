@@ -10,7 +10,7 @@ import type { Store } from './store.js';
 export async function readBlob(store: Store, blob: Descriptor, maxBytes: number): Promise<Buffer> {
   if (blob.size > maxBytes) {
     const sizes = `${formatBytes(blob.size)}, over the limit of ${formatBytes(maxBytes)}`;
-    throw failure('blob-too-large', `the blob ${blob.digest} in ${formatRepository(store.repository)} has ${sizes}`);
+    throw failure('blob-too-large', `the blob ${blob.digest} in ${formatRepository(store.repository)} is ${sizes}`);
   }
   return readAll(await store.openBlob(blob));
 }
@@ -49,12 +49,12 @@ export function storedBlobs({ body }: Manifest): Descriptor[] {
 
 export function blobMissing(repository: string, { digest }: Descriptor): ImgbuildError {
   return failure('blob-missing', `${repository} lacks the blob ${digest}`, {
-    hint: 'The image is incomplete there. Build or push it again.',
+    hint: 'The image in that repository is incomplete. Build or push it again.',
   });
 }
 
 export function tagMoved(name: string): ImgbuildError {
   return failure('tag-moved', `${name} was moved by another writer in the meantime`, {
-    hint: 'Run the command again, to plan against what the tag holds now.',
+    hint: 'Run the command again. It will read the new value of the tag.',
   });
 }

@@ -82,7 +82,7 @@ async function readManifest(source: Store, target: Store, { digest }: Descriptor
     'manifest-invalid',
     `cannot copy ${name} to ${formatRepository(target.repository)}: indexes nest too deeply`,
     {
-      hint: `At most ${MAX_NESTING} levels are copied.`,
+      hint: `imgbuild copies at most ${MAX_NESTING} levels of indexes.`,
     },
   );
 }

@@ -41,7 +41,7 @@ export async function findCredential(host: string, context: RunContext): Promise
 function parseConfig(json: string | undefined, source: string): Record<string, unknown> {
   const config = json?.trim() ? parseObject(json) : {};
   if (config) return config;
-  throw failure('credentials-unreadable', `${source} is not a JSON object`, { hint: 'Mend or remove it.' });
+  throw failure('credentials-unreadable', `${source} is not a JSON object`, { hint: 'Correct it or remove it.' });
 }
 
 function serverKey(host: string): string {
@@ -63,7 +63,7 @@ function fromAuths(entry: unknown, source: string): Credential | undefined {
   const auth = text(entry.auth);
   const pair = /^([^:]*):(.*)$/s.exec(Buffer.from(auth ?? '', 'base64').toString());
   if (auth && !pair) {
-    throw failure('credentials-unreadable', `an "auth" value in ${source} is not base64 of user:password`, {
+    throw failure('credentials-unreadable', `an "auth" value in ${source} is not "user:password" encoded in base64`, {
       hint: 'Run "docker login" again.',
     });
   }
@@ -78,7 +78,7 @@ async function fromHelper(name: string, host: string, { env, signal }: RunContex
   const source = `docker-credential-${name}`;
   const broken = (reason: string): Error =>
     failure('credential-helper-failed', `cannot get the login for ${host} from ${source}: ${reason}`, {
-      hint: 'Mend the helper, or take it out of "credsStore" and "credHelpers" in Docker\'s config.json.',
+      hint: 'Repair the credential helper, or remove it from "credsStore" and "credHelpers" in Docker\'s config.json.',
     });
   const result = await runProgram(source, ['get'], { env, signal, input: serverKey(host) }).catch((error: unknown) => {
     signal.throwIfAborted();

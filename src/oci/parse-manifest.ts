@@ -18,7 +18,7 @@ export function parseManifest(bytes: Buffer, name: string, digest?: Digest): Man
   const actual = hashContent(bytes, digest && digestAlgorithm(digest));
   if (digest && actual !== digest) {
     throw failure('digest-mismatch', `the manifest of ${name} has the digest ${actual}, not ${digest}`, {
-      hint: 'The stored copy is damaged, or something on the way rewrites it. Push the image again.',
+      hint: 'The stored copy is damaged, or a proxy changes it. Push the image again.',
     });
   }
   const body = parseObject(bytes);

@@ -64,7 +64,7 @@ export class Referrers {
       // GitLab has answered this tag with the subject before anyone wrote it.
       const index = isSubject && !(await this.#store.tags.has(tag)) ? undefined : held;
       if (index && (isSubject || !isIndex(index.descriptor))) {
-        throw failure('manifest-invalid', `${name} holds an image, and so cannot list referrers`, {
+        throw failure('manifest-invalid', `${name} should hold a list of referrers, but it holds an image`, {
           hint: 'Remove that tag, or use a registry that has the referrers API.',
         });
       }

@@ -14,7 +14,7 @@ export function blobVerifier(blob: Descriptor, repository: string): Transform {
   let last: Buffer | undefined;
   const mismatch = (reason: string): Error =>
     failure('digest-mismatch', `the blob ${blob.digest} from ${repository} ${reason}`, {
-      hint: 'The stored copy is damaged, or something on the way rewrites it. Push the image again.',
+      hint: 'The stored copy is damaged, or a proxy changes it. Push the image again.',
     });
 
   const verifier = new Transform({

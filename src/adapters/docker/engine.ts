@@ -47,7 +47,7 @@ export async function connectEngine(context: RunContext): Promise<Engine> {
   } catch (cause) {
     context.signal.throwIfAborted();
     throw failure('engine-unreachable', `cannot reach Docker at ${hideCredentials(address)}: ${describeError(cause)}`, {
-      hint: 'Start Docker, or point DOCKER_HOST at an engine that you may use.',
+      hint: 'Start Docker, or set DOCKER_HOST to an engine that you have permission to use.',
       cause,
     });
   }

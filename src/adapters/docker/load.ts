@@ -36,7 +36,7 @@ export async function loadImage(engine: Engine, request: LoadRequest, context: R
   const task = `load ${request.label}`;
   const load = new Load(engine, request, signal, (message) => emit({ type: 'task-progress', task, message }));
   const startedAt = performance.now();
-  emit({ type: 'task-start', task, message: `${formatBytes(load.size)} in all` });
+  emit({ type: 'task-start', task, message: `${formatBytes(load.size)} in total` });
   try {
     await withBaseLayerLock(request.image, signal, () => load.finish());
   } catch (cause) {

@@ -87,7 +87,7 @@ export class Ecr {
     } catch (cause) {
       signal.throwIfAborted();
       throw failure('ecr-failed', `cannot ${action}: ${describeError(cause) || String(cause)}`, {
-        hint: 'Check the AWS credentials (AWS_PROFILE or AWS_ACCESS_KEY_ID) and what they are allowed to do.',
+        hint: 'Check the AWS credentials (AWS_PROFILE or AWS_ACCESS_KEY_ID) and their permissions.',
         cause,
       });
     }

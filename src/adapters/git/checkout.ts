@@ -36,7 +36,9 @@ export class Checkout {
     }
     const branch = /^refs\/heads\/(.+)$/.exec((await ask('symbolic-ref', '-q', 'HEAD')) ?? context.ci.ref ?? '')?.[1];
     if (branch === undefined)
-      throw usageError('cannot-land', 'no branch is checked out', { hint: 'Switch to the branch to land on.' });
+      throw usageError('cannot-land', 'no branch is checked out', {
+        hint: 'Check out the branch that should receive the commit.',
+      });
     return new Checkout(folder, context, prefix, branch);
   }
 

@@ -65,7 +65,7 @@ export class Github {
       items.push(...(data as T[]));
       if (!headers.link?.includes('rel="next"')) return items;
     }
-    throw failure('github-failed', `GitHub's list ${path} is not one, or has no end`);
+    throw failure('github-failed', `GitHub's response for ${path} is not a list, or has too many pages`);
   }
 
   async #request(method: string, path: string, data?: object): Promise<{ data: unknown; headers: { link?: string } }> {

@@ -33,9 +33,9 @@ export async function readText(file: string, { maxBytes, shownAs = file }: ReadO
   const stats = await statIfExists(file);
   if (!stats) return undefined;
   const location = { file: shownAs };
-  if (stats.isDirectory()) throw usageError('invalid-file', 'is a folder, not a file', { location });
+  if (stats.isDirectory()) throw usageError('invalid-file', 'this is a folder, not a file', { location });
   if (stats.size > maxBytes) {
-    throw usageError('file-too-large', `is larger than the limit of ${formatBytes(maxBytes)}`, { location });
+    throw usageError('file-too-large', `the file is larger than the limit of ${formatBytes(maxBytes)}`, { location });
   }
   return decodeText(await readFile(file));
 }
@@ -59,6 +59,8 @@ export function parseJson(text: string, file: string): unknown {
     // The parser's message can quote the text, which may hold a secret, so only the position is passed on.
     const position = /position (\d+)/.exec(describeError(cause))?.[1];
     const line = position === undefined ? undefined : text.slice(0, Number(position)).split('\n').length;
-    throw usageError('invalid-file', text.trim() ? 'is not valid JSON' : 'is empty', { location: { file, line } });
+    throw usageError('invalid-file', text.trim() ? 'the file is not valid JSON' : 'the file is empty', {
+      location: { file, line },
+    });
   }
 }

@@ -18,12 +18,16 @@ export function parseStored<T>(
   const location = { file };
   const written = z.object({ version: z.number() }).safeParse(value).data?.version ?? 0;
   if (written > version) {
-    throw usageError('newer-format', `is a ${noun} of version ${written}, and this imgbuild reads ${version}`, {
-      hint: 'Upgrade imgbuild.',
-      location,
-    });
+    throw usageError(
+      'newer-format',
+      `this is a ${noun} of version ${written}, but this imgbuild reads only version ${version}`,
+      {
+        hint: 'Upgrade imgbuild.',
+        location,
+      },
+    );
   }
   const [issue] = result.error.issues;
   const where = issue?.path.length ? `${issue.path.join('.')}: ` : '';
-  throw usageError('invalid-file', `is not a ${noun} (${where}${issue?.message ?? ''})`, { hint, location });
+  throw usageError('invalid-file', `this is not a ${noun} (${where}${issue?.message ?? ''})`, { hint, location });
 }

@@ -5,7 +5,7 @@ import { readText } from './read.js';
 const MAX_BYTES = 2_000_000;
 const MAX_DEPTH = 32;
 const MAX_VALUES = 200_000;
-const TOO_DEEP = `nests deeper than the limit of ${MAX_DEPTH} levels`;
+const TOO_DEEP = `the file nests deeper than the limit of ${MAX_DEPTH} levels`;
 
 export type KeyPath = readonly PropertyKey[];
 
@@ -37,14 +37,17 @@ export function parseYaml(written: string, file: string): YamlFile {
   if (pasted) {
     // It looks like a space, but YAML reads it as part of the key.
     const location = { file, line: lineAt(text, pasted.index) };
-    throw usageError('invalid-file', 'has a no-break space', { hint: 'Type a plain space in its place.', location });
+    throw usageError('invalid-file', 'this line has a no-break space', {
+      hint: 'Type a plain space in its place.',
+      location,
+    });
   }
   // The library's own check for repeated keys takes quadratic time.
   const document = parseDocument(text, { lineCounter, prettyErrors: false, uniqueKeys: false });
   const [error] = document.errors;
   if (error?.code === 'RESOURCE_EXHAUSTION') throw usageError('invalid-file', TOO_DEEP, { location: at(error.pos[0]) });
   if (error) {
-    const message = error.code === 'MULTIPLE_DOCS' ? 'holds more than one YAML document' : error.message;
+    const message = error.code === 'MULTIPLE_DOCS' ? 'the file holds more than one YAML document' : error.message;
     const location = at(error.pos[0]);
     const hint = error.code === 'TAB_AS_INDENT' ? 'Indent with spaces.' : syntaxHint(text, location);
     throw new InvalidFilesError([{ message: `invalid YAML: ${message}`, hint, location }]);
@@ -79,7 +82,7 @@ function plainValue(document: Document, at: (offset: number | undefined) => Loca
   const convert = (node: unknown, depth: number): unknown => {
     if (!isNode(node)) return undefined;
     if (depth > MAX_DEPTH) throw refuse(node, TOO_DEEP);
-    if (++values > MAX_VALUES) throw refuse(node, `expands to more than the limit of ${MAX_VALUES} values`);
+    if (++values > MAX_VALUES) throw refuse(node, `the file expands to more than the limit of ${MAX_VALUES} values`);
     if (isAlias(node)) {
       const target = anchors.get(node.source);
       if (target) return convert(target, depth + 1);

@@ -58,7 +58,7 @@ export function parseReference(input: string, baseDir = '.'): Reference {
   if (tag !== undefined && !isTag(tag)) {
     throw invalid(
       text,
-      `a tag is 1 to ${MAX_TAG_LENGTH} letters, digits, "_", "." or "-", and starts with neither of the last two`,
+      `a tag is 1 to ${MAX_TAG_LENGTH} letters, digits, "_", "." or "-", and cannot start with "." or "-"`,
     );
   }
   if (name === '') throw invalid(text, 'the name is empty');
@@ -85,7 +85,7 @@ function parseName(name: string, text: string): RegistryRepository {
   if (!isHost(host)) throw invalid(text, `"${host}" is not a host name`);
   const bad = segments.find((segment) => !PATH_SEGMENT.test(segment));
   if (bad !== undefined) {
-    throw invalid(text, `"${bad}" is not lowercase letters and digits joined by ".", "_" or "-"`);
+    throw invalid(text, `"${bad}" must be lowercase letters and digits, joined by ".", "_" or "-"`);
   }
   if (host === 'docker.io' && segments.length === 1) segments.unshift('library');
   return { kind: 'registry', host, path: segments.join('/') };

@@ -140,7 +140,7 @@ export class LayoutStore implements Store {
     const requirePart = async (part: Descriptor): Promise<void> => {
       if (await this.hasBlob(part)) return;
       const name = manifestName(this, manifest.descriptor.digest);
-      throw failure('manifest-rejected', `cannot write ${name}: it names ${part.digest}, which is not there`, {
+      throw failure('manifest-rejected', `cannot write ${name}: it refers to ${part.digest}, which is missing`, {
         hint: 'Build or copy the image again.',
       });
     };
@@ -174,7 +174,7 @@ export class LayoutStore implements Store {
       this.#context.signal.throwIfAborted();
       if (cause instanceof ImgbuildError || !(cause instanceof Error) || !systemCode(cause)) throw cause;
       throw failure('layout-failed', `cannot use ${formatRepository(this.repository)}: ${cause.message}`, {
-        hint: 'Check that it is a folder that you may write to, and that the disk has room.',
+        hint: 'Check that it is a folder, that you can write to it, and that the disk is not full.',
         cause,
       });
     }

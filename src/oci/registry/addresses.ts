@@ -11,7 +11,7 @@ function isLinkLocal({ hostname }: URL): boolean {
 /** Resolves an address that a registry handed out: a redirect, an upload location, a next page or a token service. */
 export function resolveAddress(address: string, base: URL, registry: URL): URL {
   const refuse = (what: string): Error =>
-    failure('registry-protocol', `${registry.host} sent the request on to ${what}`, {
+    failure('registry-protocol', `${registry.host} redirected the request to ${what}`, {
       hint: "Check the registry's external address, and any proxy in front of it.",
     });
   if (!URL.canParse(address, base.href)) throw refuse('an invalid address');

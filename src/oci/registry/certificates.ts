@@ -43,7 +43,7 @@ export async function loadCertificates(
     return { registry: tls.createSecureContext({ ca, cert, key }), elsewhere };
   } catch (cause) {
     throw failure('tls-failed', `cannot load the certificates for ${host}: ${describeError(cause)}`, {
-      hint: 'Check its "caFile" and its certs.d folder, where each x.cert needs an x.key.',
+      hint: 'Check the "caFile" setting and the certs.d folder of this host. In that folder, each NAME.cert needs a NAME.key.',
       cause,
     });
   }

@@ -44,7 +44,7 @@ async function requestPart(remote: Remote, purpose: Purpose, blob: Descriptor, o
     response.status === 206 ? Number(/^bytes (\d+)-/.exec(header(response, 'content-range') ?? '')?.[1]) : 0;
   if (start <= offset) return { response: response.stream, start };
   response.stream.destroy();
-  throw protocolError(purpose, 'the registry sent another range than was asked for');
+  throw protocolError(purpose, 'the registry sent the wrong part of the blob');
 }
 
 async function pump(
@@ -71,7 +71,7 @@ async function pump(
     failures = reached > offset ? 1 : failures + 1;
     offset = reached;
     if (failures >= timing.attempts)
-      throw connectionError(purpose, new ConnectionFault('the download keeps breaking off'));
+      throw connectionError(purpose, new ConnectionFault('the download was interrupted too many times'));
     await pause(backoffDelay(timing, failures), context.signal);
   }
 }

@@ -89,11 +89,18 @@ function classify(
 ): [code: ErrorCode, hint: string] {
   const { status } = response;
   const writesManifest = kind === 'manifest-write';
-  if (isRateLimit(response)) return ['rate-limited', 'Try again later. A login or fewer "connections" may help.'];
+  if (isRateLimit(response))
+    return [
+      'rate-limited',
+      'Try again later. It may help to log in, or to set a lower "connections" for this registry under "hosts".',
+    ];
   if (isServerFault(response)) return ['registry-unavailable', 'Try again later. Finished work is not repeated.'];
   // In the words of Quay, ECR and Harbor.
   if (writesManifest && /TAG_IMMUTABLE|cannot be overwritten|as immutable/i.test(response.body.toString())) {
-    return ['tag-immutable', 'Use another tag, or exempt this one from immutability in the registry.'];
+    return [
+      'tag-immutable',
+      'Use another tag, or change the settings of the registry so that this tag can be overwritten.',
+    ];
   }
   if (status === 407) return ['registry-unreachable', 'Check the user and password in HTTP_PROXY.'];
   if (status === 401 || status === 403) {
@@ -101,30 +108,37 @@ function classify(
     return ['unauthorized', `Check the name, and run "docker login ${host}" as someone who may ${access} it.`];
   }
   if (kind !== 'read' && (codes.includes('NAME_UNKNOWN') || (status === 404 && !codes.join().includes('BLOB')))) {
-    return ['repository-missing', 'Check the name, and create the repository: this registry does not on a push.'];
+    return [
+      'repository-missing',
+      'Check the name, and create the repository. This registry does not create it when you push.',
+    ];
   }
   if (writesManifest && status === 412) return ['tag-moved', 'Run the command again.'];
   if (writesManifest) {
     return [
       'manifest-rejected',
-      'Check that the registry takes this media type, and holds all that the manifest names.',
+      'Check that the registry accepts this media type, and that it has all the layers and images in the manifest.',
     ];
   }
-  return ['registry-refused', `Check that ${host} is a container registry, and see its log.`];
+  return ['registry-refused', `Check that ${host} is a container registry. Its log may show the cause.`];
 }
 
 export function connectionError(purpose: Purpose, fault: ConnectionFault): RegistryError {
   const make = (code: ErrorCode, hint: string, reason = printable(fault.message)): RegistryError =>
     new RegistryError(code, purpose, reason, { hint });
   const entry = `under "hosts" for ${purpose.host}`;
-  if (fault.isNotTls) return make('tls-failed', `Set "plainHttp: true" ${entry}.`, 'the host does not speak TLS');
-  if (fault.isTls) return make('tls-failed', `If its authority is private, set "caFile" ${entry}, or use certs.d.`);
+  if (fault.isNotTls) return make('tls-failed', `Set "plainHttp: true" ${entry}.`, 'the host does not use TLS');
+  if (fault.isTls)
+    return make(
+      'tls-failed',
+      `If the registry uses a private certificate authority, set "caFile" ${entry}, or put the certificate in Docker's certs.d folder.`,
+    );
   if (fault.isUnreachable) return make('registry-unreachable', 'Check the host name, the network and HTTPS_PROXY.');
   return make('connection-lost', 'Check the network and try again. Finished work is not repeated.');
 }
 
 export function protocolError(purpose: Purpose, reason: string): RegistryError {
   return new RegistryError('registry-protocol', purpose, reason, {
-    hint: `Check that ${purpose.host} is a container registry, and any proxy in front of it.`,
+    hint: `Check that ${purpose.host} is a container registry. If there is a proxy in front of it, check that too.`,
   });
 }

@@ -107,7 +107,7 @@ export function readResponse(url: URL, response: IncomingMessage, maxBytes: numb
       // A refusal is clear from its status alone.
       if (response.readableEnded || size > maxBytes || status >= 400) {
         resolve({ url, status, headers, body: Buffer.concat(chunks) });
-      } else reject(new ConnectionFault(response.errored ?? 'the response broke off'));
+      } else reject(new ConnectionFault(response.errored ?? 'the connection closed before the response was complete'));
     };
     if (response.destroyed) settle();
     response.on('close', settle).on('data', (chunk: Buffer) => {

@@ -84,7 +84,8 @@ export class Remote {
       const link = nextLink(header(response, 'link'));
       if (link === undefined) return pages.flat();
       const target = this.address(response, link);
-      if (visited.has(target.href) || pages.length >= MAX_PAGES) throw protocolError(purpose, 'the pages never end');
+      if (visited.has(target.href) || pages.length >= MAX_PAGES)
+        throw protocolError(purpose, 'the list has too many pages, or its pages form a loop');
       visited.add(target.href);
       response = await this.require({ method: 'GET', target, purpose, receive: MAX_PAGE_BYTES });
     }

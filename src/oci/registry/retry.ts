@@ -62,7 +62,10 @@ export async function retry(
     if (limited || asked !== undefined) backoff.pauseFor(delay);
     if (!limited && (!repeatable || faults >= timing.attempts)) throw error;
     if (limited && wasFree && delay >= NOTICEABLE_WAIT_MS) {
-      context.emit({ type: 'notice', message: `${name} limits requests; waiting ${formatSeconds(delay / 1000)}` });
+      context.emit({
+        type: 'notice',
+        message: `${name} limits the rate of requests; waiting ${formatSeconds(delay / 1000)}`,
+      });
     }
     context.emit({ type: 'debug', message: `${error.message}; trying again` });
     await pause(delay, context.signal);

@@ -20,7 +20,7 @@ export class UploadSession {
 
   constructor(remote: Remote, purpose: Purpose, opened: HttpResponse) {
     const location = header(opened, 'location');
-    if (!location) throw protocolError(purpose, 'the registry named no place to upload to');
+    if (!location) throw protocolError(purpose, 'the registry did not send an address for the upload');
     this.#remote = remote;
     this.#purpose = purpose;
     this.#location = remote.address(opened, location);

@@ -43,7 +43,7 @@ export async function collectResults(files: ReadonlyMap<string, string>): Promis
       if (cases) reports.push(cases);
     } catch (error) {
       faults.push(
-        `cannot read ${name}: ${error instanceof ImgbuildError ? `it ${error.message}` : describeError(error).replace(/\n.*/s, '')}`,
+        `cannot read ${name}: ${error instanceof ImgbuildError ? error.message : describeError(error).replace(/\n.*/s, '')}`,
       );
     }
   }
