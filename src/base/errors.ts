@@ -41,7 +41,7 @@ export class ImgbuildError extends Error implements Problem {
   }
 }
 
-/** Every mistake found in the user's files, so that one run is enough to mend them all. */
+/** Every mistake found in the user's files, so that one run is enough to fix them all. */
 export class InvalidFilesError extends ImgbuildError {
   readonly #problems: readonly Problem[];
 

@@ -32,7 +32,7 @@ export async function runProgram(
   { env, signal, cwd, input, onLine }: ProgramOptions,
 ): Promise<ProgramResult> {
   signal.throwIfAborted();
-  // A process group of its own: `docker` hands the work to a plugin, which must hear the signal too.
+  // A process group of its own: `docker` hands the work to a plugin, which must get the signal too.
   const child = spawn(program, args, { env, cwd, detached: process.platform !== 'win32' });
   const stdout = capture(child.stdout, onLine);
   const stderr = capture(child.stderr, onLine);

@@ -72,7 +72,7 @@ export async function findImage(store: Store, root: Manifest, arch: Arch): Promi
   return undefined;
 }
 
-/** Takes the index's word where it gives one, so it works on an index whose children are gone. */
+/** Uses the platforms that the index lists, so it works on an index whose children are gone. */
 export async function listPlatforms(store: Store, root: Manifest): Promise<string[]> {
   const entries = (await readLeaves(store, root)).filter((entry) => !attestedDigest(entry));
   const platforms = await Promise.all(

@@ -36,7 +36,7 @@ export interface ManifestBody {
   readonly annotations?: Annotations;
 }
 
-/** The digest is over `bytes`, so those travel; `body` is only for reading. */
+/** The digest is over `bytes`, so a copy sends those. `body` is only for reading. */
 export interface Manifest {
   readonly descriptor: Descriptor;
   readonly bytes: Buffer;

@@ -54,7 +54,7 @@ export class Referrers {
     return (this.#hasApi ??= this.#store.listReferrers(subject).then((list) => list !== undefined));
   }
 
-  /** The last writer wins a tag, so this reads it back and tries again until its entries are there. */
+  /** A later write replaces the tag, so this reads it back and tries again until its entries are there. */
   async #addToFallback(subject: Digest, wanted: readonly Descriptor[]): Promise<void> {
     const tag = fallbackTag(subject);
     const name = manifestName(this.#store, tag);

@@ -35,6 +35,6 @@ export function blobVerifier(blob: Descriptor, repository: string): Transform {
       else done(null, last);
     },
   });
-  // It may fail before its reader has arrived, who then finds the error on the stream.
+  // It may fail before anything reads it. The reader then finds the error on the stream.
   return verifier.on('error', () => undefined);
 }

@@ -11,7 +11,7 @@ const MAX_CONFIG_BYTES = 16 * 1024 * 1024;
 
 /**
  * The variables that give `docker` further logins without touching the user's own configuration.
- * Its plugins, contexts and builders stay in reach through links.
+ * Its plugins, contexts and builders stay available through symbolic links.
  */
 export async function configWithLogins(
   privateFolder: string,

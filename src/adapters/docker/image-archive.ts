@@ -16,7 +16,7 @@ export interface ImageArchive {
   readonly onBytes: (bytes: number) => void;
 }
 
-/** Streams an archive into the engine, as `docker load` does. Throws the engine's complaint, if it has one. */
+/** Streams an archive into the engine, as `docker load` does. Throws the error that the engine reports. */
 export async function sendArchive(
   engine: Engine,
   { image, as, blobs, onBytes }: ImageArchive,
@@ -59,8 +59,8 @@ export async function sendArchive(
   const send = async (): Promise<void> => {
     const archive = Readable.from(pack, { objectMode: false }).on('error', () => undefined);
     const reply = await engine.client.loadImage(archive, { quiet: true, abortSignal });
-    const complaint = (await buffer(reply)).toString().split('\n').map(findLoadError).find(Boolean);
-    if (complaint !== undefined) throw new Error(complaint);
+    const errorMessage = (await buffer(reply)).toString().split('\n').map(findLoadError).find(Boolean);
+    if (errorMessage !== undefined) throw new Error(errorMessage);
   };
   try {
     await Promise.all([fill(), send()]);

@@ -11,7 +11,7 @@ import type { Engine } from './engine.js';
 import { guessExistingLayers, hasAllBlobs, reportsMissingLayers } from './existing-layers.js';
 import { sendArchive } from './image-archive.js';
 
-/** No registry has this name, so `docker run` of an image that was not loaded cannot fetch a stranger's. */
+/** No registry has this name, so `docker run` of an image that was not loaded cannot pull someone else's image. */
 export const LOCAL_HOST = 'imgbuild.local';
 /** Sending a layer this small costs less than being wrong about it. */
 const SMALL_BYTES = 100_000;
@@ -70,7 +70,7 @@ export async function ensureLoaded(
   const present = listed.flatMap(({ RepoTags }) => RepoTags ?? []).filter((tag) => tag.startsWith(`${repository}:`));
   if (present.includes(name)) return name;
   await loadImage(engine, { image, label, as: parseReference(name) }, context);
-  // One that another run has just loaded is spared for as long as its container exists.
+  // One that another run has just loaded is kept for as long as its container exists.
   await Promise.allSettled(present.map((tag) => engine.client.getImage(tag).remove()));
   return name;
 }
@@ -79,7 +79,7 @@ function nameByDigest(repository: string, { manifest }: PlatformImage): string {
   return `${repository}:${digestHex(manifest.descriptor.digest).slice(0, 64)}`;
 }
 
-/** Images on one base take turns, so that each finds the layers that the one before has sent. */
+/** Images on one base load one at a time, so that each finds the layers that the one before has sent. */
 async function withBaseLayerLock(image: PlatformImage, signal: AbortSignal, load: () => Promise<void>): Promise<void> {
   const base = image.manifest.body.layers?.[0]?.digest;
   for (let earlier; (earlier = underWay.get(base));) {

@@ -102,7 +102,7 @@ export class Checkout {
     return { subject, isAmended: written !== committed };
   }
 
-  /** Gives the remote's complaint, if it has one. `replaces` allows overwriting that very commit. */
+  /** Returns the remote's error, if there is one. `replaces` allows overwriting that very commit. */
   async push(commit: string, branch: string, replaces?: string): Promise<string | undefined> {
     const ref = `refs/heads/${branch}`;
     const lease = replaces === undefined ? [] : [`--force-with-lease=${ref}:${replaces}`];

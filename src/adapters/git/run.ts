@@ -33,7 +33,7 @@ export function tryGit(
   return runProgram('git', ['-C', folder, ...args], { env, signal: context.signal, input: options.input });
 }
 
-/** Git's output, or an error with git's own words. */
+/** Git's output, or an error with git's message. */
 export async function git(
   folder: string,
   args: readonly string[],

@@ -37,7 +37,7 @@ export async function openBlobFile(layout: string, blob: Descriptor, signal: Abo
 /** False when the file cannot be linked, as across file systems. */
 export async function linkBlobFile(from: string, layout: string, blob: Descriptor): Promise<boolean> {
   if (!(await hasBlobFile(from, blob))) return false;
-  return place(layout, blob, (draft) => link(blobPath(from, blob.digest), draft)).then(
+  return place(layout, blob, (tempFile) => link(blobPath(from, blob.digest), tempFile)).then(
     () => true,
     () => false,
   );
@@ -49,10 +49,10 @@ export function writeBlobFile(
   openContent: () => Promise<Readable>,
   { signal, progress }: { readonly signal: AbortSignal; readonly progress?: TransferProgress },
 ): Promise<void> {
-  return place(layout, blob, async (draft) => {
+  return place(layout, blob, async (tempFile) => {
     const content = await openContent();
     const verifier = blobVerifier(blob, 'its source');
-    const file = createWriteStream(draft, { flags: 'wx', highWaterMark: BLOCK_BYTES });
+    const file = createWriteStream(tempFile, { flags: 'wx', highWaterMark: BLOCK_BYTES });
     const written = pipeline(content, verifier, file, { signal });
     let bytes = 0;
     progress?.(0);
@@ -61,26 +61,26 @@ export function writeBlobFile(
   });
 }
 
-/** A writer that was killed leaves its draft behind, which can be gigabytes. */
+/** A writer that was killed leaves its temporary file behind, which can be gigabytes. */
 export async function removeStaleTempFiles(layout: string): Promise<void> {
   for (const name of await listFolder(layout)) {
-    const draft = path.join(layout, name);
+    const tempFile = path.join(layout, name);
     // Not mtime, which a fresh link shares with its old original.
-    const stats = DRAFT_NAME.test(name) ? await statIfExists(draft) : undefined;
-    if (stats?.isFile() && Date.now() - stats.ctimeMs > ABANDONED_MS) await rm(draft, { force: true });
+    const stats = DRAFT_NAME.test(name) ? await statIfExists(tempFile) : undefined;
+    if (stats?.isFile() && Date.now() - stats.ctimeMs > ABANDONED_MS) await rm(tempFile, { force: true });
   }
 }
 
-/** Drafts stay out of `blobs`, where other programs take every file name for a digest. */
-async function place(layout: string, blob: Descriptor, fill: (draft: string) => Promise<void>): Promise<void> {
+/** Temporary files stay out of `blobs`, where other programs take every file name for a digest. */
+async function place(layout: string, blob: Descriptor, fill: (tempFile: string) => Promise<void>): Promise<void> {
   const file = blobPath(layout, blob.digest);
-  const draft = path.join(layout, `.${randomBytes(8).toString('hex')}.tmp`);
+  const tempFile = path.join(layout, `.${randomBytes(8).toString('hex')}.tmp`);
   await mkdir(path.dirname(file), { recursive: true });
   try {
-    await fill(draft);
-    await rename(draft, file);
+    await fill(tempFile);
+    await rename(tempFile, file);
   } finally {
     // Also after success: renaming one link of a file onto another does nothing.
-    await rm(draft, { force: true });
+    await rm(tempFile, { force: true });
   }
 }

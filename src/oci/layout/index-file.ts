@@ -91,7 +91,7 @@ export class IndexFile {
     this.#cached = undefined;
   }
 
-  /** Changes whenever the file is replaced. Synchronous, since a stat costs less than the trip to a worker thread. */
+  /** Changes whenever the file is replaced. Synchronous, since a stat is faster than a call to a worker thread. */
   #version(): string {
     try {
       const { ino, size, mtimeNs, ctimeNs } = statSync(this.#file, { bigint: true });

@@ -18,7 +18,7 @@ export function resolveAddress(address: string, base: URL, registry: URL): URL {
   const url = new URL(address, base);
   if (url.protocol !== 'http:' && url.protocol !== 'https:') throw refuse('an address that is not HTTP');
   url.username = url.password = '';
-  // A registry behind a TLS proxy often believes that it speaks plain HTTP.
+  // A registry behind a TLS proxy often gives plain HTTP addresses.
   if (url.host === registry.host && registry.protocol === 'https:') url.protocol = 'https:';
   if (url.hostname !== registry.hostname && (isLinkLocal(url) || (isLoopback(url) && !isLoopback(registry)))) {
     throw refuse(`the local address ${url.host}`);

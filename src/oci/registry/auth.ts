@@ -79,7 +79,7 @@ export class Authenticator {
     return (await this.authorization(access)) !== sent;
   }
 
-  /** Some servers quote what they were sent, and a refusal's words end up in logs. */
+  /** Some servers quote what they were sent, and error bodies end up in logs. */
   withoutSecrets(response: HttpResponse, sent?: string): HttpResponse {
     const credential = this.#credential?.value;
     if (isSuccess(response) || response.body.length === 0) return response;

@@ -4,12 +4,12 @@ export interface Timing {
   /** The wait before the first retry. It doubles from there. */
   readonly firstDelayMs: number;
   readonly maxDelayMs: number;
-  /** Tries of one request that meets cuts or server errors. */
+  /** How often a request is tried when connections are lost or the server has errors. */
   readonly attempts: number;
   /** How long one request waits out rate limits. */
   readonly deadlineMs: number;
   readonly connectMs: number;
-  /** A connection that is silent for this long counts as cut. */
+  /** A connection that is silent for this long counts as lost. */
   readonly stallMs: number;
 }
 

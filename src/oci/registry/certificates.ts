@@ -49,7 +49,7 @@ export async function loadCertificates(
   }
 }
 
-/** Node skips what is not PEM without a word. */
+/** Node silently skips what is not PEM. */
 async function readAuthority(file: string): Promise<Buffer> {
   const content = await readFile(file);
   if (content.includes('CERTIFICATE-----')) return content;

@@ -6,7 +6,7 @@ import type { Remote } from './remote.js';
 import { UploadSession } from './session.js';
 import { upload } from './upload.js';
 
-/** Brings a blob to a repository by the cheapest way, and to each host only once. */
+/** Mounts a blob where that is possible, and uploads it otherwise. Each host gets its bytes only once. */
 export async function deliverBlob(
   remote: Remote,
   blob: Descriptor,

@@ -10,13 +10,13 @@ import type { Remote } from './remote.js';
 import { backoffDelay } from './backoff.js';
 import { ConnectionFault, header } from './http.js';
 
-/** One response's share of a blob. */
+/** The part of a blob that one response holds. */
 interface ByteRange {
   readonly response: IncomingMessage;
   readonly start: number;
 }
 
-/** A verified stream of the blob that carries on where it was after a cut or a stall. */
+/** A verified stream of the blob that resumes after a lost or stalled connection. */
 export async function download(remote: Remote, blob: Descriptor): Promise<Readable> {
   const purpose = remote.purpose('read', `download ${blob.digest} from`);
   // A blob that fits the buffer never keeps its connection waiting for a reader, so it can starve no upload.
@@ -61,7 +61,7 @@ async function pump(
     const reached = await forward(part, offset, output);
     context.signal.throwIfAborted();
     if (output.destroyed) return;
-    // With neither a length nor chunks, a cut looks like the end.
+    // With neither a length nor chunks, a lost connection looks like the end.
     const { complete, headers, statusCode } = part.response;
     const framed = 'content-length' in headers || 'transfer-encoding' in headers;
     if (reached >= blob.size || (complete && part.response.readableEnded && framed && statusCode !== 206)) {

@@ -40,7 +40,7 @@ export class RegistryError extends ImgbuildError {
   }
 }
 
-/** A server's words made fit for a log: one line, with no query strings, tokens or terminal escapes. */
+/** A server's text, made safe for a log: one line, with no query strings, tokens or terminal escapes. */
 export function printable(text: string): string {
   return text
     .slice(0, 2000)

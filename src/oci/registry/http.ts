@@ -75,7 +75,7 @@ export function exchange(
       if (statusCode !== 200) fail(new ConnectionFault(`the proxy answered ${statusCode}`, 'CONNECT_REFUSED'));
     });
     request.once('response', (response) => {
-      // Readers learn of a cut from `complete`.
+      // Readers see a lost connection in `complete`.
       response.on('error', () => undefined);
       // A refusal can arrive while the body is still going out.
       response.once('close', () => {
@@ -97,7 +97,7 @@ function sendStream(body: Readable, request: ClientRequest, progress: TransferPr
   body.on('data', (chunk: Buffer) => progress?.((sent += chunk.length))).pipe(request);
 }
 
-/** By events, which cost a small response far less than an iterator does. */
+/** Uses events, which are much faster than an iterator for a small response. */
 export function readResponse(url: URL, response: IncomingMessage, maxBytes: number): Promise<HttpResponse> {
   const { statusCode: status = 0, headers } = response;
   const chunks: Buffer[] = [];

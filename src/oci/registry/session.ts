@@ -12,7 +12,7 @@ export type UploadContent = Buffer | (() => Promise<Readable>);
 
 /** One upload in progress at the registry. */
 export class UploadSession {
-  /** The floor for all chunks but the last. */
+  /** The minimum size of every chunk except the last. */
   readonly minChunkBytes: number;
   readonly #remote: Remote;
   readonly #purpose: Purpose;
@@ -49,7 +49,7 @@ export class UploadSession {
     await this.#send({ method: 'PUT', target, body, progress }, body ? blob.size : 0);
   }
 
-  /** A courtesy: registries drop idle sessions on their own. */
+  /** A failure is ignored, because registries drop idle sessions on their own. */
   async cancel(): Promise<void> {
     const request = { method: 'DELETE', target: this.#location, purpose: this.#purpose, singleTry: true };
     await this.#remote.request(request).catch(() => undefined);

@@ -73,14 +73,14 @@ export class RegistryStore implements Store {
       if (isSuccess(response)) break;
       const error = responseError(purpose, response);
       if (error.code === 'tag-immutable' || error.code === 'tag-moved') {
-        // ECR refuses even the digest that the tag holds, and an earlier try of ours may have landed unheard.
+        // ECR refuses even the digest that the tag holds, and an earlier try of ours may have succeeded although its response was lost.
         const current = (await this.resolve(name))?.digest;
         if (current === digest) break;
         // The tag has not moved, so this registry's ETags are not digests.
         if (error.code === 'tag-immutable' || !replaces || current !== replaces) throw error;
         replaces = undefined;
       } else if (attempt < UNKNOWN_BLOB_ATTEMPTS && error.registryCodes.join().includes('BLOB_UNKNOWN')) {
-        // distribution loses sight of a blob for a moment while another client links it too.
+        // distribution reports a blob as unknown for a moment while another client links it too.
         await pause(backoffDelay(timing, attempt), context.signal);
       } else throw error;
     }

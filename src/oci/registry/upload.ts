@@ -62,7 +62,7 @@ async function sendWithFallbacks(job: Upload, opened: UploadSession | undefined)
       await session.cancel();
       // The source has had its own retries.
       if (!(error instanceof RegistryError) || error.purpose !== purpose) throw error;
-      // A 416 is GHCR's word for too long a chunk, but also the answer to one that was repeated after it had arrived.
+      // GHCR answers 416 to a chunk that is too long. It is also the answer to a chunk that was repeated after it had arrived.
       if (isInterruption(error) || (error.status === 416 && others.length === 0)) {
         if (++interruptions >= timing.attempts) throw error;
         await pause(backoffDelay(timing, interruptions), context.signal);
@@ -88,7 +88,7 @@ function stylesFor({ remote: { host }, content }: Upload, interruptions: number)
   return styles.sort((left, right) => isRefused(left) - isRefused(right));
 }
 
-/** A request that is repeated after a cut finds its session gone, or filled twice. */
+/** A request that is repeated after a lost connection finds its session gone, or filled twice. */
 function isInterruption({ code, status, registryCodes }: RegistryError): boolean {
   if (['connection-lost', 'registry-unavailable', 'registry-unreachable'].includes(code)) return true;
   return registryCodes.includes('DIGEST_INVALID') || (status === 404 && !registryCodes.includes('NAME_UNKNOWN'));

@@ -36,7 +36,7 @@ export function client(options: StoresOptions & { env?: Environment; signal?: Ab
   return { stores, events, open: (repository) => stores.open(parseRepository(repository)) };
 }
 
-export interface ProjectFixture {
+export interface RegistryFixture {
   proxy: Proxy;
   /** A repository of the test's own. */
   path: string;
@@ -47,7 +47,7 @@ export interface ProjectFixture {
 }
 
 /** One registry for the file. Each call of the result gives a test a proxy and a repository of its own. */
-export function useRegistry(options: RegistryOptions = {}): (behaviour?: ProxyOptions) => Promise<ProjectFixture> {
+export function useRegistry(options: RegistryOptions = {}): (behaviour?: ProxyOptions) => Promise<RegistryFixture> {
   let registry: Registry;
   beforeAll(async () => void (registry = await startRegistry(options)));
   afterAll(() => registry.stop());
