@@ -13,7 +13,7 @@ import type { TransferProgress } from '../progress.js';
 import { blobVerifier } from '../verify.js';
 
 const BLOCK_BYTES = 256 * 1024;
-const DRAFT_NAME = /^\.[0-9a-f]{16}\.tmp$/;
+const TEMP_FILE_NAME = /^\.[0-9a-f]{16}\.tmp$/;
 const ABANDONED_MS = 60 * 60 * 1000;
 
 export function blobPath(layout: string, digest: Digest): string {
@@ -37,7 +37,7 @@ export async function openBlobFile(layout: string, blob: Descriptor, signal: Abo
 /** False when the file cannot be linked, as across file systems. */
 export async function linkBlobFile(from: string, layout: string, blob: Descriptor): Promise<boolean> {
   if (!(await hasBlobFile(from, blob))) return false;
-  return place(layout, blob, (tempFile) => link(blobPath(from, blob.digest), tempFile)).then(
+  return placeBlob(layout, blob, (tempFile) => link(blobPath(from, blob.digest), tempFile)).then(
     () => true,
     () => false,
   );
@@ -49,7 +49,7 @@ export function writeBlobFile(
   openContent: () => Promise<Readable>,
   { signal, progress }: { readonly signal: AbortSignal; readonly progress?: TransferProgress },
 ): Promise<void> {
-  return place(layout, blob, async (tempFile) => {
+  return placeBlob(layout, blob, async (tempFile) => {
     const content = await openContent();
     const verifier = blobVerifier(blob, 'its source');
     const file = createWriteStream(tempFile, { flags: 'wx', highWaterMark: BLOCK_BYTES });
@@ -66,13 +66,13 @@ export async function removeStaleTempFiles(layout: string): Promise<void> {
   for (const name of await listFolder(layout)) {
     const tempFile = path.join(layout, name);
     // Not mtime, which a fresh link shares with its old original.
-    const stats = DRAFT_NAME.test(name) ? await statIfExists(tempFile) : undefined;
+    const stats = TEMP_FILE_NAME.test(name) ? await statIfExists(tempFile) : undefined;
     if (stats?.isFile() && Date.now() - stats.ctimeMs > ABANDONED_MS) await rm(tempFile, { force: true });
   }
 }
 
 /** Temporary files stay out of `blobs`, where other programs take every file name for a digest. */
-async function place(layout: string, blob: Descriptor, fill: (tempFile: string) => Promise<void>): Promise<void> {
+async function placeBlob(layout: string, blob: Descriptor, fill: (tempFile: string) => Promise<void>): Promise<void> {
   const file = blobPath(layout, blob.digest);
   const tempFile = path.join(layout, `.${randomBytes(8).toString('hex')}.tmp`);
   await mkdir(path.dirname(file), { recursive: true });

@@ -64,7 +64,7 @@ describe('an address from a registry', () => {
   it.each(['ftp://storage.test/a', 'http://127.0.0.1/', 'http://[fe80::1]/', 'http://'])(
     'is refused: %s',
     (address) => {
-      expect(() => resolveAddress(address, registry, registry)).toThrow('sent the request on to');
+      expect(() => resolveAddress(address, registry, registry)).toThrow('redirected the request to');
     },
   );
 });

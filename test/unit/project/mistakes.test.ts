@@ -42,8 +42,8 @@ describe('a mistake is reported once, with its file, line and remedy', () => {
     ['staging as a release repository', project('repositories:\n  staging: a/b\n  final: a/b'), /^imgbuild.yaml:4: .*Use a separate repository/],
     ['a duration with no unit', jax('timeout: 30'), /^flavors\/jax.yaml:2: .*not a duration. Give/],
     ['tabs', project('build:\n\tnetwork: host'), /^imgbuild.yaml:3: .*Indent with spaces/],
-    ['a no-break space', jax('args:\n  A:\u00a0b'), /^flavors\/jax.yaml:3: has a no-break space. Type/],
-    ['no-break spaces as indentation', jax('labels:\n\u00a0\u00a0a: b'), /^flavors\/jax.yaml:3: has a no-break space. Type/],
+    ['a no-break space', jax('args:\n  A:\u00a0b'), /^flavors\/jax.yaml:3: this line has a no-break space. Type/],
+    ['no-break spaces as indentation', jax('labels:\n\u00a0\u00a0a: b'), /^flavors\/jax.yaml:3: this line has a no-break space. Type/],
     ['a Markdown fence', { 'imgbuild.yaml': '```yaml\ntimezone: UTC\n```\n' }, /^imgbuild.yaml:1: .*Remove the ``` lines/],
     ['a merge of plain text', jax('args:\n  <<: common'), /^flavors\/jax.yaml:3: .*Write <<: \*anchor/],
   ])('%s', async (_, files, expected) => {
