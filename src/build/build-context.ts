@@ -2,6 +2,8 @@ import type { Compression } from '../adapters/docker/build-request.js';
 import { usageError } from '../base/errors.js';
 import { formatReference, parseReference } from '../base/names/reference.js';
 import { parseDate } from '../base/time.js';
+import { stopsOnMistake } from '../config/project/graph.js';
+import type { Flavor } from '../config/project/project.js';
 import type { Source } from '../config/sources/manifest.js';
 import { newRun, unlockBump, type Lock } from '../run/lock.js';
 import type { RunPin } from '../run/pins/resolve.js';
@@ -18,6 +20,8 @@ import { runPins } from './run-pins.js';
 export interface BuildContext extends Run, Pick<Lock, 'cudaImage' | 'baseImages'> {
   readonly id: Lock['run'];
   readonly jobs: readonly Job[];
+  /** Whether a mistake in this flavor's settings stops the command, rather than failing that flavor alone. */
+  readonly stopsOnMistake: (flavor: Flavor) => boolean;
   readonly force: boolean;
   readonly compression: Compression;
   readonly images: ExternalImages;
@@ -27,10 +31,8 @@ export interface BuildContext extends Run, Pick<Lock, 'cudaImage' | 'baseImages'
   readonly warn: (message: string) => void;
 }
 
-/** What a flow hands over in memory. */
-export type RunStart = Pick<Lock, 'bump'>;
-
-export async function openBuildContext(run: Run, options: PlanOptions & RunStart): Promise<BuildContext> {
+/** `bump` has the pins that the run has just moved. */
+export async function openBuildContext(run: Run, options: PlanOptions & Pick<Lock, 'bump'>): Promise<BuildContext> {
   const { project, context, lock } = run;
   const overrides = imageOverrides(run, options);
   if (lock) checkAgainstLock(lock, overrides, options);
@@ -41,8 +43,10 @@ export async function openBuildContext(run: Run, options: PlanOptions & RunStart
     warned.add(message);
   };
   const jobs = selectJobs(run, options, new Set(Object.keys(baseImages)));
+  const named = namedFlavors(run, options);
   return {
     ...run,
+    stopsOnMistake: (flavor) => stopsOnMistake(flavor, named),
     cudaImage,
     baseImages,
     jobs,

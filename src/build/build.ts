@@ -1,8 +1,8 @@
 import path from 'node:path';
 import { stateFolder } from '../config/project/state-folder.js';
-import { writeLock, type Lock } from '../run/lock.js';
+import { writeLock } from '../run/lock.js';
 import type { Run } from '../run/run.js';
-import { openBuildContext, type BuildContext, type RunStart } from './build-context.js';
+import { openBuildContext, type BuildContext } from './build-context.js';
 import { Execution } from './execution.js';
 import { createLock } from './freeze.js';
 import { loadOutcomes } from './load.js';
@@ -12,17 +12,30 @@ import { Recorder } from './recorder.js';
 import { familyResult } from './results.js';
 import { buildSettings, parseJobs } from './settings.js';
 
+/** Builds what a plan says, and reports each image to `onImage` as it is settled. */
+export type StartBuild = (onImage?: BuildOptions['onImage']) => Promise<FamilyResult<BuildStatus>>;
+
 export async function buildFamily(given: Run, options: BuildOptions): Promise<FamilyResult<BuildStatus>> {
   parseJobs(options.jobs);
   const run = await openBuildContext(given, options);
-  const plan = await makePlan(run);
-  const settings = await buildSettings(jobsWith(plan, 'build'), run);
+  const start = await prepareBuild(run, await makePlan(run), options);
+  return start(options.onImage);
+}
 
-  await stateFolder(run.project, 'logs');
-  const recorder = new Recorder(run);
-  await recorder.markPending(jobsWith(plan, 'build', 'failed', 'blocked'));
-  const outcomes = await new Execution({ run, plan, settings, recorder, options }).finish();
-  return familyResult(run.date, options.load ? await loadOutcomes(run, outcomes) : outcomes);
+/** Checks all that the plan needs from this machine. Nothing is written until the result is called. */
+export async function prepareBuild(
+  run: BuildContext,
+  plan: Plan,
+  options: Pick<BuildOptions, 'jobs' | 'failFast' | 'load'>,
+): Promise<StartBuild> {
+  parseJobs(options.jobs);
+  const settings = await buildSettings(jobsWith(plan, 'build'), run);
+  return async (onImage) => {
+    await stateFolder(run.project, 'logs');
+    const recorder = await startRecording(run, plan);
+    const outcomes = await new Execution({ run, plan, settings, recorder, options: { ...options, onImage } }).finish();
+    return familyResult(run.date, options.load ? await loadOutcomes(run, outcomes) : outcomes);
+  };
 }
 
 /** With `out`, also freezes the run in a lock, unless something could not be resolved. */
@@ -38,32 +51,28 @@ export async function planFamily(
   return result;
 }
 
-/** Plans and freezes a run. With `records`, also records what is reused, so that no runner has to start for that. */
-export async function freezeFamily(
-  given: Run,
-  options: PlanOptions & RunStart,
-  records?: string,
-): Promise<{ lock: Lock; plan: FamilyResult<PlanStatus> }> {
-  const run = await openBuildContext(given, options);
-  const plan = await makePlan(run);
-  if (records !== undefined) {
-    const recorder = new Recorder({ ...run, recordsFolder: records });
-    await recorder.markPending(jobsWith(plan, 'build', 'failed', 'blocked'));
-    const reused = plan.jobs.filter(({ status }) => status === 'reuse');
-    await Promise.all(
-      reused.map(({ job, reason }) => recorder.record({ job, reason, status: 'reused', ...plan.settled.get(job) })),
-    );
-  }
-  return { lock: await createLock(run), plan: toPlanResult(run, plan) };
+/** Records what the plan reuses, so that no runner has to start for that. */
+export async function recordPlan(run: BuildContext, plan: Plan): Promise<void> {
+  const recorder = await startRecording(run, plan);
+  const reused = plan.jobs.filter(({ status }) => status === 'reuse');
+  await Promise.all(
+    reused.map(({ job, reason }) => recorder.record({ job, reason, status: 'reused', ...plan.settled.get(job) })),
+  );
 }
 
-function jobsWith({ jobs }: Plan, ...statuses: PlanStatus[]): BuildContext['jobs'] {
-  return jobs.filter(({ status }) => statuses.includes(status)).map(({ job }) => job);
-}
-
-function toPlanResult({ date }: BuildContext, { jobs, settled }: Plan): FamilyResult<PlanStatus> {
+export function toPlanResult({ date }: BuildContext, { jobs, settled }: Plan): FamilyResult<PlanStatus> {
   return familyResult(
     date,
     jobs.map((planned) => ({ ...planned, stored: settled.get(planned.job)?.stored })),
   );
+}
+
+async function startRecording(run: BuildContext, plan: Plan): Promise<Recorder> {
+  const recorder = await Recorder.open(run);
+  await recorder.markPending(jobsWith(plan, 'build', 'failed', 'blocked'));
+  return recorder;
+}
+
+function jobsWith({ jobs }: Plan, ...statuses: PlanStatus[]): BuildContext['jobs'] {
+  return jobs.filter(({ status }) => statuses.includes(status)).map(({ job }) => job);
 }

@@ -78,6 +78,8 @@ export class Execution {
     if (status !== 'build') return this.#report({ job, status, reason });
     const below = await prerequisite;
     if (below && !below.stored) return this.#report({ job, status: 'blocked', reason: blockedBy(below.job, below) });
+    const mistake = settings.mistakes.get(job.flavor);
+    if (mistake !== undefined) return this.#report({ job, status: 'failed', reason: mistake });
 
     const builder = settings.builders.get(job.arch);
     const queue = this.#queues.get(builder) ?? new PriorityQueue(parseJobs(options.jobs));

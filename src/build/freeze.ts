@@ -1,5 +1,6 @@
 import { unique } from '../base/collections.js';
 import { LOCK_VERSION, lockPin, type Lock } from '../run/lock.js';
+import { listDueSuites } from '../run/suite-conditions.js';
 import type { BuildContext } from './build-context.js';
 
 /** All that the run has resolved so far. A source or image that could not be is left for each runner to fail on. */
@@ -23,6 +24,7 @@ export async function createLock(run: BuildContext): Promise<Lock> {
       ...Object.fromEntries(pins.map(({ pin, overrides }) => [pin.name, lockPin(pin, overrides)])),
     },
     images: { ...earlier?.images, ...Object.fromEntries(run.images.digests) },
-    wanted: run.jobs.filter(({ stage }) => stage).map(({ name }) => name),
+    wanted: run.jobs.map(({ name }) => name),
+    dueSuites: await listDueSuites(run, unique(run.jobs.map(({ flavor }) => flavor))),
   };
 }

@@ -2,6 +2,7 @@ import { unique } from '../base/collections.js';
 import { usageError } from '../base/errors.js';
 import { imageName, STAGES, type ImageId, type Stage } from '../base/names/image.js';
 import { parseArch, type Arch } from '../base/names/platform.js';
+import { Problems } from '../base/problems.js';
 import { suggest } from '../base/suggest.js';
 import type { Product } from '../catalog/staged-images.js';
 import { finalStage, findStage, type DockerfileStage } from '../config/dockerfile/dockerfile.js';
@@ -62,16 +63,14 @@ export function selectJobs(run: Run, options: PlanOptions, rebased: ReadonlySet<
     const { dockerfile } = recipe;
     const wanted = 'stage' in part ? part.stage : (flavor.artifacts[part.artifact] ?? '');
     const target = findStage(dockerfile, wanted) ?? finalStage(dockerfile);
-    const needsMealkit = (): boolean =>
-      'stage' in part
-        ? part.stage === 'final'
-        : findDependencies({
-            dockerfile,
-            target,
-            arch,
-            args: expandArgs(recipe, env),
-            contexts: ['mealkit'],
-          }).paths.has('mealkit');
+    const needsMealkit = (): boolean => {
+      if ('stage' in part) return part.stage === 'final';
+      // The plan reports a mistake in the args, and decides how much it stops.
+      const read = new Problems().attempt(() =>
+        findDependencies({ dockerfile, target, arch, args: expandArgs(recipe, env), contexts: ['mealkit'] }),
+      );
+      return read?.paths.has('mealkit') ?? false;
+    };
     const above = rebased.has(flavor.name) ? undefined : flavor.parent;
     const parent = above && add(above, arch, { stage: firstStage(above) });
     const mealkit =

@@ -29,7 +29,9 @@ export async function makePlan(run: BuildContext): Promise<Plan> {
   const problems = new Problems();
   const gathered = run.jobs.map((job) => [job, resolveBuildSpec(job, run)] as const);
   // A mistake stops everything. An upstream that is down costs only the jobs that need it.
-  await Promise.allSettled(gathered.map(([, spec]) => problems.settle(spec)));
+  await Promise.allSettled(
+    gathered.map(([job, spec]) => (run.stopsOnMistake(job.flavor) ? problems.settle(spec) : spec)),
+  );
   problems.throwIfAny();
 
   const settled = new Map<Job, Settled>();

@@ -1,25 +1,32 @@
 import pLimit from 'p-limit';
-import { imageName, type ImageId } from '../base/names/image.js';
+import { imageName } from '../base/names/image.js';
 import { pinsIn } from '../catalog/labels.js';
 import { imageLabels, imageSize } from '../oci/image.js';
 import { RecordWriter, type RecordDraft } from '../run/records/writer.js';
 import type { BuildContext } from './build-context.js';
-import { hashDefinitions } from './fingerprint/definitions.js';
+import { FlavorDefinitions } from './fingerprint/definitions.js';
 import { toImageId, withDescendants, type Job } from './jobs.js';
 import type { BuildStatus } from './options.js';
 import { formatStoredRef, type JobOutcome } from './results.js';
+
+type RecordId = Pick<RecordDraft, 'flavor' | 'stage' | 'arch'>;
 
 /** Keeps the records folder in step with a run. */
 export class Recorder {
   readonly #run: BuildContext;
   readonly #writer: RecordWriter;
   readonly #wanted: ReadonlySet<string>;
+  readonly #definitions = new FlavorDefinitions();
   readonly #limit = pLimit(16);
 
-  constructor(run: BuildContext) {
+  private constructor(run: BuildContext, writer: RecordWriter) {
     this.#run = run;
-    this.#writer = new RecordWriter(run.recordsFolder);
+    this.#writer = writer;
     this.#wanted = new Set([...run.jobs.map(({ name }) => name), ...(run.lock?.wanted ?? [])]);
+  }
+
+  static async open(run: BuildContext): Promise<Recorder> {
+    return new Recorder(run, await RecordWriter.open(run, run.id));
   }
 
   /** From here on, no earlier build of these jobs or their descendants can be published by mistake. */
@@ -28,36 +35,36 @@ export class Recorder {
       this.#run,
       jobs.flatMap((job) => toImageId(job) ?? []),
     );
-    await Promise.all(images.map((image) => this.#write(image, { status: 'pending', overrides: [] })));
+    const artifacts = jobs.filter(({ stage }) => !stage).map(toRecordId);
+    await Promise.all([...images, ...artifacts].map((id) => this.#write(id, { status: 'pending', overrides: [] })));
   }
 
   async record({ job, status, reason, fingerprinted, stored, seconds }: JobOutcome<BuildStatus>): Promise<void> {
-    const id = toImageId(job);
-    if (!id) return;
     const image = stored?.image;
-    await this.#write(id, {
+    await this.#write(toRecordId(job), {
       status,
       reason,
       seconds,
       fingerprint: fingerprinted?.fingerprint,
       overrides: [...(fingerprinted?.overrides ?? [])],
-      ...(stored &&
-        image && {
-          ref: formatStoredRef(stored, this.#run.project.home),
-          digest: stored.root.descriptor.digest,
-          manifestDigest: image.manifest.descriptor.digest,
-          size: imageSize(image),
-          pins: pinsIn(imageLabels(image)) as RecordDraft['pins'],
-          base: fingerprinted?.rootImage?.digest ?? 'scratch',
-          definitions: hashDefinitions(job.flavor),
-          reads: fingerprinted?.reads,
-        }),
+      ref: stored && formatStoredRef(stored, this.#run.project.home),
+      digest: stored?.root.descriptor.digest,
+      ...(image && {
+        manifestDigest: image.manifest.descriptor.digest,
+        size: imageSize(image),
+        pins: pinsIn(imageLabels(image)) as RecordDraft['pins'],
+        base: fingerprinted?.rootImage?.digest ?? 'scratch',
+        definitions: this.#definitions.hash(job.flavor),
+        reads: fingerprinted?.reads,
+      }),
     });
   }
 
-  #write(image: ImageId, fields: Partial<RecordDraft> & Pick<RecordDraft, 'status' | 'overrides'>): Promise<void> {
-    const { id: run, date, time, mock } = this.#run;
-    const wanted = this.#wanted.has(imageName(image));
-    return this.#limit(() => this.#writer.write({ ...image, ...fields, run, date, time, mock, wanted }));
+  #write(id: RecordId, fields: Partial<RecordDraft> & Pick<RecordDraft, 'status' | 'overrides'>): Promise<void> {
+    return this.#limit(() => this.#writer.write({ ...id, ...fields, wanted: this.#wanted.has(imageName(id)) }));
   }
+}
+
+function toRecordId({ flavor, stage, artifact = '', arch }: Job): RecordId {
+  return { flavor: flavor.name, stage: stage ?? `artifact-${artifact}`, arch };
 }

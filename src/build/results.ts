@@ -1,5 +1,6 @@
 import { formatReference } from '../base/names/reference.js';
 import { imageSize } from '../oci/image.js';
+import { judgeRun, type BuildWork } from '../run/status.js';
 import type { FingerprintedBuild, Stored } from './fingerprint-build.js';
 import type { Job } from './jobs.js';
 import type { ArtifactResult, BuildFailureKind, FamilyResult, ImageResult } from './options.js';
@@ -41,10 +42,16 @@ export function toJobResult<Status>(outcome: JobOutcome<Status>): ImageResult<St
 
 export function familyResult<Status>(date: string, outcomes: readonly JobOutcome<Status>[]): FamilyResult<Status> {
   const results = outcomes.map(toJobResult);
-  return {
-    date,
-    ok: !outcomes.some(({ job, status }) => (status === 'failed' || status === 'blocked') && !job.flavor.experimental),
-    images: results.filter((result) => 'stage' in result),
-    artifacts: results.filter((result) => 'artifact' in result),
-  };
+  const images = results.filter((result) => 'stage' in result);
+  const artifacts = results.filter((result) => 'artifact' in result);
+  return { date, ok: judgeRun(listBuildWork({ images, artifacts })).outcome === 'done', images, artifacts };
+}
+
+export function listBuildWork({ images, artifacts }: Pick<FamilyResult<unknown>, 'images' | 'artifacts'>): BuildWork[] {
+  return [...images, ...artifacts].map((result) => {
+    const { flavor, arch, status, reason, experimental } = result;
+    const stage = 'stage' in result ? result.stage : `artifact-${result.artifact}`;
+    const fault = status === 'failed' ? 'failed' : status === 'blocked' ? 'blocked' : undefined;
+    return { kind: 'build', flavor, stage, arch, experimental, reason, status: fault ?? 'passed' };
+  });
 }

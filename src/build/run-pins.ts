@@ -2,7 +2,7 @@ import path from 'node:path';
 import { unique } from '../base/collections.js';
 import { ImgbuildError, usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
-import type { Move } from '../config/sources/manifest-edit.js';
+import { applyMoves, type Move } from '../config/sources/manifest-edit.js';
 import type { Source } from '../config/sources/manifest.js';
 import { parseOverrides, type Override, type OverrideOptions } from '../config/sources/overrides.js';
 import { unlockPin, type Lock } from '../run/lock.js';
@@ -34,7 +34,7 @@ export async function runPins(
       pins.get(source) ??
       (locked
         ? Promise.resolve({ pin: unlockPin(locked, source), overrides: locked.overrides })
-        : resolvePin(bumped(source, moves), overrides.get(source) ?? {}, upstreams, warn));
+        : resolvePin(applyMoves(source, moves), overrides.get(source) ?? {}, upstreams, warn));
     pins.set(source, pin);
     return pin;
   };
@@ -52,17 +52,6 @@ export async function runPins(
     });
   }
   return pinFor;
-}
-
-/** The source as the run's own bump left it. */
-function bumped(source: Source, moves: readonly Move[]): Source {
-  const update = moves.find(({ result }) => result.name === source.name)?.update;
-  if (!update) return source;
-  return {
-    ...source,
-    commit: update.commit,
-    patches: update.patches.map(({ key, path: file, content }) => ({ key, file, content })),
-  };
 }
 
 function checkIsUsed(source: Source, { patches }: Override, jobs: readonly Job[], { context }: Run): void {

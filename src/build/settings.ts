@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import path from 'node:path';
-import { usageError } from '../base/errors.js';
+import { describeProblem, usageError, type Problem } from '../base/errors.js';
 import { statIfExists } from '../base/files/read.js';
 import { hostArch, type Arch } from '../base/names/platform.js';
 import type { RegistryRepository } from '../base/names/reference.js';
@@ -23,6 +23,8 @@ export interface BuildSettings {
   readonly cache?: RegistryRepository;
   /** Undefined stands for Docker's current builder. */
   readonly builders: ReadonlyMap<Arch, string | undefined>;
+  /** Why an experimental flavor cannot be built here. */
+  readonly mistakes: ReadonlyMap<Flavor, string>;
 }
 
 /** Checks all that the jobs will need from this machine, so that a mistake shows before the first of them starts. */
@@ -51,13 +53,11 @@ export async function buildSettings(jobs: readonly Job[], run: BuildContext): Pr
       location: build.cache?.location,
     });
   }
+  const mistakes = new Map<Flavor, string>();
   for (const flavor of new Set(jobs.map((job) => job.flavor))) {
-    for (const [id, secret] of Object.entries(resolveSecrets(flavor, project))) {
-      const isThere = secret.file === undefined ? env[secret.env ?? ''] !== undefined : await statIfExists(secret.file);
-      if (isThere) continue;
-      const message = `the secret ${id} is missing: ${secret.file ? `${secret.file} does not exist` : `${secret.env ?? ''} is not set`}`;
-      problems.add({ message, hint: 'Supply it, if only empty.', location: flavor.locate('secrets', id) });
-    }
+    const missing = await findMissingSecrets(flavor, run);
+    if (run.stopsOnMistake(flavor)) for (const problem of missing) problems.add(problem);
+    else if (missing.length > 0) mistakes.set(flavor, missing.map(describeProblem).join('\n'));
   }
   const builders = new Map(jobs.map(({ arch }) => [arch, expandSetting(build.builders[arch])]));
   problems.throwIfAny();
@@ -73,7 +73,18 @@ export async function buildSettings(jobs: readonly Job[], run: BuildContext): Pr
     network: network === 'default' ? undefined : network,
     cache: cache?.kind === 'registry' ? cache : undefined,
     builders,
+    mistakes,
   };
+}
+
+async function findMissingSecrets(flavor: Flavor, { project, context }: BuildContext): Promise<Problem[]> {
+  const missing: Problem[] = [];
+  for (const [id, { env = '', file }] of Object.entries(resolveSecrets(flavor, project))) {
+    if (file === undefined ? context.env[env] !== undefined : await statIfExists(file)) continue;
+    const message = `the secret ${id} is missing: ${file ? `${file} does not exist` : `${env} is not set`}`;
+    missing.push({ message, hint: 'Supply it. An empty value will do.', location: flavor.locate('secrets', id) });
+  }
+  return missing;
 }
 
 async function willCompile(job: Job, run: BuildContext): Promise<boolean> {

@@ -1,12 +1,9 @@
-import { parseReference, tagOrDigest } from '../base/names/reference.js';
 import type { FamilyResult, ImageResult, PlanStatus } from '../build/options.js';
-import { verdictsOn } from '../catalog/verdicts/subjects.js';
-import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
 import { findFlavor } from '../config/project/graph.js';
-import { requireManifest } from '../oci/content.js';
-import { findImage } from '../oci/image.js';
+import { readBuiltImage } from '../run/builds.js';
 import type { Run } from '../run/run.js';
-import { reasonToSkip } from '../verify/selection.js';
+import { findReasonToSkip } from '../run/suite-conditions.js';
+import { readRunSuite } from '../run/suites.js';
 import { buildJobId, testJobId } from './job-ids.js';
 
 /** The workflow's jobs that have work to do. The others never take a runner. */
@@ -21,18 +18,16 @@ export async function neededJobs(run: Run, { images, artifacts }: FamilyResult<P
   return [...new Set(builds.map(buildJobId)), ...tests.flat()];
 }
 
-async function neededTests(run: Run, { flavor, arch, ref }: ImageResult<PlanStatus>): Promise<string[]> {
-  const { project, registries } = run;
-  const suites = findFlavor(project, flavor).tests.filter((suite) => suite.arch.includes(arch));
-  const reference = ref !== undefined && suites.length > 0 ? parseReference(ref) : undefined;
-  const store = reference && registries.open(reference.repository);
-  const image = store && (await findImage(store, await requireManifest(store, tagOrDigest(reference)), arch));
-  const verdicts = image ? await verdictsOn(run.staging, image) : [];
+async function neededTests(run: Run, { flavor: name, arch, ref }: ImageResult<PlanStatus>): Promise<string[]> {
+  const flavor = findFlavor(run.project, name);
+  const suites = flavor.tests.filter((suite) => suite.arch.includes(arch));
+  const image = ref !== undefined && suites.length > 0 ? await readBuiltImage(run, { ref, arch }) : undefined;
+  const build = { status: 'passed', digest: image?.manifest.descriptor.digest } as const;
   const needed: string[] = [];
   for (const suite of suites) {
-    const hasPassed = judgeSuiteStatus(suite, await run.suiteDefinitions.hash(suite), verdicts).passed;
-    if (!hasPassed && (await reasonToSkip(suite, run, { flavor })) === undefined)
-      needed.push(testJobId(flavor, suite.name, arch));
+    const { status } = await readRunSuite(run, flavor, suite, build);
+    if (status !== 'passed' && (await findReasonToSkip(run, flavor, suite)) === undefined)
+      needed.push(testJobId(name, suite.name, arch));
   }
   return needed;
 }

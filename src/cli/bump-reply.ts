@@ -1,13 +1,15 @@
 import { markdownTable, markdownText } from '../base/markdown.js';
 import type { BumpResult } from '../index.js';
 import type { Landing } from '../sources/land.js';
+import { describeBump } from '../sources/outcome.js';
 import type { CommandReply } from './command.js';
 import { table, tally } from './table.js';
 
 export function bumpReply(result: BumpResult): CommandReply {
   const { sources, dryRun, landing, outcome } = result;
   const head = ['source', 'status', 'old', 'new', 'patches', 'compare', 'reason'];
-  const rows = sources.map(({ name, status, from, to, patches, compare, reason }) => [
+  const described = sources.map((source) => ({ ...source, status: describeBump(source) }));
+  const rows = described.map(({ name, status, from, to, patches, compare, reason }) => [
     name,
     status,
     from?.slice(0, 12) ?? '-',
@@ -17,7 +19,7 @@ export function bumpReply(result: BumpResult): CommandReply {
     reason ?? '',
   ]);
   const total = [
-    `${tally(sources) || 'no sources to bump'}${dryRun ? '. This was a dry run: nothing was written' : ''}`,
+    `${tally(described) || 'no sources to bump'}${dryRun ? '. This was a dry run: nothing was written' : ''}`,
     ...(landing ? [describeLanding(landing)] : []),
   ];
   return {

@@ -1,81 +1,76 @@
 import pLimit from 'p-limit';
-import { allFinished, unique } from '../base/collections.js';
-import { describeError, ImgbuildError } from '../base/errors.js';
-import { buildFamily } from '../build/build.js';
+import { attempt } from '../base/attempt.js';
+import { allFinished } from '../base/collections.js';
+import { parseArch } from '../base/names/platform.js';
+import { Problems } from '../base/problems.js';
+import type { StartBuild } from '../build/build.js';
 import type { ImageResult } from '../build/options.js';
-import { findFlavor, selectFlavors } from '../config/project/graph.js';
-import type { Lock } from '../run/lock.js';
+import { findFlavor, stopsOnMistake } from '../config/project/graph.js';
+import type { Flavor } from '../config/project/project.js';
+import { RunBuilds } from '../run/builds.js';
 import type { Run } from '../run/run.js';
 import { readBaselineFiles } from '../verify/baseline.js';
-import type { VerifyOptions, VerifyResult } from '../verify/options.js';
+import type { CellResult, VerifyOptions } from '../verify/options.js';
+import { toVerifyResult } from '../verify/outcome.js';
 import { verifyFlavor } from '../verify/verify.js';
-import type { RunOptions, RunResult, StepName } from './options.js';
-import { toSelection } from './start.js';
+import type { RunResult } from './options.js';
 
-/** Each final image is tested as soon as it is there, by its digest, one at a time. */
+/** A mistake in a suite must show now, and not after hours of building. */
+export async function checkSuites(run: Run, named: readonly Flavor[]): Promise<void> {
+  const problems = new Problems();
+  for (const suite of named.filter((flavor) => stopsOnMistake(flavor, named)).flatMap(({ tests }) => tests)) {
+    await problems.settle(run.suiteDefinitions.hash(suite).then(() => readBaselineFiles(suite, run.project.root)));
+  }
+  problems.throwIfAny();
+}
+
+/**
+ * Each final image is tested as soon as it is there, by its digest, one at a time. With nothing to build, the recorded
+ * images are tested. Without `tested`, nothing is.
+ */
 export async function buildAndTest(
   run: Run,
-  options: RunOptions & { lock: string },
-  lock: Lock,
-  steps: ReadonlySet<StepName>,
+  startBuild: StartBuild | undefined,
+  tested: { readonly flavors: readonly Flavor[]; readonly arch?: readonly string[] } | undefined,
 ): Promise<Pick<RunResult, 'build' | 'verify'>> {
-  const { project } = run;
-  const { records, jobs } = options;
-  const tested = steps.has('verify')
-    ? selectFlavors(project, options.flavors).filter(({ tests }) => tests.length > 0)
-    : [];
-  // A mistake in a suite must show now, and not after hours of building.
-  for (const suite of tested.flatMap(({ tests }) => tests)) {
-    await run.suiteDefinitions.hash(suite);
-    await readBaselineFiles(suite, project.root);
-  }
-
+  const flavors = new Set(tested?.flavors.filter(({ tests }) => tests.length > 0));
   const limit = pLimit(1);
-  const tests: Promise<VerifyResult>[] = [];
+  const tests: Promise<readonly CellResult[]>[] = [];
   const test = (subject: VerifyOptions): void => {
-    const result = limit(() => verifyOrReport(run, { ...subject, records, lock: options.lock }));
+    const result = limit(() => verifyOrReport(run, subject));
     result.catch(() => undefined);
     tests.push(result);
   };
   const onImage = ({ flavor, stage, arch, ref }: ImageResult<string>): void => {
-    if (stage === 'final' && ref && tested.includes(findFlavor(project, flavor)))
+    if (stage === 'final' && ref && flavors.has(findFlavor(run.project, flavor)))
       test({ flavor, arch: [arch], image: ref });
   };
-  if (!steps.has('build')) {
-    const planned = unique(
-      lock.wanted.filter((name) => name.includes(' final ')).map((name) => name.replace(/ .*/, '')),
-    );
-    for (const { name } of tested) if (planned.includes(name)) test({ flavor: name, arch: options.arch });
+  if (!startBuild && flavors.size > 0) {
+    const builds = await RunBuilds.read(run);
+    for (const flavor of flavors)
+      if (flavor.arch.some((arch) => builds.find(flavor, 'final', arch).isWanted))
+        test({ flavor: flavor.name, arch: tested?.arch });
   }
-  const building = steps.has('build')
-    ? buildFamily(run, { ...toSelection(options), lock: options.lock, records, jobs, onImage })
-    : undefined;
+  const building = startBuild?.(onImage);
   // Nothing may still be running when a failure is reported.
   await Promise.allSettled([building]);
   await Promise.allSettled(tests);
   const build = await building;
-  const verdicts = await allFinished(tests);
-  return {
-    build,
-    verify: steps.has('verify')
-      ? { ok: verdicts.every(({ ok }) => ok), results: verdicts.flatMap(({ results }) => results) }
-      : undefined,
-  };
+  const results = (await allFinished(tests)).flat();
+  return { build, verify: tested && toVerifyResult(run.project, results) };
 }
 
 /** An image that cannot be tested must not keep the others from being published, or the run from its report. */
-async function verifyOrReport(run: Run, options: VerifyOptions): Promise<VerifyResult> {
-  try {
-    return await verifyFlavor(run, options);
-  } catch (error) {
-    run.context.signal.throwIfAborted();
-    if (!(error instanceof ImgbuildError)) throw error;
-    const { name: flavor, arch: archs, experimental } = findFlavor(run.project, options.flavor);
-    const [arch, reason] = [(options.arch?.length ? options.arch : archs).join(','), describeError(error)];
-    run.context.emit({ type: 'task-end', task: `${flavor} tests ${arch}`, outcome: 'failed', message: reason });
-    return {
-      ok: experimental,
-      results: [{ flavor, suite: 'tests', cell: '', arch, status: 'error', required: !experimental, reason }],
-    };
-  }
+function verifyOrReport(run: Run, options: VerifyOptions): Promise<readonly CellResult[]> {
+  const { name: flavor, tests } = findFlavor(run.project, options.flavor);
+  const toErrors = (reason: string): CellResult[] => {
+    run.context.emit({ type: 'task-end', task: `${flavor} tests`, outcome: 'failed', message: reason });
+    const archs = options.arch?.map(parseArch) ?? [];
+    return tests.flatMap(({ name: suite, required, arch: own }) =>
+      own
+        .filter((arch) => archs.length === 0 || archs.includes(arch))
+        .map((arch) => ({ flavor, suite, cell: '', arch, status: 'error', required, reason })),
+    );
+  };
+  return attempt(run.context.signal, async () => (await verifyFlavor(run, options)).results, toErrors);
 }

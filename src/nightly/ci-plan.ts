@@ -1,12 +1,15 @@
 import path from 'node:path';
 import { usageError } from '../base/errors.js';
+import { recordPlan, toPlanResult } from '../build/build.js';
 import type { FamilyResult, PlanStatus } from '../build/options.js';
 import { writeWorkflows } from '../ci/github.js';
 import { neededJobs } from '../ci/needed-jobs.js';
+import { selectFlavors } from '../config/project/graph.js';
 import { writeLock } from '../run/lock.js';
 import type { Run } from '../run/run.js';
+import { checkSuites } from './build-and-test.js';
 import type { StartOptions } from './options.js';
-import { asRun, freezeRun } from './start.js';
+import { asRun, planRun } from './start.js';
 
 export interface CiPlanOptions extends StartOptions {
   /** Gets `lock.json`, and `records/` for what is reused. */
@@ -29,7 +32,10 @@ export async function planWorkflow(
     run.context.emit({ type: 'warning', message });
   }
   const out = path.resolve(run.cwd, options.out);
-  const { lock, plan } = await freezeRun(run, options, path.join(out, 'records'));
+  const { lock, context, plan } = await planRun({ ...run, recordsFolder: path.join(out, 'records') }, options);
+  await checkSuites(context, selectFlavors(run.project, options.flavors));
+  await recordPlan(context, plan);
   await writeLock(path.join(out, 'lock.json'), lock);
-  return { ...plan, jobs: await neededJobs(run, plan) };
+  const result = toPlanResult(context, plan);
+  return { ...result, jobs: await neededJobs(run, result) };
 }

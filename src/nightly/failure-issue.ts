@@ -1,6 +1,6 @@
 import { Github } from '../adapters/github/api.js';
 import { fileIssue, type Thread } from '../adapters/github/threads.js';
-import { groupBy, unique } from '../base/collections.js';
+import { unique } from '../base/collections.js';
 import { describeError, ImgbuildError } from '../base/errors.js';
 import { markdownCode, markdownText } from '../base/markdown.js';
 import { formatReference, parseReference } from '../base/names/reference.js';
@@ -8,28 +8,26 @@ import { Catalog, verifiedDigest } from '../catalog/releases.js';
 import { findFlavor } from '../config/project/graph.js';
 import { describeDiff } from '../inspect/diff-text.js';
 import { diffImages } from '../inspect/diff.js';
-import type { Lock } from '../run/lock.js';
-import { latestRecords, readRecords } from '../run/records/read.js';
-import type { BuildRecord } from '../run/records/record.js';
+import { RunBuilds } from '../run/builds.js';
 import type { Run } from '../run/run.js';
-import { checkRun } from '../run/status.js';
+import { describeWork, type Work } from '../run/status.js';
 import { describeSource } from '../sources/land.js';
 
 const MOST_LISTED = 50;
 
-/** Opens the one issue for failed runs, or comments on it. It goes by records and verdicts, so any machine can write it. */
-export async function fileFailure(run: Run, lock: Lock, known: readonly string[]): Promise<Thread> {
+/** Opens the one issue for failed runs, or comments on it. */
+export async function fileFailure(run: Run, problems: readonly Work[]): Promise<Thread> {
   const github = new Github(run.context);
-  const { troubles } = await checkRun(run, []);
-  const all = (await readRecords(run.recordsFolder)).filter(({ run }) => run.id === lock.run.id);
-  const finals = groupBy(
-    [...latestRecords(all, false).values()].filter(({ stage }) => stage === 'final'),
-    ({ flavor }) => flavor,
+  const builds = await RunBuilds.read(run);
+  const failing = unique(
+    problems.flatMap((work) =>
+      (work.kind === 'build' || work.kind === 'suite') && work.status === 'failed' ? [work.flavor] : [],
+    ),
   );
-  const failing = unique(troubles.filter((line) => line.endsWith(' failed')).map((line) => line.replace(/ .*/, '')));
-  const moved =
-    lock.bump?.filter(({ result }) => result.status === 'moved').map(({ result }) => describeSource(result)) ?? [];
-  const lines = [...troubles, ...known.filter((line) => !troubles.some((trouble) => line.startsWith(trouble)))];
+  const moved = (run.lock?.bump ?? [])
+    .filter(({ result }) => result.status === 'moved')
+    .map(({ result }) => describeSource(result));
+  const lines = problems.map(describeWork);
   const sections = [
     lines
       .slice(0, MOST_LISTED)
@@ -37,17 +35,17 @@ export async function fileFailure(run: Run, lock: Lock, known: readonly string[]
       .join('\n'),
     run.context.ci.runUrl,
     moved.length > 0 && `#### Pins that this run moved\n\n${moved.join('\n')}`,
-    ...(await Promise.all(failing.map((name) => describeFlavor(run, name, finals.get(name) ?? [])))),
+    ...(await Promise.all(failing.map((name) => describeFlavor(run, name, builds)))),
   ];
   return fileIssue(github, 'failed run', 'nightly-failure', {
-    title: `The run of ${lock.date} failed`,
+    title: `The run of ${run.date} failed`,
     body: sections.filter(Boolean).join('\n\n'),
   });
 }
 
-async function describeFlavor(run: Run, name: string, finals: readonly BuildRecord[]): Promise<string> {
+async function describeFlavor(run: Run, name: string, builds: RunBuilds): Promise<string> {
   const flavor = findFlavor(run.project, name);
-  const built = finals.find(({ ref }) => ref !== undefined);
+  const built = flavor.arch.map((arch) => builds.find(flavor, 'final', arch).record).find((record) => record?.ref);
   const parts = [`#### ${name}`];
   try {
     const shelf = await new Catalog(run).shelf(flavor, 'final');

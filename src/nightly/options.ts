@@ -44,8 +44,15 @@ export interface Promotion {
   readonly flavor: string;
   /** `held`: its tests or its history keep it back, which is no failure of this step. */
   readonly status: 'promoted' | 'held' | 'refused' | 'failed';
+  /** It was promoted before, so no tag moved. */
+  readonly unchanged?: true;
   readonly digest?: string;
   readonly reason?: string;
+}
+
+/** `unchanged` in place of `promoted`, when no tag moved. */
+export function describePromotion({ status, unchanged }: Promotion): string {
+  return unchanged ? 'unchanged' : status;
 }
 
 export interface RunResult {
@@ -54,6 +61,8 @@ export interface RunResult {
   readonly mock: boolean;
   /** The path of the run's lock. */
   readonly lock: string;
+  /** It went on with an earlier run of its date and revision, so `bump` is what that run found. */
+  readonly resumed: boolean;
   readonly bump?: readonly BumpedSource[];
   readonly build?: FamilyResult<BuildStatus>;
   readonly verify?: VerifyResult;

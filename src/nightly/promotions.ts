@@ -4,7 +4,8 @@ import { findFlavor } from '../config/project/graph.js';
 import { promoteFlavor } from '../release/promote/promote.js';
 import type { PublishedImage, PublishResult } from '../release/publish/options.js';
 import type { Run } from '../run/run.js';
-import type { Promotion } from './options.js';
+import type { ReleaseWork } from '../run/status.js';
+import { describePromotion, type Promotion } from './options.js';
 
 /** A failed suite has failed the run already, and the others are the gate doing its job. */
 const HOLDS = ['suite-failed', 'suite-missing', 'rolled-back', 'older', 'missing-architecture'];
@@ -22,12 +23,18 @@ export async function promotePublished(run: Run, { images }: PublishResult): Pro
       type: 'task-end',
       task: flavor,
       outcome,
-      message: reason ? `not promoted: ${reason}` : status,
       reason,
+      message: reason ? `not promoted: ${reason}` : describePromotion(promotion),
     });
     promotions.push(promotion);
   }
   return promotions;
+}
+
+export function listPromotionWork(promotions: readonly Promotion[]): ReleaseWork[] {
+  return promotions.map(({ flavor, status, reason }) => {
+    return { kind: 'promote', flavor, reason, status: status === 'promoted' || status === 'held' ? 'passed' : status };
+  });
 }
 
 async function promoteOne(run: Run, { flavor = '', digest }: PublishedImage): Promise<Promotion> {
@@ -41,7 +48,8 @@ async function promoteOne(run: Run, { flavor = '', digest }: PublishedImage): Pr
       { ...run, context: { ...run.context, emit } },
       { flavor, image: digest },
     );
-    if (outcome === 'done') return { flavor, digest, status: 'promoted' };
+    const unchanged = images.every(({ status }) => status === 'unchanged') || undefined;
+    if (outcome === 'done') return { flavor, digest, status: 'promoted', unchanged };
     const reason =
       refusals.map(({ message }) => message).join('; ') || images.flatMap((each) => each.reason ?? []).join('; ');
     const isHeld =

@@ -1,95 +1,93 @@
 import path from 'node:path';
 import { Checkout } from '../adapters/git/checkout.js';
-import { describeError, ImgbuildError, usageError } from '../base/errors.js';
+import { attempt } from '../base/attempt.js';
+import { usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
-import { checkedRevision } from '../release/publish/options.js';
+import { listBuildWork } from '../build/results.js';
+import { selectFlavors } from '../config/project/graph.js';
+import { checkedRevision, listPublishWork } from '../release/publish/options.js';
 import { publishFamily } from '../release/publish/publish.js';
-import { writeReport } from '../report/report.js';
-import { readLock, unlockBump } from '../run/lock.js';
+import { parseNeeds } from '../report/gate.js';
+import { reportOnRun } from '../report/report.js';
+import { unlockBump } from '../run/lock.js';
 import { underLock, type Run } from '../run/run.js';
-import { writeUpdates } from '../sources/bump.js';
+import { describeWork, judgeRun, type Work } from '../run/status.js';
 import { land } from '../sources/land.js';
-import { buildAndTest } from './build-and-test.js';
+import { listBumpWork, listLandingWork } from '../sources/outcome.js';
+import { listSuiteWork } from '../verify/outcome.js';
+import { beginRun } from './begin.js';
+import { buildAndTest, checkSuites } from './build-and-test.js';
 import { fileFailure } from './failure-issue.js';
 import { onDisk } from './on-disk.js';
 import { STEPS, type RunOptions, type RunResult, type StepName } from './options.js';
-import { promotePublished } from './promotions.js';
-import { asRun, startOrResume } from './start.js';
-import { troublesIn, type Trouble } from './troubles.js';
+import { listPromotionWork, promotePublished } from './promotions.js';
+import { asRun } from './start.js';
 
 /** Bump, build, verify, publish, promote, land, report. Once building has begun, no failure keeps a later step from its turn. */
 export async function runNightly(given: Run, options: RunOptions): Promise<RunResult> {
   const steps = parseSteps(options);
-  checkedRevision(options.revision);
-  const started = asRun(options.onDisk ? onDisk(given) : given, options);
-  const { project, context, cwd } = started;
-  const lands = options.land === true && steps.has('land') && !started.mock;
+  const { revision, allowPartial, allowOverrides, out, needs } = options;
+  checkedRevision(revision);
+  if (steps.has('report')) parseNeeds(needs);
+  const opened = asRun(options.onDisk ? onDisk(given) : given, options);
+  const { project, context } = opened;
+  const lands = options.land === true && steps.has('land') && !opened.mock;
   const checkout = lands ? await Checkout.open(path.dirname(project.manifest.file), context) : undefined;
-  const file = options.lock === undefined ? await startOrResume(started, options) : path.resolve(cwd, options.lock);
-  const lock = await readLock(file);
-  const run = underLock(started, lock);
+  const tested = steps.has('verify')
+    ? { flavors: selectFlavors(project, options.flavors), arch: options.arch }
+    : undefined;
+  if (tested) await checkSuites(opened, tested.flavors);
+  const { lock, file, resumed, startBuild } = await beginRun(opened, options, steps.has('build'));
+  const run = underLock(opened, lock);
   const { mock } = run;
-  const { records, revision, allowPartial, allowOverrides } = options;
-  const moves = unlockBump(lock);
-  // A landing leaves the checkout alone, so that it can be pulled.
-  if (options.bump && options.lock === undefined && !mock && !options.land && project.root === project.home) {
-    await writeUpdates(
-      project.manifest,
-      moves.flatMap(({ update }) => update ?? []),
-    );
-  }
 
-  const errors: Trouble[] = [];
-  const step = async <T>(name: string, isWanted: boolean, work: (own: Run) => Promise<T>): Promise<T | undefined> => {
-    try {
-      run.registries.expireTags();
-      return isWanted ? await work(run) : undefined;
-    } catch (error) {
-      context.signal.throwIfAborted();
-      if (!(error instanceof ImgbuildError)) throw error;
-      context.emit({ type: 'task-end', task: name, outcome: 'failed', message: describeError(error) });
-      errors.push({ kind: 'failed', line: `${name}: ${describeError(error)}` });
+  const errors: Work[] = [];
+  const step = async <T>(name: string, isWanted: boolean, work: () => Promise<T>): Promise<T | undefined> => {
+    if (!isWanted) return undefined;
+    run.registries.expireTags();
+    return attempt<T | undefined>(context.signal, work, (reason) => {
+      context.emit({ type: 'task-end', task: name, outcome: 'failed', message: reason });
+      errors.push({ kind: 'step', name, status: 'failed', reason });
       return undefined;
-    }
+    });
   };
 
   const bump = steps.has('build') || steps.has('report') ? lock.bump?.map(({ result }) => result) : undefined;
-  const { build, verify } = await buildAndTest(run, { ...options, lock: file }, lock, steps);
-  const from = [run.recordsFolder];
-  const publish = await step('publish', steps.has('publish'), (own) =>
-    publishFamily(own, { lock: file, from, revision, allowPartial, allowOverrides }),
+  const { build, verify } = await buildAndTest(run, startBuild, tested);
+  const made = [...(build ? listBuildWork(build) : []), ...listSuiteWork(project, verify?.results ?? [])];
+  const publish = await step('publish', steps.has('publish'), () =>
+    publishFamily(run, { revision, allowPartial, allowOverrides }),
   );
-  const promote = publish && (await step('promote', steps.has('promote'), (own) => promotePublished(own, publish)));
-  const landing = checkout && (await step('land', true, (own) => land(own, checkout, moves, { lock: file, records })));
-  const report = await step('report', steps.has('report'), (own) =>
-    writeReport(own, { lock: file, records, out: options.out, needs: options.needs }),
-  );
+  const promote = publish && (await step('promote', steps.has('promote'), () => promotePublished(run, publish)));
+  const landing = checkout && (await step('land', true, () => land(run, checkout, unlockBump(lock), {}, made)));
+  const done = [
+    ...listBumpWork(bump ?? []),
+    ...made,
+    ...listPublishWork(publish?.images ?? []),
+    ...listPromotionWork(promote ?? []),
+    ...listLandingWork(landing),
+  ];
+  const gate = await step('report', steps.has('report'), () => reportOnRun(run, { out, needs }, [...done, ...errors]));
 
-  const results = { bump, build, verify, publish, promote, land: landing };
-  const found = [...troublesIn(results), ...errors];
-  const gate: Trouble[] =
-    report?.ok === false && !found.some(({ kind }) => kind === 'failed')
-      ? report.problems.map((line) => ({ kind: 'failed', line }))
-      : [];
-  const filesIssue =
-    steps.has('report') && !mock && (options.fileIssue ?? context.ci.isSchedule) && found.length + gate.length > 0;
-  const issue = await step('issue', filesIssue, (own) =>
-    fileFailure(
-      own,
-      lock,
-      [...found, ...gate].map(({ line }) => line),
-    ),
-  );
-  const troubles = [...troublesIn(results), ...errors, ...gate];
+  const judge = (): ReturnType<typeof judgeRun> => judgeRun([...done, ...errors], gate?.work ?? []);
+  const filesIssue = steps.has('report') && !mock && (options.fileIssue ?? context.ci.isSchedule);
+  const issue = await step('issue', filesIssue && judge().outcome !== 'done', () => fileFailure(run, judge().problems));
+  const { outcome, problems } = judge();
   return {
-    outcome: troubles.some(({ kind }) => kind === 'failed') ? 'failed' : troubles.length > 0 ? 'refused' : 'done',
+    outcome,
     date: lock.date,
     mock,
     lock: file,
-    ...results,
+    resumed,
+    bump,
+    build,
+    verify,
+    publish,
+    promote,
+    land: landing,
     issue,
-    troubles: troubles.map(({ line }) => line),
-    report: report && { ok: report.ok, folder: report.folder, markdown: report.markdown },
+    troubles: problems.map(describeWork),
+    report: gate && { ok: gate.report.ok, folder: gate.report.folder, markdown: gate.report.markdown },
   };
 }
 

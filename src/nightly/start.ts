@@ -2,17 +2,25 @@ import { hashJson } from '../base/canonical-json.js';
 import { unique } from '../base/collections.js';
 import { usageError } from '../base/errors.js';
 import { shortDigest } from '../base/names/digest.js';
-import { runTime } from '../base/time.js';
-import { freezeFamily } from '../build/build.js';
-import type { FamilyResult, PlanOptions, PlanStatus } from '../build/options.js';
+import { openBuildContext, type BuildContext } from '../build/build-context.js';
+import { createLock } from '../build/freeze.js';
+import type { PlanOptions } from '../build/options.js';
+import { makePlan, type Plan } from '../build/plan.js';
 import { lineage, selectFlavors } from '../config/project/graph.js';
-import { stateFolder } from '../config/project/state-folder.js';
-import { lockBump, newRun, type Lock } from '../run/lock.js';
+import { lockBump, newRun, unlockBump, type Lock } from '../run/lock.js';
 import { openUpstreams } from '../run/pins/upstreams.js';
+import { canResume, hashManifest } from '../run/resume.js';
 import { underLock, withMock, type Run } from '../run/run.js';
 import { StoredLock } from '../run/stored-lock.js';
 import { movePins, movesByDefault } from '../sources/move-pins.js';
 import type { RunOptions, StartOptions } from './options.js';
+
+/** A run whose date, pins and base images are settled. Nothing of it has been written yet. */
+export interface PlannedRun {
+  readonly lock: Lock;
+  readonly context: BuildContext;
+  readonly plan: Plan;
+}
 
 /** Only `--publish` makes a run real, and a pull request's never is. */
 export function asRun(run: Run, { publish, bump, land, lock }: RunOptions): Run {
@@ -30,54 +38,56 @@ export function toSelection({ flavors = [], arch }: StartOptions): Pick<PlanOpti
   return { flavors, arch, all: flavors.length === 0 };
 }
 
-/** Settles one date and one set of pins. The moved pins go into the lock, and the manifest stays as it is. */
-export async function freezeRun(
-  run: Run,
-  options: StartOptions,
-  records?: string,
-): Promise<{ lock: Lock; plan: FamilyResult<PlanStatus> }> {
-  const { project, context } = run;
+/** Settles one date and one set of pins, or goes on with those of `earlier`. Moved pins go into the lock only. */
+export async function planRun(given: Run, options: StartOptions, earlier?: Lock): Promise<PlannedRun> {
+  const { manifest } = given.project;
+  const bump = options.bump ? await bumpRemaining(given, options, earlier) : earlier?.bump;
   const { date, cudaImage, baseImage, sourceOverrides, patches } = options;
-  const used = unique(
-    selectFlavors(project, options.flavors)
-      .flatMap(lineage)
-      .flatMap(({ sources }) => sources),
-  );
-  const sources = (options.flavors?.length ? used : [...project.manifest.sources.values()]).filter(movesByDefault);
-  const bump = options.bump
-    ? lockBump(await movePins(project.manifest, sources, openUpstreams(run), context))
-    : undefined;
-  const { lock, plan } = await freezeFamily(
-    run,
-    { ...toSelection(options), date, cudaImage, baseImage, sourceOverrides, patches, bump },
-    records,
-  );
-  return { lock: { ...lock, bump }, plan };
+  const context = await (earlier
+    ? openBuildContext(underLock(given, { ...earlier, bump, wanted: [] }), toSelection(options))
+    : openBuildContext(given, { ...toSelection(options), date, cudaImage, baseImage, sourceOverrides, patches, bump }));
+  const plan = await makePlan(context);
+  const hashes = await Promise.all([hashManifest(manifest), hashManifest(manifest, unlockBump({ bump }))]);
+  const manifests = unique([...(earlier?.manifests ?? []), ...hashes]);
+  return { context, plan, lock: { ...(await createLock(context)), bump, manifests } };
 }
 
-/** Gives the lock's path. A rerun of a date keeps that date's pins and base images. */
-export async function startOrResume(run: Run, options: RunOptions): Promise<string> {
+/** An earlier run of some flavors has settled only their sources. */
+async function bumpRemaining(run: Run, { flavors = [] }: StartOptions, earlier?: Lock): Promise<Lock['bump']> {
   const { project, context } = run;
-  const { date } = runTime(project.timezone, options.date);
-  const overrides = [
-    options.cudaImage?.replace(/^latest$/, ''),
-    options.baseImage,
-    options.sourceOverrides,
-    options.patches,
-  ].map((value) => String(value ?? ''));
-  const kept = new StoredLock(run, date, shortDigest(hashJson(overrides)).slice(0, 8));
-  const found = options.fresh ? undefined : await kept.read();
-  const earlier = options.bump && !found?.bump ? undefined : found;
-  if (earlier)
-    context.emit({
-      type: 'notice',
-      message: `keeping the pins and base images of the earlier run of ${date}; --fresh would not`,
-    });
-  // A run of its own, so that its records count over the earlier attempt's.
-  const { lock } = await (earlier
-    ? freezeFamily(underLock(run, { ...earlier, run: newRun() }), toSelection(options))
-    : freezeRun(run, options));
-  await stateFolder(project);
-  await kept.write(lock);
-  return kept.file;
+  const used = selectFlavors(project, flavors)
+    .flatMap(lineage)
+    .flatMap(({ sources }) => sources);
+  const done = earlier?.bump ?? [];
+  const sources = (flavors.length > 0 ? unique(used) : [...project.manifest.sources.values()])
+    .filter(movesByDefault)
+    .filter(({ name }) => !earlier?.pins[name] && !done.some(({ result }) => result.name === name));
+  return [...done, ...lockBump(await movePins(project.manifest, sources, openUpstreams(run), context))];
+}
+
+/** There is one lock for each date, revision and set of overrides. */
+export function openStoredLock(run: Run, options: RunOptions): StoredLock {
+  const { cudaImage, baseImage, sourceOverrides, patches, revision = 1 } = options;
+  const overrides = [cudaImage?.replace(/^latest$/, ''), baseImage, sourceOverrides, patches];
+  const key = [...overrides, ...(revision > 1 ? [revision] : [])].map((value) => String(value ?? ''));
+  return new StoredLock(run, run.date, shortDigest(hashJson(key)).slice(0, 8));
+}
+
+/** The lock of the earlier run that this one resumes, if there is one. */
+export async function findEarlierRun(
+  { project, context, date }: Run,
+  stored: StoredLock,
+  { fresh, bump }: RunOptions,
+  builds: boolean,
+): Promise<Lock | undefined> {
+  const lock = fresh ? undefined : await stored.read();
+  if (!lock || (bump && !lock.bump)) return undefined;
+  const isResumed = await canResume(lock, project.manifest);
+  const message = isResumed
+    ? `resuming the earlier run of ${date}, with its pins and base images. Give --fresh to resolve them again`
+    : `the manifest has changed since the earlier run of ${date}, so this run starts again from the manifest`;
+  context.emit({ type: 'notice', message });
+  if (!isResumed) return undefined;
+  // Its records must count over the earlier attempt's. A run that builds nothing needs those very records.
+  return builds ? { ...lock, run: newRun(), dueSuites: undefined } : lock;
 }

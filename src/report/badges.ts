@@ -1,5 +1,6 @@
 import { archSlug } from '../base/names/platform.js';
-import { isProblem, type BuildReport, type Sitrep, type SuiteReport } from './sitrep.js';
+import { wentWrong } from '../run/status.js';
+import type { BuildReport, Sitrep, SuiteReport } from './sitrep.js';
 
 /** A shields.io endpoint file. shields.io rejects keys that it does not know. */
 export interface Badge {
@@ -41,7 +42,7 @@ function suiteFace(suite: SuiteReport): Face {
   const { passed, failed } = suite.counts;
   const message = `${passed}/${passed + failed} passed`;
   if (suite.status === 'passed') return [message, 'brightgreen'];
-  if (suite.status !== 'failed') return ['n/a', isProblem(suite) ? 'red' : 'lightgrey'];
+  if (suite.status !== 'failed') return ['n/a', wentWrong(suite) ? 'red' : 'lightgrey'];
   // "12/12 passed" would hide a crash, a missing case or a metric out of bounds.
   if (failed === 0) return ['error', 'red'];
   return [message, passed > 0 ? 'yellow' : 'red'];

@@ -1,84 +1,46 @@
-import path from 'node:path';
 import { usageError } from '../base/errors.js';
 import { statIfExists } from '../base/files/read.js';
-import { imageName } from '../base/names/image.js';
 import type { Arch } from '../base/names/platform.js';
-import { formatReference, parseReference, tagOrDigest } from '../base/names/reference.js';
+import { formatReference } from '../base/names/reference.js';
 import { fixedTagsOf, mainMovingTag, type Shelf } from '../catalog/releases.js';
 import type { Flavor } from '../config/project/project.js';
-import { statePath } from '../config/project/state-folder.js';
-import { requireManifest } from '../oci/content.js';
 import { findImage, imageSize } from '../oci/image.js';
-import type { Lock } from '../run/lock.js';
-import { latestRecords, readRecords } from '../run/records/read.js';
-import { hasImage, type BuildRecord } from '../run/records/record.js';
+import { readBuiltImage, RunBuilds } from '../run/builds.js';
 import type { Run } from '../run/run.js';
-import { attempt } from './attempt.js';
+import { wentWrong } from '../run/status.js';
+import { attempt } from '../base/attempt.js';
 import type { BuildReport, ReleaseReport } from './sitrep.js';
 
-/** The records that a report is about, by `imageName`. */
-export interface RecordedRun {
-  readonly records: ReadonlyMap<string, BuildRecord>;
-  readonly lock?: Lock;
-}
-
-/** Undefined when there is neither a record nor a lock. */
-export async function readRun(
-  { project, cwd, mock }: Run,
-  given: string | undefined,
-  lock: Lock | undefined,
-): Promise<RecordedRun | undefined> {
-  const folder = given === undefined ? statePath(project, 'records') : path.resolve(cwd, given);
+/** Undefined when there is neither a record nor a lock. `given` is the folder as the user named it. */
+export async function readRecordedBuilds(run: Run, given: string | undefined): Promise<RunBuilds | undefined> {
   // With a lock, this is a run that was cancelled early. Without one, a misspelt name would pass the gate.
-  if (given !== undefined && !lock && !(await statIfExists(folder)))
+  if (given !== undefined && !run.lock && !(await statIfExists(run.recordsFolder)))
     throw usageError('missing-file', `${given} does not exist`, { hint: 'Name a folder of records.' });
-  const own = (await readRecords(folder)).filter(({ run }) => !lock || run.id === lock.run.id);
-  const records = latestRecords(own, mock);
-  return lock || records.size > 0 ? { records, lock } : undefined;
+  const builds = await RunBuilds.read(run);
+  return run.lock || builds.date !== undefined ? builds : undefined;
 }
 
-export async function recordedBuild(
-  run: Run,
-  { records, lock }: RecordedRun,
-  flavor: Flavor,
-  arch: Arch,
-): Promise<BuildReport> {
-  const due = flavor.stages.flatMap((stage) => {
-    const name = imageName({ flavor: flavor.name, stage, arch });
-    const record = records.get(name);
-    const isWanted = lock ? lock.wanted.includes(name) : record?.wanted;
-    return isWanted || (record && record.status !== 'pending') ? [{ stage, record }] : [];
-  });
-  const { stage = 'final', record } = due.find((each) => !each.record || !hasImage(each.record)) ?? due.at(-1) ?? {};
-  if (due.length === 0) return { arch, stage, status: 'skipped', reason: 'not asked for' };
-  if (!record) return { arch, stage, status: 'cancelled', reason: 'no runner recorded it' };
-  const { status, reason, date, ref, size } = record;
-  if (status === 'pending') {
-    const why = lock ? 'it never finished' : 'it never finished, or an ancestor was rebuilt since';
-    return { arch, stage, date, status: 'cancelled', reason: why };
-  }
-  if (status === 'failed' || status === 'blocked') return { arch, stage, date, status, reason };
-  const built = due.flatMap((each) => (each.record?.status === 'built' ? (each.record.seconds ?? []) : []));
-  const seconds = built.length > 0 ? built.reduce((sum, each) => sum + each) : undefined;
+/** The first stage that went wrong, or else the last one that the run asked for. */
+export async function recordedBuild(run: Run, builds: RunBuilds, flavor: Flavor, arch: Arch): Promise<BuildReport> {
+  const stages = flavor.stages.map((stage) => ({ ...builds.find(flavor, stage, arch), stage }));
+  const due = stages.filter(({ isWanted }) => isWanted);
+  const shown = due.find(wentWrong) ?? due.at(-1);
+  if (!shown) return { arch, stage: 'final', status: 'skipped', reason: 'not asked for' };
+  const { stage, status, reason, record } = shown;
+  if (!record || status !== 'passed') return { arch, stage, date: record?.date, status, reason };
+  const { date, ref } = record;
+  const times = due.flatMap((each) => (each.record?.status === 'built' ? (each.record.seconds ?? []) : []));
+  const seconds = times.length > 0 ? times.reduce((sum, each) => sum + each) : undefined;
+  const origin = record.status === 'built' ? 'built' : 'reused';
   return attempt<BuildReport>(
     run.context.signal,
     async () => {
-      const found = record.manifestDigest ? { digest: record.manifestDigest, size } : await lookUp(run, record);
-      return { arch, stage, status: 'passed', origin: status, date, ref, seconds, ...found };
+      const image = record.manifestDigest ? undefined : await readBuiltImage(run, record);
+      const digest = image?.manifest.descriptor.digest ?? record.manifestDigest;
+      return { arch, stage, status, origin, date, ref, seconds, digest, size: image ? imageSize(image) : record.size };
     },
     (fault) => ({ arch, stage, date, status: 'failed', reason: fault }),
   );
-}
-
-async function lookUp(
-  { project, registries }: Run,
-  { ref = '', arch }: BuildRecord,
-): Promise<Pick<BuildReport, 'digest' | 'size'>> {
-  const reference = parseReference(ref, project.home);
-  const store = registries.open(reference.repository);
-  const image = await findImage(store, await requireManifest(store, tagOrDigest(reference)), arch);
-  if (!image) throw usageError('invalid-file', `its record names no ${arch} image`);
-  return { digest: image.manifest.descriptor.digest, size: imageSize(image) };
 }
 
 /** What the flavor's moving tag points at, or with no such tag, its newest fixed one. */

@@ -2,9 +2,11 @@ import pLimit from 'p-limit';
 import { Once } from '../base/once.js';
 import type { Catalog, Shelf } from '../catalog/releases.js';
 import type { Flavor } from '../config/project/project.js';
+import type { RunBuilds } from '../run/builds.js';
 import type { Run } from '../run/run.js';
-import { attempt } from './attempt.js';
-import { publishedBuilds, recordedBuild, type RecordedRun } from './builds.js';
+import type { Work } from '../run/status.js';
+import { attempt } from '../base/attempt.js';
+import { publishedBuilds, recordedBuild } from './builds.js';
 import { readImages, readTags, recentReleases } from './releases.js';
 import type { KeptResults } from './results.js';
 import {
@@ -14,14 +16,16 @@ import {
   type ReleaseReport,
   type TagReport,
 } from './sitrep.js';
-import { judgeSuite } from './suites.js';
+import { reportSuite } from './suites.js';
 
 const NIGHTS_AT_ONCE = 8;
 
 export interface ReportContext {
   readonly run: Run;
   readonly catalog: Catalog;
-  readonly recordedRun?: RecordedRun;
+  readonly recordedRun?: RunBuilds;
+  /** The work that this process has seen. */
+  readonly known: readonly Work[];
   readonly date: string;
   readonly nights: number;
   /** The trends end here. Default: with the newest tag. */
@@ -47,7 +51,7 @@ export async function collectFlavor(
     flavor.tests.flatMap((suite) =>
       builds
         .filter(({ arch }) => suite.arch.includes(arch))
-        .map(async (build) => ({ build, ...(await judgeSuite(run, suite, build, run.lock !== undefined)) })),
+        .map(async (build) => ({ build, ...(await reportSuite(context, flavor, suite, build)) })),
     ),
   );
   const suites = judged.map(({ report }) => report);

@@ -1,6 +1,7 @@
 import { usageError } from '../base/errors.js';
 import { isObject, parseObject } from '../oci/parse-manifest.js';
-import { isProblem, type FlavorReport, type JobReport, type Status } from './sitrep.js';
+import { describeStatus, describeWork, judgeRun, type Work } from '../run/status.js';
+import type { FlavorReport, JobReport, Sitrep, Status } from './sitrep.js';
 
 const JOB_RESULTS = new Map<unknown, Status>([
   ['success', 'passed'],
@@ -22,18 +23,34 @@ export function parseNeeds(text: string | undefined): JobReport[] {
   });
 }
 
-/** All that fails the gate. A suite that had no image to test is left to its build. */
-export function listGateProblems(flavors: readonly FlavorReport[], jobs: readonly JobReport[]): string[] {
-  const told = (status: Status): string => (status === 'failed' ? status : `was ${status}`);
-  return [
-    ...flavors
-      .filter(({ experimental }) => !experimental)
-      .flatMap(({ name, builds, suites }) => [
-        ...builds.filter(isProblem).map(({ arch, status }) => `${name} ${arch} build ${told(status)}`),
-        ...suites
-          .filter((suite) => suite.required && isProblem(suite) && suite.status !== 'blocked')
-          .map(({ suite, arch, status }) => `${name} ${arch} suite ${suite} ${told(status)}`),
-      ]),
-    ...jobs.filter(isProblem).map(({ name, status }) => `job ${name} ${told(status)}`),
+/** `others` is the work that the flavors' images and suites do not show. */
+export function judgeGate(
+  flavors: readonly FlavorReport[],
+  jobs: readonly JobReport[],
+  others: readonly Work[] = [],
+): Pick<Sitrep, 'ok' | 'problems' | 'otherProblems'> & { readonly work: readonly Work[] } {
+  const shown: Work[] = [
+    ...flavors.flatMap(({ name: flavor, experimental, builds, suites }) => [
+      ...builds.map(({ stage, arch, status, reason }): Work => {
+        return { kind: 'build', flavor, experimental, stage, arch, status, reason };
+      }),
+      ...suites.map(({ suite, arch, required, status, reasons }): Work => {
+        const reason = reasons.join('; ');
+        return { kind: 'suite', flavor, experimental, suite, arch, required, status, reason };
+      }),
+    ]),
+    ...jobs.map((job): Work => ({ kind: 'job', ...job })),
   ];
+  const { outcome, problems } = judgeRun(shown, others);
+  const isShown = new Set(shown);
+  const otherProblems = problems.filter((work) => !isShown.has(work)).map(describeWork);
+  const lines = [...problems.filter((work) => isShown.has(work)).map(summarise), ...otherProblems];
+  return { ok: outcome === 'done', problems: lines, otherProblems, work: problems };
+}
+
+/** The report gives the reasons elsewhere. */
+function summarise(work: Work): string {
+  if (work.kind === 'build') return `${work.flavor} ${work.arch} build ${describeStatus(work)}`;
+  if (work.kind === 'suite') return `${work.flavor} ${work.arch} suite ${work.suite} ${describeStatus(work)}`;
+  return describeWork(work);
 }

@@ -8,11 +8,12 @@ import { Catalog } from '../catalog/releases.js';
 import { selectFlavors } from '../config/project/graph.js';
 import { stateFolder } from '../config/project/state-folder.js';
 import type { Run } from '../run/run.js';
+import type { Work } from '../run/status.js';
 import { renderBadges } from './badges.js';
-import { readRun } from './builds.js';
+import { readRecordedBuilds } from './builds.js';
 import { collectFlavor } from './collect.js';
 import { renderDashboard } from './dashboard/page.js';
-import { listGateProblems, parseNeeds } from './gate.js';
+import { judgeGate, parseNeeds } from './gate.js';
 import { writeResults } from './results.js';
 import { SITREP_VERSION, type Sitrep } from './sitrep.js';
 import { renderSummary } from './summary.js';
@@ -47,16 +48,23 @@ export interface ReportResult extends Sitrep {
 
 /** Writes nothing to any registry. */
 export async function writeReport(run: Run, options: ReportOptions): Promise<ReportResult> {
+  return (await reportOnRun(run, options, [])).report;
+}
+
+/** `known` is the work that this process has seen. Also gives the work that fails the gate. */
+export async function reportOnRun(
+  run: Run,
+  options: ReportOptions,
+  known: readonly Work[],
+): Promise<{ report: ReportResult; work: readonly Work[] }> {
   const { project, cwd, context } = run;
   const { nights = DEFAULT_NIGHTS } = options;
   if (!Number.isInteger(nights) || nights < 1)
     throw usageError('invalid-option', `--nights takes a whole number above zero, not ${nights}`);
   const jobs = parseNeeds(options.needs);
   const selected = new Set(selectFlavors(project, options.flavors));
-  const { lock } = run;
-  const recordedRun = await readRun(run, options.records, lock);
-  const recorded = [...(recordedRun?.records.values() ?? [])].map((record) => record.date).sort();
-  const { date } = runTime(project.timezone, options.date ?? lock?.date ?? recorded.at(-1));
+  const recordedRun = await readRecordedBuilds(run, options.records);
+  const { date } = runTime(project.timezone, options.date ?? run.lock?.date ?? recordedRun?.date);
 
   const warnings = new Set<string>();
   const warn = (message: string): void => {
@@ -64,7 +72,7 @@ export async function writeReport(run: Run, options: ReportOptions): Promise<Rep
     warnings.add(message);
   };
   const until = options.date === undefined ? undefined : date;
-  const reportContext = { run, catalog: new Catalog(run, date), recordedRun, date, nights, until, warn };
+  const reportContext = { run, catalog: new Catalog(run, date), recordedRun, known, date, nights, until, warn };
   const collected = await pLimit(FLAVORS_AT_ONCE).map(
     [...project.flavors.values()].filter((flavor) => selected.has(flavor)),
     (flavor) => collectFlavor(reportContext, flavor),
@@ -74,22 +82,25 @@ export async function writeReport(run: Run, options: ReportOptions): Promise<Rep
   const results = await writeResults(folder, kept, { signal: context.signal, warn });
 
   const flavors = collected.map(({ report }) => report);
-  const problems = listGateProblems(flavors, jobs);
+  const artifacts = [...selected].flatMap((flavor) => recordedRun?.listArtifacts(flavor) ?? []);
+  const others = [...artifacts, ...known.filter(({ kind }) => kind !== 'build')];
+  const { ok, problems, otherProblems, work } = judgeGate(flavors, jobs, others);
   const sitrep: Sitrep = {
     version: SITREP_VERSION,
-    ok: problems.length === 0,
+    ok,
     date,
     source: recordedRun ? 'records' : 'tags',
     mock: run.mock,
     runUrl: context.ci.runUrl,
     problems,
+    otherProblems,
     warnings: [...warnings].sort(),
     jobs,
     flavors,
   };
   const markdown = renderSummary(sitrep);
   const files = [...(await writePages(folder, sitrep, markdown)), ...results.map((file) => relativeName(folder, file))];
-  return { ...sitrep, folder, files, markdown };
+  return { report: { ...sitrep, folder, files, markdown }, work };
 }
 
 async function writePages(folder: string, sitrep: Sitrep, markdown: string): Promise<string[]> {

@@ -8,7 +8,7 @@ import { digestHex, hashContent } from '../base/names/digest.js';
 import { archSlug, type Arch } from '../base/names/platform.js';
 import { TITLE } from '../oci/artifact.js';
 import type { StoredVerdict } from '../catalog/verdicts/store.js';
-import { attempt } from './attempt.js';
+import { attempt } from '../base/attempt.js';
 
 const DOWNLOADS_AT_ONCE = 8;
 const MAX_NAME_LENGTH = 100;

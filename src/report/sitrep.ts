@@ -2,13 +2,13 @@ import type { Digest } from '../base/names/digest.js';
 import type { Stage } from '../base/names/image.js';
 import type { Arch } from '../base/names/platform.js';
 import type { Verdict } from '../catalog/verdicts/verdict.js';
+import type { WorkStatus } from '../run/status.js';
 
 export const SITREP_VERSION = 1;
 
-/** `cancelled`: it was due, and never finished. `blocked`: what it needs failed. `skipped`: it was not due. */
-export type Status = 'passed' | 'failed' | 'cancelled' | 'blocked' | 'skipped';
+export type Status = Exclude<WorkStatus, 'refused'>;
 
-const WORST_FIRST: readonly Status[] = ['failed', 'cancelled', 'blocked', 'passed', 'skipped'];
+const WORST_FIRST: readonly Status[] = ['failed', 'cancelled', 'pending', 'blocked', 'passed', 'skipped'];
 
 export interface BuildReport {
   readonly arch: Arch;
@@ -118,6 +118,8 @@ export interface Sitrep {
   readonly runUrl?: string;
   /** Why the gate fails. */
   readonly problems: readonly string[];
+  /** Those of the problems that are not about an image, a suite or a job: a failed bump, say. */
+  readonly otherProblems: readonly string[];
   /** What could not be read. */
   readonly warnings: readonly string[];
   readonly jobs: readonly JobReport[];
@@ -126,8 +128,4 @@ export interface Sitrep {
 
 export function pickWorst(statuses: readonly Status[]): Status {
   return WORST_FIRST.find((status) => statuses.includes(status)) ?? 'skipped';
-}
-
-export function isProblem({ status }: { readonly status: Status }): boolean {
-  return status !== 'passed' && status !== 'skipped';
 }

@@ -13,7 +13,14 @@ import {
 } from './wording.js';
 
 const MOST_CASES = 10;
-const MARKS: Record<Status, string> = { passed: '✅', failed: '❌', cancelled: '🚫', blocked: '⛔', skipped: '➖' };
+const MARKS: Record<Status, string> = {
+  passed: '✅',
+  failed: '❌',
+  pending: '⏳',
+  cancelled: '🚫',
+  blocked: '⛔',
+  skipped: '➖',
+};
 
 /** The report in GitHub's Markdown. What went wrong comes first, since a long job summary is cut short. */
 export function renderSummary(sitrep: Sitrep): string {

@@ -1,6 +1,7 @@
 import { groupBy } from '../base/collections.js';
 import { count, formatBytes, formatSeconds } from '../base/text.js';
-import { isProblem, type BuildReport, type FailingCase, type Sitrep, type Status, type SuiteReport } from './sitrep.js';
+import { wentWrong } from '../run/status.js';
+import type { BuildReport, FailingCase, Sitrep, Status, SuiteReport } from './sitrep.js';
 
 /** Something that went wrong, whether or not it fails the gate. */
 export interface ReportFinding {
@@ -48,16 +49,16 @@ export function suiteFacts({ status, reasons, seconds, flaky }: SuiteReport): st
 }
 
 /** Causes come before their effects, and what gates before what does not. */
-export function listFindings({ flavors, jobs }: Sitrep): ReportFinding[] {
+export function listFindings({ flavors, jobs, otherProblems }: Sitrep): ReportFinding[] {
   const bare = { reasons: [], failing: [], failed: 0 };
   const findings = flavors.flatMap(({ name, experimental, builds, suites }): ReportFinding[] => {
     const excuse = experimental ? 'experimental' : undefined;
     return [
-      ...builds.filter(isProblem).map(({ arch, stage, status, reason }) => {
+      ...builds.filter(wentWrong).map(({ arch, stage, status, reason }) => {
         return { ...bare, title: `${name} ${arch}: ${stage} build`, status, excuse, reasons: reason ? [reason] : [] };
       }),
       ...suites
-        .filter((suite) => isProblem(suite) && suite.status !== 'blocked')
+        .filter((suite) => wentWrong(suite) && suite.status !== 'blocked')
         .map(({ suite, arch, status, required, reasons, failing, counts }) => ({
           title: `${name} ${arch}: ${suite}`,
           status,
@@ -68,7 +69,10 @@ export function listFindings({ flavors, jobs }: Sitrep): ReportFinding[] {
         })),
     ];
   });
-  findings.push(...jobs.filter(isProblem).map(({ name, status }) => ({ ...bare, title: `job ${name}`, status })));
+  findings.push(...jobs.filter(wentWrong).map(({ name, status }) => ({ ...bare, title: `job ${name}`, status })));
+  findings.push(
+    ...otherProblems.map((line) => ({ ...bare, title: 'run', status: 'failed' as const, reasons: [line] })),
+  );
   const rank = ({ excuse, status }: ReportFinding): number => (excuse ? 2 : 0) + (status === 'failed' ? 0 : 1);
   return findings.sort((left, right) => rank(left) - rank(right));
 }

@@ -59,8 +59,12 @@ const lockSchema = z.object({
   cudaImage: z.string().optional(),
   /** By the flavor whose parent it replaces. */
   baseImages: z.record(z.string(), z.string()),
-  /** The images of the whole run, so that `publish` misses the ones that no runner built. */
+  /** The images and artifacts of the whole run, so that later steps miss the ones that no runner built. */
   wanted: z.array(z.string()),
+  /** The suites with a `when` that the run must run, as `flavor suite`. */
+  dueSuites: z.array(z.string()).optional(),
+  /** Hashes of the source manifest as the run read it, and as its bump leaves it. */
+  manifests: z.array(digestField).optional(),
   /** What the run's own bump found, for landing. */
   bump: z.array(bumpedSource).optional(),
 });

@@ -1,5 +1,5 @@
 import { readJson } from '../base/files/read.js';
-import { statePath } from '../config/project/state-folder.js';
+import { stateFolder, statePath } from '../config/project/state-folder.js';
 import { packArtifact, readArtifactJson, writeArtifactFile } from '../oci/artifact.js';
 import { manifestName } from '../oci/content.js';
 import { MAX_LOCK_BYTES, parseLock, writeLock, type Lock } from './lock.js';
@@ -21,7 +21,7 @@ export class StoredLock {
   readonly #name: string;
   readonly file: string;
 
-  /** `key` is 8 hex digits that tell apart the day's runs with different overrides. */
+  /** `key` is 8 hex digits that tell apart the day's runs with different overrides or revisions. */
   constructor(run: Run, date: string, key: string) {
     this.#run = run;
     this.#name = `run-${date}-${key}`;
@@ -39,6 +39,7 @@ export class StoredLock {
   }
 
   async write(lock: Lock): Promise<void> {
+    await stateFolder(this.#run.project);
     await writeLock(this.file, lock);
     if (this.#run.mock) return;
     const store = this.#run.staging.own;

@@ -13,9 +13,11 @@ import { unlockBump } from '../run/lock.js';
 import { isHandWritten, readFrozen } from '../run/pins/patches.js';
 import { openUpstreams, Upstreams } from '../run/pins/upstreams.js';
 import type { Run } from '../run/run.js';
+import { judgeRun } from '../run/status.js';
 import { findEarlierBump } from './earlier-bump.js';
 import { land, type Landing, type LandOptions } from './land.js';
 import { movePins, movesByDefault } from './move-pins.js';
+import { listBumpWork, listLandingWork } from './outcome.js';
 
 export interface BumpOptions extends LandOptions {
   /** Default: all. */
@@ -57,9 +59,7 @@ export async function bumpProject(run: Run, options: BumpOptions): Promise<BumpR
   // A lock says that a run has been made, and only the pins that it built may land.
   const moves = earlier.length > 0 || lock ? earlier : await movePins(manifest, movable, openUpstreams(run), context);
   const landing = await land(run, checkout, moves, options);
-  const result = toBumpResult(moves, [], options);
-  const outcome = landing.status === 'refused' ? 'refused' : landing.status === 'proposed' ? 'failed' : 'done';
-  return { ...result, landing, outcome: result.outcome === 'failed' ? 'failed' : outcome };
+  return toBumpResult(moves, [], options, landing);
 }
 
 /** For a manifest that belongs to no project. */
@@ -138,7 +138,13 @@ function movableSources(manifest: SourceManifest, names: readonly string[] = [])
   return names.length > 0 ? sources : sources.filter(movesByDefault);
 }
 
-function toBumpResult(moves: readonly Move[], files: readonly string[], { dryRun = false }: BumpOptions): BumpResult {
+function toBumpResult(
+  moves: readonly Move[],
+  files: readonly string[],
+  { dryRun = false }: BumpOptions,
+  landing?: Landing,
+): BumpResult {
   const sources = moves.map(({ result }) => result);
-  return { outcome: sources.some(({ status }) => status === 'failed') ? 'failed' : 'done', dryRun, sources, files };
+  const { outcome } = judgeRun(listBumpWork(sources), listLandingWork(landing));
+  return { outcome, dryRun, sources, files, landing };
 }

@@ -10,15 +10,18 @@ import {
   type Thread,
 } from '../adapters/github/threads.js';
 import { hashJson } from '../base/canonical-json.js';
+import { unique } from '../base/collections.js';
 import { describeError, failure, ImgbuildError } from '../base/errors.js';
 import { markdownText } from '../base/markdown.js';
 import { shortDigest } from '../base/names/digest.js';
 import { withUpdates, type BumpedSource, type Move, type SourceUpdate } from '../config/sources/manifest-edit.js';
 import { sourceKey, type Source } from '../config/sources/manifest.js';
+import { RunBuilds, type RunBuild } from '../run/builds.js';
 import { isHandWritten } from '../run/pins/patches.js';
 import { openUpstreams } from '../run/pins/upstreams.js';
 import type { Run } from '../run/run.js';
-import { checkRun } from '../run/status.js';
+import { describeWork, judgeRun, type Work } from '../run/status.js';
+import { readRecordedWork } from '../run/suites.js';
 import { isSameEntry, manifestAt } from './earlier-bump.js';
 
 const BRANCH_PREFIX = 'znightly-';
@@ -52,18 +55,24 @@ interface PinCommit {
   readonly message: Message;
 }
 
+/** `known` is what this process saw of the builds and suites, which says more than their records do. */
 export async function land(
   run: Run,
   checkout: Checkout,
   moves: readonly Move[],
   options: LandOptions,
+  known: readonly Work[] = [],
 ): Promise<Landing> {
   const { context, date } = run;
   const updates = moves.flatMap(({ update }) => update ?? []);
   if (updates.length === 0) return { status: 'skipped', reasons: ['no pin moved'] };
   if (run.mock || options.dryRun)
     return { status: 'skipped', reasons: [`this is a ${options.dryRun ? 'dry' : 'mock'} run`] };
-  const { overrides, troubles } = await checkRun(run, updates);
+  const builds = await RunBuilds.read(run);
+  const built = [...run.project.flavors.values()]
+    .flatMap((flavor) => (flavor.experimental ? [] : builds.list(flavor)))
+    .filter(({ isWanted }) => isWanted);
+  const overrides = unique(built.flatMap(({ record }) => record?.overrides ?? []));
   if (overrides.length > 0)
     return {
       status: 'refused',
@@ -76,10 +85,20 @@ export async function land(
     body: [...moved, '', context.ci.runUrl ?? ''].join('\n').trim(),
   };
   const change = { run, checkout, updates, message };
-  const landing = troubles.length > 0 ? { status: 'proposed' as const, reasons: troubles } : await fastForward(change);
+  const otherPins = run.lock ? findOtherPins(built, updates) : [];
+  const reasons = judgeRun(known, await readRecordedWork(run, builds), otherPins).problems.map(describeWork);
+  const landing = reasons.length > 0 ? { status: 'proposed' as const, reasons } : await fastForward(change);
   if (landing.status !== 'proposed') return landing;
   const id = context.ci.runId ?? shortDigest(hashJson(updates)).slice(0, 7);
   return propose(change, `${BRANCH_PREFIX}${date}-${id}`, landing.reasons);
+}
+
+/** A build of another commit says nothing about the pin that would land. */
+function findOtherPins(builds: readonly RunBuild[], updates: readonly SourceUpdate[]): Work[] {
+  return builds.flatMap((build) => {
+    const other = updates.find(({ name, commit }) => (build.record?.pins?.[name]?.commit ?? commit) !== commit);
+    return other ? [{ ...build, status: 'failed', reason: `it was built from another commit of ${other.name}` }] : [];
+  });
 }
 
 export function describeSource({ name, from, to, compare }: BumpedSource): string {

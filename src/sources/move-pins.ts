@@ -8,6 +8,7 @@ import type { Move } from '../config/sources/manifest-edit.js';
 import type { Source, SourceManifest } from '../config/sources/manifest.js';
 import { freezePatches, patchFileName, readFrozen, type FrozenPatch } from '../run/pins/patches.js';
 import type { Upstreams } from '../run/pins/upstreams.js';
+import { describeBump } from './outcome.js';
 
 const AT_ONCE = 16;
 
@@ -36,7 +37,7 @@ export function movePins(
           message: `${name}: upstream has merged the patch ${key}, so it can be taken out of the manifest`,
         });
       }
-      context.emit({ type: 'task-end', task: name, outcome: 'skipped', message: move.result.status });
+      context.emit({ type: 'task-end', task: name, outcome: 'skipped', message: describeBump(move.result) });
       return move;
     } catch (error) {
       context.signal.throwIfAborted();

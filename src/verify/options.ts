@@ -1,6 +1,7 @@
 import type { Verdict } from '../catalog/verdicts/verdict.js';
+import type { Conditions } from '../run/suite-conditions.js';
 
-export interface VerifyOptions {
+export interface VerifyOptions extends Conditions {
   readonly flavor: string;
   /** A reference, or a tag or digest in the flavor's final repository. Default: the recorded builds. */
   readonly image?: string;
@@ -23,10 +24,6 @@ export interface VerifyOptions {
   readonly reuseFailures?: boolean;
   /** Cells at once. Default: 1, since tests tend to want the whole GPU. */
   readonly jobs?: number;
-  /** For `when.events`. Default: GitHub Actions' event. */
-  readonly event?: string;
-  /** For `when.paths`. Default: the base of the pull request or push. */
-  readonly changedSince?: string;
 }
 
 export interface CellResult {

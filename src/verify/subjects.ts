@@ -1,14 +1,13 @@
-import { describeError, ImgbuildError, usageError } from '../base/errors.js';
-import { imageName } from '../base/names/image.js';
+import { attempt } from '../base/attempt.js';
+import { usageError } from '../base/errors.js';
 import type { Arch } from '../base/names/platform.js';
-import { formatReference, parseReference, tagOrDigest } from '../base/names/reference.js';
+import { formatReference, tagOrDigest } from '../base/names/reference.js';
 import { Label } from '../catalog/labels.js';
 import { Catalog } from '../catalog/releases.js';
 import type { Flavor } from '../config/project/project.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, imageLabels, type PlatformImage } from '../oci/image.js';
-import type { Lock } from '../run/lock.js';
-import { latestRecords, readRecords } from '../run/records/read.js';
+import { readBuiltImage, RunBuilds } from '../run/builds.js';
 import { hasImage, type BuildRecord } from '../run/records/record.js';
 import type { Run } from '../run/run.js';
 import type { VerifyOptions } from './options.js';
@@ -24,12 +23,9 @@ export async function findSubjects(
   flavor: Flavor,
   archs: readonly Arch[],
   options: VerifyOptions,
-  lock?: Lock,
 ): Promise<Map<Arch, Subject>> {
   const find =
-    options.image === undefined
-      ? await fromRecords(run, flavor, options, lock)
-      : await fromImage(run, flavor, options.image);
+    options.image === undefined ? await fromRecords(run, flavor, options) : await fromImage(run, flavor, options.image);
   const subjects = await Promise.all(archs.map(async (arch) => [arch, await find(arch)] as const));
   for (const [, { image }] of subjects) {
     const labelled = image && imageLabels(image)[Label.flavor];
@@ -57,16 +53,9 @@ async function fromRecords(
   run: Run,
   flavor: Flavor,
   options: VerifyOptions,
-  lock?: Lock,
 ): Promise<(arch: Arch) => Promise<Subject>> {
-  const { project, registries, mock } = run;
-  const all = await readRecords(run.recordsFolder);
-  const records = latestRecords(
-    all.filter((record) => !lock || record.run.id === lock.run.id),
-    mock,
-  );
-  const findRecord = (arch: Arch): BuildRecord | undefined =>
-    records.get(imageName({ flavor: flavor.name, stage: 'final', arch }));
+  const builds = await RunBuilds.read(run);
+  const findRecord = (arch: Arch): BuildRecord | undefined => builds.find(flavor, 'final', arch).record;
   if (!flavor.arch.some(findRecord)) {
     throw usageError('nothing-to-verify', `there is no recorded build of ${flavor.name}`, {
       hint: `Run "imgbuild flavor ${flavor.name}", or give --image.`,
@@ -77,14 +66,10 @@ async function fromRecords(
     if (!record) return { reason: 'not built', isFault: Boolean(options.arch?.length) };
     if (!hasImage(record))
       return { reason: record.status === 'pending' ? 'its build is pending' : 'its build failed', isFault: true };
-    try {
-      const reference = parseReference(record.ref ?? '', project.home);
-      const store = registries.open(reference.repository);
-      const image = await findImage(store, await requireManifest(store, tagOrDigest(reference)), arch);
-      return image ? { image } : { reason: `its record names no ${arch} image`, isFault: true };
-    } catch (error) {
-      if (!(error instanceof ImgbuildError)) throw error;
-      return { reason: describeError(error), isFault: true };
-    }
+    return attempt<Subject>(
+      run.context.signal,
+      async () => ({ image: await readBuiltImage(run, record) }),
+      (reason) => ({ reason, isFault: true }),
+    );
   };
 }

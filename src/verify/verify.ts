@@ -12,11 +12,13 @@ import { stateFolder } from '../config/project/state-folder.js';
 import type { Cell, Suite } from '../config/project/suite.js';
 import { readActor } from '../run/actor.js';
 import type { Run } from '../run/run.js';
+import { findReasonToSkip } from '../run/suite-conditions.js';
 import { readBaselineFiles } from './baseline.js';
 import { filesMatching } from './kept-files.js';
 import type { CellResult, VerifyOptions, VerifyResult } from './options.js';
+import { toVerifyResult } from './outcome.js';
 import { formatImageRef, SuiteRunner } from './runner.js';
-import { reasonToSkip, selectCells, selectSuites } from './selection.js';
+import { selectCells, selectSuites } from './selection.js';
 import { findSubjects, type Subject } from './subjects.js';
 import { performTestRun, type TestRunSetting } from './test-run.js';
 
@@ -44,10 +46,10 @@ export async function verifyFlavor(run: Run, options: VerifyOptions): Promise<Ve
     suites.set(suite, {
       definition,
       baseline: await readBaselineFiles(suite, project.root),
-      skip: await reasonToSkip(suite, run, options),
+      skip: options.suites?.length ? undefined : await findReasonToSkip(run, flavor, suite, options),
     });
   }
-  const subjects = await findSubjects(run, flavor, unique(chosen.map(({ arch }) => arch)), options, run.lock);
+  const subjects = await findSubjects(run, flavor, unique(chosen.map(({ arch }) => arch)), options);
   const results = options.results?.length ? await filesMatching(options.results, run.cwd) : undefined;
   const batches = results ? [onlyBatch(chosen, subjects)] : chosen;
 
@@ -72,13 +74,7 @@ export async function verifyFlavor(run: Run, options: VerifyOptions): Promise<Ve
       return verifyBatch(batch, subject.image, { ...shared, ...setting });
     }),
   );
-  const all = settled.flat();
-  return {
-    ok:
-      flavor.experimental ||
-      !all.some(({ required, status }) => required && (status === 'failed' || status === 'error')),
-    results: all,
-  };
+  return toVerifyResult(project, settled.flat());
 }
 
 function selectBatches(flavor: Flavor, options: VerifyOptions): Batch[] {

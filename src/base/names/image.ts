@@ -11,6 +11,6 @@ export interface ImageId {
 }
 
 /** `jax final arm64`: unique, and what users see. */
-export function imageName({ flavor, stage, arch }: ImageId): string {
+export function imageName({ flavor, stage, arch }: Record<keyof ImageId, string>): string {
   return `${flavor} ${stage} ${arch}`;
 }

@@ -4,32 +4,35 @@ import type { Digest } from '../../base/names/digest.js';
 import { lineage } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
 
-const known = new WeakMap<Flavor, Digest>();
-
 /**
- * A hash of what the project's files say about building a flavor and its ancestors, on every architecture.
- * Runners that have the same checkout get the same one, whatever their environment.
+ * Hashes of what the project's files say about building a flavor and its ancestors, on every architecture.
+ * Runners that have the same checkout get the same ones, whatever their environment.
  */
-export function hashDefinitions(flavor: Flavor): Digest {
-  return hashJson(lineage(flavor).map(ownDefinition));
+export class FlavorDefinitions {
+  readonly #own = new Map<Flavor, Digest>();
+
+  hash(flavor: Flavor): Digest {
+    return hashJson(
+      lineage(flavor).map((link) => {
+        const digest = this.#own.get(link) ?? hashOwnDefinition(link);
+        this.#own.set(link, digest);
+        return digest;
+      }),
+    );
+  }
 }
 
-function ownDefinition(flavor: Flavor): Digest {
-  const { name, image, refresh, contexts, labels, sources } = flavor;
-  const digest =
-    known.get(flavor) ??
-    hashJson({
-      name,
-      refresh,
-      contexts,
-      labels,
-      image: image?.text,
-      sources: sources.map((source) => source.name),
-      recipes: mapValues(Object.fromEntries(flavor.recipes), ({ dockerfile, args }) => ({
-        dockerfile: dockerfile.text,
-        args: mapValues(args, ({ text }) => text),
-      })),
-    });
-  known.set(flavor, digest);
-  return digest;
+function hashOwnDefinition({ name, image, refresh, contexts, labels, sources, recipes }: Flavor): Digest {
+  return hashJson({
+    name,
+    refresh,
+    contexts,
+    labels,
+    image: image?.text,
+    sources: sources.map((source) => source.name),
+    recipes: mapValues(Object.fromEntries(recipes), ({ dockerfile, args }) => ({
+      dockerfile: dockerfile.text,
+      args: mapValues(args, ({ text }) => text),
+    })),
+  });
 }

@@ -1,6 +1,8 @@
 import { Option, type Command } from 'commander';
 import { markdownText } from '../../base/markdown.js';
 import { run, type RunOptions, type RunResult } from '../../index.js';
+import { describePromotion } from '../../nightly/options.js';
+import { describeBump } from '../../sources/outcome.js';
 import { withInputFlags } from '../build-flags.js';
 import { describeLanding } from '../bump-reply.js';
 import { examples, list, revisionOption, wholeNumber, type Register, type CommandReply } from '../command.js';
@@ -41,16 +43,18 @@ export const runCommand: Register = (program, perform) => {
 };
 
 function reply(json: RunResult): CommandReply {
-  const { date, mock, outcome, bump, build, verify, publish, promote, land, report, issue, troubles } = json;
+  const { date, mock, outcome, resumed, bump, build, verify, publish, promote, land, report, issue, troubles } = json;
+  const count = <T>(items: readonly T[], describe: (item: T) => string): string =>
+    tally(items.map((item) => ({ status: describe(item) })));
   const steps = {
-    bump: bump && (tally(bump) || 'no sources'),
+    bump: bump && (resumed ? 'kept the pins of the earlier run' : count(bump, describeBump) || 'no sources'),
     build: build && tally([...build.images, ...build.artifacts]),
     verify:
       verify &&
       (tally(verify.results.map(({ status, reused }) => ({ status: reused ? `${status} before` : status }))) ||
         'no suites'),
     publish: publish && tally(publish.images),
-    promote: promote && tally(promote),
+    promote: promote && count(promote, describePromotion),
     land: land && describeLanding(land),
     report: report?.folder,
     issue: issue?.url,

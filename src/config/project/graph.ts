@@ -18,6 +18,11 @@ export function selectFlavors(project: Project, names: readonly string[] = []): 
   throw usageError('no-flavors', 'the project has no flavors', { hint: 'Add flavors/<name>.yaml.' });
 }
 
+/** A mistake in an experimental flavor's settings fails that flavor alone, unless nothing else was asked for. */
+export function stopsOnMistake(flavor: Flavor, named: readonly Flavor[]): boolean {
+  return !flavor.experimental || named.every(({ experimental }) => experimental);
+}
+
 /** The flavor and its ancestors, root first. */
 export function lineage(flavor: Flavor): Flavor[] {
   const chain: Flavor[] = [];

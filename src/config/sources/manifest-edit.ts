@@ -2,7 +2,7 @@ import { isMap, isNode, isScalar, type Pair, type YAMLMap } from 'yaml';
 import { usageError } from '../../base/errors.js';
 import { decodeText } from '../../base/files/read.js';
 import { parseYaml, type YamlFile } from '../../base/files/yaml.js';
-import { FILE_SCHEME, parseSourceManifest, sourceKey } from './manifest.js';
+import { FILE_SCHEME, parseSourceManifest, sourceKey, type Source } from './manifest.js';
 
 const PIN_KEY = 'latest_verified_commit';
 
@@ -39,6 +39,17 @@ interface Edit {
   readonly start: number;
   readonly end: number;
   readonly text: string;
+}
+
+/** The source as a bump leaves it. */
+export function applyMoves(source: Source, moves: readonly Move[]): Source {
+  const update = moves.find(({ result }) => result.name === source.name)?.update;
+  if (!update) return source;
+  return {
+    ...source,
+    commit: update.commit,
+    patches: update.patches.map(({ key, path: file, content }) => ({ key, file, content })),
+  };
 }
 
 /** The manifest with these pins and patch paths. Every other byte stays: comments, order, quotes, line ends and encoding. */

@@ -1,5 +1,6 @@
 import { usageError } from '../../base/errors.js';
 import type { Stage } from '../../base/names/image.js';
+import { judgeRun, type ReleaseWork } from '../../run/status.js';
 import type { Allowances } from '../write/refusal.js';
 import type { ReleaseOptions, ReleaseResult } from '../write/write-releases.js';
 
@@ -24,8 +25,14 @@ export interface PublishResult {
 }
 
 export function publishResult(images: readonly PublishedImage[], { dryRun = false }: ReleaseOptions): PublishResult {
-  const has = (status: string): boolean => images.some((image) => image.status === status && !image.experimental);
-  return { outcome: has('failed') ? 'failed' : has('refused') ? 'refused' : 'done', dryRun, images };
+  return { outcome: judgeRun(listPublishWork(images)).outcome, dryRun, images };
+}
+
+export function listPublishWork(images: readonly PublishedImage[]): ReleaseWork[] {
+  return images.map(({ flavor = '', stage, experimental, status, reason }) => {
+    const own = status === 'failed' || status === 'refused' ? status : 'passed';
+    return { kind: 'publish', flavor, stage, experimental, status: own, reason };
+  });
 }
 
 export function checkedRevision(revision: number | undefined): number | undefined {

@@ -1,6 +1,6 @@
 import { groupBy } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
-import { imageName, type Stage } from '../../base/names/image.js';
+import type { Stage } from '../../base/names/image.js';
 import { parseReference } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
 import type { RunTime } from '../../base/time.js';
@@ -10,8 +10,7 @@ import type { Flavor } from '../../config/project/project.js';
 import { stateFolder } from '../../config/project/state-folder.js';
 import { rankTags, readGitContextForTags, type TargetTags } from '../../config/project/tagging.js';
 import { routeRepository } from '../../run/access.js';
-import type { Lock } from '../../run/lock.js';
-import { latestRecords } from '../../run/records/read.js';
+import { RunBuilds } from '../../run/builds.js';
 import type { BuildRecord } from '../../run/records/record.js';
 import { forFlavor, type Run } from '../../run/run.js';
 import type { Allowances } from '../write/refusal.js';
@@ -44,7 +43,7 @@ interface Group {
 export async function publishFamily(run: Run, options: PublishOptions): Promise<PublishResult> {
   const revision = checkedRevision(options.revision);
   const { project, context } = run;
-  const groups = await findGroups(run, options, run.lock);
+  const groups = await findGroups(run, options);
   const checkout = await readGitContextForTags(project, context);
 
   const rankings = new Once<ReadonlyMap<string, TargetTags[]>>();
@@ -102,24 +101,20 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
   return publishResult(images, options);
 }
 
-async function findGroups(run: Run, options: PublishOptions, lock: Lock | undefined): Promise<Group[]> {
+async function findGroups(run: Run, options: PublishOptions): Promise<Group[]> {
   const { project, mock, context } = run;
   const flavors = selectFlavors(project, options.flavors);
   const builds = await readBuilds(run, options.from ?? []);
-  const standing = latestRecords(
-    builds.records.filter(({ run }) => !lock || run.id === lock.run.id),
-    mock,
-  );
+  const recorded = new RunBuilds(builds.records, run);
   const listed = groupBy(builds.listed, ({ flavor, stage }) => `${flavor.name} ${stage}`);
-  const planned = new Set(lock?.wanted);
   const groups: Group[] = [];
   const stale: string[] = [];
   for (const flavor of flavors) {
     for (const stage of flavor.stages) {
-      const names = new Map(flavor.arch.map((arch) => [arch, imageName({ flavor: flavor.name, stage, arch })]));
-      const records = new Map([...names].map(([arch, name]) => [arch, standing.get(name)]));
+      const images = flavor.arch.map((arch) => recorded.find(flavor, stage, arch));
+      const records = new Map(images.map(({ arch, record }) => [arch, record]));
       const group = { flavor, stage, records, listed: listed.get(`${flavor.name} ${stage}`) };
-      const isWanted = [...names.values()].some((name) => standing.get(name)?.wanted === true || planned.has(name));
+      const isWanted = images.some((image) => image.isWanted);
       if (group.listed && [...records.values()].some(Boolean)) {
         throw usageError('invalid-option', `${flavor.name} ${stage} is in both the records and a DOCKER_TAGS list`, {
           hint: 'Give one of them.',

@@ -2,7 +2,7 @@ import { canonicalJson } from '../../base/canonical-json.js';
 import { unique } from '../../base/collections.js';
 import type { Arch } from '../../base/names/platform.js';
 import { compareText } from '../../base/text.js';
-import { hasImage, type BuildRecord } from '../../run/records/record.js';
+import { hasImage, recordOrder, type BuildRecord } from '../../run/records/record.js';
 import { ALLOW_PARTIAL, type Allowances, type Refusal } from '../write/refusal.js';
 
 export interface RecordCheck {
@@ -15,7 +15,7 @@ export interface RecordCheck {
 export function checkRecords(byArch: ReadonlyMap<Arch, BuildRecord | undefined>, allow: Allowances): RecordCheck {
   const built = [...byArch.values()]
     .filter((record): record is BuildRecord => record !== undefined && hasImage(record))
-    .sort((left, right) => compareText(right.date + right.run.startedAt, left.date + left.run.startedAt));
+    .sort((left, right) => compareText(right.date, left.date) || recordOrder(right) - recordOrder(left));
   const usable = built.filter(({ date }) => date === built[0]?.date);
   const refusals: Refusal[] = [];
   for (const [arch, record] of byArch) {

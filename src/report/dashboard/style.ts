@@ -8,7 +8,7 @@ const COLOURS = `
     --s0: #6aa7ff; --s1: #ffa24d; --s2: #3ccbb9; --s3: #bf94ff; --s4: #f783c1; --s5: #a3adba; }
 }
 .passed { --tone: var(--passed); } .failed { --tone: var(--failed); }
-.cancelled, .blocked { --tone: var(--cancelled); } .skipped { --tone: var(--soft); }
+.pending, .cancelled, .blocked { --tone: var(--cancelled); } .skipped { --tone: var(--soft); }
 .s0 { --tone: var(--s0); } .s1 { --tone: var(--s1); --dash: 5 3; } .s2 { --tone: var(--s2); --dash: 1 3; }
 .s3 { --tone: var(--s3); --dash: 8 3 1 3; } .s4 { --tone: var(--s4); --dash: 3 5; } .s5 { --tone: var(--s5); --dash: 10 4; }`;
 

@@ -1,6 +1,7 @@
 import { groupBy } from '../../base/collections.js';
 import { count, formatBytes, formatSeconds } from '../../base/text.js';
-import { isProblem, pickWorst, type FlavorReport, type ReleaseReport } from '../sitrep.js';
+import { wentWrong } from '../../run/status.js';
+import { pickWorst, type FlavorReport, type ReleaseReport } from '../sitrep.js';
 import { lineChart, type Chart, type ChartPoint } from './chart.js';
 import { markup, type Markup } from './html.js';
 import { icon } from './icons.js';
@@ -22,7 +23,7 @@ interface Sample extends ChartPoint, Pick<Chart, 'format' | 'steps'> {
 export function trends(flavors: readonly FlavorReport[]): Markup {
   const released = flavors.filter(({ nights }) => nights.some(({ images }) => images.length > 0));
   if (released.length === 0) return markup`<p class="empty">Trends begin with the first dated tag.</p>`;
-  const open = (released.some(isProblem) ? released.filter(isProblem) : released).slice(0, MOST_OPEN);
+  const open = (released.some(wentWrong) ? released.filter(wentWrong) : released).slice(0, MOST_OPEN);
   const folds = released.map((flavor) => {
     const ticks = flavor.nights.map(({ date, tag }) => (date ? tag.slice(Math.max(0, tag.indexOf(date))) : tag));
     const charts = buildCharts(flavor.nights);

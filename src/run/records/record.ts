@@ -14,10 +14,12 @@ const recordSchema = z
   .object({
     version: z.literal(RECORD_VERSION),
     flavor: z.string().regex(/^[\w.-]+$/),
-    stage: z.enum(STAGES),
+    stage: z.union([z.enum(STAGES), z.templateLiteral(['artifact-', z.string()])]),
     arch: z.enum(ARCHITECTURES),
     status: z.enum(['pending', 'built', 'reused', 'failed', 'blocked']),
     run: runField,
+    /** Higher than that of every record which its writer could see. */
+    order: z.number().optional(),
     writtenAt: instant,
     /** The run's, also when the image was reused. */
     date: dateField,
@@ -59,16 +61,32 @@ export function parseRecord(value: unknown, file: string): BuildRecord {
   });
 }
 
-/** Above zero when the left record counts over the right one. */
-export function compareRecords(left: BuildRecord, right: BuildRecord): number {
-  // Within a run, one runner's "pending" or "blocked" says nothing against another's result.
+/** Without an `order`, the run's start is all that there is to go by. */
+export function recordOrder({ order, run }: BuildRecord): number {
+  return order ?? Date.parse(run.startedAt);
+}
+
+/** The one that counts among the records of one image: the latest run's best. */
+export function pickRecord(rivals: readonly BuildRecord[]): BuildRecord | undefined {
+  const latest = rivals.toSorted(compareOrders).at(-1);
+  return rivals
+    .filter(({ run }) => run.id === latest?.run.id)
+    .sort(compareWithinRun)
+    .at(-1);
+}
+
+function compareOrders(left: BuildRecord, right: BuildRecord): number {
+  return recordOrder(left) - recordOrder(right) || Date.parse(left.writtenAt) - Date.parse(right.writtenAt);
+}
+
+function compareWithinRun(left: BuildRecord, right: BuildRecord): number {
+  // One runner's "pending" or "blocked" says nothing against another's result.
   const progress = (record: BuildRecord): number =>
     hasImage(record) ? 3 : ['pending', 'blocked', 'failed'].indexOf(record.status);
   return (
-    Date.parse(left.run.startedAt) - Date.parse(right.run.startedAt) ||
     progress(left) - progress(right) ||
     // A child's runner finds its parent reused, and the parent's own record says more.
     (left.digest === right.digest ? Number(left.status === 'built') - Number(right.status === 'built') : 0) ||
-    Date.parse(left.writtenAt) - Date.parse(right.writtenAt)
+    compareOrders(left, right)
   );
 }

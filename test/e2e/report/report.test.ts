@@ -65,7 +65,7 @@ describe('the gate', () => {
 
     expect(result.problems).toEqual([
       'base amd64 build failed',
-      'base arm64 build was cancelled',
+      'base arm64 build is pending',
       'jax amd64 suite unit failed',
       'job x was cancelled',
     ]);

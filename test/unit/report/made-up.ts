@@ -1,5 +1,5 @@
 import { hashContent } from '../../../src/base/names/digest.js';
-import { listGateProblems } from '../../../src/report/gate.js';
+import { judgeGate } from '../../../src/report/gate.js';
 import { pickWorst } from '../../../src/report/sitrep.js';
 import type { BuildReport, FlavorReport, ReleaseReport, Sitrep, SuiteReport } from '../../../src/report/sitrep.js';
 
@@ -31,9 +31,9 @@ export function flavor(name: string, fields: Partial<FlavorReport> = {}): Flavor
 }
 
 export function sitrep(flavors: FlavorReport[], fields: Partial<Sitrep> = {}): Sitrep {
-  const problems = listGateProblems(flavors, fields.jobs ?? []);
+  const { ok, problems, otherProblems } = judgeGate(flavors, fields.jobs ?? []);
   const about = { version: 1, date: DATE, source: 'records', mock: false, warnings: [], jobs: [] } as const;
-  return { ...about, ok: problems.length === 0, problems, flavors, ...fields };
+  return { ...about, ok, problems, otherProblems, flavors, ...fields };
 }
 
 /** A month of a family like JAX's, with a bad last night. docs/dashboard.png shows it. */

@@ -1,6 +1,6 @@
-import { describeError, ImgbuildError } from '../base/errors.js';
+import { describeError, ImgbuildError } from './errors.js';
 
-/** A report is needed most when things are broken, so a fault becomes a part of it. An interruption still ends it. */
+/** Turns a fault into a value, for work that must go on when things are broken. An interruption still ends it. */
 export async function attempt<T>(
   signal: AbortSignal,
   work: () => Promise<T>,
