@@ -19,6 +19,7 @@ test('a flavor’s timeout ends its build, and no other', async () => {
   const result = await project.json('flavor --all', 1);
   expect(statuses(result)).toEqual({ 'app final amd64': 'built', 'slow final amd64': 'failed' });
   expect(result.images[1].reason).toContain('timed out after 2');
+  expect(result.images[1].failureKind).toBe('timeout');
 });
 
 test.for([

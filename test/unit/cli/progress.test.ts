@@ -71,3 +71,9 @@ test('a step is named by its command, and each part of an export is named once',
   ].flatMap((line) => output.read(line) ?? []);
   expect(steps).toEqual(['[final 2/3] RUN tool --mount=x', 'exporting to image', 'pushing layers']);
 });
+
+test('a skipped task is shown only if it has a reason, whatever its message says', () => {
+  progress.show({ type: 'task-end', task: 'base', outcome: 'skipped', message: 'unchanged: base:latest' });
+  progress.show({ type: 'task-end', task: 'jax', outcome: 'skipped', message: 'blocked', reason: 'base failed' });
+  expect(lines()).toEqual([expect.stringContaining('jax: blocked')]);
+});
