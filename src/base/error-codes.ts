@@ -26,6 +26,7 @@ export type ErrorCode =
   | 'image-unresolved'
   | 'internal-error'
   | 'interrupted'
+  | 'future-date'
   | 'invalid-date'
   | 'invalid-duration'
   | 'invalid-environment'

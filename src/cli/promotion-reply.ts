@@ -9,7 +9,7 @@ export function describePoint(point: HistoryPoint | undefined): string {
   return point ? `${point.tag ?? ''} ${brief(point.digest)}`.trim() : 'nothing';
 }
 
-export function promotionReply(title: string, result: TransitionResult): CommandReply {
+export function promotionReply(title: 'Promote' | 'Rollback', result: TransitionResult): CommandReply {
   const { flavor, from, to, refusals, images, outcome } = result;
   if (images.length === 0) {
     const text = `${flavor}: refused, and no tag was moved: ${refusals.map(({ message }) => message).join('; ')}`;
@@ -22,10 +22,10 @@ export function promotionReply(title: string, result: TransitionResult): Command
       summary: [`### ${title}: refused`, '', ...lines].join('\n'),
     };
   }
-  const reply = releaseReply(result, title);
+  const reply = releaseReply(result, title, title === 'Promote' ? 'promoted' : 'rolled back');
   const move =
     from?.digest === to?.digest
-      ? `is at ${describePoint(to)}`
+      ? `is already at ${describePoint(to)}`
       : `goes from ${describePoint(from)} to ${describePoint(to)}`;
   return outcome === 'done' ? { ...reply, text: `${flavor} ${move}\n\n${reply.text}` } : reply;
 }

@@ -4,8 +4,19 @@ import type { PublishedImage, PublishResult } from '../index.js';
 import type { CommandReply } from './command.js';
 import { brief, nearby, table, tally } from './table.js';
 
-export function releaseReply(result: PublishResult, title = 'Publish'): CommandReply {
-  const { images, dryRun, outcome } = result;
+type ShownImage = Omit<PublishedImage, 'status'> & { readonly status: string };
+
+/** `doneAs` is the word that the text has for the status `published`. */
+export function releaseReply(
+  result: Pick<PublishResult, 'images' | 'dryRun' | 'outcome'>,
+  title = 'Publish',
+  doneAs = 'published',
+): CommandReply {
+  const { dryRun, outcome } = result;
+  const images = result.images.map((image) => ({
+    ...image,
+    status: image.status === 'published' ? doneAs : image.status,
+  }));
   const [head, rows] = dryRun
     ? [['flavor', 'stage', 'tag', 'action', 'old', 'new', 'to move', 'reason'], images.flatMap(plannedRows)]
     : [['flavor', 'stage', 'repository', 'status', 'digest', 'tags', 'reason'], images.map(doneRow)];
@@ -24,20 +35,14 @@ export function releaseReply(result: PublishResult, title = 'Publish'): CommandR
   };
 }
 
-function doneRow({ flavor = '', stage, repository, status, digest, tags, reason, refusals }: PublishedImage): string[] {
-  const why = refusals?.map(({ message }) => message).join('; ') ?? reason ?? '';
+function doneRow(image: ShownImage): string[] {
+  const { flavor = '', stage, repository, status, digest, tags, reason, refusals, heldByFuture = [] } = image;
+  const held = heldByFuture.map(({ tag, release }) => `${tag} is held back by ${release}, which is in the future`);
+  const why = refusals?.map(({ message }) => message).join('; ') ?? reason ?? held.join('; ');
   return [flavor, stage ?? '', nearby(repository), status, brief(digest), tags.join(' '), why];
 }
 
-function plannedRows({
-  flavor = '',
-  stage,
-  repository,
-  status,
-  changes,
-  bytes = 0,
-  reason,
-}: PublishedImage): string[][] {
+function plannedRows({ flavor = '', stage, repository, status, changes, bytes = 0, reason }: ShownImage): string[][] {
   if (reason !== undefined) return [[flavor, stage ?? '', nearby(repository), status, '', '', '', reason]];
   return changes.map(({ name, action, from, to }, index) => [
     flavor,

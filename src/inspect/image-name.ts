@@ -1,7 +1,8 @@
 import { usageError } from '../base/errors.js';
 import { isDigest } from '../base/names/digest.js';
 import { isTag, parseReference, type Reference } from '../base/names/reference.js';
-import { Catalog, mainMovingTag } from '../catalog/releases.js';
+import { runTime } from '../base/time.js';
+import { Releases } from '../catalog/releases/releases.js';
 import { findFlavor } from '../config/project/graph.js';
 import { findProjectFile, loadProject } from '../config/project/load.js';
 import type { Flavor, Project } from '../config/project/project.js';
@@ -16,9 +17,8 @@ export async function imageNamed(access: Access, given: string | undefined, flav
   const flavor =
     project && (flavorName === undefined ? text && likeliestFlavor(project, text) : findFlavor(project, flavorName));
   if (project && flavor) {
-    const catalog = new Catalog({ ...access, project });
-    const shelf = await catalog.shelf(flavor, 'final');
-    return catalog.reference(shelf, text ?? mainMovingTag(shelf.released) ?? 'latest');
+    const releases = new Releases({ ...access, ...runTime(project.timezone), project }).open(flavor);
+    return releases.reference(text ?? (await releases.current()) ?? 'latest');
   }
   if (text !== undefined) return parseReference(text, access.cwd);
   throw usageError('invalid-option', 'no image is named', {

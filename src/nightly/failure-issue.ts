@@ -4,7 +4,6 @@ import { unique } from '../base/collections.js';
 import { describeError, ImgbuildError } from '../base/errors.js';
 import { markdownCode, markdownText } from '../base/markdown.js';
 import { formatReference, parseReference } from '../base/names/reference.js';
-import { Catalog, verifiedDigest } from '../catalog/releases.js';
 import { findFlavor } from '../config/project/graph.js';
 import { describeDiff } from '../inspect/diff-text.js';
 import { diffImages } from '../inspect/diff.js';
@@ -48,11 +47,11 @@ async function describeFlavor(run: Run, name: string, builds: RunBuilds): Promis
   const built = flavor.arch.map((arch) => builds.find(flavor, 'final', arch).record).find((record) => record?.ref);
   const parts = [`#### ${name}`];
   try {
-    const shelf = await new Catalog(run).shelf(flavor, 'final');
-    const digest = await verifiedDigest(shelf);
+    const releases = run.releases.open(flavor);
+    const digest = await releases.verifiedDigest();
     if (digest && built?.ref) {
       const [from, to] = [
-        formatReference({ repository: shelf.store.repository, digest }),
+        formatReference({ repository: releases.store.repository, digest }),
         formatReference(parseReference(built.ref, run.project.home)),
       ];
       parts.push(

@@ -2,7 +2,7 @@ import { usageError } from '../base/errors.js';
 import { statIfExists } from '../base/files/read.js';
 import type { Arch } from '../base/names/platform.js';
 import { formatReference } from '../base/names/reference.js';
-import { fixedTagsOf, mainMovingTag, type Shelf } from '../catalog/releases.js';
+import type { FlavorReleases } from '../catalog/releases/flavor-releases.js';
 import type { Flavor } from '../config/project/project.js';
 import { findImage, imageSize } from '../oci/image.js';
 import { readBuiltImage, RunBuilds } from '../run/builds.js';
@@ -44,10 +44,14 @@ export async function recordedBuild(run: Run, builds: RunBuilds, flavor: Flavor,
 }
 
 /** What the flavor's moving tag points at, or with no such tag, its newest fixed one. */
-export function publishedBuilds(run: Run, shelf: Shelf, nights: readonly ReleaseReport[]): Promise<BuildReport[]> {
-  const { flavor, stage, store } = shelf;
+export function publishedBuilds(
+  run: Run,
+  releases: FlavorReleases,
+  nights: readonly ReleaseReport[],
+): Promise<BuildReport[]> {
+  const { flavor, stage, store } = releases;
   const read = async (): Promise<BuildReport[]> => {
-    const tag = mainMovingTag(shelf.released) ?? (await fixedTagsOf(shelf))[0]?.name;
+    const tag = await releases.current();
     const root = tag === undefined ? undefined : await store.getManifest(tag);
     const night = nights.findLast(({ digest }) => digest === root?.descriptor.digest);
     const builds = flavor.arch.map(async (arch): Promise<BuildReport> => {

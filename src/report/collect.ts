@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { Once } from '../base/once.js';
-import type { Catalog, Shelf } from '../catalog/releases.js';
+import type { FlavorReleases } from '../catalog/releases/flavor-releases.js';
 import type { Flavor } from '../config/project/project.js';
 import type { RunBuilds } from '../run/builds.js';
 import type { Run } from '../run/run.js';
@@ -22,7 +22,6 @@ const NIGHTS_AT_ONCE = 8;
 
 export interface ReportContext {
   readonly run: Run;
-  readonly catalog: Catalog;
   readonly recordedRun?: RunBuilds;
   /** The work that this process has seen. */
   readonly known: readonly Work[];
@@ -38,15 +37,15 @@ export async function collectFlavor(
   context: ReportContext,
   flavor: Flavor,
 ): Promise<{ report: FlavorReport; kept: KeptResults[] }> {
-  const { run, catalog, recordedRun } = context;
+  const { run, recordedRun } = context;
   const { name, experimental } = flavor;
-  const shelves = await Promise.all(
-    flavor.stages.toReversed().map(async (stage) => readShelf(context, await catalog.shelf(flavor, stage))),
+  const stages = await Promise.all(
+    flavor.stages.toReversed().map((stage) => readStage(context, run.releases.open(flavor, stage))),
   );
-  const nights = shelves.flatMap((shelf) => shelf.nights);
+  const nights = stages.flatMap((stage) => stage.nights);
   const builds = recordedRun
     ? await Promise.all(flavor.arch.map((arch) => recordedBuild(run, recordedRun, flavor, arch)))
-    : await publishedBuilds(run, await catalog.shelf(flavor, 'final'), nights);
+    : await publishedBuilds(run, run.releases.open(flavor), nights);
   const judged = await Promise.all(
     flavor.tests.flatMap((suite) =>
       builds
@@ -56,7 +55,7 @@ export async function collectFlavor(
   );
   const suites = judged.map(({ report }) => report);
   const status = pickWorst([...builds, ...suites.filter(({ required }) => required)].map((each) => each.status));
-  const tags = shelves.flatMap((shelf) => shelf.tags);
+  const tags = stages.flatMap((stage) => stage.tags);
   return {
     report: { name, parent: flavor.parent?.name, experimental, status, builds, suites, tags, nights },
     kept: judged.map(({ build, report: { suite, arch }, verdicts }) => {
@@ -66,9 +65,9 @@ export async function collectFlavor(
 }
 
 /** The gate does not rest on tags and trends, so what cannot be read of them is only a warning. */
-async function readShelf(
+async function readStage(
   context: ReportContext,
-  shelf: Shelf,
+  stage: FlavorReleases,
 ): Promise<{ tags: TagReport[]; nights: ReleaseReport[] }> {
   const { run, warn } = context;
   const orNone = <T>(what: string, work: () => Promise<T[]>): Promise<T[]> =>
@@ -76,12 +75,12 @@ async function readShelf(
       warn(`cannot read ${what}: ${reason}`);
       return [];
     });
-  const what = `the tags of ${shelf.flavor.name} ${shelf.stage}`;
-  const releases = await orNone(what, () => recentReleases(shelf, context.nights, context.until));
-  const tags = await orNone(what, () => readTags(run, shelf, releases));
+  const what = `the tags of ${stage.flavor.name} ${stage.stage}`;
+  const releases = await orNone(what, () => recentReleases(stage, context.nights, context.until));
+  const tags = await orNone(what, () => readTags(run, stage, releases));
   const byDigest = new Once<ReleasedImageReport[]>();
-  const nights = await pLimit(NIGHTS_AT_ONCE).map(shelf.stage === 'final' ? releases : [], async (release) => {
-    const read = (): Promise<ReleasedImageReport[]> => readImages(run, shelf, release.digest);
+  const nights = await pLimit(NIGHTS_AT_ONCE).map(stage.stage === 'final' ? releases : [], async (release) => {
+    const read = (): Promise<ReleasedImageReport[]> => readImages(run, stage, release.digest);
     return { ...release, images: await byDigest.run(release.digest, () => orNone(release.tag, read)) };
   });
   return { tags, nights };

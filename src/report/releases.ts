@@ -5,12 +5,13 @@ import { toArch } from '../base/names/platform.js';
 import { formatRepository } from '../base/names/reference.js';
 import { compareText } from '../base/text.js';
 import { Label } from '../catalog/labels.js';
-import { fixedTagsOf, type Shelf } from '../catalog/releases.js';
+import type { FlavorReleases } from '../catalog/releases/flavor-releases.js';
 import { BUILD_SECONDS, StagingTag } from '../catalog/staged-images.js';
 import type { StoredVerdict } from '../catalog/verdicts/store.js';
 import { verdictsOn } from '../catalog/verdicts/subjects.js';
 import { decide } from '../catalog/verdicts/suite-status.js';
 import type { Verdict } from '../catalog/verdicts/verdict.js';
+import { compareOrders } from '../config/tags/order.js';
 import { imageLabels, imageSize, listPlatforms, readImageTree, type PlatformImage } from '../oci/image.js';
 import type { Run } from '../run/run.js';
 import type { MetricValue, ReleasedImageReport, ReleasedSuiteReport, ReleaseReport, TagReport } from './sitrep.js';
@@ -19,51 +20,64 @@ const LOOKUPS_AT_ONCE = 8;
 
 export type ReleaseSummary = Omit<ReleaseReport, 'images'>;
 
-/** The newest fixed tags up to a date, oldest first. However many tags there are, only these are resolved. */
-export async function recentReleases(shelf: Shelf, most: number, until?: string): Promise<ReleaseSummary[]> {
-  const tags = (await fixedTagsOf(shelf)).filter(({ age }) => !until || (age.date ?? until) <= until).slice(0, most);
-  const releases = await pLimit(LOOKUPS_AT_ONCE).map(tags, async ({ name, age }) => {
-    const held = await shelf.store.resolve(name);
-    return held ? [{ tag: name, date: age.date, digest: held.digest }] : [];
+/** The newest releases up to a date, oldest first. However many dated tags there are, only these are resolved. */
+export async function recentReleases(
+  releases: FlavorReleases,
+  most: number,
+  until?: string,
+): Promise<ReleaseSummary[]> {
+  const all = (await releases.sequence()).filter(({ time }) => !until || (time?.date ?? until) <= until);
+  // Two rules may each give one release a tag.
+  const tags = all.filter((release, index) => compareOrders(release, all[index - 1] ?? {}) !== 0).slice(0, most);
+  const found = await pLimit(LOOKUPS_AT_ONCE).map(tags, async ({ tag, time }) => {
+    const digest = await releases.resolve(tag);
+    return digest ? [{ tag, date: time?.date, digest }] : [];
   });
-  return releases.flat().reverse();
+  return found.flat().reverse();
 }
 
 /** The newest fixed tag, and the moving and verified tags that are the flavor's own. */
-export function readTags({ project }: Run, shelf: Shelf, releases: readonly ReleaseSummary[]): Promise<TagReport[]> {
-  const { stage, store, released, verified } = shelf;
-  const moving = (destinations: Shelf['released'], kind: TagReport['kind']): Pick<TagReport, 'tag' | 'kind'>[] =>
-    destinations[0]?.tags.flatMap(({ name, fixed }) => (fixed ? [] : [{ tag: name, kind }])) ?? [];
+export async function readTags(
+  { project }: Run,
+  releases: FlavorReleases,
+  recent: readonly ReleaseSummary[],
+): Promise<TagReport[]> {
+  const { stage, store } = releases;
+  const moving = new Set([(await releases.movingTag()) ?? [], releases.tags.moving].flat());
   const tags = [
-    ...releases.slice(-1).map(({ tag }) => ({ tag, kind: 'fixed' as const })),
-    ...moving(released, 'moving'),
-    ...moving(verified, 'verified'),
+    ...recent.slice(-1).map(({ tag }) => ({ tag, kind: 'fixed' as const })),
+    ...[...moving].map((tag) => ({ tag, kind: 'moving' as const })),
+    ...(await releases.verifiedTags()).map((tag) => ({ tag, kind: 'verified' as const })),
   ];
   const repository = formatRepository(store.repository, project.home);
   const reports = tags.map(async ({ tag, kind }) => {
     const root = await store.getManifest(tag);
     const digest = root?.descriptor.digest;
     const archs = (root ? await listPlatforms(store, root) : []).map((platform) => platform.replace(/^linux\//, ''));
-    const release = releases.findLast((each) => each.digest === digest)?.tag;
+    const release = digest && (await releases.name(digest))?.tag;
     return { stage, repository, tag, kind, digest, archs, release };
   });
   return Promise.all(reports);
 }
 
 /** The figures of one release, from its manifests, configs and verdicts. No layer is read. */
-export async function readImages(run: Run, shelf: Shelf, digest: Digest): Promise<ReleasedImageReport[]> {
-  const { images } = await readImageTree(shelf.store, digest);
+export async function readImages(run: Run, releases: FlavorReleases, digest: Digest): Promise<ReleasedImageReport[]> {
+  const { images } = await readImageTree(releases.store, digest);
   const figures = images.map(async (image) => ({
     arch: toArch(image.platform),
     size: imageSize(image),
-    buildSeconds: await readBuildSeconds(run, shelf, image),
+    buildSeconds: await readBuildSeconds(run, releases, image),
     suites: summariseSuites(await verdictsOn(run.staging, image)),
   }));
   return Promise.all(figures);
 }
 
 /** Of the image and of the mealkit that it was built on. Undefined once staging has forgotten either. */
-async function readBuildSeconds(run: Run, { flavor }: Shelf, image: PlatformImage): Promise<number | undefined> {
+async function readBuildSeconds(
+  run: Run,
+  { flavor }: FlavorReleases,
+  image: PlatformImage,
+): Promise<number | undefined> {
   const readSeconds = async (stage: string, fingerprint: unknown): Promise<number | undefined> => {
     if (!isDigest(fingerprint)) return undefined;
     const tag = StagingTag.inputs({ flavor: flavor.name, stage, arch: toArch(image.platform) }, fingerprint);

@@ -4,7 +4,6 @@ import { usageError } from '../base/errors.js';
 import { relativeName } from '../base/files/tree.js';
 import { writeAtomically, writeJson } from '../base/files/write.js';
 import { runTime } from '../base/time.js';
-import { Catalog } from '../catalog/releases.js';
 import { selectFlavors } from '../config/project/graph.js';
 import { stateFolder } from '../config/project/state-folder.js';
 import type { Run } from '../run/run.js';
@@ -72,7 +71,7 @@ export async function reportOnRun(
     warnings.add(message);
   };
   const until = options.date === undefined ? undefined : date;
-  const reportContext = { run, catalog: new Catalog(run, date), recordedRun, known, date, nights, until, warn };
+  const reportContext = { run, recordedRun, known, date, nights, until, warn };
   const collected = await pLimit(FLAVORS_AT_ONCE).map(
     [...project.flavors.values()].filter((flavor) => selected.has(flavor)),
     (flavor) => collectFlavor(reportContext, flavor),

@@ -1,6 +1,7 @@
 import path from 'node:path';
 import { packageRoot } from '../base/package.js';
 import { runTime, type RunTime } from '../base/time.js';
+import { Releases } from '../catalog/releases/releases.js';
 import { Staging } from '../catalog/staging.js';
 import { SuiteDefinitions } from '../catalog/verdicts/definition.js';
 import { findProjectFile, loadProject } from '../config/project/load.js';
@@ -26,6 +27,7 @@ export interface Run extends Access, RunTime {
   readonly lock?: Lock;
   readonly recordsFolder: string;
   readonly staging: Staging;
+  readonly releases: Releases;
   readonly suiteDefinitions: SuiteDefinitions;
 }
 
@@ -63,9 +65,13 @@ export function forFlavor(run: Run, { experimental }: Flavor): Run {
 }
 
 /** Adds what depends on where the run writes. */
-function routed(run: Omit<Run, 'staging'>): Run {
+function routed(run: Omit<Run, 'staging' | 'releases'>): Run {
   const { staging } = run.project;
-  return { ...run, staging: new Staging(run.registries, staging, routeRepository(run, staging)) };
+  return {
+    ...run,
+    staging: new Staging(run.registries, staging, routeRepository(run, staging)),
+    releases: new Releases(run),
+  };
 }
 
 async function openProject({ cwd = '.', env = process.env, onEvent }: CommonOptions): Promise<Project> {

@@ -5,7 +5,7 @@ import { canonicalJson } from '../base/canonical-json.js';
 import { usageError } from '../base/errors.js';
 import { writeAtomically, writeJson } from '../base/files/write.js';
 import { hostArch, parseArch } from '../base/names/platform.js';
-import { Catalog, type Shelf } from '../catalog/releases.js';
+import type { FlavorReleases } from '../catalog/releases/flavor-releases.js';
 import { verdictsOn } from '../catalog/verdicts/subjects.js';
 import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
 import { findFlavor } from '../config/project/graph.js';
@@ -46,18 +46,18 @@ export async function triageFlavor(run: Run, options: TriageOptions): Promise<Tr
   // Hours of work must not end in a missing token.
   const github = options.fileIssue && !run.mock ? new Github(context) : undefined;
   const repository = github?.repository;
-  const shelf = await new Catalog(run).shelf(flavor, 'final');
+  const releases = run.releases.open(flavor);
   const folder = await stateFolder(project, 'triage', flavor.name);
   const question = canonicalJson([options.good, options.bad, options.suites, options.arch, run.mock]);
-  const checkpoint = await Checkpoint.open(folder, question, () => resolveEnds(run, shelf, options));
+  const checkpoint = await Checkpoint.open(folder, question, () => resolveEnds(releases, options));
   if (checkpoint.isResumed) {
     const { good, bad } = checkpoint.notes;
-    const message = `going on with the unfinished triage from ${good.name} to ${bad.name}; --good or --bad starts another`;
+    const message = `going on with the unfinished triage from ${good.name} to ${bad.name}. Give --good or --bad to start a new one`;
     context.emit({ type: 'notice', message });
   }
   const probes = new ProbeRunner(run, flavor, folder, checkpoint);
 
-  const conclusion = await search(run, shelf, probes, checks, checkpoint.notes);
+  const conclusion = await search(run, releases, probes, checks, checkpoint.notes);
   const report = {
     version: TRIAGE_VERSION,
     flavor: flavor.name,
@@ -97,12 +97,12 @@ function listChecks(flavor: Flavor, options: TriageOptions): SuiteCheck[] {
 
 async function search(
   run: Run,
-  shelf: Shelf,
+  releases: FlavorReleases,
   probes: ProbeRunner,
   checks: readonly SuiteCheck[],
   ends: { good: TriageRelease; bad: TriageRelease },
 ): Promise<Conclusion> {
-  const nights = await releasesBetween(shelf, ends.good, ends.bad);
+  const nights = await releasesBetween(releases, ends.good, ends.bad);
   const unconfirmed = { cause: 'unconfirmed', lastGood: ends.good, firstBad: ends.bad } as const;
   let found: { check: SuiteCheck; reason?: string } | undefined;
   for (const check of await likeliestFirst(run, checks, ends.bad)) {
@@ -143,7 +143,10 @@ async function search(
   );
   const [changes] = diff.platforms;
   const finding =
-    good && bad && changes && (await findCause({ run, flavor: shelf.flavor, probes, check, good, bad, diff: changes }));
+    good &&
+    bad &&
+    changes &&
+    (await findCause({ run, flavor: releases.flavor, probes, check, good, bad, diff: changes }));
   const start = { symptom, lastGood, firstBad, diff, reproduce: probes.command(firstBad.ref, check) };
   return { ...start, ...(finding ?? { cause: 'other', summary: 'The two images cannot be compared.' }) };
 }

@@ -3,7 +3,6 @@ import { describeError, usageError } from '../base/errors.js';
 import { readText, statIfExists } from '../base/files/read.js';
 import { filesAt, relativeName } from '../base/files/tree.js';
 import type { Arch } from '../base/names/platform.js';
-import { Catalog, verifiedDigest } from '../catalog/releases.js';
 import { verdictsOn } from '../catalog/verdicts/subjects.js';
 import { decide } from '../catalog/verdicts/suite-status.js';
 import type { Metrics } from '../catalog/verdicts/verdict.js';
@@ -53,9 +52,9 @@ export async function readVerifiedBaseline(
   arch: Arch,
 ): Promise<Baseline> {
   const run = withMock(given, false);
-  const shelf = await new Catalog(run).shelf(flavor, 'final');
-  const digest = await verifiedDigest(shelf);
-  const image = digest && (await findImage(shelf.store, await requireManifest(shelf.store, digest), arch));
+  const releases = run.releases.open(flavor);
+  const digest = await releases.verifiedDigest();
+  const image = digest && (await findImage(releases.store, await requireManifest(releases.store, digest), arch));
   const verdicts = image ? await verdictsOn(run.staging, image) : [];
   const passes = verdicts.filter(
     ({ verdict }) => verdict.suite === suite.name && verdict.cell === cell.name && verdict.status === 'passed',

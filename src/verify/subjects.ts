@@ -3,7 +3,6 @@ import { usageError } from '../base/errors.js';
 import type { Arch } from '../base/names/platform.js';
 import { formatReference, tagOrDigest } from '../base/names/reference.js';
 import { Label } from '../catalog/labels.js';
-import { Catalog } from '../catalog/releases.js';
 import type { Flavor } from '../config/project/project.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, imageLabels, type PlatformImage } from '../oci/image.js';
@@ -37,8 +36,7 @@ export async function findSubjects(
 }
 
 async function fromImage(run: Run, flavor: Flavor, given: string): Promise<(arch: Arch) => Promise<Subject>> {
-  const catalog = new Catalog(run);
-  const reference = catalog.reference(await catalog.shelf(flavor, 'final'), given);
+  const reference = await run.releases.open(flavor).reference(given);
   const store = run.registries.open(reference.repository);
   const root = await requireManifest(store, tagOrDigest(reference));
   return async (arch) => {

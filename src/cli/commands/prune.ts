@@ -7,9 +7,9 @@ import { nearby, table } from '../table.js';
 export const pruneCommand: Register = (program, perform) => {
   program
     .command('prune')
-    .description('remove the tags that retention has expired; a dry run without --yes')
-    .option('--yes', 'really delete. Never do so during a build or a publish')
-    .option('--mock', 'only the mock- repositories')
+    .description('list the tags that are older than the retention settings allow, and with --yes delete them')
+    .option('--yes', 'delete the tags. Do not use this while a build or a publish is running')
+    .option('--mock', 'prune only the mock- repositories')
     .addOption(dateOption())
     .addHelpText('after', examples('prune', 'prune --yes'))
     .action((flags: PruneOptions) => perform(async (common) => reply(await prune({ ...common, ...flags }))));
@@ -34,7 +34,7 @@ function reply(json: PruneResult): CommandReply {
     'tag',
   );
   const total = dryRun
-    ? `${removed} and ${formatBytes(bytes)} would go. This was a dry run: --yes deletes them`
+    ? `${removed} and ${formatBytes(bytes)} would be deleted. This was a dry run: give --yes to delete them`
     : `${removed} removed, ${formatBytes(bytes)} freed`;
   return {
     json,

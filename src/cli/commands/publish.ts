@@ -23,7 +23,7 @@ const NO_PROJECT = ['source', 'target', 'tags', 'tagFlavor', 'arch', 'annotation
 export const publishCommand: Register = (program, perform) => {
   program
     .command('publish')
-    .description('publish the recorded builds, or any images with no project')
+    .description('publish the images that were built, or any images without a project')
     .argument('[names...]', 'flavors (default: all that were built)', list)
     .option(
       '--from <paths...>',
@@ -40,18 +40,19 @@ export const publishCommand: Register = (program, perform) => {
     .option('--all-or-nothing', 'write no tag unless every image can be published')
     .addOption(revisionOption())
     .option('--overwrite', 'replace a fixed tag that names another release')
-    .option('--allow-partial', 'publish although an architecture is missing')
-    .option('--allow-overrides', 'publish what was built with other sources, patches or base image')
-    .option('--allow-older', 'move the moving tags although there is a later release')
+    .option('--allow-partial', 'publish even if an architecture is missing')
+    .option('--allow-overrides', 'publish images that were built with overridden sources, patches or base image')
+    .option('--allow-older', 'move the moving tags even if a later release has them')
+    .option('--allow-future', 'publish even if the date is more than two days in the future')
     .optionsGroup('With no project:')
     .option('--source <refs...>', 'images or indexes to combine', list)
     .option('--target <repos...>', 'the repository, and any mirrors', repeated)
     .option('--tags <rules>', 'docker/metadata-action rules, one a line', repeated)
-    .option('--tag-flavor <lines>', 'latest=, prefix=, suffix=, onlatest=', repeated)
+    .option('--tag-flavor <lines>', 'settings for all rules: latest=, prefix=, suffix= and onlatest=', repeated)
     .addOption(archOption('the platforms that the release must hold; others are left out'))
     .option('--annotations <lines>', 'index annotations, as key=value', repeated)
     .option('--no-attestations', "leave BuildKit's attestations out")
-    .option('--media-types <types>', 'keep, or docker for old clients such as enroot and pyxis')
+    .option('--media-types <types>', '"keep" (the default), or "docker" for old clients such as enroot and pyxis')
     .addHelpText(
       'after',
       examples(
@@ -70,7 +71,7 @@ export const publishCommand: Register = (program, perform) => {
         );
         if (!loose) return releaseReply(await publish({ ...common, ...flags, flavors, from }));
         if (flavors.length > 0 || from.length > 0 || flags.lock !== undefined || !flags.source) {
-          const hint = "It goes with --source and --target. A project's own settings are in imgbuild.yaml.";
+          const hint = 'Use it together with --source and --target. In a project, put the setting in imgbuild.yaml.';
           throw usageError('invalid-option', `${loose.long ?? ''} is for publishing with no project`, { hint });
         }
         return releaseReply(await publishImages({ ...common, ...flags, sources: flags.source, targets: flags.target }));

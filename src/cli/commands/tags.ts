@@ -20,7 +20,7 @@ type TagsFlags = TagsOptions & RuleOptions & { target?: string[] };
 export const tagsCommand: Register = (program, perform) => {
   program
     .command('tags')
-    .description('show the ranked tags and who won each, or try rules with no project')
+    .description('show the tags that each flavor would get, or try tag rules without a project')
     .argument('[names...]', 'flavors (default: all)', list)
     .option('--explain', 'say why each tag was won, lost or not given')
     .addOption(revisionOption())
@@ -30,9 +30,9 @@ export const tagsCommand: Register = (program, perform) => {
     .optionsGroup('With no project, as docker/metadata-action:')
     .option('--tags <rules>', 'tag rules, one a line', repeated)
     .option('--target <repos...>', 'repositories', repeated)
-    .option('--tag-flavor <lines>', 'latest=, prefix=, suffix=, onlatest=', repeated)
-    .option('--labels <lines>', 'further labels, as key=value', repeated)
-    .option('--annotations <lines>', 'further annotations, as key=value', repeated)
+    .option('--tag-flavor <lines>', 'settings for all rules: latest=, prefix=, suffix= and onlatest=', repeated)
+    .option('--labels <lines>', 'extra labels, as key=value', repeated)
+    .option('--annotations <lines>', 'extra annotations, as key=value', repeated)
     .addHelpText(
       'after',
       examples('tags jax --explain', "tags --target ghcr.io/acme/app --tags 'type=semver,pattern={{version}}'"),

@@ -45,27 +45,43 @@ export async function readGitContextForTags(project: Project, context: RunContex
 /** Every configured flavor takes part in the contests, built or not. Experimental ones do so in mock runs only. */
 export async function rankTags(project: Project, facts: TagFacts, mock: boolean): Promise<FamilyTags> {
   const problems = new Problems();
-  const entries: Record<keyof FamilyTags, EvaluatedTarget[]> = { released: [], verified: [] };
+  const released = await evaluateFamily(project, facts, mock, 'released', problems);
+  const verified = await evaluateFamily(project, facts, mock, 'verified', problems);
+  problems.throwIfAny();
+  const reserved = new Set(verified.flatMap(({ target, tags }) => tags.map((tag) => formatTagReference(target, tag))));
+  return { released: settle(released, reserved), verified: settle(verified, new Set()) };
+}
+
+/** The verified half of `rankTags`. It works in a checkout where the other rules could not give a tag. */
+export async function rankVerifiedTags(project: Project, facts: TagFacts, mock: boolean): Promise<TargetTags[]> {
+  const problems = new Problems();
+  const verified = await evaluateFamily(project, facts, mock, 'verified', problems);
+  problems.throwIfAny();
+  return settle(verified, new Set());
+}
+
+async function evaluateFamily(
+  project: Project,
+  facts: TagFacts,
+  mock: boolean,
+  kind: keyof FamilyTags,
+  problems: Problems,
+): Promise<EvaluatedTarget[]> {
+  const entries: EvaluatedTarget[] = [];
   for (const flavor of project.flavors.values()) {
     if (flavor.experimental && !mock) continue;
     for (const stage of flavor.stages) {
       const own = { ...facts, flavor: flavor.name, stage };
       const { tagFlavor } = flavor.tags;
-      const evaluations = {
-        released: await problems.settle(evaluateRules(flavor.tags[stage], tagFlavor, own)),
-        verified: await problems.settle(evaluateRules(flavor.tags.verified, { ...tagFlavor, latest: 'false' }, own)),
-      };
-      for (const kind of ['released', 'verified'] as const) {
-        const { tags = [], notes = [] } = evaluations[kind] ?? {};
-        for (const target of flavor.targets[stage]) entries[kind].push({ flavor, stage, target, tags, notes });
-      }
+      const evaluation =
+        kind === 'released'
+          ? evaluateRules(flavor.tags[stage], tagFlavor, own)
+          : evaluateRules(flavor.tags.verified, { ...tagFlavor, latest: 'false' }, own);
+      const { tags = [], notes = [] } = (await problems.settle(evaluation)) ?? {};
+      for (const target of flavor.targets[stage]) entries.push({ flavor, stage, target, tags, notes });
     }
   }
-  problems.throwIfAny();
-  const reserved = new Set(
-    entries.verified.flatMap(({ target, tags }) => tags.map((tag) => formatTagReference(target, tag))),
-  );
-  return { released: settle(entries.released, reserved), verified: settle(entries.verified, new Set()) };
+  return entries;
 }
 
 type EvaluatedTarget = Pick<TargetTags, 'flavor' | 'stage' | 'target'> & Evaluation;
@@ -76,7 +92,7 @@ function formatTagReference({ repository }: Target, tag: Tag): string {
 
 function settle(entries: readonly EvaluatedTarget[], reserved: ReadonlySet<string>): TargetTags[] {
   const claims = entries.map(({ flavor, stage, target, tags }) =>
-    tags.map((tag): Claim => {
+    tags.map((tag): Claim & { tag: Tag } => {
       const repository = formatRepository(target.repository);
       return { flavor: flavor.name, stage, repository, tag, priority: tag.priority ?? flavor.priority };
     }),

@@ -5,7 +5,7 @@ export interface Claim {
   readonly flavor: string;
   readonly stage: 'mealkit' | 'final';
   readonly repository: string;
-  readonly tag: Tag;
+  readonly tag: Pick<Tag, 'name'>;
   /** The rule's if it is written out, else the flavor's. */
   readonly priority: number;
 }

@@ -1,10 +1,10 @@
 import { usageError } from '../../base/errors.js';
 import { isTag, MAX_TAG_LENGTH } from '../../base/names/reference.js';
-import { looksFixed } from './order.js';
+import { looksFixed, withoutFixedName } from './order.js';
 import { applyRule, type RuleHit, type RuleMiss } from './apply-rule.js';
 import { shortSha } from './git-context.js';
 import { aboutEntry, parseSwitch } from './fields.js';
-import { render, type TagFacts } from './render.js';
+import { render, replaceIllegal, type TagFacts } from './render.js';
 import type { TagRule } from './rule.js';
 import type { Affix, TagFlavor } from './tag-flavor.js';
 
@@ -83,14 +83,13 @@ async function evaluateRule(
 }
 
 function isFixed(tag: string, { flavor, checkout }: TagFacts): boolean {
-  // A flavor called `cuda-12.6.2` does not make its moving tag a release.
-  const rest = flavor && looksFixed(flavor) ? tag.replace(flavor, '') : tag;
+  const rest = withoutFixedName(tag, flavor);
   const commit = shortSha(checkout);
   return looksFixed(rest) || (commit !== undefined && rest.includes(commit));
 }
 
 function sanitise(text: string): string {
-  const name = text.replace(/[^\w.-]+/g, '-');
+  const name = replaceIllegal(text);
   if (isTag(name)) return name;
   if (name.length > MAX_TAG_LENGTH)
     throw usageError('invalid-tag-rule', `the tag has ${name.length} characters, and the limit is ${MAX_TAG_LENGTH}`);

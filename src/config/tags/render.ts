@@ -1,6 +1,6 @@
 import { usageError } from '../../base/errors.js';
 import { utcOffsetMinutes, type RunTime } from '../../base/time.js';
-import { holdsDate } from './order.js';
+import { findDate } from './order.js';
 import { branchName, gitTagName, isDefaultBranch, shortSha, type GitContext } from './git-context.js';
 import type { Expression, Template } from './template.js';
 
@@ -9,6 +9,8 @@ export interface TagFacts extends RunTime {
   readonly checkout: GitContext;
   /** 2 or more for a further release on one day. */
   readonly revision?: number;
+  /** HH:mm:ss, to go with a date that has no `time`. Default: midnight. */
+  readonly clock?: string;
   readonly flavor?: string;
   readonly stage?: string;
 }
@@ -32,12 +34,17 @@ export async function render(
   return text;
 }
 
+/** Each run of characters that a tag cannot hold becomes one `-`. */
+export function replaceIllegal(text: string): string {
+  return text.replace(/[^\w.-]+/g, '-');
+}
+
 async function evaluateExpression(expression: Expression, facts: TagFacts): Promise<string> {
   const { checkout } = facts;
   switch (expression.name) {
     case 'date': {
       const text = await formatRunDate(expression, facts);
-      return (facts.revision ?? 1) > 1 && holdsDate(text) ? `${text}.${facts.revision ?? 1}` : text;
+      return (facts.revision ?? 1) > 1 && findDate(text) ? `${text}.${facts.revision ?? 1}` : text;
     }
     case 'commit_date':
       return formatInstant(known(checkout.commitDate, 'commit_date', 'a git checkout of the commit'), expression);
@@ -57,11 +64,14 @@ async function evaluateExpression(expression: Expression, facts: TagFacts): Prom
   }
 }
 
-function formatRunDate({ format, timezone }: Expression, { date, time }: RunTime): Promise<string> | string {
+function formatRunDate(
+  { format, timezone }: Expression,
+  { date, time, clock = '00:00:00' }: TagFacts,
+): Promise<string> | string {
   if (format === undefined) return date;
   // A date given by hand is that date in every zone.
   return time === undefined
-    ? formatInstant(`${date}T00:00:00Z`, { format })
+    ? formatInstant(`${date}T${clock}Z`, { format })
     : formatInstant(time, { format, timezone });
 }
 

@@ -1,8 +1,13 @@
 import type { Digest } from '../../base/names/digest.js';
-import type { HistoryEntry } from '../../catalog/history/entry.js';
-import { mainMovingTag, verifiedDigest } from '../../catalog/releases.js';
+import type { HistoryEntry, HistoryPoint } from '../../catalog/history/entry.js';
 import type { Run } from '../../run/run.js';
 import { Promotions } from './promotions.js';
+
+/** `tag` is the release's name now, as every other command shows it. */
+export interface NamedPoint extends HistoryPoint {
+  /** Its name when the entry was written, if that was another. */
+  readonly recordedTag?: string;
+}
 
 export interface History {
   readonly flavor: string;
@@ -10,19 +15,26 @@ export interface History {
   readonly tag?: string;
   readonly current?: Digest;
   /** Newest first. */
-  readonly entries: readonly HistoryEntry[];
+  readonly entries: readonly (HistoryEntry & { readonly from?: NamedPoint; readonly to: NamedPoint })[];
 }
 
 export async function listHistory(given: Run, options: { readonly flavor: string }): Promise<History> {
   const promotions = await Promotions.open(given, options.flavor);
-  const shelf = await promotions.finalShelf();
-  const [tag, current] = [mainMovingTag(shelf.verified), await verifiedDigest(shelf)];
+  const { releases } = promotions;
+  const [[tag], current] = [await releases.verifiedTags(), await releases.verifiedDigest()];
   const { line, open } = promotions.timeline;
   if (!open && line.length > 0 && line.at(-1)?.digest !== current) {
     given.context.emit({
       type: 'warning',
-      message: `${tag ?? ''} is not where its history left it: something else has moved it`,
+      message: `${tag ?? ''} does not point at the last release in its history, so something else has moved it`,
     });
   }
-  return { flavor: promotions.flavor.name, tag, current, entries: promotions.entries.toReversed() };
+  const rename = async (point: HistoryPoint): Promise<NamedPoint> => {
+    const named = await promotions.name(point);
+    return named.tag === point.tag ? point : { ...named, recordedTag: point.tag };
+  };
+  const entries = [];
+  for (const entry of promotions.entries.toReversed())
+    entries.push({ ...entry, from: entry.from && (await rename(entry.from)), to: await rename(entry.to) });
+  return { flavor: promotions.flavor.name, tag, current, entries };
 }

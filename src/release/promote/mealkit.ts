@@ -1,7 +1,8 @@
 import { isDigest, type Digest } from '../../base/names/digest.js';
 import { Label } from '../../catalog/labels.js';
-import { fixedTagsOf, type FixedTag, type Shelf } from '../../catalog/releases.js';
-import { compareReleaseOrders } from '../../config/tags/order.js';
+import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
+import { compareOrders } from '../../config/tags/order.js';
+import type { Release } from '../../config/tags/pattern.js';
 import { imageLabels, readImageTree, type PlatformImage } from '../../oci/image.js';
 import type { Run } from '../../run/run.js';
 
@@ -10,14 +11,14 @@ const MOST_TRIED = 30;
 /** The released mealkit that these final images were built on. For images without our labels, the one of the same age. */
 export async function findMealkit(
   run: Run,
-  shelf: Shelf,
+  mealkits: FlavorReleases,
   finals: readonly PlatformImage[],
-  own: FixedTag | undefined,
+  own: Release | undefined,
 ): Promise<Digest | undefined> {
-  const tags = await fixedTagsOf(shelf);
-  const sameAge = tags.filter(({ age }) => own && compareReleaseOrders(age, own.age) === 0);
+  const tags = await mealkits.list();
+  const sameAge = tags.find((release) => own && (release.tag === own.tag || compareOrders(release, own) === 0));
   const wanted = finals.map((image) => imageLabels(image)[Label.mealkit]).filter(isDigest);
-  if (wanted.length === 0) return sameAge[0] && (await shelf.store.resolve(sameAge[0].name))?.digest;
+  if (wanted.length === 0) return sameAge && mealkits.resolve(sameAge.tag);
 
   // A repository with Docker's media types has other manifests, around the same configs.
   const staged = await Promise.all(wanted.map((digest) => run.staging.askEach((store) => store.getManifest(digest))));
@@ -27,9 +28,11 @@ export async function findMealkit(
         manifest.descriptor.digest === wanted[index] ||
         manifest.body.config?.digest === staged[index]?.[0]?.body.config?.digest,
     );
-  const notLater = tags.filter(({ age }) => !own || compareReleaseOrders(age, own.age) <= 0);
-  for (const { name } of notLater.slice(0, MOST_TRIED)) {
-    const { root, images } = await readImageTree(shelf.store, name);
+  const notLater = tags.filter((release) => !own || (compareOrders(release, own) ?? 0) <= 0).slice(0, MOST_TRIED);
+  const candidates = [sameAge?.tag, ...notLater.map(({ tag }) => tag), await mealkits.movingTag()];
+  for (const tag of new Set(candidates)) {
+    if (tag === undefined || !(await mealkits.store.tags.has(tag))) continue;
+    const { root, images } = await readImageTree(mealkits.store, tag);
     if (wanted.every((_, index) => isAmong(images, index))) return root.descriptor.digest;
   }
   return undefined;

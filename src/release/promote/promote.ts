@@ -1,11 +1,12 @@
 import { usageError } from '../../base/errors.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { toArch } from '../../base/names/platform.js';
-import { formatReference, formatRepository, tagOrDigest } from '../../base/names/reference.js';
+import { formatReference, formatRepository } from '../../base/names/reference.js';
 import { parseDate } from '../../base/time.js';
 import { Label } from '../../catalog/labels.js';
-import { Catalog, fixedTagsOf, newestTags, verifiedDigest, type FixedTag, type Shelf } from '../../catalog/releases.js';
-import { compareReleaseOrders } from '../../config/tags/order.js';
+import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
+import { isFuture, refuseFutureDate } from '../../catalog/releases/future.js';
+import { orderKind } from '../../config/tags/order.js';
 import { imageLabels, readImageTree, type PlatformImage } from '../../oci/image.js';
 import type { Run } from '../../run/run.js';
 import { ALLOW_PARTIAL, type Refusal } from '../write/refusal.js';
@@ -15,13 +16,15 @@ import { Promotions, type TransitionResult } from './promotions.js';
 
 export interface PromoteOptions {
   readonly flavor: string;
-  /** A reference, or a tag or digest in the final repository. Default: the newest fixed tag. */
+  /** A reference, or a tag, date or digest in the final repository. Default: the newest release. */
   readonly image?: string;
   /** Promote that day's release. */
   readonly date?: string;
   readonly dryRun?: boolean;
   readonly allowOlder?: boolean;
   readonly allowPartial?: boolean;
+  /** Promote a release whose date is in the future. */
+  readonly allowFuture?: boolean;
   /** Promote without the evidence, or after a rollback. Needs a `reason`. */
   readonly force?: boolean;
   readonly reason?: string;
@@ -31,30 +34,28 @@ export async function promoteFlavor(given: Run, options: PromoteOptions): Promis
   const { dryRun, force, allowPartial = false } = options;
   const reason = options.reason?.trim() === '' ? undefined : options.reason;
   if (force && reason === undefined)
-    throw usageError('invalid-option', '--force needs --reason', { hint: 'It goes into the history.' });
+    throw usageError('invalid-option', '--force needs --reason', { hint: 'The reason is stored in the history.' });
   if (options.image !== undefined && options.date !== undefined)
     throw usageError('invalid-option', 'give --image or --date, not both');
   const date = options.date === undefined ? undefined : parseDate(options.date);
   const promotions = await Promotions.open(given, options.flavor);
-  const { run, flavor } = promotions;
-  const shelf = await promotions.finalShelf();
-  const digest = await resolveRelease(run, shelf, options.image, date);
+  const { run, flavor, releases } = promotions;
+  const digest = await resolveRelease(run, releases, options.image, date);
   if (typeof digest !== 'string') return promotions.refused({}, [digest], dryRun);
+
+  const release = await releases.name(digest);
+  refuseFutureDate({ date: release?.time?.date, mock: run.mock }, options);
 
   const { open } = promotions.timeline;
   const finished = dryRun ? undefined : await promotions.finishOpen();
   if (finished && open?.action === 'promote' && open.to.digest === digest) return finished;
 
-  const [{ images }, current] = await Promise.all([readImageTree(shelf.store, digest), verifiedDigest(shelf)]);
-  const ages = await newestTags(shelf, current ? [digest, current] : [digest]);
+  const [{ images }, current] = await Promise.all([readImageTree(releases.store, digest), releases.verifiedDigest()]);
   const { passes, gaps } = await checkEvidence(run, flavor, images, digest);
-  const { line, rolledBack } = promotions.timeline;
-  const from =
-    current &&
-    (line.findLast((point) => point.digest === current) ?? { digest: current, tag: ages.get(current)?.name });
-  const to = { digest, tag: ages.get(digest)?.name };
+  const from = current && (await promotions.findPoint(current));
+  const to = { digest, tag: release?.tag };
 
-  const undone = rolledBack.get(digest);
+  const undone = promotions.timeline.rolledBack.get(digest);
   const forceable = [
     ...gaps,
     ...(undone
@@ -69,18 +70,18 @@ export async function promoteFlavor(given: Run, options: PromoteOptions): Promis
   ];
   const refusals = [
     ...(force ? [] : forceable),
-    ...identityGuards(shelf, images, allowPartial),
-    ...(options.allowOlder || !current || current === digest ? [] : olderGuard(ages.get(digest), ages.get(current))),
+    ...identityGuards(releases, images, allowPartial),
+    ...(options.allowOlder || !current || current === digest ? [] : await olderGuard(run, releases, digest, current)),
   ];
   if (refusals.length > 0) return promotions.refused({ from, to, evidence: passes }, refusals, dryRun);
 
   const mealkit = flavor.stages.includes('mealkit')
-    ? await findMealkit(run, await new Catalog(run).shelf(flavor, 'mealkit'), images, ages.get(digest))
+    ? await findMealkit(run, run.releases.open(flavor, 'mealkit'), images, release)
     : undefined;
   if (flavor.stages.includes('mealkit') && !mealkit) {
     run.context.emit({
       type: 'warning',
-      message: `${flavor.name}: this release's mealkit is not published, so the mealkit's verified tags stay`,
+      message: `${flavor.name}: this release's mealkit is not published, so the mealkit's verified tags do not move`,
     });
   }
   const forced = forceable.map(({ message }) => message);
@@ -93,30 +94,31 @@ export async function promoteFlavor(given: Run, options: PromoteOptions): Promis
 /** The one place where a tag is resolved. Only what is already in the final repository can be promoted. */
 async function resolveRelease(
   run: Run,
-  shelf: Shelf,
+  releases: FlavorReleases,
   image: string | undefined,
   date: string | undefined,
 ): Promise<Digest | Refusal> {
-  const repository = formatRepository(shelf.store.repository, run.cwd);
+  const repository = formatRepository(releases.store.repository, run.cwd);
   const absent = (message: string): Refusal => ({
     code: 'not-released',
     message,
-    hint: `Run "imgbuild publish ${shelf.flavor.name}", or name a release with --image.`,
+    hint: `Run "imgbuild publish ${releases.flavor.name}", or name a release with --image.`,
   });
   if (image === undefined) {
-    const tag = (await fixedTagsOf(shelf)).find(({ age }) => date === undefined || age.date === date);
-    const held = tag && (await shelf.store.resolve(tag.name));
-    return held?.digest ?? absent(`${repository} has no release of ${shelf.flavor.name}${date ? ` for ${date}` : ''}`);
+    const [dated] = date === undefined ? [] : await releases.onDate(date);
+    const digest = date === undefined ? await releases.newest() : dated && (await releases.resolve(dated.tag));
+    return digest ?? absent(`${repository} has no release of ${releases.flavor.name}${date ? ` for ${date}` : ''}`);
   }
-  const reference = new Catalog(run).reference(shelf, image);
-  const held = await run.registries.open(reference.repository).resolve(tagOrDigest(reference));
-  if (!held) return absent(`${formatReference(reference, run.cwd)} does not exist`);
-  return (
-    (await shelf.store.resolve(held.digest))?.digest ?? absent(`${shortDigest(held.digest)} is not in ${repository}`)
-  );
+  const { reference, digest } = await releases.find(image);
+  if (!digest) return absent(`${formatReference(reference, run.cwd)} does not exist`);
+  return (await releases.resolve(digest)) ?? absent(`${shortDigest(digest)} is not in ${repository}`);
 }
 
-function identityGuards({ flavor }: Shelf, images: readonly PlatformImage[], allowPartial: boolean): Refusal[] {
+function identityGuards(
+  { flavor }: FlavorReleases,
+  images: readonly PlatformImage[],
+  allowPartial: boolean,
+): Refusal[] {
   const strangers = images
     .map(imageLabels)
     .filter(
@@ -138,10 +140,23 @@ function identityGuards({ flavor }: Shelf, images: readonly PlatformImage[], all
   ];
 }
 
-function olderGuard(own: FixedTag | undefined, verified: FixedTag | undefined): Refusal[] {
-  if (!verified || (own && compareReleaseOrders(own.age, verified.age) >= 0)) return [];
-  const message = own
-    ? `${own.name} is older than the verified ${verified.name}`
-    : `it has no fixed tag, so it may be older than the verified ${verified.name}`;
-  return [{ code: 'older', message, hint: 'Use "imgbuild rollback", or give --allow-older.' }];
+async function olderGuard(run: Run, releases: FlavorReleases, digest: Digest, current: Digest): Promise<Refusal[]> {
+  const [own, verified] = (await releases.nameBoth(digest, current)) ?? [
+    await releases.name(digest),
+    await releases.name(current),
+  ];
+  const [ownName, verifiedName] = [own?.tag ?? shortDigest(digest), verified?.tag ?? shortDigest(current)];
+  const order = await releases.compare(digest, current);
+  if (order !== undefined && order >= 0) return [];
+  if (verified && isFuture(verified)) {
+    const message = `the verified release is ${verifiedName}, whose date is in the future`;
+    return [{ code: 'future-verified', message, hint: 'To replace it, run this command once with --allow-older.' }];
+  }
+  const hint = 'Use "imgbuild rollback", or give --allow-older.';
+  if (order !== undefined)
+    return [{ code: 'older', message: `${ownName} is older than the verified ${verifiedName}`, hint }];
+  const message = `${ownName} may be older than the verified ${verifiedName}: the two cannot be ordered`;
+  if (verified && orderKind(verified) !== 'none') return [{ code: 'older', message, hint }];
+  run.context.emit({ type: 'warning', message });
+  return [];
 }

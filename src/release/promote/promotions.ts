@@ -1,21 +1,20 @@
 import { randomBytes } from 'node:crypto';
-import { usageError } from '../../base/errors.js';
+import type { Digest } from '../../base/names/digest.js';
 import type { Stage } from '../../base/names/image.js';
-import { formatRepository } from '../../base/names/reference.js';
 import { HISTORY_VERSION, type HistoryEntry, type HistoryPoint, type Intent } from '../../catalog/history/entry.js';
 import { readHistory, recordCompletion, recordIntent } from '../../catalog/history/store.js';
 import { replay, type Timeline } from '../../catalog/history/timeline.js';
-import { Catalog, mainMovingTag, verifiedDigest, type Shelf } from '../../catalog/releases.js';
-import { verdictReferrers } from '../../catalog/verdicts/subjects.js';
+import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { findFlavor } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
-import { parseReleaseOrder } from '../../config/tags/order.js';
 import { readImageTree } from '../../oci/image.js';
 import { readActor } from '../../run/actor.js';
 import { forFlavor, type Run } from '../../run/run.js';
 import { describeRefusal, type Refusal } from '../write/refusal.js';
-import { writeReleases, type ReleaseResult, type ReleaseWrite } from '../write/write-releases.js';
+import { isWrite } from '../write/tag-writer.js';
+import { applyWrites, type ReleaseResult } from '../write/write-releases.js';
 import { checkEvidence } from './evidence.js';
+import { noVerifiedTag, planMove, type StagePlan } from './move-plan.js';
 
 export type PromotionMove = Pick<
   Intent,
@@ -26,6 +25,8 @@ export interface TransitionResult {
   readonly outcome: 'done' | 'refused' | 'failed';
   readonly dryRun: boolean;
   readonly flavor: string;
+  /** Whether a moving tag was created or moved, or in a dry run would be. False if all were in place already. */
+  readonly moved: boolean;
   readonly from?: HistoryPoint;
   readonly to?: HistoryPoint;
   readonly evidence: Intent['evidence'];
@@ -37,16 +38,20 @@ export interface TransitionResult {
 export class Promotions {
   readonly run: Run;
   readonly flavor: Flavor;
+  /** Of the final image. */
+  readonly releases: FlavorReleases;
   #entries: HistoryEntry[] = [];
 
   private constructor(run: Run, flavor: Flavor) {
     this.run = run;
     this.flavor = flavor;
+    this.releases = run.releases.open(flavor);
   }
 
   static async open(given: Run, name: string): Promise<Promotions> {
     const flavor = findFlavor(given.project, name);
     const promotions = new Promotions(forFlavor(given, flavor), flavor);
+    if ((await promotions.releases.verifiedTags()).length === 0) throw noVerifiedTag(flavor);
     const store = promotions.run.staging.own;
     promotions.#entries = await readHistory(store, flavor.name);
     return promotions;
@@ -60,12 +65,14 @@ export class Promotions {
     return replay(this.#entries);
   }
 
-  async finalShelf(): Promise<Shelf> {
-    const shelf = await new Catalog(this.run).shelf(this.flavor, 'final');
-    if (mainMovingTag(shelf.verified) !== undefined) return shelf;
-    throw usageError('no-verified-tag', `${this.flavor.name} has no moving verified tag of its own`, {
-      hint: 'Add a rule with {{flavor}} under tags.verified.',
-    });
+  /** The point under the name that its release has now. One whose tags are gone keeps the name that it had. */
+  async name(point: HistoryPoint): Promise<HistoryPoint> {
+    return { ...point, tag: (await this.releases.name(point.digest))?.tag ?? point.tag };
+  }
+
+  /** A digest that is or was verified, with the mealkit that the history has for it. */
+  findPoint(digest: Digest): Promise<HistoryPoint> {
+    return this.name(this.timeline.line.findLast((point) => point.digest === digest) ?? { digest });
   }
 
   refused(move: Partial<PromotionMove>, refusals: readonly Refusal[], dryRun = false): TransitionResult {
@@ -84,14 +91,13 @@ export class Promotions {
   async apply(move: PromotionMove, dryRun = false, id = randomBytes(4).toString('hex')): Promise<TransitionResult> {
     const { run, flavor } = this;
     const isRecorded = this.timeline.line.at(-1)?.digest === move.to.digest && move.from?.digest === move.to.digest;
-    if (dryRun || isRecorded) return this.ship(move, dryRun);
+    const plans = await planMove(run, this.releases, move);
+    if (dryRun || isRecorded) return this.#write(move, plans, dryRun);
 
     // A refusal must leave no intent behind.
-    const quiet = { ...run, context: { ...run.context, emit: () => undefined } };
-    const rehearsal = await this.ship(move, true, quiet);
-    if (rehearsal.images.some(({ status }) => status === 'refused') || rehearsal.images[0]?.status === 'failed') {
-      return { ...(await this.ship(move, true)), dryRun: false };
-    }
+    const writes = plans.flatMap((plan) => plan.writes);
+    if (writes.some(({ result }) => result.status === 'refused') || writes[0]?.result.status === 'failed')
+      return { ...(await this.#write(move, plans, true)), dryRun: false, moved: false };
     const sequence = (this.#entries.at(-1)?.sequence ?? 0) + 1;
     const actor = await readActor(run.project.home, run.context);
     const intent: Intent = {
@@ -106,11 +112,16 @@ export class Promotions {
     await run.staging.prepare();
     await recordIntent(run.staging.own, intent);
     this.#entries.push({ ...intent, completed: false });
-    return this.finish(intent);
+    return this.finish(intent, plans);
   }
 
-  async finish(intent: Intent): Promise<TransitionResult> {
-    const result = await this.ship(intent, false);
+  /** What finishing this move would write. */
+  async preview(move: PromotionMove): Promise<TransitionResult> {
+    return this.#write(move, await planMove(this.run, this.releases, move), true);
+  }
+
+  async finish(intent: Intent, plans?: readonly StagePlan[]): Promise<TransitionResult> {
+    const result = await this.#write(intent, plans ?? (await planMove(this.run, this.releases, intent)), false);
     if (result.outcome !== 'done') return result;
     await recordCompletion(this.run.staging.own, intent);
     this.#entries = this.#entries.map((entry) => (entry.id === intent.id ? { ...entry, completed: true } : entry));
@@ -130,15 +141,12 @@ export class Promotions {
   }
 
   /** The mealkit follows its final: it moves only once that has. */
-  async ship(move: PromotionMove, dryRun: boolean, run = this.run): Promise<TransitionResult> {
+  async #write(move: PromotionMove, plans: readonly StagePlan[], dryRun: boolean): Promise<TransitionResult> {
     const images: TransitionResult['images'][number][] = [];
-    for (const [stage, digest] of [
-      ['final', move.to.digest],
-      ['mealkit', move.to.mealkit],
-    ] as const) {
-      if (!digest || !this.flavor.stages.includes(stage) || ['refused', 'failed'].includes(images[0]?.status ?? ''))
-        continue;
-      const [results = []] = await writeReleases([await this.#release(move, stage, digest)], run, { dryRun });
+    const doneAs = move.action === 'promote' ? 'promoted' : 'rolled back';
+    for (const { stage, writes } of plans) {
+      if (['refused', 'failed'].includes(images[0]?.status ?? '')) break;
+      const [results = []] = await applyWrites([writes], this.run, { dryRun, doneAs });
       images.push(...results.map((result) => ({ flavor: this.flavor.name, stage, ...result })));
     }
     return this.#result(move, images, dryRun);
@@ -146,38 +154,9 @@ export class Promotions {
 
   /** A suite may have failed, or changed, since a promotion was killed before it moved the tag. */
   async #hasLostEvidence({ action, to, forced }: Intent): Promise<boolean> {
-    const shelf = await this.finalShelf();
-    if (action !== 'promote' || forced.length > 0 || (await verifiedDigest(shelf)) === to.digest) return false;
-    const { images } = await readImageTree(shelf.store, to.digest);
+    if (action !== 'promote' || forced.length > 0 || (await this.releases.verifiedDigest()) === to.digest) return false;
+    const { images } = await readImageTree(this.releases.store, to.digest);
     return (await checkEvidence(this.run, this.flavor, images, to.digest)).gaps.length > 0;
-  }
-
-  async #release(
-    { action, to, moving, allowPartial }: PromotionMove,
-    stage: Stage,
-    digest: HistoryPoint['digest'],
-  ): Promise<ReleaseWrite> {
-    const { run, flavor } = this;
-    const { store, verified, released } = await new Catalog(run, parseReleaseOrder(to.tag ?? '')?.date).shelf(
-      flavor,
-      stage,
-    );
-    return {
-      name: `${flavor.name} ${stage}`,
-      // Which release is the older one has been settled already, by their fixed tags.
-      allow: { allowPartial, allowOlder: true, overwrite: run.mock },
-      readSources: async () => [
-        { name: `${formatRepository(store.repository)}@${digest}`, tree: await readImageTree(store, digest) },
-      ],
-      extraAttachments: ({ images }, { subjects }) => verdictReferrers(run.staging, images, subjects),
-      destinations: verified.map(({ target, tags }, index) => ({
-        // The main repository's digest is the one that was asked for, whatever its settings are by now.
-        target: index === 0 ? { ...target, attestations: true, mediaTypes: 'keep' } : target,
-        tags: [...tags, ...(moving ? (released[index]?.tags ?? []) : [])].filter(
-          ({ fixed }) => action === 'promote' || !fixed,
-        ),
-      })),
-    };
   }
 
   #result(
@@ -191,6 +170,9 @@ export class Promotions {
       outcome: has('failed') ? 'failed' : has('refused') ? 'refused' : 'done',
       dryRun,
       flavor: this.flavor.name,
+      moved: images.some(({ changes, tags }) =>
+        changes.some((each) => !each.fixed && isWrite(each) && tags.includes(each.name)),
+      ),
       from,
       to,
       evidence,

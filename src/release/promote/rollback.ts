@@ -3,11 +3,9 @@ import { rm } from 'node:fs/promises';
 import { readText } from '../../base/files/read.js';
 import { writeAtomically } from '../../base/files/write.js';
 import { digestHex, type Digest } from '../../base/names/digest.js';
-import { tagOrDigest } from '../../base/names/reference.js';
 import { isDate } from '../../base/time.js';
 import type { HistoryPoint } from '../../catalog/history/entry.js';
 import { previousPoint } from '../../catalog/history/timeline.js';
-import { Catalog, fixedTagsOf, verifiedDigest, type Shelf } from '../../catalog/releases.js';
 import { stateFolder, statePath } from '../../config/project/state-folder.js';
 import type { Run } from '../../run/run.js';
 import type { Refusal } from '../write/refusal.js';
@@ -26,8 +24,7 @@ export interface RollbackOptions {
 
 export async function rollBackFlavor(given: Run, options: RollbackOptions): Promise<TransitionResult> {
   const promotions = await Promotions.open(given, options.flavor);
-  const { run, flavor } = promotions;
-  const shelf = await promotions.finalShelf();
+  const { run, flavor, releases } = promotions;
   const { dryRun, moving = false, allowPartial = false, reason } = options;
 
   // In the registry, a rollback that was killed just after its last write looks like one that ended.
@@ -37,7 +34,7 @@ export async function rollBackFlavor(given: Run, options: RollbackOptions): Prom
   const wasKilled =
     last?.action === 'rollback' && (!last.completed || last.id === (await readText(marker, { maxBytes: 100 })));
   const resumes = wasKilled && options.to === undefined;
-  if (resumes && dryRun) return promotions.ship(last, true);
+  if (resumes && dryRun) return promotions.preview(last);
 
   const conclude = async (work: () => Promise<TransitionResult>, id: string): Promise<TransitionResult> => {
     await stateFolder(run.project);
@@ -49,11 +46,11 @@ export async function rollBackFlavor(given: Run, options: RollbackOptions): Prom
   if (resumes) return conclude(() => promotions.finish({ ...last, moving: last.moving || moving }), last.id);
   if (!dryRun) await promotions.finishOpen();
 
-  const current = await verifiedDigest(shelf);
+  const current = await releases.verifiedDigest();
   const { timeline } = promotions;
-  const from = current && (timeline.line.findLast(({ digest }) => digest === current) ?? { digest: current });
-  const to =
-    options.to === undefined ? previousPoint(timeline, current) : await findPoint(promotions, shelf, options.to);
+  const from = current && (await promotions.findPoint(current));
+  const target = options.to === undefined ? previousPoint(timeline, current) : await findTarget(promotions, options.to);
+  const to = target && (await promotions.name(target));
   const refusal = to ? rolledBackGuard(promotions, to) : noTarget(flavor.name, options.to);
   if (!to || refusal) return promotions.refused({ from }, refusal ? [refusal] : [], dryRun);
 
@@ -63,20 +60,16 @@ export async function rollBackFlavor(given: Run, options: RollbackOptions): Prom
   return dryRun ? promotions.apply(move, true) : conclude(() => promotions.apply(move, false, id), id);
 }
 
-async function findPoint({ run, entries }: Promotions, shelf: Shelf, given: string): Promise<HistoryPoint | undefined> {
+async function findTarget({ releases, entries }: Promotions, given: string): Promise<HistoryPoint | undefined> {
   const points = entries.flatMap(({ from, to }) => (from ? [from, to] : [to])).reverse();
   const withDigest = (digest: Digest | undefined): HistoryPoint | undefined =>
     points.find((point) => point.digest === digest);
   // As `history` shows it.
   if (/^[0-9a-f]{12,}$/.test(given)) return points.find(({ digest }) => digestHex(digest).startsWith(given));
-  const dated = isDate(given)
-    ? (await fixedTagsOf(shelf)).filter(({ age }) => age.date === given).map(({ name }) => name)
-    : [];
+  const dated = isDate(given) ? (await releases.onDate(given)).map(({ tag }) => tag) : [];
   for (const name of dated.length > 0 ? dated : [given]) {
-    const reference = new Catalog(run).reference(shelf, name);
-    const point = withDigest(
-      reference.digest ?? (await run.registries.open(reference.repository).resolve(tagOrDigest(reference)))?.digest,
-    );
+    const { reference, digest } = await releases.find(name);
+    const point = withDigest(reference.digest ?? digest);
     if (point) return point;
   }
   return points.find(({ tag }) => tag === given);

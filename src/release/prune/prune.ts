@@ -4,9 +4,7 @@ import { isDigest, type Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { flavorsWithHistory, readHistory } from '../../catalog/history/store.js';
 import { replay } from '../../catalog/history/timeline.js';
-import { Catalog } from '../../catalog/releases.js';
 import type { Store } from '../../oci/store.js';
-import { routeRepository } from '../../run/access.js';
 import { readRecords } from '../../run/records/read.js';
 import { withMock, type Run } from '../../run/run.js';
 import { deleterFor } from './deleters.js';
@@ -91,7 +89,7 @@ async function scanRepositories(run: Run, today: string, current: ReadonlySet<Di
   const staging = await scanRepository(run.staging.own, run);
   const promoted = await promotedDigests(staging, project.retention.promoted);
   const promotedTags = new Set<string>();
-  for (const [store, targets] of await groupByRepository(run, today)) {
+  for (const [store, targets] of groupByRepository(run)) {
     const scan = await scanRepository(store, run);
     await Promise.all([...promoted].map((digest) => scan.read(digest)));
     const rules = {
@@ -141,15 +139,13 @@ async function scanRepository(store: Store, { mock, context }: Run): Promise<Rep
 }
 
 /** Main repositories come before mirrors. */
-async function groupByRepository(run: Run, today: string): Promise<Map<Store, ReleaseTarget[]>> {
-  const catalog = new Catalog(run, today);
+function groupByRepository(run: Run): Map<Store, ReleaseTarget[]> {
   const places: { rank: number; store: Store; target: ReleaseTarget }[] = [];
   for (const flavor of run.project.flavors.values()) {
     for (const stage of flavor.experimental && !run.mock ? [] : flavor.stages) {
-      const { released } = await catalog.shelf(flavor, stage);
-      for (const [rank, { repository }] of flavor.targets[stage].entries()) {
-        const target = { flavor: flavor.name, stage, tags: released[rank]?.tags ?? [] };
-        places.push({ rank, target, store: run.registries.open(routeRepository(run, repository)) });
+      for (const [rank, { target, tags }] of run.releases.open(flavor, stage).repositories.entries()) {
+        const store = run.registries.open(target.repository);
+        places.push({ rank, store, target: { flavor: flavor.name, stage, tags } });
       }
     }
   }

@@ -2,8 +2,8 @@ import pLimit from 'p-limit';
 import { groupBy } from '../../base/collections.js';
 import type { Digest } from '../../base/names/digest.js';
 import type { Stage } from '../../base/names/image.js';
-import { parseReleaseOrder, compareReleaseOrders, formatPattern, type ReleaseOrder } from '../../config/tags/order.js';
-import type { ReleaseTag } from '../write/tag-guards.js';
+import { isFuture } from '../../catalog/releases/future.js';
+import type { ReleaseTags } from '../../catalog/releases/release-tags.js';
 import { isOlderThan, isOwnImage, labelsUnder } from './ownership.js';
 import type { RepositoryScan } from './repository-scan.js';
 
@@ -11,8 +11,7 @@ import type { RepositoryScan } from './repository-scan.js';
 export interface ReleaseTarget {
   readonly flavor: string;
   readonly stage: Stage;
-  /** Today's. */
-  readonly tags: readonly ReleaseTag[];
+  readonly tags: ReleaseTags;
 }
 
 export interface ReleaseRules {
@@ -31,35 +30,24 @@ export async function expiredReleases(
   targets: readonly ReleaseTarget[],
   rules: ReleaseRules,
 ): Promise<{ expired: string[]; anchors: string[] }> {
-  const dated = [...scan.tags].flatMap(([name, digest]) => {
-    const age = parseDateOrder(name);
-    return age ? [{ name, digest, age }] : [];
-  });
-  const byPattern = groupBy(
-    dated.sort((left, right) => compareReleaseOrders(right.age, left.age)),
-    ({ age }) => formatPattern(age),
-  );
   const expired: string[] = [];
   const anchors: string[] = [];
   for (const { flavor, stage, tags } of targets) {
-    const ages = tags.filter(({ fixed }) => fixed).flatMap(({ name }) => parseDateOrder(name) ?? []);
-    for (const pattern of new Set(ages.map(formatPattern))) {
-      const fitting = byPattern.get(pattern) ?? [];
+    const dated = (await tags.dated().list(scan.store.tags)).flatMap((release) => {
+      const digest = scan.tags.get(release.tag);
+      return digest && !isFuture(release) ? [{ ...release, digest }] : [];
+    });
+    for (const fitting of groupBy(dated, ({ series, version }) => JSON.stringify([series, version])).values()) {
       const isOwn = await pLimit(32).map(fitting, async ({ digest }) =>
         isOwnImage(await labelsUnder(scan, digest), flavor, stage),
       );
       const anchored = new Set<Digest>();
-      for (const [rank, { name, digest, age }] of fitting.filter((_, index) => isOwn[index]).entries()) {
-        if ((rules.promoted.has(digest) && !anchored.has(digest)) || rules.promotedTags.has(name)) anchors.push(name);
-        else if (rank >= rules.keepLast && isOlderThan(age.date, rules.seconds, rules.today)) expired.push(name);
+      for (const [rank, { tag, digest, time }] of fitting.filter((_, index) => isOwn[index]).entries()) {
+        if ((rules.promoted.has(digest) && !anchored.has(digest)) || rules.promotedTags.has(tag)) anchors.push(tag);
+        else if (rank >= rules.keepLast && isOlderThan(time?.date, rules.seconds, rules.today)) expired.push(tag);
         anchored.add(digest);
       }
     }
   }
   return { expired, anchors };
-}
-
-function parseDateOrder(tag: string): ReleaseOrder | undefined {
-  const age = parseReleaseOrder(tag);
-  return age?.kind === 'date' ? age : undefined;
 }

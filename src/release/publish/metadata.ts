@@ -2,10 +2,12 @@ import { unique } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import { mockRepository, parseRepository, type Repository } from '../../base/names/reference.js';
 import { runTime } from '../../base/time.js';
+import { ReleaseTags } from '../../catalog/releases/release-tags.js';
 import { evaluateRules, type Evaluation } from '../../config/tags/evaluate.js';
 import { aboutEntry, parseChoice, parseFields, parseSwitch, splitEntries } from '../../config/tags/fields.js';
 import { readGitContext } from '../../config/tags/git-context.js';
 import { renderLabels, sortLabels, standardLabels } from '../../config/tags/labels.js';
+import { compilePatterns } from '../../config/tags/pattern.js';
 import type { TagFacts } from '../../config/tags/render.js';
 import { actionDefaultRules, needsCheckout, parseRules } from '../../config/tags/rule.js';
 import { parseTagFlavor } from '../../config/tags/tag-flavor.js';
@@ -43,6 +45,8 @@ export interface NamedTarget {
 
 export interface RuleEvaluation extends Evaluation {
   readonly facts: TagFacts;
+  /** The tags that the same rules give to other releases. */
+  readonly releaseTags: ReleaseTags;
   /** The enabled ones. Undefined when none was given. */
   readonly targets?: readonly NamedTarget[];
 }
@@ -65,7 +69,8 @@ export async function evaluateOptions(
       ? await readGitContext(access.cwd, access.context)
       : {};
   const facts = { ...runTime('UTC', options.date), checkout, revision: checkedRevision(options.revision) };
-  return { ...(await evaluateRules(rules, flavor, facts)), facts, targets };
+  const releaseTags = new ReleaseTags(compilePatterns(rules, flavor, {}));
+  return { ...(await evaluateRules(rules, flavor, facts)), facts, targets, releaseTags };
 }
 
 export async function computeMetadata(access: Access, options: RuleOptions): Promise<Metadata> {

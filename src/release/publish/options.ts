@@ -1,5 +1,6 @@
 import { usageError } from '../../base/errors.js';
 import type { Stage } from '../../base/names/image.js';
+import { describeHeldByFuture } from '../../catalog/releases/future.js';
 import { judgeRun, type ReleaseWork } from '../../run/status.js';
 import type { Allowances } from '../write/refusal.js';
 import type { ReleaseOptions, ReleaseResult } from '../write/write-releases.js';
@@ -29,9 +30,10 @@ export function publishResult(images: readonly PublishedImage[], { dryRun = fals
 }
 
 export function listPublishWork(images: readonly PublishedImage[]): ReleaseWork[] {
-  return images.map(({ flavor = '', stage, experimental, status, reason }) => {
-    const own = status === 'failed' || status === 'refused' ? status : 'passed';
-    return { kind: 'publish', flavor, stage, experimental, status: own, reason };
+  return images.map(({ flavor = '', stage, experimental, status, reason, repository, heldByFuture = [] }) => {
+    const held = heldByFuture.map((hold) => describeHeldByFuture(repository, hold)).join('\n');
+    const own = status === 'failed' || status === 'refused' ? status : held ? 'refused' : 'passed';
+    return { kind: 'publish', flavor, stage, experimental, status: own, reason: reason ?? (held || undefined) };
   });
 }
 

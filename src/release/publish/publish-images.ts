@@ -3,6 +3,7 @@ import { usageError } from '../../base/errors.js';
 import { parseArch } from '../../base/names/platform.js';
 import { formatRepository, parseReference } from '../../base/names/reference.js';
 import { suggest } from '../../base/suggest.js';
+import { refuseFutureDate } from '../../catalog/releases/future.js';
 import type { Target } from '../../config/project/project.js';
 import { renderLabels } from '../../config/tags/labels.js';
 import type { Access } from '../../run/access.js';
@@ -30,7 +31,7 @@ export async function publishImages(access: Access, options: PublishImagesOption
   const references = unique(options.sources).map((source) => parseReference(source, access.cwd));
   const archs = options.arch?.length ? unique(options.arch.map(parseArch)) : undefined;
   const mediaTypes = parseMediaTypes(options.mediaTypes ?? 'keep');
-  const { tags, notes, facts, targets } = await evaluateOptions(access, options);
+  const { tags, notes, facts, targets, releaseTags } = await evaluateOptions(access, options);
   if (references.length === 0 || !targets) {
     throw usageError('invalid-option', `${targets ? '--source' : '--target'} is missing or empty`, {
       hint: 'Give --source, --target and --tags together.',
@@ -45,11 +46,14 @@ export async function publishImages(access: Access, options: PublishImagesOption
     });
     return publishResult([], options);
   }
+  for (const date of [facts.date, ...tags.map(({ name }) => releaseTags.read(name)?.time?.date)])
+    refuseFutureDate({ date, mock }, options);
   const repositories = new Map(targets.map(({ repository }) => [formatRepository(repository), repository]));
   const release = {
     name: tags[0]?.name ?? '',
     archs,
     annotations,
+    releaseTags: [...repositories.keys()].map(() => releaseTags),
     allow: { ...options, overwrite: mock || options.overwrite },
     readSources: () => Promise.all(references.map((reference) => readSource(access, reference))),
     destinations: [...repositories.values()].map((repository) => ({

@@ -5,6 +5,7 @@ import { parseReference } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
 import type { RunTime } from '../../base/time.js';
 import { Label } from '../../catalog/labels.js';
+import { refuseFutureDate } from '../../catalog/releases/future.js';
 import { selectFlavors } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
 import { stateFolder } from '../../config/project/state-folder.js';
@@ -66,6 +67,7 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
     const { mock } = own;
     const allow = { ...options, overwrite: mock || options.overwrite, allowOverrides: mock || options.allowOverrides };
     const { when = run, ...request } = toRequest(group, run, allow);
+    refuseFutureDate({ date: when.date, mock }, options);
     const entries = await rankGroupTags(group, when, mock);
     ranked.push(...entries);
     const destinations = entries.map(({ target, tags }) => ({

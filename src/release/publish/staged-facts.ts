@@ -6,14 +6,15 @@ import type { Flavor } from '../../config/project/project.js';
 import type { Run } from '../../run/run.js';
 import type { ReleaseRequest } from '../write/plan.js';
 
-/** What staging knows about a release: its verdicts, and whether it was rolled back. One listing of its tags finds both. */
+/** What the catalog knows about a release: its verdicts, whether it was rolled back, and how to find the releases before it. */
 export function stagedFacts(
   run: Run,
   flavor: Flavor,
   stage: Stage,
-): Pick<ReleaseRequest, 'extraAttachments' | 'whyWithdrawn'> {
+): Pick<ReleaseRequest, 'extraAttachments' | 'whyWithdrawn' | 'releaseTags'> {
   const isTested = stage === 'final' && flavor.tests.length > 0;
   return {
+    releaseTags: run.releases.open(flavor, stage).repositories.map(({ tags }) => tags),
     extraAttachments: isTested
       ? ({ images }, { subjects }) => verdictReferrers(run.staging, images, subjects)
       : undefined,

@@ -1,6 +1,9 @@
 import type { Digest } from '../../base/names/digest.js';
 import { formatPlatform, type Arch } from '../../base/names/platform.js';
-import type { Destination } from '../../catalog/releases.js';
+import type { FutureHold } from '../../catalog/releases/future.js';
+import type { ReleaseTags } from '../../catalog/releases/release-tags.js';
+import { TagClaims } from '../../catalog/releases/tag-claims.js';
+import type { Target } from '../../config/project/project.js';
 import { findAttachments, type Attachment } from '../../oci/attachments.js';
 import type { Store } from '../../oci/store.js';
 import type { Access } from '../../run/access.js';
@@ -8,13 +11,20 @@ import { assemble, type Assembly, type Shape } from './assembly.js';
 import { findLayerLimit, oversizedLayers } from './layer-limits.js';
 import type { Allowances, Refusal } from './refusal.js';
 import { selectImages, type ReleaseSource, type Selection } from './selection.js';
-import { planTags, readTagState, type TagChange, type TagState } from './tag-guards.js';
+import { planTags, readTagState, type ReleaseTag, type TagChange, type TagState } from './tag-guards.js';
+
+export interface Destination {
+  readonly target: Target;
+  readonly tags: readonly ReleaseTag[];
+}
 
 /** One flavor and stage, or one set of sources, on its way to a repository and its mirrors. */
 export interface ReleaseRequest extends Shape {
   readonly readSources: () => Promise<readonly ReleaseSource[]>;
   readonly archs?: readonly Arch[];
   readonly destinations: readonly Destination[];
+  /** For each destination, how to find the releases that this one must not be older than. */
+  readonly releaseTags?: readonly ReleaseTags[];
   readonly allow: Allowances;
   /** Further referrers for the released images, given the form that they take in a repository. */
   readonly extraAttachments?: (selection: Selection, assembly: Assembly) => Promise<readonly Attachment[]>;
@@ -27,6 +37,9 @@ export interface DestinationPlan {
   readonly assembly: Assembly;
   readonly attachments: readonly Attachment[];
   readonly changes: readonly TagChange[];
+  readonly heldByFuture: readonly FutureHold[];
+  /** Weighs the release against the repository's tags as they are now. */
+  readonly readClaims?: () => Promise<TagClaims>;
   readonly platforms: readonly string[];
   /** The repository has no tags yet. */
   readonly isNew: boolean;
@@ -67,12 +80,17 @@ export async function planRelease(request: ReleaseRequest, { registries }: Acces
   const planOne = async (
     { target, tags }: Destination,
     state: PromiseSettledResult<TagState> | undefined,
+    releaseTags: ReleaseTags | undefined,
   ): Promise<DestinationPlan> => {
     if (state?.status !== 'fulfilled') throw state?.reason;
     const store = registries.open(target.repository);
     const assembly = assemble(selection, target, request);
+    const fixedTags = tags.flatMap(({ name, fixed }) => (fixed ? [name] : []));
+    const readClaims =
+      releaseTags && fixedTags.length > 0 ? () => TagClaims.read(store, releaseTags, fixedTags) : undefined;
+    const release = { digest: assembly.root.descriptor.digest, platforms, withdrawn };
     const [tagPlan, extra = [], ...attachments] = await Promise.all([
-      planTags(store, tags, state.value, { digest: assembly.root.descriptor.digest, platforms, withdrawn }, allow),
+      planTags(store, tags, state.value, await readClaims?.(), release, allow),
       request.extraAttachments?.(selection, assembly),
       ...[...new Map(assembly.subjects.map((subject) => [subject.digest, subject])).values()].map((subject) =>
         findAttachments(subject.store, subject.digest),
@@ -80,21 +98,22 @@ export async function planRelease(request: ReleaseRequest, { registries }: Acces
     ]);
     refusals.push(...tagPlan.refusals);
     warnings.push(...assembly.warnings, ...tagPlan.warnings);
-    const isNew = state.value.listed.size === 0;
     return {
       store,
       assembly,
       attachments: [...attachments.flat(), ...extra],
       changes: tagPlan.changes,
       platforms,
-      isNew,
+      heldByFuture: tagPlan.heldByFuture,
+      readClaims,
+      isNew: state.value.isEmpty,
       plannedAt: performance.now(),
       allow,
     };
   };
   const states = await reading;
   const destinations = await Promise.allSettled(
-    request.destinations.map((destination, index) => planOne(destination, states[index])),
+    request.destinations.map((destination, index) => planOne(destination, states[index], request.releaseTags?.[index])),
   );
   return { destinations, refusals, warnings };
 }

@@ -12,6 +12,7 @@ export interface Allowances {
   readonly allowPartial?: boolean;
   readonly overwrite?: boolean;
   readonly allowOlder?: boolean;
+  readonly allowFuture?: boolean;
   readonly allowOverrides?: boolean;
 }
 

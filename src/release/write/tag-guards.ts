@@ -1,8 +1,8 @@
 import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
-import { releasesLike } from '../../catalog/releases.js';
+import { describeHeldByFuture, type FutureHold } from '../../catalog/releases/future.js';
+import type { Objection, TagClaims } from '../../catalog/releases/tag-claims.js';
 import type { Tag } from '../../config/tags/evaluate.js';
-import { compareReleaseOrders, isClaimedBy, parseReleaseOrder, type ReleaseOrder } from '../../config/tags/order.js';
 import { requireManifest } from '../../oci/content.js';
 import { listPlatforms } from '../../oci/image.js';
 import type { Descriptor } from '../../oci/manifest.js';
@@ -20,7 +20,7 @@ export interface TagChange extends ReleaseTag {
 
 /** What a repository's tags were when the plan was made. */
 export interface TagState {
-  readonly listed: ReadonlySet<string>;
+  readonly isEmpty: boolean;
   readonly held: ReadonlyMap<string, Digest | undefined>;
 }
 
@@ -28,42 +28,51 @@ export interface TagPlan {
   readonly changes: readonly TagChange[];
   readonly refusals: readonly Refusal[];
   readonly warnings: readonly string[];
+  readonly heldByFuture: readonly FutureHold[];
 }
 
 export async function readTagState(store: Store, tags: readonly ReleaseTag[]): Promise<TagState> {
-  const listing = store.tags.list().then((names) => new Set(names));
   // A fixed tag is nearly always new. Should the list lag behind, the comparison before its write still sees it.
   const lookUp = async ({ name, fixed }: ReleaseTag): Promise<Descriptor | undefined> =>
-    fixed && !(await listing).has(name) ? undefined : store.resolve(name);
-  const [digests, listed] = await Promise.all([Promise.all(tags.map(lookUp)), listing]);
-  return { listed, held: new Map(tags.map(({ name }, index) => [name, digests[index]?.digest])) };
+    fixed && !(await store.tags.has(name)) ? undefined : store.resolve(name);
+  const [digests, listed] = await Promise.all([Promise.all(tags.map(lookUp)), store.tags.list()]);
+  return { isEmpty: listed.length === 0, held: new Map(tags.map(({ name }, index) => [name, digests[index]?.digest])) };
 }
 
 export async function planTags(
   store: Store,
   tags: readonly ReleaseTag[],
-  { listed, held }: TagState,
+  { held }: TagState,
+  claims: TagClaims | undefined,
   release: { readonly digest: Digest; readonly platforms: readonly string[]; readonly withdrawn?: string },
   allow: Allowances,
 ): Promise<TagPlan> {
   const repository = formatRepository(store.repository);
   const refusals: Refusal[] = [];
   const warnings: string[] = [];
+  const heldByFuture: FutureHold[] = [];
+  const mustStay = async (name: string, current: Digest | undefined): Promise<boolean> => {
+    const objection = await claims?.findObjection(name, current);
+    const holds = objection !== undefined && objection.reason !== 'unchecked';
+    if (objection?.reason === 'future') heldByFuture.push({ tag: name, release: objection.release });
+    if (!holds && release.withdrawn !== undefined) {
+      warnings.push(describeHold(`${repository}:${name}`, release.withdrawn));
+      return true;
+    }
+    if (objection) warnings.push(describeObjection(repository, name, objection));
+    return holds;
+  };
   const planOne = async (tag: ReleaseTag): Promise<TagChange> => {
     const { name, fixed } = tag;
     const change = { name, fixed, from: held.get(name), to: release.digest };
     if (change.from === change.to) return { ...change, action: 'keep' };
-    const later = fixed || allow.allowOlder ? undefined : laterRelease(name, tags, listed);
-    const objection = later ? `${later} is a later release` : fixed || allow.allowOlder ? undefined : release.withdrawn;
-    if (objection !== undefined) {
-      warnings.push(`${repository}:${name} stays, because ${objection}. --allow-older would move it`);
-      return { ...change, action: 'hold' };
-    }
+    if (!fixed && !allow.allowOlder && (await mustStay(name, change.from))) return { ...change, action: 'hold' };
     if (change.from === undefined) return { ...change, action: 'create' };
     if (fixed && !allow.overwrite) {
       const message = `${repository}:${name} already names another release (${shortDigest(change.from)})`;
-      const hint = parseReleaseOrder(name)?.date
-        ? `Give --revision ${nextRevision(name, listed)} for a further release that day, or --overwrite.`
+      const revision = claims?.nextRevision(name);
+      const hint = revision
+        ? `Give --revision ${revision} for another release on that day, or --overwrite to replace it.`
         : 'Release it under another version or commit, or give --overwrite.';
       refusals.push({ code: 'fixed-tag-exists', message, hint });
     } else if (!allow.allowPartial) {
@@ -78,31 +87,23 @@ export async function planTags(
     }
     return { ...change, action: 'move' };
   };
-  return { changes: await Promise.all(tags.map(planOne)), refusals, warnings };
+  return { changes: await Promise.all(tags.map(planOne)), refusals, warnings, heldByFuture };
 }
 
-/** A fixed tag of a later release that has a claim on the moving one. */
-export function laterRelease(
-  moving: string,
-  own: readonly ReleaseTag[],
-  listed: ReadonlySet<string>,
-): string | undefined {
-  const ownNames = new Set(own.map(({ name }) => name));
-  for (const tag of own) {
-    const age = tag.fixed ? parseReleaseOrder(tag.name) : undefined;
-    const isLater = (other: { name: string; age: ReleaseOrder }): boolean =>
-      age !== undefined &&
-      !ownNames.has(other.name) &&
-      compareReleaseOrders(other.age, age) > 0 &&
-      isClaimedBy(moving, age, other.age);
-    const later = age && releasesLike(age, listed).findLast(isLater);
-    if (later) return later.name;
+function describeObjection(repository: string, tag: string, objection: Objection): string {
+  const name = `${repository}:${tag}`;
+  switch (objection.reason) {
+    case 'later':
+      return describeHold(name, `${objection.release} is a later release`);
+    case 'future':
+      return describeHeldByFuture(repository, { tag, release: objection.release });
+    case 'ambiguous':
+      return describeHold(name, `${objection.own} and ${objection.release ?? ''} cannot be ordered`);
+    case 'unchecked':
+      return `${name} moves, but it may go back in time: ${objection.own} and ${objection.release ?? 'the release that it points at'} cannot be ordered`;
   }
-  return undefined;
 }
 
-function nextRevision(tag: string, listed: ReadonlySet<string>): number {
-  const age = parseReleaseOrder(tag);
-  const sameDay = age?.date ? releasesLike(age, listed).filter((other) => other.age.date === age.date) : [];
-  return (sameDay.at(-1)?.age.order.at(-1) ?? 1) + 1;
+function describeHold(name: string, cause: string): string {
+  return `${name} stays, because ${cause}. Give --allow-older to move it`;
 }

@@ -1,9 +1,10 @@
 import { allFinished } from '../../base/collections.js';
 import { failure, ImgbuildError } from '../../base/errors.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
+import type { TagClaims } from '../../catalog/releases/tag-claims.js';
 import { manifestName } from '../../oci/content.js';
 import type { DestinationPlan } from './plan.js';
-import { laterRelease, type TagChange } from './tag-guards.js';
+import type { TagChange } from './tag-guards.js';
 
 export function isWrite({ action }: TagChange): boolean {
   return action === 'create' || action === 'move';
@@ -21,17 +22,15 @@ export async function writeTags(
   const changes = plan.changes.filter(({ fixed }) => fixed === (kind === 'fixed'));
   const writes = changes.filter(isWrite);
   if (writes.length === 0) return changes;
-  const [, listed] = await Promise.all([
+  const [, claims] = await Promise.all([
     allFinished(writes.map((change) => compare(plan, change))),
     // A copy can take an hour, and a later release may have been published meanwhile.
-    kind === 'moving' && !plan.allow.allowOlder && plan.changes.some(({ fixed }) => fixed)
-      ? listAgain(plan)
-      : undefined,
+    kind === 'moving' && !plan.allow.allowOlder ? readClaimsAgain(plan) : undefined,
   ]);
   return allFinished(
     changes.map(async (change): Promise<TagChange> => {
       if (!isWrite(change)) return change;
-      if (listed && laterRelease(change.name, plan.changes, listed) !== undefined) return { ...change, action: 'hold' };
+      if (claims?.findLater(change.name)) return { ...change, action: 'hold' };
       await write(plan, change);
       onWritten(change.name);
       return change;
@@ -77,8 +76,13 @@ function describeHeld(digest: Digest | undefined): string {
   return digest ? `holds ${shortDigest(digest)}` : 'holds nothing';
 }
 
-async function listAgain({ store: { tags }, plannedAt }: DestinationPlan): Promise<ReadonlySet<string>> {
+async function readClaimsAgain({
+  store: { tags },
+  plannedAt,
+  readClaims,
+}: DestinationPlan): Promise<TagClaims | undefined> {
+  if (!readClaims) return undefined;
   // The plan's listing is too old. A later one serves for a few seconds, since a whole family reaches this point at about the same time.
   tags.expire(Math.min(5000, performance.now() - plannedAt));
-  return new Set(await tags.list());
+  return readClaims();
 }

@@ -2,10 +2,10 @@ import { allFinished } from '../../base/collections.js';
 import { describeError, ImgbuildError } from '../../base/errors.js';
 import type { Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
-import type { Destination } from '../../catalog/releases.js';
+import type { FutureHold } from '../../catalog/releases/future.js';
 import type { Access } from '../../run/access.js';
 import { blobsToMove, deliver } from './delivery.js';
-import { planRelease, type DestinationPlan, type ReleaseRequest } from './plan.js';
+import { planRelease, type Destination, type DestinationPlan, type ReleaseRequest } from './plan.js';
 import { describeRefusal, type Refusal } from './refusal.js';
 import type { TagChange } from './tag-guards.js';
 import { isWrite, writeTags } from './tag-writer.js';
@@ -27,6 +27,8 @@ export interface ReleaseResult {
   readonly bytes?: number;
   readonly reason?: string;
   readonly refusals?: readonly Refusal[];
+  /** The moving tags that stayed on a release with a date in the future. Someone has to free them. */
+  readonly heldByFuture?: readonly FutureHold[];
 }
 
 export interface ReleaseWrite extends ReleaseRequest {
@@ -45,7 +47,7 @@ export interface ReleaseOptions {
 }
 
 /** One release in one repository. It has a plan for as long as all is well. */
-interface TargetWrite {
+export interface TargetWrite {
   readonly release: ReleaseWrite;
   readonly destination: Destination;
   readonly written: string[];
@@ -59,7 +61,15 @@ export async function writeReleases(
   access: Access,
   options: ReleaseOptions,
 ): Promise<ReleaseResult[][]> {
-  const groups = await allFinished(releases.map((release) => planWrites(release, access)));
+  return applyWrites(await allFinished(releases.map((release) => planWrites(release, access))), access, options);
+}
+
+/** The second half of `writeReleases`, for a caller that looks at the plans first. Each group is one release. */
+export async function applyWrites(
+  groups: readonly TargetWrite[][],
+  access: Access,
+  options: ReleaseOptions & { /** The word for `published` in messages. */ readonly doneAs?: string },
+): Promise<ReleaseResult[][]> {
   const steps: ((write: TargetWrite, plan: DestinationPlan) => Promise<void>)[] = options.dryRun
     ? [measure]
     : [
@@ -76,16 +86,21 @@ export async function writeReleases(
       if (options.allOrNothing) holdBackAll(together.flat());
       for (const [main, ...mirrors] of together)
         if (main && !main.plan)
-          stop(mirrors, main.result.status, `${main.result.repository} comes first, and did not get it`);
+          stop(
+            mirrors,
+            main.result.status,
+            `${main.result.repository} is the main repository, and it did not get the release`,
+          );
       await allFinished(together.flat().map((write) => attempt(write, step, access)));
     }
-    for (const write of together.flat()) report(write, access);
+    for (const write of together.flat()) report(write, access, options.doneAs);
   };
   await (options.allOrNothing ? advance(groups) : allFinished(groups.map((group) => advance([group]))));
   return groups.map((group) => group.map(({ result }) => result));
 }
 
-async function planWrites(release: ReleaseWrite, access: Access): Promise<TargetWrite[]> {
+/** Plans one release for its repository and each mirror. Writes nothing. */
+export async function planWrites(release: ReleaseWrite, access: Access): Promise<TargetWrite[]> {
   const writes = release.destinations.map((destination): TargetWrite => {
     const repository = formatRepository(destination.target.repository);
     return { release, destination, written: [], result: { repository, status: 'failed', tags: [], changes: [] } };
@@ -118,10 +133,21 @@ async function planWrites(release: ReleaseWrite, access: Access): Promise<Target
   return writes;
 }
 
-function plannedResult(repository: string, { assembly, platforms, changes }: DestinationPlan): ReleaseResult {
+function plannedResult(repository: string, plan: DestinationPlan): ReleaseResult {
+  const { assembly, platforms, changes } = plan;
+  const heldByFuture = plan.heldByFuture.length > 0 ? plan.heldByFuture : undefined;
   const { digest } = assembly.root.descriptor;
   return withChanges(
-    { repository, status: 'unchanged', digest, ref: `${repository}@${digest}`, platforms, tags: [], changes },
+    {
+      repository,
+      status: 'unchanged',
+      digest,
+      ref: `${repository}@${digest}`,
+      platforms,
+      tags: [],
+      changes,
+      heldByFuture,
+    },
     changes,
   );
 }
@@ -198,9 +224,14 @@ function abandon(write: TargetWrite, status: ReleaseStatus, reason: string): voi
   write.result = { ...result, status, reason, tags: result.tags.filter((name) => written.includes(name)) };
 }
 
-function report({ release, result: { status, repository, reason } }: TargetWrite, { context }: Access): void {
+function report(
+  { release, result: { status, repository, reason } }: TargetWrite,
+  { context }: Access,
+  doneAs = 'published',
+): void {
+  const word = status === 'published' ? doneAs : status;
   const outcome = status === 'published' ? 'done' : status === 'refused' || status === 'failed' ? 'failed' : 'skipped';
   const task = release.destinations.length > 1 ? `${release.name} → ${repository}` : release.name;
   const [first = '', ...details] = reason?.split('\n') ?? [];
-  context.emit({ type: 'task-end', task, outcome, message: first ? `${status}: ${first}` : status, reason, details });
+  context.emit({ type: 'task-end', task, outcome, message: first ? `${word}: ${first}` : word, reason, details });
 }

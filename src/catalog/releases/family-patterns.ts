@@ -1,0 +1,76 @@
+import { groupBy } from '../../base/collections.js';
+import type { Stage } from '../../base/names/image.js';
+import { formatRepository } from '../../base/names/reference.js';
+import type { Flavor, Project } from '../../config/project/project.js';
+import { findWinner, resolveTagConflicts, type Claim } from '../../config/tags/conflicts.js';
+import { compilePatterns, type TagPattern } from '../../config/tags/pattern.js';
+import { ReleaseTags } from './release-tags.js';
+
+/** `publish` writes the released tags, and `promote` the verified ones. */
+export type Writer = 'released' | 'verified';
+
+interface PatternClaim extends Claim {
+  readonly writer: Writer;
+  readonly pattern: TagPattern;
+}
+
+/** Who owns which pattern in each repository. Flavors compete for a pattern as they do for a tag. */
+export class FamilyPatterns {
+  readonly #won: ReadonlyMap<string, readonly PatternClaim[]>;
+  readonly #byRepository = new Map<string, readonly TagPattern[]>();
+
+  /** Experimental flavors compete in mock repositories only. */
+  constructor(project: Project, mock: boolean) {
+    const claims = [...project.flavors.values()]
+      .filter(({ experimental }) => mock || !experimental)
+      .flatMap(listClaims);
+    const verified = claims.filter(({ writer }) => writer === 'verified');
+    const reserved = new Set(verified.map(({ repository, tag }) => `${repository} ${tag.name}`));
+    const released = claims.filter(({ repository, tag }) => !reserved.has(`${repository} ${tag.name}`));
+    const won = [released, verified].flatMap((rivals) => {
+      const conflicts = resolveTagConflicts(rivals);
+      return rivals.filter((claim) => {
+        const conflict = conflicts.get(claim);
+        return conflict && findWinner(conflict) === claim;
+      });
+    });
+    this.#won = groupBy(won, ({ flavor, stage, writer, repository }) => [flavor, stage, writer, repository].join(' '));
+    for (const [repository, own] of groupBy(claims, (claim) => claim.repository))
+      this.#byRepository.set(repository, [...new Map(own.map(({ pattern }) => [pattern.source, pattern])).values()]);
+  }
+
+  /** For the main repository and then each mirror. */
+  find(flavor: Flavor, stage: Stage, writer: Writer): ReleaseTags[] {
+    return flavor.targets[stage].map((target) => {
+      const repository = formatRepository(target.repository);
+      const own = this.#won.get([flavor.name, stage, writer, repository].join(' ')) ?? [];
+      return new ReleaseTags(
+        own.map(({ pattern }) => pattern),
+        this.#byRepository.get(repository),
+        flavor.name,
+      );
+    });
+  }
+}
+
+function listClaims(flavor: Flavor): PatternClaim[] {
+  const { tagFlavor, verified } = flavor.tags;
+  return flavor.stages.flatMap((stage) => {
+    const owner = { flavor: flavor.name, stage };
+    const claim = (writer: Writer, patterns: readonly TagPattern[]): PatternClaim[] =>
+      flavor.targets[stage].flatMap((target) =>
+        patterns.map((pattern) => ({
+          ...owner,
+          writer,
+          pattern,
+          repository: formatRepository(target.repository),
+          tag: { name: pattern.source },
+          priority: pattern.priority ?? flavor.priority,
+        })),
+      );
+    return [
+      ...claim('released', compilePatterns(flavor.tags[stage], tagFlavor, owner)),
+      ...claim('verified', compilePatterns(verified, { ...tagFlavor, latest: 'false' }, owner)),
+    ];
+  });
+}

@@ -1,0 +1,91 @@
+import { allFinished } from '../../base/collections.js';
+import { usageError, type ImgbuildError } from '../../base/errors.js';
+import type { Digest } from '../../base/names/digest.js';
+import type { Stage } from '../../base/names/image.js';
+import { formatRepository } from '../../base/names/reference.js';
+import type { Intent } from '../../catalog/history/entry.js';
+import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
+import { verdictReferrers } from '../../catalog/verdicts/subjects.js';
+import type { Flavor } from '../../config/project/project.js';
+import type { TimeOrder } from '../../config/tags/order.js';
+import { readImageTree } from '../../oci/image.js';
+import type { Run } from '../../run/run.js';
+import type { Destination } from '../write/plan.js';
+import type { ReleaseTag } from '../write/tag-guards.js';
+import { planWrites, type TargetWrite } from '../write/write-releases.js';
+
+type Move = Pick<Intent, 'action' | 'to' | 'moving' | 'allowPartial'>;
+
+export interface StagePlan {
+  readonly stage: Stage;
+  readonly writes: TargetWrite[];
+}
+
+/** Plans a promotion or rollback: the final image, and then its mealkit. Writes nothing. */
+export function planMove(run: Run, finals: FlavorReleases, move: Move): Promise<StagePlan[]> {
+  const { flavor } = finals;
+  const { digest, mealkit, tag = '' } = move.to;
+  // A verified tag with {{date}} gets the date and the revision of the release.
+  const time = finals.tags.read(tag)?.time;
+  const plans = [planStage(run, finals, digest, move, time)];
+  if (mealkit && flavor.stages.includes('mealkit'))
+    plans.push(planStage(run, run.releases.open(flavor, 'mealkit'), mealkit, move, time));
+  return allFinished(plans);
+}
+
+export function noVerifiedTag({ name }: Flavor): ImgbuildError {
+  return usageError('no-verified-tag', `${name} has no moving verified tag of its own`, {
+    hint: 'Under tags.verified, add a rule that holds {{flavor}} and that is enabled for this run.',
+  });
+}
+
+async function planStage(
+  run: Run,
+  releases: FlavorReleases,
+  digest: Digest,
+  move: Move,
+  time: TimeOrder | undefined,
+): Promise<StagePlan> {
+  const { flavor, stage, store } = releases;
+  const name = `${formatRepository(store.repository)}@${digest}`;
+  const writes = await planWrites(
+    {
+      name: `${flavor.name} ${stage}`,
+      // The caller has settled which release is the older one.
+      allow: { allowPartial: move.allowPartial, allowOlder: true, overwrite: run.mock },
+      readSources: async () => [{ name, tree: await readImageTree(store, digest) }],
+      extraAttachments: ({ images }, { subjects }) => verdictReferrers(run.staging, images, subjects),
+      destinations: await listDestinations(releases, move, time),
+    },
+    run,
+  );
+  return { stage, writes };
+}
+
+async function listDestinations(releases: FlavorReleases, move: Move, time?: TimeOrder): Promise<Destination[]> {
+  const verified = await releases.evaluate('verified', time);
+  if (releases.stage === 'final' && !verified[0]?.tags.some(({ fixed }) => !fixed))
+    throw noVerifiedTag(releases.flavor);
+  const moving = move.moving ? await listMovingTags(releases, time) : [];
+  return releases.repositories.map(({ target }, index) => ({
+    // The main repository's digest is the one that was asked for, whatever its settings are by now.
+    target: index === 0 ? { ...target, attestations: true, mediaTypes: 'keep' } : target,
+    tags: [...(verified[index]?.tags ?? []), ...(moving[index] ?? [])].filter(
+      ({ fixed }) => move.action === 'promote' || !fixed,
+    ),
+  }));
+}
+
+/** For each repository: the moving tags that any event has written, and those that this checkout would write. */
+async function listMovingTags(releases: FlavorReleases, time?: TimeOrder): Promise<ReleaseTag[][]> {
+  const evaluated = await releases.evaluate('released', time);
+  const written = new Set<string>();
+  for (const name of releases.tags.moving) if (await releases.store.tags.has(name)) written.add(name);
+  return releases.repositories.map(({ tags }, index) => {
+    const own = evaluated[index]?.tags.flatMap(({ name, fixed }) => (fixed ? [] : [name])) ?? [];
+    return [...new Set([...own, ...tags.moving.filter((name) => written.has(name))])].map((name) => ({
+      name,
+      fixed: false,
+    }));
+  });
+}
