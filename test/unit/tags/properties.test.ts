@@ -1,13 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ImgbuildError } from '../../../src/base/errors.js';
-import {
-  parseReleaseOrder,
-  compareReleaseOrders,
-  isClaimedBy,
-  formatPattern,
-  type ReleaseOrder,
-} from '../../../src/config/tags/order.js';
 import { resolveTagConflicts, findWinner, type Claim } from '../../../src/config/tags/conflicts.js';
 import { evaluateRules, type Tag } from '../../../src/config/tags/evaluate.js';
 import type { TagFacts } from '../../../src/config/tags/render.js';
@@ -19,12 +12,6 @@ const SEEDED = { seed: 1, numRuns: 500 };
 async function tagsOf(rules: string[], flavor: string[], facts: Partial<TagFacts>): Promise<readonly Tag[]> {
   const all = { date: '2026-01-02', checkout: { sha: '1234567'.padEnd(40, 'a') }, ...facts };
   return (await evaluateRules(parseRules(rules), parseTagFlavor(flavor), all)).tags;
-}
-
-function age(tag: string): ReleaseOrder {
-  const found = parseReleaseOrder(tag);
-  if (!found) throw new Error(`${tag} has no age`);
-  return found;
 }
 
 test('any rules on any ref give distinct legal tags, or a usage error', async () => {
@@ -77,7 +64,7 @@ test('a claim wins exactly when it beats every rival, in any order', () => {
     flavor: fc.constantFrom('a', 'b', 'c'),
     stage: fc.constantFrom('mealkit', 'final'),
     repository: fc.constantFrom('one', 'two'),
-    tag: fc.constantFrom('latest', 'edge').map((name) => ({ name, fixed: false, rule: name })),
+    tag: fc.constantFrom('latest', 'edge').map((name) => ({ name })),
     priority: fc.integer({ min: -1, max: 2 }),
   });
   const strength = ({ priority, stage }: Claim): number => priority + (stage === 'final' ? 0.5 : 0);
@@ -96,43 +83,6 @@ test('a claim wins exactly when it beats every rival, in any order', () => {
     }),
     SEEDED,
   );
-});
-
-test('dated tags of one rule share a pattern, and order by date and then revision', async () => {
-  const release = fc.record({
-    day: fc.oneof(fc.nat(2), fc.nat(20_000)),
-    revision: fc.oneof(fc.constant(1), fc.integer({ min: 1, max: 999 })),
-    sha: fc.stringMatching(/^[0-9a-f]{40}$/),
-  });
-  const rule = fc.constantFrom(
-    't5x-{{date}}',
-    "{{date 'YYYYMMDD'}}-cuda12.6.2",
-    'n-{{date}}-{{sha}}',
-    '{{sha}}-{{date}}',
-  );
-  await fc.assert(
-    fc.asyncProperty(rule, release, release, async (text, first, second) => {
-      const ageFor = async ({ day, revision, sha }: typeof first): Promise<ReleaseOrder> => {
-        const date = new Date(Date.UTC(2020, 0, 1 + day)).toISOString().slice(0, 10);
-        const [tag] = await tagsOf([text], [], { date, revision, checkout: { sha } });
-        expect(tag?.fixed).toBe(true);
-        return age(tag?.name ?? '');
-      };
-      const [left, right] = [await ageFor(first), await ageFor(second)];
-      expect(formatPattern(left)).toBe(formatPattern(right));
-      expect(Math.sign(compareReleaseOrders(left, right))).toBe(
-        Math.sign(first.day - second.day || first.revision - second.revision),
-      );
-    }),
-    SEEDED,
-  );
-});
-
-test('versions order by number, and a later one claims only the moving tags of its own series', () => {
-  expect(compareReleaseOrders(age('v1.10.0'), age('v1.9.12'))).toBeGreaterThan(0);
-  const claimed = (later: string): string[] =>
-    ['latest', 'v1', '1.9'].filter((tag) => isClaimedBy(tag, age('1.9.1'), age(later)));
-  expect(['2.0.1', '1.10.0', '1.9.2'].map(claimed)).toEqual([['latest'], ['latest', 'v1'], ['latest', 'v1', '1.9']]);
 });
 
 test.each([
