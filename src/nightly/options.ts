@@ -29,6 +29,10 @@ export interface RunOptions extends StartOptions {
   readonly revision?: number;
   readonly allowPartial?: boolean;
   readonly allowOverrides?: boolean;
+  /** Move the moving and verified tags even if a later release has them. */
+  readonly allowOlder?: boolean;
+  /** Take a date that is more than two days in the future. */
+  readonly allowFuture?: boolean;
   /** Use the on-disk store in place of every configured repository. */
   readonly onDisk?: boolean;
   readonly records?: string;

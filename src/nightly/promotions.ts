@@ -1,7 +1,7 @@
 import { describeError, ImgbuildError } from '../base/errors.js';
 import type { ImgbuildEvent } from '../base/events.js';
 import { findFlavor } from '../config/project/graph.js';
-import { promoteFlavor } from '../release/promote/promote.js';
+import { promoteFlavor, type PromoteOptions } from '../release/promote/promote.js';
 import type { PublishedImage, PublishResult } from '../release/publish/options.js';
 import type { Run } from '../run/run.js';
 import type { ReleaseWork } from '../run/status.js';
@@ -10,13 +10,19 @@ import { describePromotion, type Promotion } from './options.js';
 /** A failed suite has failed the run already, and the others are the gate doing its job. */
 const HOLDS = ['suite-failed', 'suite-missing', 'rolled-back', 'older', 'missing-architecture'];
 
+type DateAllowances = Pick<PromoteOptions, 'allowOlder' | 'allowFuture'>;
+
 /** Promotes the very digests that were just published. */
-export async function promotePublished(run: Run, { images }: PublishResult): Promise<Promotion[]> {
+export async function promotePublished(
+  run: Run,
+  { images }: PublishResult,
+  allow: DateAllowances,
+): Promise<Promotion[]> {
   const finals = images.filter(({ stage }) => stage === 'final');
   const mains = finals.filter(({ flavor }, index) => finals[index - 1]?.flavor !== flavor);
   const promotions: Promotion[] = [];
   for (const image of mains.filter(({ status }) => status === 'published' || status === 'unchanged')) {
-    const promotion = await promoteOne(run, image);
+    const promotion = await promoteOne(run, image, allow);
     const { flavor, status, reason } = promotion;
     const outcome = status === 'promoted' ? 'done' : status === 'held' ? 'skipped' : 'failed';
     run.context.emit({
@@ -37,18 +43,22 @@ export function listPromotionWork(promotions: readonly Promotion[]): ReleaseWork
   });
 }
 
-async function promoteOne(run: Run, { flavor = '', digest }: PublishedImage): Promise<Promotion> {
+async function promoteOne(
+  run: Run,
+  { flavor = '', digest }: PublishedImage,
+  allow: DateAllowances,
+): Promise<Promotion> {
   const { tests, experimental } = findFlavor(run.project, flavor);
   if (tests.length === 0) return { flavor, digest, status: 'held', reason: 'it has no suites' };
   const emit = (event: ImgbuildEvent): void => {
     if (event.type !== 'task-end') run.context.emit(event);
   };
   try {
-    const { outcome, refusals, images } = await promoteFlavor(
+    const { outcome, refusals, images, moved } = await promoteFlavor(
       { ...run, context: { ...run.context, emit } },
-      { flavor, image: digest },
+      { ...allow, flavor, image: digest },
     );
-    const unchanged = images.every(({ status }) => status === 'unchanged') || undefined;
+    const unchanged = moved ? undefined : true;
     if (outcome === 'done') return { flavor, digest, status: 'promoted', unchanged };
     const reason =
       refusals.map(({ message }) => message).join('; ') || images.flatMap((each) => each.reason ?? []).join('; ');

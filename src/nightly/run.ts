@@ -4,6 +4,7 @@ import { attempt } from '../base/attempt.js';
 import { usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
 import { listBuildWork } from '../build/results.js';
+import { refuseFutureDate } from '../catalog/releases/future.js';
 import { selectFlavors } from '../config/project/graph.js';
 import { checkedRevision, listPublishWork } from '../release/publish/options.js';
 import { publishFamily } from '../release/publish/publish.js';
@@ -26,10 +27,11 @@ import { asRun } from './start.js';
 /** Bump, build, verify, publish, promote, land, report. Once building has begun, no failure keeps a later step from its turn. */
 export async function runNightly(given: Run, options: RunOptions): Promise<RunResult> {
   const steps = parseSteps(options);
-  const { revision, allowPartial, allowOverrides, out, needs } = options;
+  const { revision, allowPartial, allowOverrides, allowOlder, allowFuture, out, needs } = options;
   checkedRevision(revision);
   if (steps.has('report')) parseNeeds(needs);
   const opened = asRun(options.onDisk ? onDisk(given) : given, options);
+  refuseFutureDate(opened, options);
   const { project, context } = opened;
   const lands = options.land === true && steps.has('land') && !opened.mock;
   const checkout = lands ? await Checkout.open(path.dirname(project.manifest.file), context) : undefined;
@@ -56,9 +58,11 @@ export async function runNightly(given: Run, options: RunOptions): Promise<RunRe
   const { build, verify } = await buildAndTest(run, startBuild, tested);
   const made = [...(build ? listBuildWork(build) : []), ...listSuiteWork(project, verify?.results ?? [])];
   const publish = await step('publish', steps.has('publish'), () =>
-    publishFamily(run, { revision, allowPartial, allowOverrides }),
+    publishFamily(run, { revision, allowPartial, allowOverrides, allowOlder, allowFuture }),
   );
-  const promote = publish && (await step('promote', steps.has('promote'), () => promotePublished(run, publish)));
+  const promote =
+    publish &&
+    (await step('promote', steps.has('promote'), () => promotePublished(run, publish, { allowOlder, allowFuture })));
   const landing = checkout && (await step('land', true, () => land(run, checkout, unlockBump(lock), {}, made)));
   const done = [
     ...listBumpWork(bump ?? []),

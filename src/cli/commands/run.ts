@@ -26,6 +26,8 @@ export const runCommand: Register = (program, perform) => {
     .addOption(revisionOption())
     .option('--allow-partial', 'publish although an architecture is missing')
     .option('--allow-overrides', 'publish what was built with other sources, patches or base image')
+    .option('--allow-older', 'move the moving and verified tags even if a later release has them')
+    .option('--allow-future', 'run even if the date is more than two days in the future')
     .option('--on-disk', 'use the store in .imgbuild/store instead of the configured repositories')
     .option('--records <dir>', 'write the build records to this folder (default: .imgbuild/records)')
     .option('--out <dir>', 'write the report to this folder (default: .imgbuild/report)')
