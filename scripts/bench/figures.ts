@@ -30,7 +30,7 @@ export function listed(results: Results, key: keyof Sample = 'seconds'): string 
     .join(', ');
 }
 
-export function rounded(value: number): string {
+function rounded(value: number): string {
   return Math.abs(value) >= 100 ? Math.round(value).toLocaleString('en-US') : String(Number(value.toPrecision(3)));
 }
 

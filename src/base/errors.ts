@@ -63,7 +63,7 @@ export function failure(code: ErrorCode, message: string, details?: ErrorDetails
   return new ImgbuildError('failed', code, message, details);
 }
 
-export function describeLocation({ file, line }: Location): string {
+function describeLocation({ file, line }: Location): string {
   return line === undefined ? file : `${file}:${line}`;
 }
 

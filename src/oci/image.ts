@@ -106,7 +106,7 @@ export function layerSteps({ config }: PlatformImage): (string | undefined)[] {
 }
 
 /** Every entry that is not itself an index, each digest once. */
-export async function readLeaves(store: Store, root: Manifest): Promise<Descriptor[]> {
+async function readLeaves(store: Store, root: Manifest): Promise<Descriptor[]> {
   const leaves = new Map<string, Descriptor>();
   const visited = new Set<Digest>();
   const visit = async (manifest: Manifest, depth: number): Promise<void> => {

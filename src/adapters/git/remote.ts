@@ -7,7 +7,7 @@ import { extractGitError, tryGit } from './run.js';
 const LOOKUP_SECONDS = 120;
 
 /** The refs that a name can mean, the most likely first. */
-export function refsNamed(name: string): string[] {
+function refsNamed(name: string): string[] {
   if (name === 'HEAD' || name.startsWith('refs/')) return [name];
   return [`refs/heads/${name}`, `refs/tags/${name}`, `refs/${name}`];
 }

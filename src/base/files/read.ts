@@ -52,7 +52,7 @@ export async function readJson(file: string, options: ReadOptions): Promise<unkn
   return text === undefined ? undefined : parseJson(text, options.shownAs ?? file);
 }
 
-export function parseJson(text: string, file: string): unknown {
+function parseJson(text: string, file: string): unknown {
   try {
     return JSON.parse(text);
   } catch (cause) {

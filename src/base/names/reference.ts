@@ -24,11 +24,6 @@ export interface Reference {
   readonly digest?: Digest;
 }
 
-/** A reference that cannot move. */
-export interface PinnedReference extends Reference {
-  readonly digest: Digest;
-}
-
 export const MAX_TAG_LENGTH = 128;
 const MAX_NAME_LENGTH = 255;
 const LAYOUT_PREFIX = 'oci:';

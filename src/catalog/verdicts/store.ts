@@ -10,7 +10,7 @@ import type { Store } from '../../oci/store.js';
 import type { Staging } from '../staging.js';
 import { VERDICT_TYPE, VERDICT_VERSION, verdictSchema, type Verdict } from './verdict.js';
 
-export const VERDICT_FILE = 'verdict.json';
+const VERDICT_FILE = 'verdict.json';
 const TAG = /^verdict-([0-9a-f]{40})-[0-9a-f]{16}$/;
 
 export interface StoredVerdict {

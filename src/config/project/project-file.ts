@@ -16,7 +16,7 @@ const host = parsed((text) => {
   });
 });
 
-export const size = parsed((text) => {
+const size = parsed((text) => {
   if (parseBytes(text) > 0) return parseBytes(text);
   throw usageError('invalid-file', `"${text}" is not a size`, { hint: 'Write it like 5MiB or 10GB.' });
 }).meta({ type: ['string', 'integer'] });

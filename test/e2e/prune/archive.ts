@@ -11,7 +11,7 @@ export function daysAgo(days: number): string {
   return new Date(Date.parse(TODAY) - days * 86_400_000).toISOString().slice(0, 10);
 }
 
-export function labelsOf(flavor: string, extra: Record<string, string> = {}): Record<string, string> {
+function labelsOf(flavor: string, extra: Record<string, string> = {}): Record<string, string> {
   return { 'dev.imgbuild.flavor': flavor, 'dev.imgbuild.stage': 'final', ...extra };
 }
 
