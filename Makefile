@@ -16,7 +16,7 @@ lint: $(INSTALLED) ## Check style, layers and types
 test: build ## Run the unit and end-to-end tests, on a real engine and registry
 	scripts/rig/run.sh --tools npx vitest run --project unit --project e2e
 
-stress: build ## Run the long kill, random-history and differential tests
+stress: build ## Run the long tests: kills, random histories, comparisons with BuildKit, and a large family
 	scripts/rig/run.sh --tools npx vitest run --project stress
 
 interop: build ## Check against oras, crane, cosign and moto; needs micromamba

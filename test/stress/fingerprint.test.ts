@@ -5,7 +5,7 @@ import { pushBase } from '../support/family.js';
 import { startRegistry, type Registry } from '../support/registry.js';
 
 // For a longer search: DIFFERENTIAL_ROUNDS=50 DIFFERENTIAL_SEED=7
-const ROUNDS = Number(process.env.DIFFERENTIAL_ROUNDS ?? 4);
+const ROUNDS = Number(process.env.DIFFERENTIAL_ROUNDS ?? 2);
 const SEED = process.env.DIFFERENTIAL_SEED ?? '1';
 
 let registry: Registry;

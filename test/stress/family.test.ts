@@ -1,9 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { run } from '../../support/cli.js';
-import { dockerfileOf, familyFiles, JAX_SHAPE, pushBase, repositoriesAt } from '../../support/family.js';
-import { Folder, withStatus } from '../../support/project.js';
-import { startRegistry, type Registry } from '../../support/registry.js';
-import { configAt, copyWhole, digestAt, platformsAt, tagsAt } from '../../support/skopeo.js';
+import { run } from '../support/cli.js';
+import { dockerfileOf, familyFiles, JAX_SHAPE, pushBase, repositoriesAt } from '../support/family.js';
+import { call } from '../support/in-process.js';
+import { Folder, withStatus } from '../support/project.js';
+import { startRegistry, type Registry } from '../support/registry.js';
+import { configAt, copyWhole, digestAt, platformsAt, tagsAt } from '../support/skopeo.js';
 
 describe('a family of 11 flavors in a real registry', () => {
   let registry: Registry;
@@ -17,8 +18,8 @@ describe('a family of 11 flavors in a real registry', () => {
     project = new Folder(
       familyFiles(JAX_SHAPE, await pushBase(registry.host), { repositories: repositoriesAt(registry.host) }),
     );
-    built = await project.json('flavor --all --arch amd64,arm64 --date 2026-01-02');
-    published = await project.json('publish');
+    built = await call(project, 'flavor --all --arch amd64,arm64 --date 2026-01-02');
+    published = await call(project, 'publish');
   });
   afterAll(async () => {
     project.remove();
@@ -52,7 +53,7 @@ describe('a family of 11 flavors in a real registry', () => {
   });
 
   test('labels each image with the very mealkit and parent that it was built on', async () => {
-    const manifestOf = async (ref: string) => (await project.json(['inspect', ref])).images[1].digest;
+    const manifestOf = async (ref: string) => (await call(project, ['inspect', ref])).images[1].digest;
     expect((await configAt(final('maxtext'), 'arm64')).config.Labels).toMatchObject({
       'dev.imgbuild.flavor': 'maxtext',
       'dev.imgbuild.stage': 'final',
@@ -68,7 +69,7 @@ describe('a family of 11 flavors in a real registry', () => {
 
   test('can be copied whole by skopeo, from the registry and from the on-disk store', async () => {
     using onDisk = new Folder(familyFiles(JAX_SHAPE, 'scratch'));
-    const stored = await onDisk.json(['publish', '--from', project.file('.imgbuild/records')]);
+    const stored = await call(onDisk, ['publish', '--from', project.file('.imgbuild/records')]);
     expect(stored.images.map(({ digest }: any) => digest)).toEqual(published.images.map(({ digest }: any) => digest));
     for (const { repository, flavor } of [...published.images, ...stored.images])
       await copyWhole(`${repository}:${flavor}`);
