@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { run } from '../../support/cli.js';
 import { startEngine } from '../../support/engine.js';
 import { familyFiles, pushBase, repositoriesAt } from '../../support/family.js';
+import { call } from '../../support/in-process.js';
 import { Folder } from '../../support/project.js';
 import { startRegistry } from '../../support/registry.js';
 import { copyWhole, platformsAt } from '../../support/skopeo.js';
@@ -21,7 +22,7 @@ test("the engine's classic image store builds into registry staging, with gzip f
   const { code, stderr, json } = await project.imgbuild('flavor jax --load --json');
   expect([code, stderr.match(/cannot write zstd/g)?.length], stderr).toEqual([0, 1]);
   const { images } = json;
-  await project.json('publish');
+  await call(project, 'publish');
   expect(await platformsAt(`${registry.host}/final:jax`)).toEqual(['amd64', 'arm64']);
   await copyWhole(`${registry.host}/final:jax`);
   expect(await run('docker', ['run', '--rm', '--network=none', images.at(-1).loaded], { env: engine.env })).toBe(
@@ -29,7 +30,7 @@ test("the engine's classic image store builds into registry staging, with gzip f
   );
 
   project.write({ 'imgbuild.yaml': {} });
-  const { checks } = await project.json('doctor');
+  const { checks } = await call(project, 'doctor');
   expect(checks.find(({ name }: any) => name === 'image store')).toMatchObject({
     status: 'warning',
     fix: expect.stringContaining('containerd'),

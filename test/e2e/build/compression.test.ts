@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { hostArch } from '../../../src/base/names/platform.js';
 import { pushBase, repositoriesAt } from '../../support/family.js';
 import { Repo } from '../../support/git.js';
+import { call } from '../../support/in-process.js';
 import { Folder } from '../../support/project.js';
 import { startRegistry } from '../../support/registry.js';
 import { copyWhole, rawManifest } from '../../support/skopeo.js';
@@ -28,9 +29,10 @@ test('a zstd image is verified, published, promoted and compared, and gzip is th
     'dockerfiles/app.Dockerfile': 'ARG BASE_IMAGE\nFROM ${BASE_IMAGE}\nCOPY lib /opt/lib\n',
   });
   const release = async (date: string, env = {}) => {
+    project.env = env;
     cpSync(upstream.path, project.file('dockerfiles/lib'), { recursive: true });
-    const { images } = await project.json(`flavor app --date ${date}`, 0, env);
-    for (const command of ['verify app', 'publish', 'promote app']) await project.json(command, 0, env);
+    const { images } = await call(project, `flavor app --date ${date}`);
+    for (const command of ['verify app', 'publish', 'promote app']) await call(project, command);
     return images[0];
   };
 
@@ -40,7 +42,7 @@ test('a zstd image is verified, published, promoted and compared, and gzip is th
   await release('2026-01-02');
   expect(await layerTypes(repositories.final, 'app-latest-verified')).toEqual(['gzip', 'zstd']);
   await copyWhole(`${repositories.final}:app-latest-verified`);
-  const { platforms } = await project.json('diff app-2026-01-01 app-latest-verified --repo-dirs /opt/lib');
+  const { platforms } = await call(project, 'diff app-2026-01-01 app-latest-verified --repo-dirs /opt/lib');
   expect(platforms[0].sources).toMatchObject([{ name: 'lib', from, to }]);
 
   // The builder's cache now holds this very layer as zstd.

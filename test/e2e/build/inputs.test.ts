@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { run } from '../../support/cli.js';
 import { baseImage, familyFiles, SMALL_SHAPE } from '../../support/family.js';
+import { call } from '../../support/in-process.js';
 import { Folder, statuses, withStatus } from '../../support/project.js';
 import { configAt, digestAt } from '../../support/skopeo.js';
 
@@ -87,7 +88,7 @@ test('the on-disk store takes parallel builds, overrides and mock runs', async (
   expect([skipped.code, skipped.stderr]).toEqual([0, expect.stringContaining('skipping triton on arm64')]);
 
   // Only the stages of ancestors that are needed.
-  expect(Object.keys(statuses(await project.json('flavor maxtext --arch amd64 --stage mealkit')))).toEqual([
+  expect(Object.keys(statuses(await call(project, 'flavor maxtext --arch amd64 --stage mealkit')))).toEqual([
     'base final amd64',
     'jax mealkit amd64',
     'maxtext mealkit amd64',
@@ -97,26 +98,26 @@ test('the on-disk store takes parallel builds, overrides and mock runs', async (
     Array(3).fill(expect.stringContaining('arm64 is missing')),
   );
 
-  await project.json('flavor jax --jobs 8');
-  expect((await project.json('publish jax --dry-run')).images[1]).toMatchObject({
+  await call(project, 'flavor jax --jobs 8');
+  expect((await call(project, 'publish jax --dry-run')).images[1]).toMatchObject({
     status: 'planned',
     bytes: expect.any(Number),
   });
   expect(await digestAt(final('jax'))).toBeUndefined();
-  await project.json('publish jax');
+  await call(project, 'publish jax');
   const released = await digestAt(final('jax'));
   expect((await project.json('publish maxtext', 3)).images[1].reason).toContain('arm64 is pending');
 
-  const rebased = await project.json(['flavor', 'triton', '--base-image', final('jax')]);
+  const rebased = await call(project, ['flavor', 'triton', '--base-image', final('jax')]);
   expect(withStatus(rebased, 'built')).toEqual(['triton final amd64', 'triton mealkit amd64']);
   expect(rebased.images).toHaveLength(2);
   expect((await project.json('publish triton', 3)).images[0].reason).toContain('--base-image');
 
-  const trial = await project.json(['flavor', 'base', '--mock', '--cuda-image', final('jax')]);
+  const trial = await call(project, ['flavor', 'base', '--mock', '--cuda-image', final('jax')]);
   expect(trial.images[0].ref).toContain('store/mock-staging@');
-  await project.json('publish base --mock');
+  await call(project, 'publish base --mock');
   expect((await configAt(final('base', 'mock-final'), 'amd64')).config.Labels['dev.imgbuild.base']).toContain(released);
   expect(await digestAt(final('base'))).toBeUndefined();
-  expect(withStatus(await project.json('plan base --cuda-image latest'), 'reuse')).toHaveLength(2);
+  expect(withStatus(await call(project, 'plan base --cuda-image latest'), 'reuse')).toHaveLength(2);
   expect(project.read('.imgbuild/.gitignore')).toBe('*\n');
 });

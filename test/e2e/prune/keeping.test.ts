@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { run } from '../../support/cli.js';
 import { baseImage, familyFiles, repositoriesAt } from '../../support/family.js';
+import { call } from '../../support/in-process.js';
 import { Folder, withStatus } from '../../support/project.js';
 import { startRegistry } from '../../support/registry.js';
 import { copyWhole, tagsAt } from '../../support/skopeo.js';
@@ -35,11 +36,11 @@ test("real builds: prune and the registry's garbage collector leave promoted rel
       'publish',
       ...(day % 4 === 1 ? ['promote jax'] : []),
     ])
-      await project.json(command);
+      await call(project, command);
   }
   for (const day of [1, 2]) {
     project.write({ 'dockerfiles/jax.txt': `trial ${day}` });
-    for (const command of [`flavor jax --mock --date 2020-01-0${day}`, 'publish --mock']) await project.json(command);
+    for (const command of [`flavor jax --mock --date 2020-01-0${day}`, 'publish --mock']) await call(project, command);
   }
   // The checkout goes back to an older edition, which is then the current one.
   project.write({ 'dockerfiles/jax.txt': 'edition 3' });
@@ -62,8 +63,8 @@ test("real builds: prune and the registry's garbage collector leave promoted rel
     for (const tag of tags.filter((each) => /^jax(-2020.*|-latest-verified)?$/.test(each)))
       await copyWhole(`${registry.host}/${name}:${tag}`);
   }
-  expect(withStatus(await project.json('plan'), 'reuse')).toHaveLength(1);
-  expect((await project.json('rollback jax')).to.tag).toBe('jax-2020-01-01');
+  expect(withStatus(await call(project, 'plan'), 'reuse')).toHaveLength(1);
+  expect((await call(project, 'rollback jax')).to.tag).toBe('jax-2020-01-01');
 });
 
 test.each([401, 429, 501])('nothing is deleted when the scan meets a %i', async (status) => {

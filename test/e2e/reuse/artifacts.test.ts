@@ -1,5 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { call } from '../../support/in-process.js';
 import { Folder } from '../../support/project.js';
 import { appFiles, START, useRegistry, withoutDocker } from './fixtures.js';
 
@@ -27,12 +28,12 @@ test('a stage’s files are exported once an architecture, reused, and pulled on
   using other = new Folder(files);
   using machine = withoutDocker();
   other.env = machine.env;
-  expect(statusesOf(await project.json('flavor app'))).toEqual(['built', 'built']);
-  expect(statusesOf(await other.json('flavor app'))).toEqual(['reused', 'reused']);
+  expect(statusesOf(await call(project, 'flavor app'))).toEqual(['built', 'built']);
+  expect(statusesOf(await call(other, 'flavor app'))).toEqual(['reused', 'reused']);
 
   other.write({ 'dockerfiles/app.txt': 'only the final image reads this' });
-  await other.json('artifact pull app');
-  await other.json('artifact pull app --arch arm64 --out one');
+  await call(other, 'artifact pull app');
+  await call(other, 'artifact pull app --arch arm64 --out one');
   const wheels = ['artifacts/amd64', 'artifacts/arm64', 'one'].map((folder) => other.read(`${folder}/app.whl`));
   expect(wheels).toEqual(['for amd64\n', 'for arm64\n', 'for arm64\n']);
   expect(['one/bin/tool', 'one/app.whl'].map((file) => statSync(other.file(file)).mode & 0o100)).toEqual([0o100, 0]);

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { familyFiles, pushBase, repositoriesAt } from '../../support/family.js';
+import { call } from '../../support/in-process.js';
 import { Folder, withStatus } from '../../support/project.js';
 import { digestAt } from '../../support/skopeo.js';
 import { appFiles, cloneOf, moveTag, rebuilds, refsOf, START, useRegistry, withoutDocker } from './fixtures.js';
@@ -50,42 +51,42 @@ describe('a family that one machine has built', () => {
     using clone = await cloneOf(project);
     clone.write({ 'dockerfiles/maxtext.txt': 'edited' });
     const reasons = { 'maxtext mealkit': 'dockerfiles/maxtext.txt changed', 'maxtext final': 'mealkit rebuilt' };
-    expect(rebuilds(await clone.json(`plan ${TUESDAY}`))).toEqual(reasons);
-    expect(rebuilds(await clone.json(`flavor ${TUESDAY}`))).toEqual(reasons);
-    expect(rebuilds(await project.json(`plan ${TUESDAY}`))).toEqual({});
+    expect(rebuilds(await call(clone, `plan ${TUESDAY}`))).toEqual(reasons);
+    expect(rebuilds(await call(clone, `flavor ${TUESDAY}`))).toEqual(reasons);
+    expect(rebuilds(await call(project, `plan ${TUESDAY}`))).toEqual({});
   });
 
   test('rebuilds on another date only what has a period that turned', async () => {
-    expect(rebuilds(await project.json('plan --all --date 2026-01-12'))).toEqual({
+    expect(rebuilds(await call(project, 'plan --all --date 2026-01-12'))).toEqual({
       'jax final': 'refresh 2026-01-06 → 2026-01-12',
       'alone final': 'refresh week of 2026-01-05 → week of 2026-01-12',
     });
-    expect(rebuilds(await project.json('flavor --all --date 2026-01-07'))).toEqual({
+    expect(rebuilds(await call(project, 'flavor --all --date 2026-01-07'))).toEqual({
       'jax final': 'refresh 2026-01-06 → 2026-01-07',
     });
   });
 
   test('rebuilds the named flavor with --force, and reuses the new build from then on', async () => {
-    const forced = await project.json('flavor alone --force --date 2026-01-06');
+    const forced = await call(project, 'flavor alone --force --date 2026-01-06');
     expect(rebuilds(forced)).toEqual({ 'alone final': 'forced' });
     expect(refsOf(first)).not.toContain(refsOf(forced)[1]);
-    expect(refsOf(await project.json('plan alone --date 2026-01-06'))).toEqual(refsOf(forced));
+    expect(refsOf(await call(project, 'plan alone --date 2026-01-06'))).toEqual(refsOf(forced));
   });
 
   test('lends its builds to a mock run, and never takes one back', async () => {
     using clone = await cloneOf(project);
     clone.write({ 'dockerfiles/alone.txt': 'from a pull request' });
-    const mock = await clone.json(`flavor ${TUESDAY} --mock`);
+    const mock = await call(clone, `flavor ${TUESDAY} --mock`);
     expect(withStatus(mock, 'built')).toEqual(['alone final amd64']);
-    expect(rebuilds(await clone.json(`plan ${TUESDAY} --mock`))).toEqual({});
+    expect(rebuilds(await call(clone, `plan ${TUESDAY} --mock`))).toEqual({});
     servers.proxy.clearLog();
-    expect(withStatus(await clone.json(`flavor ${TUESDAY}`), 'built')).toEqual(['alone final amd64']);
+    expect(withStatus(await call(clone, `flavor ${TUESDAY}`), 'built')).toEqual(['alone final amd64']);
     expect(servers.proxy.requests(({ repository }) => /mock-/.test(repository ?? ''))).toEqual([]);
   });
 
   test('rebuilds everything when the base’s tag moves', async () => {
     await moveTag(base);
-    const moved = await project.json(`flavor ${TUESDAY}`);
+    const moved = await call(project, `flavor ${TUESDAY}`);
     expect(withStatus(moved, 'built')).toHaveLength(6);
     expect(rebuilds(moved)).toMatchObject({
       'base final': expect.stringMatching(/^base \S+ → \S+$/),
@@ -105,10 +106,10 @@ test('two runners that build one fingerprint go on with one digest', async () =>
     async after({ method, tag, repository }) {
       if (pushed || method !== 'PUT' || !tag?.endsWith('-last')) return;
       pushed = await digestAt(`${servers.registry.host}/${repository}:${tag}`);
-      await (winner = quick.json('flavor app --date 2026-01-02'));
+      await (winner = call(quick, 'flavor app --date 2026-01-02'));
     },
   });
-  const loser = await slow.json('flavor app --date 2026-01-01');
+  const loser = await call(slow, 'flavor app --date 2026-01-01');
   expect([loser, await winner].map((result) => result.images[0].status)).toEqual(['built', 'built']);
   expect(refsOf(loser)).toEqual(refsOf(await winner));
   expect(refsOf(loser)[0]).not.toContain(pushed);

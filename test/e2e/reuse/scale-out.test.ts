@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { run } from '../../support/cli.js';
 import { startEngine } from '../../support/engine.js';
 import { pushBase } from '../../support/family.js';
+import { call } from '../../support/in-process.js';
 import { Folder, statuses } from '../../support/project.js';
 import { configAt, digestAt, platformsAt, tagsAt } from '../../support/skopeo.js';
 import { appFiles, moveTag, START, useRegistry } from './fixtures.js';
@@ -23,7 +24,7 @@ test('arm64 goes to its remote builder, and alone fails once that is stopped', a
   await expect.poll(() => existsSync(socket), { timeout: 30_000 }).toBe(true);
   await run('docker', ['buildx', 'create', '--name=far', '--driver=remote', `unix://${socket}`], { env: project.env });
 
-  const { images } = await project.json('flavor app');
+  const { images } = await call(project, 'flavor app');
   const drivers = images.map(({ arch, log }: any) => [arch, /using (\S+) driver/.exec(readFileSync(log, 'utf8'))?.[1]]);
   expect(Object.fromEntries(drivers)).toEqual({ amd64: 'docker', arm64: 'remote' });
   expect(await configAt(images[1].ref, 'arm64')).toMatchObject({ architecture: 'arm64' });
@@ -49,13 +50,13 @@ describe('separate runners', () => {
     using lead = checkout(prefix, '1', base);
     using late = checkout(prefix, '2', base);
     const lock = lead.file('lock.json');
-    await lead.json(`plan --all --date 2026-01-06 --out ${lock}`);
-    await lead.json(`flavor --all --arch amd64 --lock ${lock} --records one`);
+    await call(lead, `plan --all --date 2026-01-06 --out ${lock}`);
+    await call(lead, `flavor --all --arch amd64 --lock ${lock} --records one`);
     expect((await lead.imgbuild('publish --from one')).code).toBe(3);
 
     await moveTag(base);
-    await late.json(`flavor --all --arch arm64 --lock ${lock} --records two`);
-    await lead.json(`publish --from one ${late.file('two')}`);
+    await call(late, `flavor --all --arch arm64 --lock ${lock} --records two`);
+    await call(lead, `publish --from one ${late.file('two')}`);
     const release = `${prefix}/final:app-2026-01-06`;
     expect(await platformsAt(release)).toEqual(['amd64', 'arm64']);
     expect((await configAt(release, 'arm64')).config.Labels['dev.imgbuild.pins']).toContain('1'.repeat(40));
@@ -65,8 +66,8 @@ describe('separate runners', () => {
     const prefix = `${servers.registry.host}/mixed`;
     using one = checkout(prefix, '1');
     using two = checkout(prefix, '2');
-    await one.json('flavor --all --arch amd64 --date 2026-01-06 --records out');
-    await two.json('flavor --all --arch arm64 --date 2026-01-06 --records out');
+    await call(one, 'flavor --all --arch amd64 --date 2026-01-06 --records out');
+    await call(two, 'flavor --all --arch arm64 --date 2026-01-06 --records out');
     const { code, stdout, stderr } = await one.imgbuild(`publish --allow-partial --from out ${two.file('out')}`);
     expect(code).toBe(3);
     expect(stdout + stderr).toContain('different pins (jax)');

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { Repo } from '../../support/git.js';
+import { call } from '../../support/in-process.js';
 import { Folder } from '../../support/project.js';
 
 const STALE = 'a'.repeat(40);
@@ -39,7 +40,7 @@ test('bump follows the exact branch, then the peeled tag, and goes on past an up
   expect(stdout).toMatch(/alike +failed .* no branch, tag or commit "stable"/);
   expect(stdout).toMatch(/down +failed .* cannot read/);
   expect([code, stdout + stderr]).toEqual([1, expect.not.stringContaining('hunter2')]);
-  expect((await project.json('bump Branch')).files).toEqual([]);
+  expect((await call(project, 'bump Branch')).files).toEqual([]);
 });
 
 test('bump freezes pull requests, mirror branches and files, so that they apply in order', async () => {
@@ -59,7 +60,7 @@ test('bump freezes pull requests, mirror branches and files, so that they apply 
   using project = projectWith({ lib: { url: upstream.path, mirror_url: mirror.path, tracking_ref: 'main', patches } });
   project.write({ 'own.patch': `${mirror.git('format-patch', '--stdout', 'main..refs/own')}\n` });
 
-  const { lib } = byName(await project.json('bump --output out/pins.yaml'));
+  const { lib } = byName(await call(project, 'bump --output out/pins.yaml'));
   expect(existsSync(project.file('patches'))).toBe(false);
   const files = lib.patches.map(({ file }: any) => file);
   expect(files).toEqual([
@@ -75,7 +76,7 @@ test('bump freezes pull requests, mirror branches and files, so that they apply 
   expect(clone.git('rev-parse', 'HEAD:latin')).toBe(upstream.git('rev-parse', 'refs/pull/7/head:latin'));
 
   using outside = new Folder();
-  expect((await outside.json(['bump', '--manifest', project.file('out/pins.yaml')])).sources[0].status).toBe(
+  expect((await call(outside, ['bump', '--manifest', project.file('out/pins.yaml')])).sources[0].status).toBe(
     'unchanged',
   );
 });
@@ -106,7 +107,7 @@ test('a source whose patch conflicts keeps its pin and its patch file', async ()
     lib: { url: upstream.path, patches: { 'pull/1/head': null } },
     plain: { url: upstream.path },
   });
-  const first = byName(await project.json('bump')).lib.to;
+  const first = byName(await call(project, 'bump')).lib.to;
   const patch = project.read('patches/lib/PR-1.patch');
   upstream.side('refs/pull/1/head', { a: 'theirs, again\n' });
   const tip = upstream.commit({ a: 'ours\n' });

@@ -1,6 +1,7 @@
 import { afterAll, beforeEach, expect, test } from 'vitest';
 import { hostArch } from '../../../src/base/names/platform.js';
 import { Repo } from '../../support/git.js';
+import { call } from '../../support/in-process.js';
 import { Folder } from '../../support/project.js';
 
 const upstream = new Repo({ a: '1\n' });
@@ -83,10 +84,10 @@ test('a missing pin or patch is resolved once with a warning, and an upstream th
 });
 
 test('a build with an override is marked, and kept from real tags', async () => {
-  await project.json(['flavor', 'patched', '--source-overrides', 'my-lib=#fix']);
+  await call(project, ['flavor', 'patched', '--source-overrides', 'my-lib=#fix']);
   expect((await project.json('publish', 3)).images[0].reason).toContain('built with --source-overrides');
-  const { images } = await project.json('publish --mock');
-  expect((await project.json(['inspect', images[0].ref])).images[0].pins['my-lib'].commit).toBe(fix);
+  const { images } = await call(project, 'publish --mock');
+  expect((await call(project, ['inspect', images[0].ref])).images[0].pins['my-lib'].commit).toBe(fix);
 });
 
 test('a slow flavor draws a warning before it is built under emulation', async () => {

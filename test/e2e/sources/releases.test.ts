@@ -1,6 +1,7 @@
 import { afterAll, beforeEach, expect, test } from 'vitest';
 import { hostArch } from '../../../src/base/names/platform.js';
 import { Repo } from '../../support/git.js';
+import { call } from '../../support/in-process.js';
 import { Folder } from '../../support/project.js';
 import { configAt } from '../../support/skopeo.js';
 
@@ -51,7 +52,7 @@ beforeEach(() => {
 async function build(flags: string) {
   const { code, stderr, json } = await project.imgbuild(`flavor ${flags} --json`);
   expect(code, stderr).toBe(0);
-  await project.json('publish --allow-overrides');
+  await call(project, 'publish --allow-overrides');
   const seen: Record<string, string> = {};
   for (const { flavor } of json.images) {
     const { config } = await configAt(`oci:${project.file('.imgbuild/store/final')}:${flavor}`, foreign);
@@ -65,13 +66,13 @@ test('a pin that is exactly its release gives the version, and no warning', asyn
 });
 
 test('a bump leaves the release behind, and a frozen entry where it is', async () => {
-  expect((await project.json('bump')).sources.map(({ name }: any) => name)).toEqual(['lib']);
+  expect((await call(project, 'bump')).sources.map(({ name }: any) => name)).toEqual(['lib']);
   expect(await build('--all')).toEqual({ new: `|${tip}`, old: `1.10|${old}`, warned: ['new'] });
-  expect((await project.json('bump lib-old')).sources).toMatchObject([{ name: 'lib-old', to: tip }]);
+  expect((await call(project, 'bump lib-old')).sources).toMatchObject([{ name: 'lib-old', to: tip }]);
 });
 
 test("a nightly's bump leaves a frozen entry where it is", async () => {
-  await project.json('run old --bump --publish --only build');
+  await call(project, 'run old --bump --publish --only build');
   expect(project.read('manifest.yaml')).not.toContain(tip);
 });
 
@@ -80,7 +81,7 @@ test('a patched release is no release', async () => {
 });
 
 test('a lock keeps what the pin is', async () => {
-  await project.json('plan --all --out lock.json --source-overrides lib-old=#main');
+  await call(project, 'plan --all --out lock.json --source-overrides lib-old=#main');
   expect(await build('--all --lock lock.json')).toEqual({ new: `2.0|${released}`, old: `|${tip}`, warned: ['old'] });
 });
 
@@ -89,7 +90,7 @@ test.each([
   ['--all', 'lib=#main', { lib: tip, 'lib-old': tip }],
   ['--all', `lib-old=#${old},lib=#main`, { lib: tip, 'lib-old': old }],
 ])('plan %s --source-overrides %s reaches the entries of that name', async (flavors, overrides, commits) => {
-  await project.json(`plan ${flavors} --out lock.json --source-overrides ${overrides}`);
+  await call(project, `plan ${flavors} --out lock.json --source-overrides ${overrides}`);
   const { pins } = JSON.parse(project.read('lock.json'));
   expect(Object.fromEntries(Object.entries(pins).map(([name, { commit }]: any) => [name, commit]))).toEqual(commits);
 });
@@ -109,6 +110,6 @@ test("a frozen entry's patches can be frozen without moving its pin, as the warn
   project.write({ 'manifest.yaml': { lib: patched, 'lib-old': { ...entry(old, '1.10'), as: 'lib' } } });
   expect((await project.imgbuild('plan new')).stderr).toContain('set its tracking_ref to its pin');
   project.write({ 'manifest.yaml': project.read('manifest.yaml').replace('main', tip) });
-  expect((await project.json('bump lib')).sources).toMatchObject([{ from: tip, to: tip }]);
+  expect((await call(project, 'bump lib')).sources).toMatchObject([{ from: tip, to: tip }]);
   expect((await project.imgbuild('plan new')).stderr).toBe('');
 });

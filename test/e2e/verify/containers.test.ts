@@ -2,6 +2,7 @@ import { cpSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { run, startImgbuild } from '../../support/cli.js';
 import { baseImage, familyFiles, repositoriesAt } from '../../support/family.js';
+import { call } from '../../support/in-process.js';
 import { Folder } from '../../support/project.js';
 import { startRegistry } from '../../support/registry.js';
 import { digestAt } from '../../support/skopeo.js';
@@ -42,12 +43,12 @@ test('with real containers and a private registry: verify, promote twice, and ro
     filter: (file) => !file.includes('/buildx'),
   });
   project.env = { DOCKER_CONFIG: docker.path };
-  const held = async (name: string) => (await project.json(['inspect', `${registry.host}/${name}`])).digest;
+  const held = async (name: string) => (await call(project, ['inspect', `${registry.host}/${name}`])).digest;
 
   for (const date of ['2026-01-05', '2026-01-06']) {
     project.write({ 'dockerfiles/jax.txt': `jax of ${date}\n` });
-    await project.json(`flavor jax --date ${date}`);
-    const { results } = await project.json('verify jax');
+    await call(project, `flavor jax --date ${date}`);
+    const { results } = await call(project, 'verify jax');
     expect(results.map(({ arch, status, counts }: any) => [arch, status, counts.passed])).toEqual([
       ['amd64', 'passed', 1],
       ['arm64', 'passed', 1],
@@ -65,8 +66,8 @@ test('with real containers and a private registry: verify, promote twice, and ro
       'results/junit.xml',
       'output.log',
     ]);
-    await project.json('publish');
-    await project.json('promote jax');
+    await call(project, 'publish');
+    await call(project, 'promote jax');
     for (const stage of ['final', 'mealkit'])
       expect(await held(`${stage}:latest-verified`)).toBe(await held(`${stage}:jax-${date}`));
   }
@@ -95,7 +96,7 @@ test('from the on-disk store, no container outlives a failure, a time-out, Ctrl-
     'flavors/lone.yaml': { image: baseImage(), arch: 'amd64', tests },
     'dockerfiles/lone.Dockerfile': 'ARG BASE_IMAGE\nFROM ${BASE_IMAGE}\nENTRYPOINT ["true"]\n',
   });
-  await project.json('flavor lone');
+  await call(project, 'flavor lone');
   const verify = (suites: string) =>
     startImgbuild(['verify', 'lone', '--suite', suites, '--verbose', '--json'], { cwd: project.path });
   const interrupt = async (signal: NodeJS.Signals) => {
