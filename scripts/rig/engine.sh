@@ -49,8 +49,9 @@ launch() {
   local path=$CACHE/engine/usr/sbin:$CACHE/engine/usr/bin:$CACHE/runc/usr/sbin:/usr/sbin:/usr/bin:/sbin:/bin
   # In its own session, Ctrl-C does not reach it before its clients have cleaned up. In its own mount namespace,
   # its mounts go away with it, however it ends.
+  # GOGC saves a fifth of its processor time, for about 75 MB of memory.
   # shellcheck disable=SC2016 # expanded by the inner shell
-  as_root env PATH="$path" setsid --fork unshare --mount --propagation slave \
+  as_root env PATH="$path" GOGC=400 setsid --fork unshare --mount --propagation slave \
     sh -c 'echo $$ >"$1/pid" && exec dockerd --config-file "$1/daemon.json"' sh "$state" \
     </dev/null >"$state/log" 2>&1
 }
