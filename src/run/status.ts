@@ -110,6 +110,8 @@ export function describeStatus({ kind, status }: Work): string {
 
 /** `jax unit amd64 failed [X64=1]: 2 tests failed`. */
 export function describeWork(work: Work): string {
+  if (work.status === 'cancelled' && work.kind === 'build') return `${nameWork(work)} was never built`;
+  if (work.status === 'cancelled' && work.kind === 'suite') return `${nameWork(work)} was not run`;
   const cell = work.kind === 'suite' && work.cell ? ` [${work.cell}]` : '';
   return `${nameWork(work)} ${describeStatus(work)}${cell}${work.reason ? `: ${work.reason}` : ''}`;
 }
