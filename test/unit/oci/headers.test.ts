@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { describe, expect, it } from 'vitest';
+import { afterAll, describe, expect, it } from 'vitest';
 import { nextLink, resolveAddress } from '../../../src/oci/registry/addresses.js';
 import { parseChallenge } from '../../../src/oci/registry/challenge.js';
 import { printable } from '../../../src/oci/registry/errors.js';
@@ -8,6 +8,7 @@ import { parseRetryAfter } from '../../../src/oci/registry/backoff.js';
 import { parseToken } from '../../../src/oci/registry/token.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });
+afterAll(() => fc.resetConfigureGlobal());
 const anyText = fc.string({ unit: 'binary' });
 
 describe('WWW-Authenticate', () => {

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, it } from 'vitest';
+import { afterAll, expect, it } from 'vitest';
 import { ImgbuildError } from '../../../src/base/errors.js';
 import { hashContent } from '../../../src/base/names/digest.js';
 import { MediaType } from '../../../src/oci/manifest.js';
@@ -7,6 +7,7 @@ import { parseManifest } from '../../../src/oci/parse-manifest.js';
 import { blobVerifier } from '../../../src/oci/verify.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });
+afterAll(() => fc.resetConfigureGlobal());
 const config = { mediaType: MediaType.ociConfig, digest: hashContent('{}'), size: 2 };
 const image = { schemaVersion: 2, config, layers: [config] };
 const parse = (body: unknown) => parseManifest(Buffer.from(JSON.stringify(body)), 'it');
