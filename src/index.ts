@@ -18,7 +18,8 @@ export type {
   PlanOptions,
   PlanStatus,
 } from './build/options.js';
-export type { History } from './release/promote/history.js';
+export type { FutureHold } from './catalog/releases/future.js';
+export type { History, NamedPoint } from './release/promote/history.js';
 export type { PromoteOptions } from './release/promote/promote.js';
 export type { RollbackOptions } from './release/promote/rollback.js';
 export type { TransitionResult } from './release/promote/promotions.js';

@@ -100,6 +100,8 @@ export class FlavorReleases {
       const tag = exists ? moving : (await this.sequence('none'))[0]?.tag;
       if (tag !== undefined) tags.push(tag);
     }
+    // Releases in the future count only when there are no others.
+    if (tags.length === 0 && all[0]) tags.push(all[0].tag);
     let newest: Digest | undefined;
     for (const digest of await Promise.all(tags.map((tag) => this.resolve(tag))))
       if (digest && (!newest || ((await this.compare(digest, newest)) ?? 0) > 0)) newest = digest;

@@ -27,7 +27,7 @@ export class ReleaseTags {
 
   /** Whether there are also moving tags that depend on the run, such as a branch's. */
   get hasVaryingTags(): boolean {
-    return this.#own.some(({ movingTag, isDated }) => movingTag === undefined && !isDated);
+    return this.#own.some(({ hasVaryingNames }) => hasVaryingNames);
   }
 
   /** Only the tags of the rules that ask for a date. */

@@ -2,6 +2,7 @@ import type { Digest } from '../../base/names/digest.js';
 import { Once } from '../../base/once.js';
 import { compareOrders, findOrder, isClaimedBy, orderKind } from '../../config/tags/order.js';
 import { guessPattern, type Release } from '../../config/tags/pattern.js';
+import { compareNumbers } from '../../config/tags/version-order.js';
 import type { Store } from '../../oci/store.js';
 import { isFuture } from './future.js';
 import { ReleaseTags } from './release-tags.js';
@@ -79,6 +80,9 @@ export class TagClaims {
       previous !== undefined && (await this.#resolve(previous)) === current;
     if (holders[0]) return (await isPrevious()) ? undefined : { reason: 'future', release: holders[0].other.tag };
     if (this.#rivals.length === 0) return { reason: 'unchecked', own: first.tag };
+    const tie = this.#rivals.find(({ order }) => order === 0);
+    if (tie && (await this.#resolve(tie.other)) === current)
+      return { reason: 'unchecked', own: tie.own.tag, release: tie.other.tag };
     const kinds = this.own.map(orderKind);
     const foreign = this.#others.find((other) => orderKind(other) !== 'none' && !kinds.includes(orderKind(other)));
     const isForeign = foreign && (await this.#resolve(foreign)) === current && !(await isPrevious());
@@ -113,8 +117,11 @@ function weigh(candidates: readonly Release[], other: Release): Rival | undefine
     comparable[0];
   if (!own) return undefined;
   const order = compareOrders(other, own);
-  const isAmbiguous = order === 0 && own.version !== undefined && own.series !== other.series;
-  return { own, other, order: isAmbiguous ? undefined : order };
+  if (order !== 0 || own.time || own.series === other.series) return { own, other, order };
+  // The same version twice. build.7 follows build.6, but nothing orders different words.
+  const isAlike = own.series.replace(/\d+/g, '0') === other.series.replace(/\d+/g, '0');
+  const listNumbers = ({ series }: Release): number[] => (series.match(/\d+/g) ?? []).map(Number);
+  return { own, other, order: isAlike ? compareNumbers(listNumbers(other), listNumbers(own)) : undefined };
 }
 
 /** Versions with other text after them, such as 3.0.0-foo beside 3.0.0. A rule that spells out its version does not match those. */

@@ -8,6 +8,8 @@ import { parseVersionOrder, type VersionOrder } from './version-order.js';
 /** How much text of other rules a slot can match by chance. */
 const LOOSENESS: Partial<Record<Slot['role'], number>> = { commit: 1, version: 1, semver: 2, name: 3, series: 4 };
 
+const ALWAYS_FIXED: readonly Slot['role'][] = ['commit', 'semver', 'version'];
+
 /** A fixed tag, and what its rule says that its parts mean. */
 export interface Release extends ReleaseOrder {
   readonly tag: string;
@@ -63,6 +65,13 @@ export class TagPattern {
     return this.#fixed ?? this.#parts.some((part) => 'role' in part && part.role !== 'series');
   }
 
+  /** Whether it gives moving tags whose names depend on the run, such as a branch's. */
+  get hasVaryingNames(): boolean {
+    const roles = this.#parts.flatMap((part) => ('role' in part ? [part.role] : []));
+    const isFixed = this.#fixed ?? (this.isDated || roles.some((role) => ALWAYS_FIXED.includes(role)));
+    return roles.length > 0 && !isFixed;
+  }
+
   matches(tag: string): boolean {
     return this.#split(tag) !== undefined;
   }
@@ -90,7 +99,7 @@ export class TagPattern {
       else if (role !== 'revision') series += '*';
 
       named ??= found;
-      isFixed ||= ['commit', 'semver', 'version'].includes(role);
+      isFixed ||= ALWAYS_FIXED.includes(role);
       if (role === 'semver' || role === 'version') version ??= parseVersionOrder(value, role === 'semver');
       else if (role === 'number') numbers.push(value);
       else if (isTimeField(role) && value !== '') fields[role] ??= value.replace('.', '');

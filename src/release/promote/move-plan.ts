@@ -78,7 +78,7 @@ async function listDestinations(releases: FlavorReleases, move: Move, time?: Tim
 
 /** For each repository: the moving tags that any event has written, and those that this checkout would write. */
 async function listMovingTags(releases: FlavorReleases, time?: TimeOrder): Promise<ReleaseTag[][]> {
-  const evaluated = await releases.evaluate('released', time);
+  const evaluated = releases.tags.hasVaryingTags ? await releases.evaluate('released', time) : [];
   const written = new Set<string>();
   for (const name of releases.tags.moving) if (await releases.store.tags.has(name)) written.add(name);
   return releases.repositories.map(({ tags }, index) => {

@@ -149,6 +149,7 @@ async function olderGuard(run: Run, releases: FlavorReleases, digest: Digest, cu
   const order = await releases.compare(digest, current);
   if (order !== undefined && order >= 0) return [];
   if (verified && isFuture(verified)) {
+    if (run.mock) return [];
     const message = `the verified release is ${verifiedName}, whose date is in the future`;
     return [{ code: 'future-verified', message, hint: 'To replace it, run this command once with --allow-older.' }];
   }

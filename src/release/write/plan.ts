@@ -57,7 +57,7 @@ export interface ReleasePlan {
 }
 
 /** Writes nothing. */
-export async function planRelease(request: ReleaseRequest, { registries }: Access): Promise<ReleasePlan> {
+export async function planRelease(request: ReleaseRequest, { registries, mock }: Access): Promise<ReleasePlan> {
   const { allow } = request;
   // The sources take several round trips, and the targets are surveyed meanwhile.
   const reading = Promise.allSettled(
@@ -88,7 +88,7 @@ export async function planRelease(request: ReleaseRequest, { registries }: Acces
     const fixedTags = tags.flatMap(({ name, fixed }) => (fixed ? [name] : []));
     const readClaims =
       releaseTags && fixedTags.length > 0 ? () => TagClaims.read(store, releaseTags, fixedTags) : undefined;
-    const release = { digest: assembly.root.descriptor.digest, platforms, withdrawn };
+    const release = { digest: assembly.root.descriptor.digest, platforms, withdrawn, mock };
     const [tagPlan, extra = [], ...attachments] = await Promise.all([
       planTags(store, tags, state.value, await readClaims?.(), release, allow),
       request.extraAttachments?.(selection, assembly),

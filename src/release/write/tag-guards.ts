@@ -44,7 +44,12 @@ export async function planTags(
   tags: readonly ReleaseTag[],
   { held }: TagState,
   claims: TagClaims | undefined,
-  release: { readonly digest: Digest; readonly platforms: readonly string[]; readonly withdrawn?: string },
+  release: {
+    readonly digest: Digest;
+    readonly platforms: readonly string[];
+    readonly withdrawn?: string;
+    readonly mock: boolean;
+  },
   allow: Allowances,
 ): Promise<TagPlan> {
   const repository = formatRepository(store.repository);
@@ -52,7 +57,9 @@ export async function planTags(
   const warnings: string[] = [];
   const heldByFuture: FutureHold[] = [];
   const mustStay = async (name: string, current: Digest | undefined): Promise<boolean> => {
-    const objection = await claims?.findObjection(name, current);
+    const found = await claims?.findObjection(name, current);
+    // Mock runs may use any date, and one that did must not fail the later ones.
+    const objection = release.mock && found?.reason === 'future' ? undefined : found;
     const holds = objection !== undefined && objection.reason !== 'unchecked';
     if (objection?.reason === 'future') heldByFuture.push({ tag: name, release: objection.release });
     if (!holds && release.withdrawn !== undefined) {

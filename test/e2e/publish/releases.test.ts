@@ -1,6 +1,10 @@
 import { expect, test } from 'vitest';
+import { Label } from '../../../src/catalog/labels.js';
 import * as imgbuild from '../../../src/index.js';
+import { withRun } from '../../../src/run/run.js';
+import { releasesBetween, resolveEnds } from '../../../src/triage/releases.js';
 import { testEnv } from '../../support/cli.js';
+import { pushImage } from '../../support/images.js';
 import { useProjectFixtures, type ProjectFixture } from '../../support/project-fixture.js';
 import { DAY1, DAY2, DAY3, ReleaseFixture } from '../../support/release-fixture.js';
 import { Archive, prune, removedBy } from '../prune/archive.js';
@@ -19,7 +23,7 @@ async function reportOnJax({ folder }: ProjectFixture) {
 test.each([
   ['type=schedule,pattern=nightly-{{date}}', `nightly-${DAY1}`, `nightly-${DAY2}`],
   ['type=semver,pattern={{version}},prefix={{flavor}}-', 'jax-1.9.0', 'jax-1.10.0'],
-  ['type=sha', 'sha-fff1234', 'sha-aaa1234'],
+  ['{{flavor}}-{{sha}}', 'jax-fff1234', 'jax-aaa1234'],
 ])('what %s published is found by hand, with no event and no git', async (rule, first, second) => {
   const releases = await withRules({ final: [rule, 'type=schedule'] });
   const archive = new Archive(releases.fixture.open('final'));
@@ -35,6 +39,22 @@ test.each([
   await expect(imgbuild.triage({ cwd, env: testEnv(env), flavor: 'jax', bad: first })).rejects.toMatchObject({
     code: 'triage-order',
   });
+});
+
+test.each([
+  ['type=schedule,pattern=n-{{date}}', [`n-${DAY1}`, `n-${DAY1}.2`, `n-${DAY3}`]],
+  ['type=semver,pattern={{version}}', ['1.9.0', '1.10.0-rc.1', '1.10.0']],
+  ['type=sha', ['sha-ccc1234', 'sha-aaa1234', 'sha-bbb1234']],
+])('triage walks through the releases of %s in order', async (rule, tags) => {
+  const { fixture } = await withRules({ final: [rule] });
+  for (const [index, tag] of tags.entries())
+    await pushImage(fixture.open('final'), { tag, labels: { [Label.date]: [DAY1, DAY2, DAY3][index]! } });
+  const found = await withRun({ cwd: fixture.folder.path, env: testEnv(fixture.folder.env) }, async (run) => {
+    const releases = run.releases.open(run.project.flavors.get('jax')!);
+    const { good, bad } = await resolveEnds(releases, { good: tags[0] });
+    return releasesBetween(releases, good, bad);
+  });
+  expect(found.map(({ name }) => name)).toEqual(tags);
 });
 
 test("prune by hand expires a schedule's tags, and no tag that only looks dated", async () => {
@@ -109,6 +129,14 @@ test('an unchanged image moves nothing, and history and report call it by the sa
   expect((await releases.history()).entries).toMatchObject([
     { to: { tag: `jax-${DAY2}`, recordedTag: `jax-${DAY1}` } },
   ]);
+});
+
+test('a mock run may use a date in the future, and that holds no later one back', async () => {
+  const fixture = await newFixture();
+  for (const date of [FUTURE, DAY1]) {
+    await fixture.build('jax', { date, mock: true });
+    expect((await fixture.publish({ mock: true })).images[0]!.tags).toContain('latest');
+  }
 });
 
 test('a date in the future is refused, is loud once it is there, and one --allow-older undoes it', async () => {

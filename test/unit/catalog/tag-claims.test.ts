@@ -74,6 +74,9 @@ test.each<[string, Parameters<typeof object>, string | undefined]>([
     ['3.0.0-alpine', '3.0.0-alpine', { '3.0.0': 'b', '2.0.0-alpine': 'held' }, 'alpine'],
     undefined,
   ],
+  ['a later build of one version', ['1.0.0-build.10', '1.0.0-build.10', { '1.0.0-build.9': 'held' }], undefined],
+  ['an earlier build of one version', ['1.0.0-build.9', '1.0.0-build.9', { '1.0.0-build.10': 'held' }], 'later'],
+  ['two commits of one day', ['{{date}}-{{sha}}', '2026-01-02-abc1234', { '2026-01-02-abc1235': 'held' }], 'unchecked'],
   ['commits', ['type=sha', 'sha-abc1234', { 'sha-abc1235': 'held' }], 'unchecked'],
   [
     'a date after a version',
