@@ -1,7 +1,7 @@
 import { usageError } from '../../base/errors.js';
 import type { Stage } from '../../base/names/image.js';
 import { describeHeldByFuture } from '../../catalog/releases/future.js';
-import { judgeRun, type ReleaseWork } from '../../run/status.js';
+import { judgeRun, type Work } from '../../run/status.js';
 import type { Allowances } from '../write/refusal.js';
 import type { ReleaseOptions, ReleaseResult } from '../write/write-releases.js';
 
@@ -29,11 +29,13 @@ export function publishResult(images: readonly PublishedImage[], { dryRun = fals
   return { outcome: judgeRun(listPublishWork(images)).outcome, dryRun, images };
 }
 
-export function listPublishWork(images: readonly PublishedImage[]): ReleaseWork[] {
-  return images.map(({ flavor = '', stage, experimental, status, reason, repository, heldByFuture = [] }) => {
-    const held = heldByFuture.map((hold) => describeHeldByFuture(repository, hold)).join('\n');
-    const own = status === 'failed' || status === 'refused' ? status : held ? 'refused' : 'passed';
-    return { kind: 'publish', flavor, stage, experimental, status: own, reason: reason ?? (held || undefined) };
+export function listPublishWork(images: readonly PublishedImage[]): Work[] {
+  return images.flatMap(({ flavor = '', stage, experimental, status, reason, repository, heldByFuture = [] }) => {
+    const own = status === 'failed' || status === 'refused' ? status : 'passed';
+    const held = (experimental ? [] : heldByFuture).map((hold): Work => {
+      return { kind: 'step', name: 'moving a tag', status: 'refused', reason: describeHeldByFuture(repository, hold) };
+    });
+    return [{ kind: 'publish', flavor, stage, experimental, status: own, reason }, ...held];
   });
 }
 

@@ -96,3 +96,15 @@ test.each([
     expect(JSON.stringify(shown)).toContain(fingerprint);
   },
 );
+
+test('a run with a date in the future takes a flag, fails the nights after it, and is undone by one of them', async () => {
+  using project = newProject(flavor('app', { tests: { unit: { host: ['true'] } } }));
+  const future = 'run --publish --date 2062-12-24';
+  expect((await project.json(future, 3)).error.code).toBe('future-date');
+  await project.json(`${future} --allow-future`);
+  project.write({ 'dockerfiles/app.txt': 'edited' });
+  expect((await project.json(NIGHTLY, 3)).troubles[0]).toMatch(/^moving a tag was refused: .*app-2062-12-24/);
+  const { publish, promote } = await project.json(`${NIGHTLY} --allow-older`);
+  expect(promote).toEqual([{ flavor: 'app', status: 'promoted', digest: publish.images[0].digest }]);
+  await project.json('run --publish --date 2026-01-06');
+});
