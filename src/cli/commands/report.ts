@@ -38,12 +38,12 @@ function reportReply(result: ReportResult): CommandReply {
       return [name, arch, origin ?? status, own.map((each) => `${each.suite} ${each.status}`).join(', ')];
     }),
   );
-  const gate = ok ? 'The gate passes.' : `The gate fails:\n${problems.map((problem) => `  ${problem}`).join('\n')}`;
+  const outcome = ok ? 'The run passed.' : `The run failed:\n${problems.map((problem) => `  ${problem}`).join('\n')}`;
   const page = path.relative('.', path.join(folder, 'index.html'));
   return {
     json: result,
     outcome: ok ? 'done' : 'failed',
-    text: `${table(['flavor', 'arch', 'build', 'suites'], rows)}\n\n${gate}\nDashboard: ${page}`,
+    text: `${table(['flavor', 'arch', 'build', 'suites'], rows)}\n\n${outcome}\nDashboard: ${page}`,
     outputs: { ok: String(ok), folder },
     summary: markdown,
   };

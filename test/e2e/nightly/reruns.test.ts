@@ -58,6 +58,17 @@ test('a run of one flavor does not answer for its stale child, which an earlier 
   expect((await project.json('report', 1)).problems).toEqual(['child amd64 build is pending']);
 });
 
+test('a run of one flavor tests the final image of a parent that it builds on and publishes', async () => {
+  const tests = { ok: { host: ['true'] } };
+  using project = newProject({ ...flavor('a', { tests }), ...flavor('child', { parent: 'a', tests }) });
+  const run = await project.json(`${NIGHTLY} child`);
+  expect(run.promote).toMatchObject([
+    { flavor: 'a', status: 'promoted' },
+    { flavor: 'child', status: 'promoted' },
+  ]);
+  expect((await project.imgbuild(`report --lock ${run.lock}`)).stdout).toContain('The run passed.');
+});
+
 test('a lock and a DOCKER_TAGS list beside the records disturb no command', async () => {
   using project = newProject(flavor('app', { tests: { unit: { host: ['true'] } } }));
   await project.json('plan --all --out run/lock.json');
