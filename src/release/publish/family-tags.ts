@@ -62,7 +62,7 @@ export async function familyTags(run: Run, options: TagsOptions): Promise<{ imag
     context,
     false,
   );
-  reportTies(shown, context);
+  reportTies(shown, run);
   return { images };
 }
 

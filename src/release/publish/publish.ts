@@ -88,7 +88,7 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
     context,
     true,
   );
-  reportTies(ranked, context);
+  reportTies(ranked, run);
 
   if (!options.dryRun && ranked.some(({ target }) => target.repository.kind === 'layout')) await stateFolder(project);
   const results = await writeReleases(releases, run, options);

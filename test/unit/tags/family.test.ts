@@ -80,6 +80,13 @@ describe('contests', () => {
     ]);
   });
 
+  test('a tie with an experimental flavor is reported only in a mock run', async () => {
+    const rival = { priority: 1000, experimental: true };
+    const real = await ranked(family({}, {}, rival));
+    expect([real.of['jax final'], real.notices]).toEqual(['all:jax-2026-01-02 all:jax all:latest', []]);
+    expect((await ranked(family({}, {}, rival), { mock: true })).notices).toHaveLength(2);
+  });
+
   test("a rule's written priority stands in for the flavor's", async () => {
     const { of } = await ranked(family({}, {}, { tags: { final: ['maxtext', 'latest,priority=1001'] } }));
     expect(of).toMatchObject({ 'jax final': 'all:jax-2026-01-02 all:jax', 'maxtext final': 'all:latest all:maxtext' });
