@@ -66,7 +66,7 @@ export async function runNightly(given: Run, options: RunOptions): Promise<RunRe
     (await step('promote', steps.has('promote'), () => promotePublished(run, publish, { allowOlder, allowFuture })));
   const landing = checkout && (await step('land', true, () => land(run, checkout, unlockBump(lock), {}, made)));
   const done = [
-    ...listBumpWork(bump ?? []),
+    ...listBumpWork(bump ?? [], [...project.flavors.values()]),
     ...made,
     ...listPublishWork(publish?.images ?? []),
     ...listPromotionWork(promote ?? []),

@@ -89,5 +89,5 @@ export async function findEarlierRun(
   context.emit({ type: 'notice', message });
   if (!isResumed) return undefined;
   // Its records must count over the earlier attempt's. A run that builds nothing needs those very records.
-  return builds ? { ...lock, run: newRun(), dueSuites: undefined } : lock;
+  return builds ? { ...lock, run: newRun() } : lock;
 }

@@ -7,7 +7,7 @@ import type { Flavor } from '../config/project/project.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, type PlatformImage } from '../oci/image.js';
 import { readRecords } from './records/read.js';
-import { hasImage, pickRecord, type BuildRecord } from './records/record.js';
+import { hasImage, pickRecord, recordOrder, type BuildRecord } from './records/record.js';
 import type { Run } from './run.js';
 import type { BuildWork, WorkStatus } from './status.js';
 
@@ -36,10 +36,10 @@ export class RunBuilds {
     return new RunBuilds(await readRecords(run.recordsFolder), run);
   }
 
-  /** The date of the newest record. Undefined when the run has none. */
+  /** The date of the last command that left a record. Undefined when the run has none. */
   get date(): string | undefined {
-    const dates = [...this.#records.values()].flatMap((rivals) => pickRecord(rivals)?.date ?? []);
-    return dates.sort().at(-1);
+    const counting = [...this.#records.values()].flatMap((rivals) => pickRecord(rivals) ?? []);
+    return counting.sort((left, right) => recordOrder(left) - recordOrder(right)).at(-1)?.date;
   }
 
   find({ name: flavor, experimental }: Flavor, stage: BuildRecord['stage'], arch: Arch): RunBuild {

@@ -4,6 +4,7 @@ import { runTime, type RunTime } from '../base/time.js';
 import { Releases } from '../catalog/releases/releases.js';
 import { Staging } from '../catalog/staging.js';
 import { SuiteDefinitions } from '../catalog/verdicts/definition.js';
+import { releasesAsMock } from '../config/project/graph.js';
 import { findProjectFile, loadProject } from '../config/project/load.js';
 import type { Flavor, Project } from '../config/project/project.js';
 import { statePath } from '../config/project/state-folder.js';
@@ -59,9 +60,9 @@ export function withProject(run: Run, project: Project): Run {
   return routed({ ...run, project });
 }
 
-/** The run that releases this flavor. An experimental one has only mock releases, and so a mock history. */
-export function forFlavor(run: Run, { experimental }: Flavor): Run {
-  return withMock(run, run.mock || experimental);
+/** The run that releases this flavor. */
+export function forFlavor(run: Run, flavor: Flavor): Run {
+  return withMock(run, releasesAsMock(flavor, run.mock));
 }
 
 /** Adds what depends on where the run writes. */

@@ -7,11 +7,12 @@ export type WorkStatus = 'passed' | 'skipped' | 'failed' | 'pending' | 'cancelle
 interface Outcome {
   readonly status: WorkStatus;
   readonly reason?: string;
+  /** It concerns only experimental flavors. */
+  readonly experimental?: boolean;
 }
 
 interface FlavorOutcome extends Outcome {
   readonly flavor: string;
-  readonly experimental?: boolean;
 }
 
 export interface BuildWork extends FlavorOutcome {
@@ -70,7 +71,7 @@ export function wentWrong({ status }: Pick<Outcome, 'status'>): boolean {
 }
 
 function countsAgainstRun(work: Work): boolean {
-  if (!wentWrong(work) || ('flavor' in work && work.experimental)) return false;
+  if (!wentWrong(work) || work.experimental) return false;
   // A suite that had no image to test is left to its build.
   return work.kind !== 'suite' || (work.required && work.status !== 'blocked');
 }

@@ -1,3 +1,4 @@
+import type { Flavor } from '../config/project/project.js';
 import type { BumpedSource } from '../config/sources/manifest-edit.js';
 import type { NamedWork } from '../run/status.js';
 import type { Landing } from './land.js';
@@ -7,9 +8,12 @@ export function describeBump({ status, from, to }: BumpedSource): string {
   return status === 'moved' && from === to ? 'patches changed' : status;
 }
 
-export function listBumpWork(sources: readonly BumpedSource[]): NamedWork[] {
+/** In a run of these flavors, a source that only experimental ones use is experimental too. */
+export function listBumpWork(sources: readonly BumpedSource[], flavors: readonly Flavor[] = []): NamedWork[] {
   return sources.map(({ name, status, reason }) => {
-    return { kind: 'bump', name, reason, status: status === 'failed' ? status : 'passed' };
+    const users = flavors.filter((flavor) => flavor.sources.some((source) => source.name === name));
+    const experimental = users.length > 0 && users.every((flavor) => flavor.experimental);
+    return { kind: 'bump', name, reason, experimental, status: status === 'failed' ? status : 'passed' };
   });
 }
 

@@ -94,12 +94,12 @@ export class FlavorReleases {
     const all = await this.list();
     const heads = await Promise.all((['date', 'version'] as const).map(async (kind) => (await this.sequence(kind))[0]));
     const tags = heads.flatMap((head) => head?.tag ?? []);
-    if (all.length === 0 || all.some((release) => orderKind(release) === 'none')) {
-      const moving = await this.movingTag();
-      const exists = moving !== undefined && (await this.store.tags.has(moving));
-      const tag = exists ? moving : (await this.sequence('none'))[0]?.tag;
-      if (tag !== undefined) tags.push(tag);
-    }
+    const moving = await this.movingTag();
+    const live = moving !== undefined && (await this.store.tags.has(moving)) ? await this.resolve(moving) : undefined;
+    const isUnordered = all.some((release) => orderKind(release) === 'none');
+    // A rule can give a fixed tag on some events only, so the newest release may have nothing but the moving tag.
+    if (moving !== undefined && live && (isUnordered || !(await this.name(live)))) tags.push(moving);
+    else if (isUnordered) tags.push(...(await this.sequence('none')).slice(0, 1).map(({ tag }) => tag));
     // Releases in the future count only when there are no others.
     if (tags.length === 0 && all[0]) tags.push(all[0].tag);
     let newest: Digest | undefined;

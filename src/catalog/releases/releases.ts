@@ -6,6 +6,7 @@ import type { Stage } from '../../base/names/image.js';
 import { mockRepository } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
 import type { RunTime } from '../../base/time.js';
+import { releasesAsMock } from '../../config/project/graph.js';
 import type { Flavor, Project } from '../../config/project/project.js';
 import { rankTags, rankVerifiedTags, readGitContextForTags, type TargetTags } from '../../config/project/tagging.js';
 import type { GitContext } from '../../config/tags/git-context.js';
@@ -35,7 +36,7 @@ export class Releases {
   /** The result remembers what it has read, so open another after a publish. */
   open(flavor: Flavor, stage: Stage = 'final'): FlavorReleases {
     const { project, registries, cwd } = this.#scope;
-    const mock = this.#scope.mock || flavor.experimental;
+    const mock = releasesAsMock(flavor, this.#scope.mock);
     const patterns = this.#patterns.get(mock) ?? new FamilyPatterns(project, mock);
     this.#patterns.set(mock, patterns);
     const [released, verified] = [patterns.find(flavor, stage, 'released'), patterns.find(flavor, stage, 'verified')];

@@ -23,6 +23,11 @@ export function stopsOnMistake(flavor: Flavor, named: readonly Flavor[]): boolea
   return !flavor.experimental || named.every(({ experimental }) => experimental);
 }
 
+/** An experimental flavor has only mock releases, and so a mock history. */
+export function releasesAsMock({ experimental }: Flavor, isMockRun: boolean): boolean {
+  return isMockRun || experimental;
+}
+
 /** The flavor and its ancestors, root first. */
 export function lineage(flavor: Flavor): Flavor[] {
   const chain: Flavor[] = [];

@@ -27,9 +27,11 @@ test('a scheduled suite that cannot start keeps the pins from landing, on any ma
   // A later job knows only the lock, the records and the verdicts, and may not be told the event.
   expect((await project.json(`bump --land --lock ${run.lock}`, 1)).landing.status).toBe('proposed');
   expect((await project.json(`report --lock ${run.lock}`, 1)).problems).toHaveLength(1);
+  // A rerun by hand goes on with the scheduled run, so the suite is still due.
+  await project.json(`${NIGHTLY} --bump --land`, 1);
   expect(origin.git('rev-parse', 'main')).toBe(before);
 
-  expect((await project.json(`${NIGHTLY} --bump --land`)).land.status).toBe('landed');
+  expect((await project.json(`${NIGHTLY} --bump --land --fresh`)).land.status).toBe('landed');
 });
 
 test('an ordinary child that an experimental parent blocks fails every command alike', async () => {
@@ -60,14 +62,20 @@ const MISTAKES = {
   file: { tests: { unit: { host: ['true'], files: ['no-such-file'] } } },
 };
 
-test("an experimental flavor's missing secret, variable or file costs only that flavor", async () => {
+test("an experimental flavor's missing secret, variable, file or upstream costs only that flavor", async () => {
   const trials = Object.entries(MISTAKES).map(([name, keys]) => flavor(name, { experimental: true, ...keys }));
-  using project = newProject(Object.assign(flavor('app'), ...trials));
-  const run = await project.json(NIGHTLY);
+  using project = newProject({
+    ...Object.assign(flavor('app'), ...trials),
+    ...flavor('source', { experimental: true, sources: 'gone' }),
+    'manifest.yaml': { gone: { url: '/no/such/repository', tracking_ref: 'main' } },
+  });
+  const run = await project.json(`${NIGHTLY} --bump`);
+  expect(run.bump).toMatchObject([{ name: 'gone', status: 'failed' }]);
   expect(statuses(run.build)).toEqual({
     'app final amd64': 'built',
     'file final amd64': 'built',
     'secret final amd64': 'failed',
+    'source final amd64': 'failed',
     'variable final amd64': 'failed',
   });
   expect(run.verify.results).toMatchObject([{ flavor: 'file', status: 'error' }]);

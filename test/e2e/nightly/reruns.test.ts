@@ -119,3 +119,12 @@ test('a run with a date in the future takes a flag, fails the nights after it, a
   expect(promote).toEqual([{ flavor: 'app', status: 'promoted', digest: publish.images[0].digest }]);
   await project.json('run --publish --date 2026-01-06');
 });
+
+test('promote finds a release by hand that got only the moving tag, after a scheduled one', async () => {
+  const tags = { final: ['type=schedule,pattern=nightly-{{date}}', 'type=raw,value=latest'] };
+  using project = newProject(flavor('app', { tags, tests: { unit: { host: ['true'] } } }));
+  await project.json(NIGHTLY, 0, { GITHUB_EVENT_NAME: 'schedule' });
+  project.write({ 'dockerfiles/app.txt': 'edited' });
+  const { publish } = await project.json('run --publish --date 2026-01-06 --only build,verify,publish');
+  expect((await project.json('promote app')).images[0].digest).toBe(publish.images[0].digest);
+});

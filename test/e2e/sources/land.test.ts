@@ -142,7 +142,7 @@ test('the pins of an earlier bump land as they were built, and only if the run w
   await project.json(`-C images flavor app ${locked}`);
   expect((await land(1, locked)).reasons).toEqual(['app unit amd64 was not run']);
   await project.json('-C images verify app', 1, { BREAK: '1' });
-  expect((await land(1)).reasons).toEqual(['app unit amd64 failed']);
+  expect((await land(1)).reasons).toEqual(['app unit amd64 failed: exit code 1']);
   await project.json('-C images verify app');
   await land(0, locked);
   expect(manifestOn(origin, 'main')).toContain(tip);

@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { pushBase, repositoriesAt } from '../../support/family.js';
-import { Repo, startGitDaemon } from '../../support/git.js';
-import { startGithub, type FakeGithub } from '../../support/github.js';
-import { withStatus } from '../../support/project.js';
-import { startRegistry, type Registry } from '../../support/registry.js';
-import { RegistryReader } from '../../support/registry-reader.js';
+import { pushBase, repositoriesAt } from '../support/family.js';
+import { Repo, startGitDaemon } from '../support/git.js';
+import { startGithub, type FakeGithub } from '../support/github.js';
+import { withStatus } from '../support/project.js';
+import { startRegistry, type Registry } from '../support/registry.js';
+import { RegistryReader } from '../support/registry-reader.js';
 
 const recipe = (source: string) => `ARG BASE_IMAGE
 FROM \${BASE_IMAGE} AS mealkit
