@@ -27,6 +27,7 @@ import type { BuildFailureKind } from './options.js';
 import { redactorFor } from './redaction.js';
 import { buildRequest, needsInsecure, vendorLogins } from './request.js';
 import type { BuildSettings } from './settings.js';
+import { writeDockerfile } from './snapshot/dockerfile.js';
 
 const RETRY_SECONDS = [1, 5, 20];
 
@@ -75,7 +76,9 @@ export class Builders {
         const sources = path.join(folder, 'sources');
         await writeSourcesContext(sources, fingerprinted.spec.pins);
         const output = await this.#outputFor(fingerprinted, path.join(folder, 'output'));
-        const request = { ...(await buildRequest(fingerprinted, { settings, checkout, sources }, run)), output };
+        const dockerfile = await writeDockerfile(path.join(folder, 'dockerfile'), fingerprinted);
+        const parts = { settings, checkout, sources };
+        const request = { ...(await buildRequest(fingerprinted, parts, run)), dockerfile, output };
         const { timeout } = job.flavor;
         const timedOut = failure('build-timeout', `timed out after ${formatSeconds(timeout ?? 0)}`, {
           hint: "Raise the flavor's timeout.",

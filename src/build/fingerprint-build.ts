@@ -31,6 +31,8 @@ export interface FingerprintedBuild extends Resolved {
   readonly overrides: readonly string[];
   readonly reads: Readonly<Record<string, string>>;
   readonly rootImage?: ResolvedImage;
+  /** The text that the builder gets in place of the user's Dockerfile. */
+  readonly builderDockerfile?: string;
 }
 
 export interface Settled {

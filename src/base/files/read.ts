@@ -29,7 +29,13 @@ export async function listFolder(folder: string): Promise<string[]> {
 }
 
 /** A text file as editors and PowerShell save it: UTF-8 or UTF-16, with or without a byte order mark. */
-export async function readText(file: string, { maxBytes, shownAs = file }: ReadOptions): Promise<string | undefined> {
+export async function readText(file: string, options: ReadOptions): Promise<string | undefined> {
+  const bytes = await readBytes(file, options);
+  return bytes && decodeText(bytes);
+}
+
+/** Undefined when the file does not exist. */
+export async function readBytes(file: string, { maxBytes, shownAs = file }: ReadOptions): Promise<Buffer | undefined> {
   const stats = await statIfExists(file);
   if (!stats) return undefined;
   const location = { file: shownAs };
@@ -37,7 +43,7 @@ export async function readText(file: string, { maxBytes, shownAs = file }: ReadO
   if (stats.size > maxBytes) {
     throw usageError('file-too-large', `the file is larger than the limit of ${formatBytes(maxBytes)}`, { location });
   }
-  return decodeText(await readFile(file));
+  return readFile(file);
 }
 
 export function decodeText(bytes: Uint8Array): string {

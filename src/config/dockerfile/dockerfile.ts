@@ -1,5 +1,5 @@
 import { usageError } from '../../base/errors.js';
-import { readText } from '../../base/files/read.js';
+import { decodeText, readBytes } from '../../base/files/read.js';
 import { parseDirectives, escapeCharacter, parseInstructions, type Instruction } from './instructions.js';
 
 const MAX_BYTES = 1_000_000;
@@ -18,6 +18,8 @@ export interface Dockerfile {
   /** Its path within the project, for messages. */
   readonly name: string;
   readonly text: string;
+  /** What `text` was decoded from, if it came from a file. */
+  readonly bytes?: Uint8Array;
   /** `syntax`, `escape`, `check`. */
   readonly directives: Readonly<Record<string, string>>;
   /** The ARG lines before the first FROM. */
@@ -27,8 +29,8 @@ export interface Dockerfile {
 
 /** Undefined when the file does not exist. */
 export async function readDockerfile(file: string, name: string): Promise<Dockerfile | undefined> {
-  const text = await readText(file, { maxBytes: MAX_BYTES, shownAs: name });
-  return text === undefined ? undefined : parseDockerfile(text, name);
+  const bytes = await readBytes(file, { maxBytes: MAX_BYTES, shownAs: name });
+  return bytes && { ...parseDockerfile(decodeText(bytes), name), bytes };
 }
 
 export function parseDockerfile(text: string, name: string): Dockerfile {
