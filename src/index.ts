@@ -42,7 +42,7 @@ export type { FlavorNode } from './inspect/graph.js';
 export type { ImageTags, TagsOptions } from './release/publish/family-tags.js';
 export type { Metadata, RuleOptions } from './release/publish/metadata.js';
 export type { Refusal } from './release/write/refusal.js';
-export type { ReleaseResult, ReleaseStatus } from './release/write/write-releases.js';
+export type { ReleaseResult, ReleaseStatus } from './release/write/target-write.js';
 export type { Landing } from './sources/land.js';
 
 export type HistoryOptions = Parameters<typeof history>[0];

@@ -39,6 +39,8 @@ export type ErrorCode =
   | 'layout-failed'
   | 'layout-invalid'
   | 'layout-locked'
+  | 'lease-held'
+  | 'lease-lost'
   | 'load-failed'
   | 'manifest-invalid'
   | 'manifest-missing'

@@ -32,6 +32,10 @@ export async function prepareBuild(
   const settings = await buildSettings(jobsWith(plan, 'build'), run);
   return async (onImage) => {
     await stateFolder(run.project, 'logs');
+    if (!(await protectReused(run, plan))) {
+      run.registries.forget();
+      return (await prepareBuild(run, await makePlan(run), options))(onImage);
+    }
     const recorder = await startRecording(run, plan);
     const outcomes = await new Execution({ run, plan, settings, recorder, options: { ...options, onImage } }).finish();
     return familyResult(run.date, options.load ? await loadOutcomes(run, outcomes) : outcomes);
@@ -65,6 +69,13 @@ export function toPlanResult({ date }: BuildContext, { jobs, settled }: Plan): F
     date,
     jobs.map((planned) => ({ ...planned, stored: settled.get(planned.job)?.stored })),
   );
+}
+
+/** Keeps prune away until the command ends. False if one has already deleted something that the plan reuses. */
+async function protectReused(run: BuildContext, plan: Plan): Promise<boolean> {
+  if (jobsWith(plan, 'build').length === 0 || !(await run.leases.hold(run.staging, 'build'))) return true;
+  const reused = [...plan.settled.values()].map(({ stored: { store, root } }) => store.resolve(root.descriptor.digest));
+  return (await Promise.all(reused)).every(Boolean);
 }
 
 async function startRecording(run: BuildContext, plan: Plan): Promise<Recorder> {

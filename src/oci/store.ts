@@ -54,6 +54,8 @@ export interface Store {
   deleteTag(tag: string): Promise<boolean>;
   /** A registry removes every tag on it too. */
   deleteManifest(digest: Digest): Promise<boolean>;
+  /** Drops the tags and manifests that were read so far. */
+  forget(): void;
   /** Only for a store that has no garbage collector of its own. */
   deleteBlob?(blob: Descriptor): Promise<void>;
 }

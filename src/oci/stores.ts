@@ -47,6 +47,11 @@ export class Stores {
     for (const store of this.#stores.values()) store.tags.expire();
   }
 
+  /** For a step that starts again because another command has deleted content. */
+  forget(): void {
+    for (const store of this.#stores.values()) store.forget();
+  }
+
   /** Ends whatever is still under way, and drops the connections. */
   close(): void {
     this.#closing.abort();

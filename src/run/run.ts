@@ -1,6 +1,7 @@
 import path from 'node:path';
 import { packageRoot } from '../base/package.js';
 import { runTime, type RunTime } from '../base/time.js';
+import { CommandLeases } from '../catalog/leases/command-leases.js';
 import { Releases } from '../catalog/releases/releases.js';
 import { Staging } from '../catalog/staging.js';
 import { SuiteDefinitions } from '../catalog/verdicts/definition.js';
@@ -28,6 +29,8 @@ export interface Run extends Access, RunTime {
   readonly lock?: Lock;
   readonly recordsFolder: string;
   readonly staging: Staging;
+  /** They last until the command ends. */
+  readonly leases: CommandLeases;
   readonly releases: Releases;
   readonly suiteDefinitions: SuiteDefinitions;
 }
@@ -36,15 +39,22 @@ export async function withRun<T>(options: CommonOptions & RunScope, work: (run: 
   const project = await openProject(options);
   return withHosts(options, project.hosts, async (access) => {
     const { cwd } = access;
+    const leases = new CommandLeases(access.registries, access.context, hasRetention(project));
     const run = routed({
       ...access,
       ...runTime(project.timezone, options.date),
       project,
+      leases,
       recordsFolder: path.resolve(cwd, options.records ?? statePath(project, 'records')),
       suiteDefinitions: new SuiteDefinitions(project.root),
     });
-    return work(options.lock === undefined ? run : underLock(run, await readLock(path.resolve(cwd, options.lock))));
+    const lock = options.lock === undefined ? undefined : await readLock(path.resolve(cwd, options.lock));
+    return work(lock ? underLock(run, lock) : run).finally(() => leases.release());
   });
+}
+
+export function hasRetention({ retention }: Project): boolean {
+  return Object.values(retention).some((value: unknown) => value !== undefined);
 }
 
 /** A lock sets the date, and a mock run's lock makes the run a mock one. */

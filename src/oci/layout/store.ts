@@ -93,6 +93,11 @@ export class LayoutStore implements Store {
     return Promise.resolve(undefined);
   }
 
+  forget(): void {
+    this.#manifests.clear();
+    this.tags.noteDeleted();
+  }
+
   deleteTag(tag: string): Promise<boolean> {
     return this.#onDisk(async () => {
       await this.#index.setTag({ tag }, undefined);

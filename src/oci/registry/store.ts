@@ -131,6 +131,11 @@ export class RegistryStore implements Store {
     throw protocolError(purpose, 'the response is not a list of descriptors');
   }
 
+  forget(): void {
+    this.#manifests.clear();
+    this.tags.noteDeleted();
+  }
+
   deleteTag(tag: string): Promise<boolean> {
     return this.#delete(tag);
   }

@@ -12,9 +12,12 @@ import { readImageTree } from '../../oci/image.js';
 import type { Run } from '../../run/run.js';
 import type { Destination } from '../write/plan.js';
 import type { ReleaseTag } from '../write/tag-guards.js';
-import { planWrites, type TargetWrite } from '../write/write-releases.js';
+import type { TargetWrite } from '../write/target-write.js';
+import { planWrites } from '../write/write-releases.js';
 
-type Move = Pick<Intent, 'action' | 'to' | 'moving' | 'allowPartial'>;
+type Move = Pick<Intent, 'action' | 'to' | 'moving' | 'allowPartial'> & {
+  readonly isSuperseded: () => Promise<boolean>;
+};
 
 export interface StagePlan {
   readonly stage: Stage;
@@ -51,6 +54,7 @@ async function planStage(
   const writes = await planWrites(
     {
       name: `${flavor.name} ${stage}`,
+      isSuperseded: move.isSuperseded,
       // The caller has settled which release is the older one.
       allow: { allowPartial: move.allowPartial, allowOlder: true, overwrite: run.mock },
       readSources: async () => [{ name, tree: await readImageTree(store, digest) }],

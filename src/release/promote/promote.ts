@@ -31,14 +31,20 @@ export interface PromoteOptions {
 }
 
 export async function promoteFlavor(given: Run, options: PromoteOptions): Promise<TransitionResult> {
-  const { dryRun, force, allowPartial = false } = options;
+  const { flavor, force } = options;
   const reason = options.reason?.trim() === '' ? undefined : options.reason;
   if (force && reason === undefined)
     throw usageError('invalid-option', '--force needs --reason', { hint: 'The reason is stored in the history.' });
   if (options.image !== undefined && options.date !== undefined)
     throw usageError('invalid-option', 'give --image or --date, not both');
   const date = options.date === undefined ? undefined : parseDate(options.date);
-  const promotions = await Promotions.open(given, options.flavor);
+  return Promotions.change(given, { flavor, action: 'promote' }, (promotions) =>
+    promote(promotions, { ...options, reason, date }),
+  );
+}
+
+async function promote(promotions: Promotions, options: PromoteOptions): Promise<TransitionResult> {
+  const { dryRun, force, reason, date, allowPartial = false } = options;
   const { run, flavor, releases } = promotions;
   const digest = await resolveRelease(run, releases, options.image, date);
   if (typeof digest !== 'string') return promotions.refused({}, [digest], dryRun);

@@ -1,18 +1,23 @@
 import { randomBytes } from 'node:crypto';
+import { failure, ImgbuildError } from '../../base/errors.js';
 import type { Digest } from '../../base/names/digest.js';
 import type { Stage } from '../../base/names/image.js';
 import { HISTORY_VERSION, type HistoryEntry, type HistoryPoint, type Intent } from '../../catalog/history/entry.js';
-import { readHistory, recordCompletion, recordIntent } from '../../catalog/history/store.js';
+import { FlavorHistory } from '../../catalog/history/flavor-history.js';
+import { markIntent } from '../../catalog/history/store.js';
 import { replay, type Timeline } from '../../catalog/history/timeline.js';
 import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { findFlavor } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
 import { readImageTree } from '../../oci/image.js';
+import { pause } from '../../oci/pause.js';
 import { readActor } from '../../run/actor.js';
 import { forFlavor, type Run } from '../../run/run.js';
+import { settleTags } from '../write/moving-tags.js';
 import { describeRefusal, type Refusal } from '../write/refusal.js';
 import { isWrite } from '../write/tag-writer.js';
-import { applyWrites, type ReleaseResult } from '../write/write-releases.js';
+import type { ReleaseResult } from '../write/target-write.js';
+import { applyWrites } from '../write/write-releases.js';
 import { checkEvidence } from './evidence.js';
 import { noVerifiedTag, planMove, type StagePlan } from './move-plan.js';
 
@@ -34,35 +39,67 @@ export interface TransitionResult {
   readonly images: readonly (ReleaseResult & { readonly flavor: string; readonly stage: Stage })[];
 }
 
+const MOST_STARTS = 8;
+
+/** Another command has added to the history since this one read it. */
+export class HistoryChanged extends Error {}
+
 /** One flavor's verified tags and their history. Every move records its intent, writes the tags, then records completion. */
 export class Promotions {
   readonly run: Run;
   readonly flavor: Flavor;
   /** Of the final image. */
   readonly releases: FlavorReleases;
-  #entries: HistoryEntry[] = [];
+  readonly #history: FlavorHistory;
+  #holdLease?: () => Promise<void>;
 
   private constructor(run: Run, flavor: Flavor) {
     this.run = run;
     this.flavor = flavor;
     this.releases = run.releases.open(flavor);
+    this.#history = new FlavorHistory(run.staging.own, flavor.name);
   }
 
   static async open(given: Run, name: string): Promise<Promotions> {
     const flavor = findFlavor(given.project, name);
     const promotions = new Promotions(forFlavor(given, flavor), flavor);
     if ((await promotions.releases.verifiedTags()).length === 0) throw noVerifiedTag(flavor);
-    const store = promotions.run.staging.own;
-    promotions.#entries = await readHistory(store, flavor.name);
+    await promotions.#history.read();
     return promotions;
   }
 
+  /** Runs a promotion or rollback. If another one gets in first, it starts again, so its guards judge what that one left. */
+  static async change(
+    given: Run,
+    { flavor, action }: { readonly flavor: string; readonly action: Intent['action'] },
+    work: (promotions: Promotions) => Promise<TransitionResult>,
+  ): Promise<TransitionResult> {
+    const { staging } = forFlavor(given, findFlavor(given.project, flavor));
+    for (let start = 0; start < MOST_STARTS; start++) {
+      try {
+        return await given.leases.protect(staging, action === 'promote' ? 'promotion' : action, async (hold) => {
+          const promotions = await Promotions.open(given, flavor);
+          promotions.#holdLease = hold;
+          return work(promotions);
+        });
+      } catch (error) {
+        if (!(error instanceof HistoryChanged)) throw error;
+        // Two commands may each have given way to the other.
+        await pause(Math.random() * 100 * 2 ** start, given.context.signal);
+        given.registries.expireTags();
+      }
+    }
+    throw new ImgbuildError('refused', 'tag-moved', `other commands keep changing the history of ${flavor}`, {
+      hint: 'Run the command again.',
+    });
+  }
+
   get entries(): readonly HistoryEntry[] {
-    return this.#entries;
+    return this.#history.entries;
   }
 
   get timeline(): Timeline {
-    return replay(this.#entries);
+    return replay(this.entries);
   }
 
   /** The point under the name that its release has now. One whose tags are gone keeps the name that it had. */
@@ -75,7 +112,8 @@ export class Promotions {
     return this.name(this.timeline.line.findLast((point) => point.digest === digest) ?? { digest });
   }
 
-  refused(move: Partial<PromotionMove>, refusals: readonly Refusal[], dryRun = false): TransitionResult {
+  async refused(move: Partial<PromotionMove>, refusals: readonly Refusal[], dryRun = false): Promise<TransitionResult> {
+    if (await this.#history.hasChanged()) throw new HistoryChanged();
     const details = refusals.map(describeRefusal);
     this.run.context.emit({
       type: 'task-end',
@@ -91,14 +129,20 @@ export class Promotions {
   async apply(move: PromotionMove, dryRun = false, id = randomBytes(4).toString('hex')): Promise<TransitionResult> {
     const { run, flavor } = this;
     const isRecorded = this.timeline.line.at(-1)?.digest === move.to.digest && move.from?.digest === move.to.digest;
-    const plans = await planMove(run, this.releases, move);
-    if (dryRun || isRecorded) return this.#write(move, plans, dryRun);
+    const plans = await this.#plan(move);
+    if (dryRun) return this.#write(move, plans, true);
+    if (isRecorded) {
+      const result = await this.#write(move, plans, false);
+      if (plans.some(({ writes }) => writes.some(({ plan }) => plan?.changes.some(isWrite))))
+        await this.#followHistory(move);
+      return result;
+    }
 
     // A refusal must leave no intent behind.
     const writes = plans.flatMap((plan) => plan.writes);
     if (writes.some(({ result }) => result.status === 'refused') || writes[0]?.result.status === 'failed')
       return { ...(await this.#write(move, plans, true)), dryRun: false, moved: false };
-    const sequence = (this.#entries.at(-1)?.sequence ?? 0) + 1;
+    const sequence = (this.entries.at(-1)?.sequence ?? 0) + 1;
     const actor = await readActor(run.project.home, run.context);
     const intent: Intent = {
       version: HISTORY_VERSION,
@@ -109,22 +153,21 @@ export class Promotions {
       at: new Date().toISOString(),
       ...actor,
     };
+    await this.#holdLease?.();
     await run.staging.prepare();
-    await recordIntent(run.staging.own, intent);
-    this.#entries.push({ ...intent, completed: false });
+    if (!(await this.#history.add(intent))) throw new HistoryChanged();
     return this.finish(intent, plans);
   }
 
   /** What finishing this move would write. */
   async preview(move: PromotionMove): Promise<TransitionResult> {
-    return this.#write(move, await planMove(this.run, this.releases, move), true);
+    return this.#write(move, await this.#plan(move), true);
   }
 
   async finish(intent: Intent, plans?: readonly StagePlan[]): Promise<TransitionResult> {
-    const result = await this.#write(intent, plans ?? (await planMove(this.run, this.releases, intent)), false);
-    if (result.outcome !== 'done') return result;
-    await recordCompletion(this.run.staging.own, intent);
-    this.#entries = this.#entries.map((entry) => (entry.id === intent.id ? { ...entry, completed: true } : entry));
+    const result = await this.#write(intent, plans ?? (await this.#plan(intent)), false);
+    if (result.outcome === 'done') await markIntent(this.run.staging.own, intent, 'done');
+    await this.#followHistory(intent);
     return result;
   }
 
@@ -140,15 +183,56 @@ export class Promotions {
     return this.finish(open);
   }
 
+  #plan(move: PromotionMove): Promise<StagePlan[]> {
+    return planMove(this.run, this.releases, { ...move, isSuperseded: () => this.#history.hasChanged() });
+  }
+
+  /** This command's writes may have landed after those of a later entry, so that entry's tags are written again. */
+  async #followHistory({ moving }: PromotionMove): Promise<void> {
+    const run = { ...this.run, context: { ...this.run.context, emit: () => undefined } };
+    for (let added; (added = await this.#history.readAdded()).length > 0;) {
+      const last = added.at(-1);
+      const lastMoving = moving ? added.findLast((entry) => entry.moving) : undefined;
+      for (const entry of new Set([lastMoving, last].filter((each) => each !== undefined))) {
+        const plans = await this.#plan({ ...entry, moving: entry === lastMoving });
+        const results = await applyWrites(
+          plans.map(({ writes }) => writes),
+          run,
+          {},
+        );
+        const reason = results.flat().find((result) => result.reason)?.reason;
+        if (reason === undefined) continue;
+        throw failure(
+          'tag-moved',
+          `a later command moved the verified tags of ${entry.flavor}, and they may have gone back since: ${reason}`,
+          {
+            hint: `Run "imgbuild promote ${entry.flavor} --image ${entry.to.digest}".`,
+          },
+        );
+      }
+    }
+  }
+
   /** The mealkit follows its final: it moves only once that has. */
   async #write(move: PromotionMove, plans: readonly StagePlan[], dryRun: boolean): Promise<TransitionResult> {
-    const images: TransitionResult['images'][number][] = [];
+    const { run } = this;
+    const applied: StagePlan[] = [];
     const doneAs = move.action === 'promote' ? 'promoted' : 'rolled back';
-    for (const { stage, writes } of plans) {
-      if (['refused', 'failed'].includes(images[0]?.status ?? '')) break;
-      const [results = []] = await applyWrites([writes], this.run, { dryRun, doneAs });
-      images.push(...results.map((result) => ({ flavor: this.flavor.name, stage, ...result })));
+    const confirmLease = (): Promise<void> => run.leases.confirm(run.staging);
+    for (const plan of plans) {
+      if (['refused', 'failed'].includes(applied[0]?.writes[0]?.result.status ?? '')) break;
+      await applyWrites([plan.writes], run, { dryRun, doneAs, holdLease: this.#holdLease, confirmLease });
+      applied.push(plan);
     }
+    // A publish may have moved the final's tags while the mealkit's were written.
+    if (move.moving && !dryRun && applied.length > 1)
+      await settleTags(
+        applied.map(({ writes }) => writes),
+        run,
+      );
+    const images = applied.flatMap(({ stage, writes }) =>
+      writes.map(({ result }) => ({ flavor: this.flavor.name, stage, ...result })),
+    );
     return this.#result(move, images, dryRun);
   }
 

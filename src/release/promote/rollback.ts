@@ -5,11 +5,12 @@ import { writeAtomically } from '../../base/files/write.js';
 import { digestHex, type Digest } from '../../base/names/digest.js';
 import { isDate } from '../../base/time.js';
 import type { HistoryPoint } from '../../catalog/history/entry.js';
+import { hasMark, markIntent } from '../../catalog/history/store.js';
 import { previousPoint } from '../../catalog/history/timeline.js';
 import { stateFolder, statePath } from '../../config/project/state-folder.js';
 import type { Run } from '../../run/run.js';
 import type { Refusal } from '../write/refusal.js';
-import { Promotions, type PromotionMove, type TransitionResult } from './promotions.js';
+import { HistoryChanged, Promotions, type PromotionMove, type TransitionResult } from './promotions.js';
 
 export interface RollbackOptions {
   readonly flavor: string;
@@ -22,8 +23,12 @@ export interface RollbackOptions {
   readonly allowPartial?: boolean;
 }
 
-export async function rollBackFlavor(given: Run, options: RollbackOptions): Promise<TransitionResult> {
-  const promotions = await Promotions.open(given, options.flavor);
+export function rollBackFlavor(given: Run, options: RollbackOptions): Promise<TransitionResult> {
+  const { flavor } = options;
+  return Promotions.change(given, { flavor, action: 'rollback' }, (promotions) => rollBack(promotions, options));
+}
+
+async function rollBack(promotions: Promotions, options: RollbackOptions): Promise<TransitionResult> {
   const { run, flavor, releases } = promotions;
   const { dryRun, moving = false, allowPartial = false, reason } = options;
 
@@ -43,7 +48,11 @@ export async function rollBackFlavor(given: Run, options: RollbackOptions): Prom
     await rm(marker, { force: true });
     return result;
   };
-  if (resumes) return conclude(() => promotions.finish({ ...last, moving: last.moving || moving }), last.id);
+  if (resumes) {
+    const result = await conclude(() => promotions.finish({ ...last, moving: last.moving || moving }), last.id);
+    if (result.outcome === 'done') await markIntent(run.staging.own, last, 'resumed');
+    return result;
+  }
   if (!dryRun) await promotions.finishOpen();
 
   const current = await releases.verifiedDigest();
@@ -57,7 +66,12 @@ export async function rollBackFlavor(given: Run, options: RollbackOptions): Prom
   const evidence = promotions.entries.findLast((entry) => entry.to.digest === to.digest)?.evidence ?? [];
   const move: PromotionMove = { action: 'rollback', from, to, moving, allowPartial, forced: [], reason, evidence };
   const id = randomBytes(4).toString('hex');
-  return dryRun ? promotions.apply(move, true) : conclude(() => promotions.apply(move, false, id), id);
+  if (dryRun) return promotions.apply(move, true);
+  const result = await conclude(() => promotions.apply(move, false, id), id);
+  // Another rollback took this one for its own interrupted run. That step was then the other's, and this one is still due.
+  const own = promotions.entries.find((entry) => entry.id === id);
+  if (own && (await hasMark(run.staging.own, own, 'resumed'))) throw new HistoryChanged();
+  return result;
 }
 
 async function findTarget({ releases, entries }: Promotions, given: string): Promise<HistoryPoint | undefined> {

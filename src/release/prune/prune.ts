@@ -1,12 +1,15 @@
-import { groupBy } from '../../base/collections.js';
+import { groupBy, unique } from '../../base/collections.js';
 import { describeError, failure, ImgbuildError, usageError } from '../../base/errors.js';
 import { isDigest, type Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { flavorsWithHistory, readHistory } from '../../catalog/history/store.js';
 import { replay } from '../../catalog/history/timeline.js';
+import { isLeaseTag } from '../../catalog/leases/lease.js';
+import { withPruneLease } from '../../catalog/leases/prune-lease.js';
+import { stateFolder } from '../../config/project/state-folder.js';
 import type { Store } from '../../oci/store.js';
 import { readRecords } from '../../run/records/read.js';
-import { withMock, type Run } from '../../run/run.js';
+import { hasRetention, withMock, type Run } from '../../run/run.js';
 import { deleterFor } from './deleters.js';
 import { expiredReleases, type ReleaseTarget } from './release-retention.js';
 import { RepositoryScan } from './repository-scan.js';
@@ -42,13 +45,28 @@ export async function pruneRepositories(
   options: PruneOptions,
   reusable: () => Promise<readonly string[]>,
 ): Promise<PruneResult> {
-  const { project, context } = run;
-  if (Object.values(project.retention).every((value: unknown) => value === undefined)) {
+  if (!hasRetention(run.project)) {
     throw usageError('no-retention', 'imgbuild.yaml sets no retention', {
       hint: 'Add one, such as "retention: { dated: 90d, staging: 14d, keepLast: 5 }".',
     });
   }
-  const today = run.date;
+  // The first scan needs no lease, so a prune that has nothing to do writes nothing.
+  const sweeps = await planSweeps(run, reusable);
+  if (!options.yes || ![...sweeps.values()].some(({ hasWork }) => hasWork)) return runSweeps(run, sweeps, options);
+
+  const inUse = [...sweeps.keys()].filter(({ tags }) => tags.size > 0).map(({ store }) => store);
+  const mockStaging = withMock(run, true).staging.own;
+  const stores = unique([run.staging.own, ...inUse.filter((store) => store === mockStaging)]);
+  if (run.staging.own.repository.kind === 'layout') await stateFolder(run.project);
+  await run.staging.prepare();
+  return withPruneLease(stores, run.context, async (confirm) => {
+    run.registries.forget();
+    return runSweeps(run, await planSweeps(run, reusable), options, confirm);
+  });
+}
+
+async function planSweeps(run: Run, reusable: () => Promise<readonly string[]>): Promise<Sweeps> {
+  const { context, date: today } = run;
   const sweeps: Sweeps = new Map();
   try {
     const refs = [...(await reusable()), ...(await readRecords(run.recordsFolder)).flatMap(({ ref }) => ref ?? [])];
@@ -62,14 +80,25 @@ export async function pruneRepositories(
       cause,
     });
   }
+  return sweeps;
+}
 
+async function runSweeps(
+  run: Run,
+  sweeps: Sweeps,
+  options: PruneOptions,
+  confirmLease?: () => Promise<void>,
+): Promise<PruneResult> {
+  const { context } = run;
   const repositories: PrunedRepository[] = [];
   for (const [scan, sweep] of sweeps) {
     const repository = formatRepository(scan.store.repository);
     for (const fault of scan.brokenTags()) context.emit({ type: 'warning', message: `${repository}:${fault}` });
-    const result = { repository, tags: scan.tags.size, removed: [], stuck: [], bytes: 0 };
+    const tags = [...scan.tags.keys()].filter((tag) => !isLeaseTag(tag)).length;
+    const result = { repository, tags, removed: [], stuck: [], bytes: 0 };
     try {
-      if (sweep.hasWork) await sweep.run(result, options.yes ? await deleterFor(scan.store, run) : undefined);
+      if (sweep.hasWork)
+        await sweep.run(result, options.yes ? await deleterFor(scan.store, run) : undefined, confirmLease);
       if (result.tags > 0) repositories.push(result);
     } catch (error) {
       context.signal.throwIfAborted();

@@ -51,7 +51,7 @@ export class Sweep {
   }
 
   /** With no deleter, only says what would go. Parents go before their children, so that a kill breaks no tag. */
-  async run(removal: Removal, deleter?: Deleter): Promise<void> {
+  async run(removal: Removal, deleter?: Deleter, confirmLease?: () => Promise<void>): Promise<void> {
     const scan = this.#scan;
     const deleted = new Set<Digest>();
     const tagged = groupBy(this.#doomedTags(), ([, digest]) => digest);
@@ -63,6 +63,7 @@ export class Sweep {
             .slice(start, start + size)
             .map((digest) => ({ digest, tags: tagged.get(digest)?.map(([tag]) => tag) ?? [] }));
           if (deleter) await this.#lookAgain(batch.flatMap(({ tags }) => tags));
+          await confirmLease?.();
           const tagsByDigest = groupBy(scan.tags, ([, digest]) => digest);
           const before = removal.stuck.length;
           await allFinished(
@@ -81,6 +82,7 @@ export class Sweep {
       removal.removed.sort();
       removal.bytes = this.#freed(deleted).reduce((sum, { size: bytes }) => sum + bytes, 0);
     }
+    await confirmLease?.();
     if (deleter) for (const blob of this.#freed(deleted)) await scan.store.deleteBlob?.(blob);
   }
 

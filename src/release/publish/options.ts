@@ -3,7 +3,8 @@ import type { Stage } from '../../base/names/image.js';
 import { describeHeldByFuture } from '../../catalog/releases/future.js';
 import { judgeRun, type Work } from '../../run/status.js';
 import type { Allowances } from '../write/refusal.js';
-import type { ReleaseOptions, ReleaseResult } from '../write/write-releases.js';
+import type { ReleaseResult } from '../write/target-write.js';
+import type { ReleaseOptions } from '../write/write-releases.js';
 
 export interface SharedPublishOptions extends Allowances, ReleaseOptions {
   /** 2 or more for a further release on one day. */

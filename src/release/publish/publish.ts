@@ -15,7 +15,8 @@ import { RunBuilds } from '../../run/builds.js';
 import type { BuildRecord } from '../../run/records/record.js';
 import { forFlavor, type Run } from '../../run/run.js';
 import type { Allowances } from '../write/refusal.js';
-import { writeReleases, type ReleaseWrite } from '../write/write-releases.js';
+import type { ReleaseWrite } from '../write/target-write.js';
+import { writeReleases } from '../write/write-releases.js';
 import { readBuilds } from './builds.js';
 import type { ListedImage } from './docker-tags.js';
 import { checkedRevision, publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
@@ -80,6 +81,7 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
       destinations,
       allow,
       name: `${group.flavor.name} ${group.stage}`,
+      flavor: group.flavor.name,
       optional: group.flavor.experimental,
     });
   }
@@ -91,7 +93,9 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
   reportTies(ranked, run);
 
   if (!options.dryRun && ranked.some(({ target }) => target.repository.kind === 'layout')) await stateFolder(project);
-  const results = await writeReleases(releases, run, options);
+  const results = await run.leases.protect(run.staging, 'publish', (holdLease) =>
+    writeReleases(releases, run, { ...options, holdLease, confirmLease: () => run.leases.confirm(run.staging) }),
+  );
   const images = groups.flatMap(({ flavor, stage }, index) =>
     (results[index] ?? []).map((result) => ({
       flavor: flavor.name,

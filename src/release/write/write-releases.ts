@@ -1,44 +1,23 @@
-import { allFinished } from '../../base/collections.js';
-import { describeError, ImgbuildError } from '../../base/errors.js';
-import type { Digest } from '../../base/names/digest.js';
+import { allFinished, groupBy } from '../../base/collections.js';
 import { formatRepository } from '../../base/names/reference.js';
-import type { FutureHold } from '../../catalog/releases/future.js';
 import type { Access } from '../../run/access.js';
 import { blobsToMove, deliver } from './delivery.js';
-import { planRelease, type Destination, type DestinationPlan, type ReleaseRequest } from './plan.js';
-import { describeRefusal, type Refusal } from './refusal.js';
-import type { TagChange } from './tag-guards.js';
-import { isWrite, writeTags } from './tag-writer.js';
-
-/** `planned` is a dry run's `published`. */
-export type ReleaseStatus = 'published' | 'unchanged' | 'planned' | 'refused' | 'failed';
-
-/** What became of one release in one repository. */
-export interface ReleaseResult {
-  readonly repository: string;
-  readonly status: ReleaseStatus;
-  readonly digest?: Digest;
-  readonly ref?: string;
-  readonly platforms?: readonly string[];
-  /** The tags that hold the digest, or would. After a failure or refusal, those that had been written by then. */
-  readonly tags: readonly string[];
-  readonly changes: readonly TagChange[];
-  /** Of a dry run: the size of the blobs that the repository lacks. */
-  readonly bytes?: number;
-  readonly reason?: string;
-  readonly refusals?: readonly Refusal[];
-  /** The moving tags that stayed on a release with a date in the future. Someone has to free them. */
-  readonly heldByFuture?: readonly FutureHold[];
-}
-
-export interface ReleaseWrite extends ReleaseRequest {
-  /** For messages. */
-  readonly name: string;
-  /** What the caller's own guards said. With any, nothing is even read. */
-  readonly refusals?: readonly Refusal[];
-  /** Its trouble does not count against `allOrNothing`. */
-  readonly optional?: boolean;
-}
+import { writeFixedTags } from './fixed-tags.js';
+import { settleTags } from './moving-tags.js';
+import { planRelease, type DestinationPlan } from './plan.js';
+import { describeRefusal } from './refusal.js';
+import { isWrite } from './tag-writer.js';
+import {
+  attempt,
+  fail,
+  refuse,
+  stop,
+  stopMirrors,
+  withChanges,
+  type ReleaseResult,
+  type ReleaseWrite,
+  type TargetWrite,
+} from './target-write.js';
 
 export interface ReleaseOptions {
   readonly dryRun?: boolean;
@@ -46,20 +25,20 @@ export interface ReleaseOptions {
   readonly createRepositories?: boolean;
 }
 
-/** One release in one repository. It has a plan for as long as all is well. */
-export interface TargetWrite {
-  readonly release: ReleaseWrite;
-  readonly destination: Destination;
-  readonly written: string[];
-  plan?: DestinationPlan;
-  result: ReleaseResult;
+interface WriteOptions extends ReleaseOptions {
+  /** The word for `published` in messages. */
+  readonly doneAs?: string;
+  /** Called after the plan and before the first write, if there is a tag to write. */
+  readonly holdLease?: () => Promise<void>;
+  /** Called between the copy and the tags. */
+  readonly confirmLease?: () => Promise<void>;
 }
 
-/** The only way that release tags get written: plan, copy by digest, write fixed tags, write moving tags, read back. */
+/** The only way that release tags get written: plan, copy by digest, write fixed tags, write moving tags, check and repair. */
 export async function writeReleases(
   releases: readonly ReleaseWrite[],
   access: Access,
-  options: ReleaseOptions,
+  options: WriteOptions,
 ): Promise<ReleaseResult[][]> {
   return applyWrites(await allFinished(releases.map((release) => planWrites(release, access))), access, options);
 }
@@ -68,34 +47,43 @@ export async function writeReleases(
 export async function applyWrites(
   groups: readonly TargetWrite[][],
   access: Access,
-  options: ReleaseOptions & { /** The word for `published` in messages. */ readonly doneAs?: string },
+  options: WriteOptions,
 ): Promise<ReleaseResult[][]> {
-  const steps: ((write: TargetWrite, plan: DestinationPlan) => Promise<void>)[] = options.dryRun
-    ? [measure]
+  if (!options.dryRun && groups.flat().some(({ plan }) => plan?.changes.some(isWrite))) await options.holdLease?.();
+  type Step = (flavor: readonly TargetWrite[][]) => Promise<unknown>;
+  const forEach =
+    (step: Parameters<typeof attempt>[1]): Step =>
+    (flavor) =>
+      allFinished(flavor.flat().map((write) => attempt(write, step, access)));
+  const steps: Step[] = options.dryRun
+    ? [forEach(measure)]
     : [
-        async (_, plan) => {
+        forEach(async (_, plan) => {
           await access.registries.prepare(plan.store.repository, options.createRepositories);
           await deliver(plan);
+        }),
+        async (flavor) => {
+          await options.confirmLease?.();
+          // A promotion that sees a final image then also finds its mealkit.
+          for (const group of flavor) {
+            await writeFixedTags(group, access);
+            refuseLaterStages(flavor);
+          }
         },
-        (write, plan) => tag(write, plan, 'fixed', access),
-        (write, plan) => tag(write, plan, 'moving', access),
+        (flavor) => settleTags(flavor, access),
       ];
 
-  const advance = async (together: readonly TargetWrite[][]): Promise<void> => {
+  const advance = async (flavors: readonly TargetWrite[][][]): Promise<void> => {
     for (const step of steps) {
-      if (options.allOrNothing) holdBackAll(together.flat());
-      for (const [main, ...mirrors] of together)
-        if (main && !main.plan)
-          stop(
-            mirrors,
-            main.result.status,
-            `${main.result.repository} is the main repository, and it did not get the release`,
-          );
-      await allFinished(together.flat().map((write) => attempt(write, step, access)));
+      if (options.allOrNothing) holdBackAll(flavors.flat(2));
+      for (const flavor of flavors) refuseLaterStages(flavor);
+      for (const group of flavors.flat()) stopMirrors(group);
+      await allFinished(flavors.map(step));
     }
-    for (const write of together.flat()) report(write, access, options.doneAs);
+    for (const write of flavors.flat(2)) report(write, access, options.doneAs);
   };
-  await (options.allOrNothing ? advance(groups) : allFinished(groups.map((group) => advance([group]))));
+  const flavors = [...groupBy(groups, ([main]) => main?.release.flavor ?? main).values()];
+  await (options.allOrNothing ? advance(flavors) : allFinished(flavors.map((flavor) => advance([flavor]))));
   return groups.map((group) => group.map(({ result }) => result));
 }
 
@@ -152,76 +140,22 @@ function plannedResult(repository: string, plan: DestinationPlan): ReleaseResult
   );
 }
 
-function withChanges(result: ReleaseResult, changes: readonly TagChange[]): ReleaseResult {
-  return { ...result, changes, tags: changes.filter(({ action }) => action !== 'hold').map(({ name }) => name) };
-}
-
 async function measure(write: TargetWrite, plan: DestinationPlan): Promise<void> {
   const bytes = (await blobsToMove(plan)).reduce((sum, { size }) => sum + size, 0);
   write.result = { ...write.result, bytes, status: plan.changes.some(isWrite) ? 'planned' : 'unchanged' };
 }
 
-async function tag(
-  write: TargetWrite,
-  plan: DestinationPlan,
-  kind: 'fixed' | 'moving',
-  { context }: Access,
-): Promise<void> {
-  const changes = await writeTags(plan, kind, (name) => write.written.push(name));
-  const done = new Map(changes.map((change) => [change.name, change]));
-  const { result } = write;
-  for (const { name } of result.changes.filter(
-    (change) => isWrite(change) && done.get(change.name)?.action === 'hold',
-  )) {
-    context.emit({
-      type: 'warning',
-      message: `${result.repository}:${name} stays, because a later release came out meanwhile`,
-    });
-  }
-  const status = [...done.values()].some(isWrite) ? 'published' : result.status;
-  write.result = withChanges(
-    { ...result, status },
-    result.changes.map((change) => done.get(change.name) ?? change),
-  );
-}
-
-async function attempt(
-  write: TargetWrite,
-  step: (write: TargetWrite, plan: DestinationPlan) => Promise<void>,
-  access: Access,
-): Promise<void> {
-  try {
-    if (write.plan) await step(write, write.plan);
-  } catch (error) {
-    fail(write, error, access);
-  }
-}
-
-function fail(write: TargetWrite, error: unknown, { context }: Access): void {
-  context.signal.throwIfAborted();
-  if (!(error instanceof ImgbuildError) || error.kind === 'usage') throw error;
-  const isOci = write.plan?.assembly.root.descriptor.mediaType.includes('.oci.');
-  const advice =
-    error.code === 'manifest-rejected' && isOci
-      ? ' If the registry takes no OCI indexes, ask for Docker media types.'
-      : '';
-  abandon(write, error.kind, describeError(error) + advice);
+/** Otherwise two publishers of one date could end with the mealkit of one and the final image of the other. */
+function refuseLaterStages([first = [], ...later]: readonly TargetWrite[][]): void {
+  const taken = first[0]?.result.refusals?.filter(({ code }) => code === 'fixed-tag-exists') ?? [];
+  const wouldTag = ({ plan }: TargetWrite): boolean => plan?.changes.some(isWrite) ?? false;
+  for (const group of later) if (taken.length > 0 && group.some(wouldTag)) refuse(group, taken);
 }
 
 function holdBackAll(writes: readonly TargetWrite[]): void {
   const stopped = writes.find(({ plan, release }) => !plan && !release.optional);
   if (stopped)
     stop(writes, 'refused', `held back by --all-or-nothing, since ${stopped.release.name} did not go through`);
-}
-
-function stop(writes: readonly TargetWrite[], status: ReleaseStatus, reason: string): void {
-  for (const write of writes.filter(({ plan }) => plan)) abandon(write, status, reason);
-}
-
-function abandon(write: TargetWrite, status: ReleaseStatus, reason: string): void {
-  const { result, written } = write;
-  write.plan = undefined;
-  write.result = { ...result, status, reason, tags: result.tags.filter((name) => written.includes(name)) };
 }
 
 function report(
