@@ -15,7 +15,7 @@ import { RunBuilds } from '../../run/builds.js';
 import type { BuildRecord } from '../../run/records/record.js';
 import { forFlavor, type Run } from '../../run/run.js';
 import type { Allowances } from '../write/refusal.js';
-import type { ReleaseWrite } from '../write/target-write.js';
+import type { ReleaseResult, ReleaseWrite } from '../write/target-write.js';
 import { writeReleases } from '../write/write-releases.js';
 import { readBuilds } from './builds.js';
 import type { ListedImage } from './docker-tags.js';
@@ -93,9 +93,7 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
   reportTies(ranked, run);
 
   if (!options.dryRun && ranked.some(({ target }) => target.repository.kind === 'layout')) await stateFolder(project);
-  const results = await run.leases.protect(run.staging, 'publish', (holdLease) =>
-    writeReleases(releases, run, { ...options, holdLease, confirmLease: () => run.leases.confirm(run.staging) }),
-  );
+  const results = await writeUnderLease(releases, run, options);
   const images = groups.flatMap(({ flavor, stage }, index) =>
     (results[index] ?? []).map((result) => ({
       flavor: flavor.name,
@@ -105,6 +103,19 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
     })),
   );
   return publishResult(images, options);
+}
+
+function writeUnderLease(
+  releases: readonly ReleaseWrite[],
+  run: Run,
+  options: PublishOptions,
+): Promise<ReleaseResult[][]> {
+  if (releases.every(({ refusals }) => refusals?.length)) return writeReleases(releases, run, options);
+  const { leases, staging } = run;
+  const confirmLease = (): Promise<void> => leases.confirm(staging);
+  return leases.protect(staging, 'publish', (holdLease) =>
+    writeReleases(releases, run, { ...options, holdLease, confirmLease }),
+  );
 }
 
 async function findGroups(run: Run, options: PublishOptions): Promise<Group[]> {

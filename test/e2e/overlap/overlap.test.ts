@@ -124,6 +124,8 @@ describe('prune beside another command', () => {
   test('a parent that a running build reuses survives a prune from another checkout', async () => {
     const fixture = await newFixture();
     const { folder } = fixture;
+    // The fixture's own Docker settings have no buildx.
+    folder.env = {};
     const repositories = repositoriesAt(`${fixture.proxy.host}/${fixture.path}`);
     const settings = { arch: 'amd64', repositories, retention: { staging: '14d' } };
     folder.write(familyFiles({ base: {}, jax: { parent: 'base' } }, baseImage(), settings));

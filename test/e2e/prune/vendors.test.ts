@@ -6,7 +6,7 @@ import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startGithub } from '../../support/github.js';
 import { pushIndex } from '../../support/images.js';
-import { registryError, startProxy } from '../../support/proxy.js';
+import { registryError, startProxy, type ProxyRequest } from '../../support/proxy.js';
 import { startRegistry, type Registry } from '../../support/registry.js';
 import { ProjectFixture } from '../../support/project-fixture.js';
 import { Archive, daysAgo, prune, RETENTION } from './archive.js';
@@ -16,6 +16,9 @@ beforeAll(async () => void (registry = await startRegistry()));
 afterAll(() => registry.stop());
 
 const [ALONE, SHARED, INNER] = [50, 40, 35].map((age) => `jax-${daysAgo(age)}`) as [string, string, string];
+
+const isWriteBesidesLease = ({ isWrite, method, repository }: ProxyRequest) =>
+  isWrite && (method === 'DELETE' || !repository?.endsWith('/staging'));
 
 /** One expired tag has its index to itself, one shares it with `jax`, and one is the only tag of an index that `bundle` names. */
 async function setUp() {
@@ -102,7 +105,7 @@ test('ECR is pruned through BatchDeleteImage, which would delete a kept image wi
     AWS_SECRET_ACCESS_KEY: 'testing',
   });
   expect(await outcome()).toEqual(['bundle', 'jax', INNER]);
-  expect(fixture.proxy.requests({ isWrite: true })).toEqual([]);
+  expect(fixture.proxy.requests(isWriteBesidesLease)).toEqual([]);
 });
 
 test("GHCR is pruned through the packages API, whose untagged versions include kept images' platforms", async () => {
@@ -137,5 +140,5 @@ test("GHCR is pruned through the packages API, whose untagged versions include k
   };
   Object.assign(fixture.folder.env!, github.env, { IMGBUILD_GHCR_HOSTS: fixture.proxy.host });
   expect(await outcome()).toEqual(['bundle', 'jax', SHARED, INNER]);
-  expect([deleted.length, fixture.proxy.requests({ isWrite: true })]).toEqual([2, []]);
+  expect([deleted.length, fixture.proxy.requests(isWriteBesidesLease)]).toEqual([2, []]);
 });
