@@ -1,4 +1,5 @@
 import type { Registries } from '../../adapters/registries.js';
+import type { ErrorCode } from '../../base/error-codes.js';
 import { failure, ImgbuildError } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import { formatRepository } from '../../base/names/reference.js';
@@ -10,6 +11,7 @@ import { LeaseWatch } from './liveness.js';
 import { waitForTurn } from './waiting.js';
 
 const PATIENCE_MS = 3_600_000;
+const MAY_NOT_WRITE: readonly ErrorCode[] = ['unauthorized', 'repository-missing', 'tag-immutable'];
 
 class PrunedMeanwhile extends Error {}
 
@@ -84,8 +86,7 @@ export class CommandLeases {
       await staging.prepare();
       return await HeldLease.take(staging.own, command, this.#timing);
     } catch (error) {
-      if (!(error instanceof ImgbuildError) || !['unauthorized', 'repository-missing'].includes(error.code))
-        throw error;
+      if (!(error instanceof ImgbuildError) || !MAY_NOT_WRITE.includes(error.code)) throw error;
       const name = formatRepository(staging.own.repository);
       const message = `prune cannot see this ${command}, because it may not write a lease to ${name}. Do not start a prune until it has ended`;
       this.#context.emit({ type: 'warning', message });

@@ -7,7 +7,7 @@ import { useProjectFixtures, type ProjectFixture } from '../../support/project-f
 import { registryError } from '../../support/proxy.js';
 import { DAY1, DAY2, DAY3, ReleaseFixture, withMirror } from '../../support/release-fixture.js';
 import { copyCheckout, inCheckout, overlap } from './overlap.js';
-import { recordBuild } from './random-pairs.js';
+import { checkRandomPairs, recordBuild } from './random-pairs.js';
 
 const newFixture = useProjectFixtures();
 const writeOf = (tag: string) => ({ isWrite: true, tag });
@@ -146,3 +146,5 @@ describe('prune beside another command', () => {
     await fixture.wholeTags('staging');
   });
 });
+
+test('a random pair of commands ends as if one had run after the other', () => checkRandomPairs(2, 1, 3));
