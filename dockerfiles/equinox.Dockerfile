@@ -1,7 +1,8 @@
 ARG BASE_IMAGE
 FROM ${BASE_IMAGE} AS mealkit
 ARG URLREF_EQUINOX
-RUN --mount=from=sources,source=patches,target=/mnt/patches \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches,target=/mnt/patches \
     checkout equinox "${URLREF_EQUINOX}" \
  && apply-patches equinox \
  && printf '%s\n' '-e /opt/equinox' optax >/opt/requirements.d/equinox.in

@@ -1,7 +1,8 @@
 ARG BASE_IMAGE
 FROM ${BASE_IMAGE} AS mealkit
 ARG URLREF_GEMMA URLREF_BIG_VISION URLREF_COMMON_LOOP_UTILS URLREF_FLAXFORMER URLREF_PANOPTICAPI
-RUN --mount=from=sources,source=patches,target=/mnt/patches \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches,target=/mnt/patches \
     checkout gemma "${URLREF_GEMMA}" \
  && checkout big-vision "${URLREF_BIG_VISION}" \
  && checkout common-loop-utils "${URLREF_COMMON_LOOP_UTILS}" \

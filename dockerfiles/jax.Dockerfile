@@ -16,10 +16,12 @@ RUN packages=jaxlib cuda=jax-cuda${CUDA_VERSION%%.*} \
 # Each step names only its own source and patches, so a new Flax or Transformer Engine leaves jaxlib in the cache.
 FROM ${BASE_IMAGE} AS jaxlib-builder
 ARG URLREF_XLA
-RUN --mount=from=sources,source=patches/xla,target=/mnt/patches/xla \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches/xla,target=/mnt/patches/xla \
     checkout xla "${URLREF_XLA}" && apply-patches xla
 ARG URLREF_JAX
-RUN --mount=from=sources,source=patches/jax,target=/mnt/patches/jax \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches/jax,target=/mnt/patches/jax \
     checkout jax "${URLREF_JAX}" && apply-patches jax
 
 ARG BAZEL_CACHE BAZEL_RELEASES CUDA_ARCHS
@@ -52,7 +54,8 @@ RUN build-transformer-engine "${RELEASE_TRANSFORMER_ENGINE}" \
 
 FROM jaxlib AS transformer-engine-compiled
 ARG CUDA_ARCHS URLREF_TRANSFORMER_ENGINE
-RUN --mount=from=sources,source=patches/transformer-engine,target=/mnt/patches/transformer-engine \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches/transformer-engine,target=/mnt/patches/transformer-engine \
     checkout transformer-engine "${URLREF_TRANSFORMER_ENGINE}" \
  && apply-patches transformer-engine \
  && build-transformer-engine \
@@ -66,7 +69,8 @@ ENV XLA_FLAGS=--xla_gpu_enable_latency_hiding_scheduler=true NVTE_FRAMEWORK=jax
 COPY --from=transformer-engine /out /opt
 
 ARG URLREF_FLAX
-RUN --mount=from=sources,source=patches/flax,target=/mnt/patches/flax \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches/flax,target=/mnt/patches/flax \
     checkout flax "${URLREF_FLAX}" \
  && apply-patches flax \
  && echo '-e /opt/flax' >/opt/requirements.d/jax.in

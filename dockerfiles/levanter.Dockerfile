@@ -2,7 +2,8 @@ ARG BASE_IMAGE
 FROM ${BASE_IMAGE} AS mealkit
 # Levanter's gpu extra is left out: it would bring a second CUDA, and the plugin for it.
 ARG URLREF_LEVANTER URLREF_HALIAX
-RUN --mount=from=sources,source=patches,target=/mnt/patches \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches,target=/mnt/patches \
     checkout levanter "${URLREF_LEVANTER}" \
  && checkout haliax "${URLREF_HALIAX}" \
  && apply-patches levanter haliax \

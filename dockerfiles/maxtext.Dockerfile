@@ -1,7 +1,8 @@
 ARG BASE_IMAGE
 FROM ${BASE_IMAGE} AS mealkit
 ARG URLREF_MAXTEXT
-RUN --mount=from=sources,source=patches,target=/mnt/patches \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches,target=/mnt/patches \
     checkout maxtext "${URLREF_MAXTEXT}" && apply-patches maxtext
 
 # MaxText declares no dependencies, and its extras fix a released JAX, so its plain list is used. The diagnostics

@@ -14,7 +14,8 @@ FROM ${BASE_IMAGE} AS tools-bundled
 FROM tools${CPU_ONLY:+-bundled} AS mealkit
 # jax-triton asks for a released Triton, so none is compiled here.
 ARG URLREF_JAX_TRITON
-RUN --mount=from=sources,source=patches,target=/mnt/patches \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches,target=/mnt/patches \
     checkout jax-triton "${URLREF_JAX_TRITON}" \
  && apply-patches jax-triton \
  && echo '-e /opt/jax-triton' >/opt/requirements.d/triton.in

@@ -3,7 +3,8 @@ ARG BASE_IMAGE
 # Lingvo has no wheel for this Python. The constraints give it the TensorFlow that the final image gets.
 FROM ${BASE_IMAGE} AS lingvo
 ARG URLREF_LINGVO
-RUN --mount=from=sources,source=patches/lingvo,target=/mnt/patches/lingvo \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches/lingvo,target=/mnt/patches/lingvo \
     checkout lingvo "${URLREF_LINGVO}" && apply-patches lingvo
 ARG BAZEL_RELEASES
 RUN --mount=source=bin/build-lingvo,target=/mnt/build-lingvo install-bazel 7.1.2 && bash /mnt/build-lingvo
@@ -18,7 +19,8 @@ COPY --from=lingvo /opt/lingvo /opt/lingvo
 COPY --from=lingvo /opt/wheels/lingvo-*.whl /opt/wheels/
 
 ARG URLREF_PAXML URLREF_PRAXIS URLREF_CLU URLREF_ORBAX_CHECKPOINT
-RUN --mount=from=sources,source=patches/clu,target=/mnt/patches/clu \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches/clu,target=/mnt/patches/clu \
     --mount=from=sources,source=patches/orbax-checkpoint,target=/mnt/patches/orbax-checkpoint \
     checkout paxml "${URLREF_PAXML}" \
  && checkout praxis "${URLREF_PRAXIS}" \

@@ -2,7 +2,8 @@ ARG BASE_IMAGE
 FROM ${BASE_IMAGE} AS mealkit
 # T5X as its authors have it; the t5x flavor adds the patches.
 ARG URLREF_T5X URLREF_AIRIO URLREF_CLU URLREF_OPTAX URLREF_SEQIO
-RUN --mount=from=sources,source=patches/airio,target=/mnt/patches/airio \
+RUN --mount=type=secret,id=GIT_AUTH_CONFIG \
+    --mount=from=sources,source=patches/airio,target=/mnt/patches/airio \
     --mount=from=sources,source=patches/clu,target=/mnt/patches/clu \
     --mount=from=sources,source=patches/optax,target=/mnt/patches/optax \
     --mount=from=sources,source=patches/seqio,target=/mnt/patches/seqio \

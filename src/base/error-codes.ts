@@ -23,6 +23,7 @@ export type ErrorCode =
   | 'github-failed'
   | 'github-no-repository'
   | 'github-no-token'
+  | 'holds-secret'
   | 'image-unresolved'
   | 'internal-error'
   | 'interrupted'

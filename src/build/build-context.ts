@@ -4,6 +4,7 @@ import { formatReference, parseReference } from '../base/names/reference.js';
 import { parseDate } from '../base/time.js';
 import { stopsOnMistake } from '../config/project/graph.js';
 import type { Flavor } from '../config/project/project.js';
+import { ProjectSecrets } from '../config/project/secrets.js';
 import type { Source } from '../config/sources/manifest.js';
 import { newRun, unlockBump, type Lock } from '../run/lock.js';
 import type { RunPin } from '../run/pins/resolve.js';
@@ -26,6 +27,9 @@ export interface BuildContext extends Run, Pick<Lock, 'cudaImage' | 'baseImages'
   readonly compression: Compression;
   readonly images: ExternalImages;
   readonly contexts: Contexts;
+  readonly secrets: ProjectSecrets;
+  /** The fingerprints whose image in staging was passed over, because it holds a secret. */
+  readonly holdingSecrets: Set<string>;
   readonly resolvePin: (source: Source) => Promise<RunPin>;
   /** Says each thing once. */
   readonly warn: (message: string) => void;
@@ -54,6 +58,8 @@ export async function openBuildContext(run: Run, options: PlanOptions & Pick<Loc
     id: lock?.run ?? newRun(),
     force: options.force === true,
     compression: readCompression(run),
+    holdingSecrets: new Set(),
+    secrets: await ProjectSecrets.read(project, context.env),
     images: new ExternalImages(run, lock?.images),
     contexts: new Contexts(project.root, new FileDigests(context.signal)),
     resolvePin: await runPins(run, jobs, options, { lock, warn, moves: unlockBump(lock ?? options) }),

@@ -128,7 +128,7 @@ export class Builders {
     const log = createWriteStream(logFile);
     const logClosed = finished(log).catch(() => this.#run.warn(`cannot write the log ${logFile}`));
     const watcher = {
-      redact: await redactorFor(fingerprinted, this.#run),
+      redact: redactorFor(fingerprinted, this.#run),
       onStep: (message: string) => context.emit({ type: 'task-step', task, message }),
       onLine: (line: string) => {
         log.write(`${line}\n`);

@@ -8,6 +8,7 @@ import { statePath } from '../config/project/state-folder.js';
 import type { BuildContext } from './build-context.js';
 import { resolveBuildSpec } from './build-spec.js';
 import { BuildError, Builders, classifyFailure } from './builders.js';
+import { holdsOldSecret } from './exposures.js';
 import { findStored, fingerprintBuild, readStored, type FingerprintedBuild } from './fingerprint-build.js';
 import { hashInputs } from './fingerprint/inputs.js';
 import { storeInputs } from './fingerprint/stored-inputs.js';
@@ -145,7 +146,9 @@ export class Execution {
       const tag = StagingTag.built(job.product, fingerprint);
       const rival = run.force && job.named ? undefined : await readStored(store, tag, fingerprinted);
       [digest] = await Promise.all([
-        rival?.root.descriptor.digest ?? claimFingerprint(store, tag, built),
+        rival && !holdsOldSecret(rival, fingerprinted, run)
+          ? rival.root.descriptor.digest
+          : claimFingerprint(store, tag, built),
         storeInputs(store, job.product, { inputs, seconds: seconds() }, run.date),
       ]);
     } else {

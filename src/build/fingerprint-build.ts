@@ -2,6 +2,7 @@ import { unique } from '../base/collections.js';
 import { ImgbuildError } from '../base/errors.js';
 import type { Digest } from '../base/names/digest.js';
 import { formatRepository } from '../base/names/reference.js';
+import type { Exposure } from '../catalog/exposures.js';
 import { Label } from '../catalog/labels.js';
 import { StagingTag } from '../catalog/staged-images.js';
 import { storedBlobs } from '../oci/content.js';
@@ -11,6 +12,7 @@ import type { Store } from '../oci/store.js';
 import { LOCAL_BASE } from './build-args.js';
 import type { BuildContext } from './build-context.js';
 import { otherImages, type BuildSpec } from './build-spec.js';
+import { holdsOldSecret, listExposures } from './exposures.js';
 import type { ResolvedImage } from './external-images.js';
 import { hashInputs, type Inputs } from './fingerprint/inputs.js';
 import { collectInputs, type Resolved } from './inputs.js';
@@ -31,6 +33,8 @@ export interface FingerprintedBuild extends Resolved {
   readonly overrides: readonly string[];
   readonly reads: Readonly<Record<string, string>>;
   readonly rootImage?: ResolvedImage;
+  /** Where a build of it would hold a secret, also in what it is built on. */
+  readonly exposures: readonly Exposure[];
   /** The text that the builder gets in place of the user's Dockerfile. */
   readonly builderDockerfile?: string;
 }
@@ -81,13 +85,17 @@ export async function fingerprintBuild(
     fingerprint: hashInputs(inputs),
     overrides: unique([...(below?.overrides ?? []), ...spec.overrides]),
     reads: { ...below?.reads, ...reads },
+    exposures: listExposures(resolved, run),
     rootImage: below ? below.rootImage : base,
   };
 }
 
 export async function findStored(fingerprinted: FingerprintedBuild, run: BuildContext): Promise<Stored | undefined> {
   const tag = StagingTag.built(fingerprinted.job.product, fingerprinted.fingerprint);
-  return (await run.staging.askEach((store) => readStored(store, tag, fingerprinted)))[0];
+  const found = await run.staging.askEach((store) => readStored(store, tag, fingerprinted));
+  const reusable = found.find((stored) => !holdsOldSecret(stored, fingerprinted, run));
+  if (!reusable && found.length > 0) run.holdingSecrets.add(fingerprinted.fingerprint);
+  return reusable;
 }
 
 /** Undefined unless it is there, whole, and says that it has this fingerprint. */

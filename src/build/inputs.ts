@@ -1,13 +1,12 @@
 import path from 'node:path';
 import { hashJson } from '../base/canonical-json.js';
-import { mapValues } from '../base/collections.js';
 import { hashContent } from '../base/names/digest.js';
 import { formatRepository } from '../base/names/reference.js';
 import { hideCredentials } from '../base/names/url.js';
 import { isFolderContext } from '../config/project/flavor.js';
 import { firstStage } from '../config/project/graph.js';
 import { projectPath } from '../config/project/recipes.js';
-import { expand, readsEnvironment } from '../config/project/variables.js';
+import { expandDefaults, readsEnvironment } from '../config/project/variables.js';
 import { summarisePins } from '../config/sources/pins.js';
 import { stageLabel, type Dependencies } from './dockerfile/dependencies.js';
 import type { Contexts } from './fingerprint/contexts.js';
@@ -69,7 +68,9 @@ export async function collectInputs(
     for (const id of Object.keys(flavor.secrets)) inputs.set(`secret ${id}`, 'given');
   const period = flavor.refresh[stage ?? firstStage(flavor)];
   if (period !== 'never') inputs.set('refresh', formatPeriod(period, run.date));
-  if (stage) for (const [name, value] of Object.entries(flavor.labels)) inputs.set(`label ${name}`, value);
+  if (stage)
+    for (const [name, value] of Object.entries(flavor.labels))
+      inputs.set(`label ${name}`, run.secrets.occurIn(value) ? hashContent(`${name}=${value}`) : value);
   const compression = describeCompression(run.compression);
   if (stage && compression) inputs.set('compression', compression);
   addDockerfile(inputs, resolved);
@@ -95,20 +96,15 @@ function addDockerfile(inputs: Map<string, string>, { job, dependencies }: Resol
   inputs.set(`stage ${name} (head)`, hashJson(head));
 }
 
-function addArgs(inputs: Map<string, string>, resolved: Resolved, { context }: BuildContext): void {
+function addArgs(inputs: Map<string, string>, resolved: Resolved, { context, secrets }: BuildContext): void {
   const { job, dependencies, spec } = resolved;
   const globals = new Set(dependencies.globalArgs.map(([name]) => name));
   for (const [name, setting] of Object.entries(job.recipe.args)) {
     if (!dependencies.stageArgs.has(name) && !globals.has(name) && !IMPLICIT_ARG.test(name)) continue;
     const value = spec.args[name] ?? '';
     // A variable that repeats its default must give the same fingerprint as one that is not set.
-    const isDefault = (): boolean =>
-      value ===
-      expand(
-        setting,
-        mapValues(context.env, () => ''),
-      );
-    const mayBeSecret = (readsEnvironment(setting, context.env) && !isDefault()) || hideCredentials(value) !== value;
+    const isFromEnvironment = readsEnvironment(setting, context.env) && value !== expandDefaults(setting);
+    const mayBeSecret = isFromEnvironment || hideCredentials(value) !== value || secrets.occurIn(value);
     inputs.set(`arg ${name}`, mayBeSecret ? hashContent(`${name}=${value}`) : value);
   }
   if (dependencies.stageArgs.has('BASE_IMAGE')) inputs.set('arg BASE_IMAGE', baseImageArg(resolved));

@@ -2,6 +2,7 @@ import { describeError, ImgbuildError } from '../base/errors.js';
 import { Problems } from '../base/problems.js';
 import type { BuildContext } from './build-context.js';
 import { otherImages, resolveBuildSpec, type BuildSpec } from './build-spec.js';
+import { warnOfExposures } from './exposures.js';
 import { findStored, fingerprintBuild, type FingerprintedBuild, type Settled } from './fingerprint-build.js';
 import { explainChange } from './fingerprint/inputs.js';
 import { readLastBuild, type PastBuild } from './fingerprint/stored-inputs.js';
@@ -56,6 +57,7 @@ async function planJob(
   }
   try {
     const spec = await gathering;
+    warnOfExposures(job, spec, run);
     const isForced = run.force && job.named;
     const fingerprinted = below?.status === 'build' ? undefined : await fingerprintBuild(job, spec, settled, run);
     const stored = fingerprinted && !isForced ? await findStored(fingerprinted, run) : undefined;
@@ -84,9 +86,10 @@ export function whyBuilt(
   job: Job,
   fingerprinted: FingerprintedBuild | undefined,
   lastBuild: PastBuild | undefined,
-  { force }: BuildContext,
+  { force, holdingSecrets }: BuildContext,
 ): string {
   if (force && job.named) return 'forced';
+  if (fingerprinted && holdingSecrets.has(fingerprinted.fingerprint)) return 'the earlier image holds a credential';
   if (!lastBuild) return 'first build';
   if (!fingerprinted) return job.mealkit ? 'mealkit rebuilt' : 'parent rebuilt';
   return explainChange(lastBuild.inputs, fingerprinted.inputs) || 'missing from staging';

@@ -1,25 +1,15 @@
-import { readText } from '../base/files/read.js';
-import { looksSecret, redactor } from '../base/redact.js';
-import { readsEnvironment } from '../config/project/variables.js';
-import type { FingerprintedBuild } from './fingerprint-build.js';
+import { listUrlSecrets } from '../base/names/url.js';
+import { looksSecret, type Redact } from '../base/redact.js';
+import { listVariables, readsEnvironment } from '../config/project/variables.js';
 import type { BuildContext } from './build-context.js';
-import { resolveSecrets } from './settings.js';
-
-const MAX_SECRET_BYTES = 100_000;
+import type { FingerprintedBuild } from './fingerprint-build.js';
+import { listGitUrls } from './git-logins.js';
 
 /** BuildKit prints each step with its args expanded, and whatever a step itself prints. */
-export async function redactorFor(
-  { job, spec }: FingerprintedBuild,
-  { project, context: { env } }: BuildContext,
-): Promise<(line: string) => string> {
-  const values: (string | undefined)[] = [];
-  for (const secret of Object.values(resolveSecrets(job.flavor, project))) {
-    const fromFile = (file: string): Promise<string | undefined> =>
-      readText(file, { maxBytes: MAX_SECRET_BYTES }).catch(() => undefined);
-    values.push(secret.file === undefined ? env[secret.env ?? ''] : await fromFile(secret.file));
-  }
-  for (const [name, setting] of Object.entries({ ...job.recipe.args, ...job.recipe.volatileArgs })) {
-    if (looksSecret(name + setting.text) && readsEnvironment(setting, env)) values.push(spec.args[name]);
-  }
-  return redactor(values);
+export function redactorFor({ job, spec }: FingerprintedBuild, { secrets, context: { env } }: BuildContext): Redact {
+  const guessed = Object.entries({ ...job.recipe.args, ...job.recipe.volatileArgs })
+    .filter(([name, setting]) => [name, ...listVariables(setting)].some(looksSecret) && readsEnvironment(setting, env))
+    .map(([name]) => spec.args[name]);
+  const urls = [...listGitUrls(job.flavor, spec.pins), ...Object.values(spec.args)];
+  return secrets.redactor([...guessed, ...urls.flatMap(listUrlSecrets)]);
 }

@@ -2,6 +2,7 @@ import type { BuildRequest, CacheLocation } from '../adapters/docker/build-reque
 import { mapValues } from '../base/collections.js';
 import { archSlug } from '../base/names/platform.js';
 import { formatReference, type RegistryRepository } from '../base/names/reference.js';
+import { exposureLabel } from '../catalog/exposures.js';
 import { Label, originLabels, pinsIn } from '../catalog/labels.js';
 import { isFolderContext } from '../config/project/flavor.js';
 import { projectPath } from '../config/project/recipes.js';
@@ -16,6 +17,7 @@ import type { BuildContext } from './build-context.js';
 import { mustConvertLayers } from './compression.js';
 import { formatImageContext, type ResolvedImage } from './external-images.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
+import { toGitSecrets, withoutGitLogin } from './git-logins.js';
 import { baseImageArg } from './inputs.js';
 import { resolveSecrets, resolveSsh, type BuildSettings } from './settings.js';
 
@@ -34,6 +36,7 @@ export async function buildRequest(
   const { job, spec, base, mealkit, others } = fingerprinted;
   const { flavor, recipe, arch } = job;
   const { project } = run;
+  const git = toGitSecrets(flavor, spec.pins, run.warn);
   const baseArg = baseImageArg(fingerprinted);
   const cacheAt = async (repository: RegistryRepository): Promise<CacheLocation> => ({
     name: formatReference({ repository, tag: `${flavor.name}-${job.product.stage}-${archSlug(arch)}-cache` }),
@@ -53,15 +56,20 @@ export async function buildRequest(
     convertLayers: mustConvertLayers(run.compression, base?.image, project),
     noCache: (run.force && job.named) || fingerprinted.inputs.refresh !== undefined,
     args: { ...spec.args, BASE_IMAGE: baseArg },
-    labels: job.stage ? buildLabels(fingerprinted, checkout, run) : {},
+    labels: job.stage
+      ? { ...buildLabels(fingerprinted, checkout, run), ...exposureLabel(fingerprinted.exposures) }
+      : {},
     contexts: {
-      ...mapValues(flavor.contexts, (value) => (isFolderContext(value) ? projectPath(project.root, value) : value)),
+      ...mapValues(flavor.contexts, (value) =>
+        isFolderContext(value) ? projectPath(project.root, value) : withoutGitLogin(value),
+      ),
       ...mapValues(Object.fromEntries(others), formatImageContext),
       ...(base?.store.repository.kind === 'layout' ? { [baseArg]: formatImageContext(base) } : {}),
       ...(mealkit ? { mealkit: formatImageContext(mealkit) } : {}),
       sources,
     },
-    secrets: resolveSecrets(flavor, project),
+    secrets: { ...git.secrets, ...resolveSecrets(flavor, project) },
+    env: git.env,
     ssh: resolveSsh(flavor, project),
     cacheFrom: [ownCache, realCache].filter((cache) => cache !== undefined),
     cacheTo: ownCache,

@@ -1,5 +1,3 @@
-import { homedir } from 'node:os';
-import path from 'node:path';
 import { describeProblem, usageError, type Problem } from '../base/errors.js';
 import { statIfExists } from '../base/files/read.js';
 import { hostArch, type Arch } from '../base/names/platform.js';
@@ -8,7 +6,7 @@ import { Problems } from '../base/problems.js';
 import { suggest } from '../base/suggest.js';
 import { firstStage } from '../config/project/graph.js';
 import type { Flavor, Project } from '../config/project/project.js';
-import { projectPath } from '../config/project/recipes.js';
+import { userPath } from '../config/project/recipes.js';
 import { expandRepository } from '../config/project/targets.js';
 import { expand, type Setting } from '../config/project/variables.js';
 import { resolveBuildSpec } from './build-spec.js';
@@ -96,7 +94,7 @@ async function willCompile(job: Job, run: BuildContext): Promise<boolean> {
 
 export function resolveSecrets({ secrets }: Flavor, project: Project): Flavor['secrets'] {
   return Object.fromEntries(
-    Object.entries(secrets).map(([id, { env, file }]) => [id, { env, file: file && userPath(file, project) }]),
+    Object.entries(secrets).map(([id, { env, file }]) => [id, { env, file: file && userPath(project.root, file) }]),
   );
 }
 
@@ -105,7 +103,7 @@ export function resolveSsh({ ssh }: Flavor, project: Project): string[] {
     entry.replace(/(?<==).+/s, (files) =>
       files
         .split(',')
-        .map((file) => userPath(file, project))
+        .map((file) => userPath(project.root, file))
         .join(','),
     ),
   );
@@ -114,8 +112,4 @@ export function resolveSsh({ ssh }: Flavor, project: Project): string[] {
 export function parseJobs(jobs = 4): number {
   if (Number.isInteger(jobs) && jobs > 0) return jobs;
   throw usageError('invalid-option', '--jobs must be a whole number above zero');
-}
-
-function userPath(written: string, { root }: Project): string {
-  return written.startsWith('~/') ? path.join(homedir(), written.slice(2)) : projectPath(root, written);
 }

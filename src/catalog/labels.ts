@@ -16,6 +16,8 @@ export const Label = {
   parent: 'dev.imgbuild.parent',
   mealkit: 'dev.imgbuild.mealkit',
   pins: 'dev.imgbuild.pins',
+  /** Where the image holds a secret. Empty if nowhere, and absent if its build did not check. */
+  exposures: 'dev.imgbuild.exposures',
 } as const;
 
 export type Pins = Readonly<Record<string, PinSummary>>;

@@ -1,6 +1,7 @@
 import path from 'node:path';
 import { openBuildContext } from '../build/build-context.js';
 import { prepareBuild, type StartBuild } from '../build/build.js';
+import { refuseExposures } from '../build/exposures.js';
 import { makePlan } from '../build/plan.js';
 import { unlockBump, type Lock } from '../run/lock.js';
 import type { Run } from '../run/run.js';
@@ -22,12 +23,14 @@ export async function beginRun(run: Run, options: RunOptions, builds: boolean): 
   const { project } = run;
   if (run.lock) {
     const context = builds ? await openBuildContext(run, toSelection(options)) : undefined;
+    if (context) await refuseExposures(context);
     const startBuild = context && (await prepareBuild(context, await makePlan(context), options));
     return { lock: run.lock, file: path.resolve(run.cwd, options.lock ?? ''), resumed: false, startBuild };
   }
   const stored = openStoredLock(run, options);
   const earlier = await findEarlierRun(run, stored, options, builds);
   const { lock, context, plan } = await planRun(run, options, earlier);
+  if (builds) await refuseExposures(context);
   const startBuild = builds ? await prepareBuild(context, plan, options) : undefined;
   await stored.write(lock);
   // A landing leaves the checkout alone, so that it can be pulled.

@@ -1,6 +1,7 @@
 import path from 'node:path';
 import { usageError } from '../base/errors.js';
 import { recordPlan, toPlanResult } from '../build/build.js';
+import { refuseExposures } from '../build/exposures.js';
 import type { FamilyResult, PlanStatus } from '../build/options.js';
 import { writeWorkflows } from '../ci/github.js';
 import { neededJobs } from '../ci/needed-jobs.js';
@@ -33,6 +34,7 @@ export async function planWorkflow(
   }
   const out = path.resolve(run.cwd, options.out);
   const { lock, context, plan } = await planRun({ ...run, recordsFolder: path.join(out, 'records') }, options);
+  await refuseExposures(context);
   await checkSuites(context, selectFlavors(run.project, options.flavors));
   await recordPlan(context, plan);
   await writeLock(path.join(out, 'lock.json'), lock);

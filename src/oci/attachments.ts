@@ -19,6 +19,8 @@ export interface Attachment {
   readonly tag?: string;
   /** For a manifest that is not in the store itself: one there that has the same blobs. */
   readonly original?: Descriptor;
+  /** The content of its first layer, if that is not in the store either. */
+  readonly firstLayer?: Buffer;
 }
 
 /** Everything attached to the digest, and to its attachments in turn. BuildKit's attestations go with their index. */
@@ -50,9 +52,11 @@ export async function copyAttachments(attachments: readonly Attachment[], target
     const own = foreign.filter((attachment) => attachment.subject === subject);
     const distinct = new Map(own.map((attachment) => [attachment.manifest.descriptor.digest, attachment]));
     await allFinished(
-      [...distinct.values()].map(({ store, manifest, original }) =>
-        original ? copyRewritten(store, target, manifest) : copyContent(store, target, manifest.descriptor),
-      ),
+      [...distinct.values()].map(async ({ store, manifest, original, firstLayer }) => {
+        const layer = manifest.body.layers?.[0];
+        if (firstLayer && layer && !(await target.hasBlob(layer))) await writeBlob(target, layer.mediaType, firstLayer);
+        return original ? copyRewritten(store, target, manifest) : copyContent(store, target, manifest.descriptor);
+      }),
     );
     const referring = new Map(
       own.filter(({ tag }) => !tag).map(({ manifest }) => [manifest.descriptor.digest, manifest]),

@@ -1,3 +1,4 @@
+import { mapValues } from '../base/collections.js';
 import { count } from '../base/text.js';
 import type { Suite } from '../config/project/suite.js';
 import { countCases, missingCases, type TestCase, type Verdict } from '../catalog/verdicts/verdict.js';
@@ -23,11 +24,17 @@ export function judge(
   redact: (text: string) => string,
 ): Judgement {
   const shown = (text: string): string => redact(text).slice(0, MAX_TEXT_LENGTH);
+  // An expected case is looked for by its name, which the project's files show anyway.
+  const shownName = (name: string): string => (suite.cases?.includes(name) ? name : shown(name));
   // A command that is asked for no reports is its own one test.
   const standsAlone = ending && !results.hasReports && results.faults.length === 0 && !suite.results && !suite.cases;
   const cases: TestCase[] = standsAlone
     ? [{ name: suite.name, status: ending.fault ? 'failed' : 'passed', message: ending.fault }]
-    : results.cases.map((each) => ({ ...each, name: shown(each.name), message: each.message && shown(each.message) }));
+    : results.cases.map((each) => ({
+        ...each,
+        name: shownName(each.name),
+        message: each.message && shown(each.message),
+      }));
   const counts = countCases(cases);
   const failed = standsAlone ? [] : cases.filter(({ status }) => status === 'failed').map(({ name }) => name);
   const absent = missingCases(suite.cases ?? [], cases);
@@ -42,7 +49,10 @@ export function judge(
     ...(counts.passed + counts.failed === 0 ? ['no tests ran'] : []),
     ...checkGates(suite, results.metrics, ran, baseline).slice(0, 4 * MOST_NAMED),
   ].map(shown);
-  return { status: reasons.length === 0 ? 'passed' : 'failed', reasons, counts, cases, metrics: results.metrics };
+  const showKeys = <T>(record: Record<string, T>): Record<string, T> =>
+    Object.fromEntries(Object.entries(record).map(([name, value]) => [shownName(name), value]));
+  const metrics = mapValues(showKeys(results.metrics), showKeys);
+  return { status: reasons.length === 0 ? 'passed' : 'failed', reasons, counts, cases, metrics };
 }
 
 function some(names: readonly string[]): string {

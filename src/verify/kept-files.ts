@@ -1,15 +1,15 @@
-import { readFile, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import path from 'node:path';
 import picomatch from 'picomatch';
 import { glob } from 'tinyglobby';
 import { statIfExists } from '../base/files/read.js';
 import { filesAt, relativeName } from '../base/files/tree.js';
-import { writeAtomically } from '../base/files/write.js';
+import type { Redact } from '../base/redact.js';
 import { formatBytes } from '../base/text.js';
 import type { Suite } from '../config/project/suite.js';
+import { maskFile } from './redaction.js';
 
 const MOST_KEPT = { files: 500, bytes: 1e9 };
-const MAX_MASKED_BYTES = 100e6;
 
 /** From each file's name among the results to its path. */
 export type NamedFiles = Map<string, string>;
@@ -38,7 +38,7 @@ export async function filesMatching(globs: readonly string[], cwd: string): Prom
 export async function keptFiles(
   { keep }: Suite,
   files: NamedFiles,
-  { redact, scratch, warn }: { redact: (text: string) => string; scratch: string; warn: (message: string) => void },
+  { redact, scratch, warn }: { redact: Redact; scratch: string; warn: (message: string) => void },
 ): Promise<NamedFiles> {
   const isWanted = keep
     ? picomatch(
@@ -56,12 +56,7 @@ export async function keptFiles(
       continue;
     }
     room -= size;
-    const content = size <= MAX_MASKED_BYTES ? await readFile(file) : undefined;
-    const text = content?.includes(0) === false ? content.toString() : '';
-    const masked = redact(text);
-    const copy = path.join(scratch, String(kept.size));
-    if (masked !== text) await writeAtomically(copy, masked);
-    kept.set(`results/${name}`, masked === text ? file : copy);
+    kept.set(`results/${redact(name)}`, await maskFile(file, path.join(scratch, String(kept.size)), redact));
   }
   if (dropped > 0)
     warn(

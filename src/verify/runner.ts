@@ -10,7 +10,7 @@ import { archSlug, type Arch } from '../base/names/platform.js';
 import { formatReference } from '../base/names/reference.js';
 import { Once } from '../base/once.js';
 import { runProgram } from '../base/process.js';
-import { looksSecret, redactor } from '../base/redact.js';
+import type { Redact } from '../base/redact.js';
 import { formatSeconds } from '../base/text.js';
 import { withTimeout } from '../base/timeout.js';
 import type { Flavor } from '../config/project/project.js';
@@ -41,11 +41,6 @@ export function formatImageRef({ store, manifest }: Pick<PlatformImage, 'store' 
   return formatReference({ repository: store.repository, digest: manifest.descriptor.digest });
 }
 
-/** A host command sees this machine's whole environment, and a container only what is passed on. */
-export function redactorFor({ passEnv = [], host }: Suite, { context: { env } }: Run): (line: string) => string {
-  return redactor([...passEnv, ...(host ? Object.keys(env).filter(looksSecret) : [])].map((name) => env[name]));
-}
-
 /** Runs suites' commands, in containers or on this machine. */
 export class SuiteRunner {
   readonly #run: Run;
@@ -62,17 +57,16 @@ export class SuiteRunner {
   }
 
   /** Empties the results folder first, so that no attempt is judged by an earlier one's files. */
-  async attempt(testRun: TestRun, results: string, logFile: string): Promise<Attempt> {
+  async attempt(testRun: TestRun, results: string, logFile: string, redact: Redact): Promise<Attempt> {
     const { emit, signal } = this.#run.context;
     const { suite, name: task } = testRun;
-    const execute = suite.run ? await this.#inContainer(testRun, results) : this.#onHost(testRun, results);
+    const execute = suite.run ? await this.#inContainer(testRun, results, redact) : this.#onHost(testRun, results);
     await rm(results, { recursive: true, force: true });
     await mkdir(results, { recursive: true });
     const log = createWriteStream(logFile, { flags: 'a' });
     const closed = finished(log);
     // A full disk is reported when the command has ended.
     closed.catch(() => undefined);
-    const redact = redactorFor(suite, this.#run);
     const tail: string[] = [];
     const onLine = (raw: string): void => {
       const line = redact(raw);
@@ -116,7 +110,7 @@ export class SuiteRunner {
     return { engine, image: name };
   }
 
-  async #inContainer(testRun: TestRun, folder: string): Promise<Execute> {
+  async #inContainer(testRun: TestRun, folder: string, redact: Redact): Promise<Execute> {
     const { project, context } = this.#run;
     const { suite, arch } = testRun;
     const { engine, image } = await this.#load(testRun);
@@ -142,10 +136,6 @@ export class SuiteRunner {
       copyOut: [CONTAINER_RESULTS, ...(suite.results ?? [])],
     };
     return (onLine, signal) => {
-      // A project's variables can put any of this machine's into the command.
-      const redact = redactor(
-        [...(suite.passEnv ?? []), ...Object.keys(context.env).filter(looksSecret)].map((name) => context.env[name]),
-      );
       context.emit({ type: 'task-step', task: testRun.name, message: redact(suite.command.join(' ')) });
       return runContainer(engine, { ...run, onLine }, signal);
     };

@@ -12,7 +12,8 @@ import type { Baseline } from './gates.js';
 import { judge } from './judge.js';
 import { filesIn, keptFiles, type NamedFiles } from './kept-files.js';
 import { collectResults } from './results/collect.js';
-import { redactorFor, type SuiteRunner, type TestRun } from './runner.js';
+import { redactorFor } from './redaction.js';
+import type { SuiteRunner, TestRun } from './runner.js';
 
 export interface TestRunSetting {
   readonly run: Run;
@@ -32,11 +33,11 @@ export interface TestRunOutcome {
 }
 
 /** Runs a cell until it passes or has no retries left, and stores the verdict. */
-export function performTestRun(testRun: TestRun, setting: TestRunSetting): Promise<TestRunOutcome> {
+export async function performTestRun(testRun: TestRun, setting: TestRunSetting): Promise<TestRunOutcome> {
   const { run, runner, given } = setting;
   const { flavor, suite, cell, arch, image } = testRun;
   const { emit } = run.context;
-  const redact = redactorFor(suite, run);
+  const redact = await redactorFor(suite, run);
   const isConverted = flavor.targets.final[0]?.mediaTypes === 'docker' && !hasDockerType(image.manifest.descriptor);
   const dockerForm = isConverted ? toDockerManifest(image.manifest).descriptor.digest : undefined;
   const log = given ? undefined : statePath(run.project, 'logs', logName(testRun));
@@ -50,7 +51,7 @@ export function performTestRun(testRun: TestRun, setting: TestRunSetting): Promi
       const folder = path.join(scratch, 'results');
       if (log) await writeFile(log, '');
       for (let attempts = 1; ; attempts++) {
-        const attempt = log ? await runner.attempt(testRun, folder, log) : undefined;
+        const attempt = log ? await runner.attempt(testRun, folder, log, redact) : undefined;
         const files = given ?? (await filesIn(folder));
         const judgement = judge(suite, await collectResults(files), attempt, baseline, redact);
         if (log && judgement.status === 'failed' && attempts <= (suite.retries ?? 0)) {

@@ -31,6 +31,8 @@ export interface BuildRequest {
   readonly labels: Readonly<Record<string, string>>;
   readonly contexts: Readonly<Record<string, string>>;
   readonly secrets: Readonly<Record<string, { readonly env?: string; readonly file?: string }>>;
+  /** Further variables for buildx, which `secrets` can name. */
+  readonly env?: Readonly<Record<string, string>>;
   readonly ssh: readonly string[];
   readonly cacheFrom: readonly CacheLocation[];
   readonly cacheTo?: CacheLocation;

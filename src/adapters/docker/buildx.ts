@@ -48,7 +48,7 @@ export function runBuild(
       signal,
       onLine,
       cwd: request.context,
-      env: { ...env, ...(logins.size > 0 ? await configWithLogins(folder, logins, env) : {}) },
+      env: { ...env, ...request.env, ...(logins.size > 0 ? await configWithLogins(folder, logins, env) : {}) },
     });
     if (exitCode !== 0) return { failure: output.failure(exitCode) };
     const metadata = await readJson(metadataFile, { maxBytes: MAX_METADATA_BYTES });

@@ -39,7 +39,9 @@ export async function runContainer({ client }: Engine, run: ContainerRun, signal
   signal.throwIfAborted();
   let container: Docker.Container | undefined;
   try {
-    container = await client.createContainer(toCreateOptions(run));
+    // Without `_query` and `_body`, dockerode repeats every option in the URL, which engines and proxies log.
+    const request = { _query: { platform: linuxPlatform(run.arch) }, _body: toCreateOptions(run) };
+    container = await client.createContainer(request as Docker.ContainerCreateOptions);
     await container.putArchive(
       await emptyFolders(run.copyOut.filter((place) => !path.posix.extname(place) && !isMounted(place, run))),
       { path: '/' },
@@ -94,7 +96,6 @@ function toCreateOptions(run: ContainerRun): Docker.ContainerCreateOptions {
     : { Count: Number(run.gpus) || -1 };
   return {
     Image: run.image,
-    platform: linuxPlatform(run.arch),
     WorkingDir: run.workdir,
     // An entrypoint that ignores its arguments would pass any suite.
     ...(run.useEntrypoint ? { Cmd: [...run.command] } : { Entrypoint: [...run.command], Cmd: [] }),

@@ -2,6 +2,7 @@ import { failure } from '../../base/errors.js';
 import type { Environment, RunContext } from '../../base/events.js';
 import { hideCredentials } from '../../base/names/url.js';
 import { runProgram, type ProgramResult } from '../../base/process.js';
+import { moveLoginToEnvironment } from './login.js';
 
 /** Hooks and `git rebase --exec` set these, and they would turn work in our own clones on the user's repository. */
 const NO_REPOSITORY = Object.fromEntries(
@@ -30,7 +31,12 @@ export function tryGit(
     LC_ALL: 'C',
     ...options.env,
   };
-  return runProgram('git', ['-C', folder, ...args], { env, signal: context.signal, input: options.input });
+  const moved = moveLoginToEnvironment(args, env);
+  return runProgram('git', ['-C', folder, ...moved.args], {
+    env: moved.env,
+    signal: context.signal,
+    input: options.input,
+  });
 }
 
 /** Git's output, or an error with git's message. */

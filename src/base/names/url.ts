@@ -1,6 +1,46 @@
+import { unescape } from 'node:querystring';
+
 /** Takes the user and password out of every URL in the text. An SSH user is a name, not a secret, and stays. */
 export function hideCredentials(text: string): string {
   return text.replace(/\b(https?:\/\/)[^\s/]*@/gi, '$1').replace(/\b([a-z+]{1,20}:\/\/[^\s/:@]*):[^\s/]*@/gi, '$1@');
+}
+
+export interface UrlLogin {
+  readonly user: string;
+  /** Empty if the user's name is itself the token. */
+  readonly password: string;
+}
+
+const LOGIN = /\b([a-z+]{1,20}):\/\/([^\s/:?#"<>]*)(?::([^\s/"<>]*))?@/gi;
+
+/** The logins of the URLs in the text, decoded. An SSH user, or the user `git`, is only a name. */
+export function findLogins(text: string): UrlLogin[] {
+  return [...text.matchAll(LOGIN)]
+    .filter(
+      ([, scheme = '', user, password]) => Boolean(password) || (/https?$/i.test(scheme) && user && user !== 'git'),
+    )
+    .map(([, , user = '', password = '']) => ({ user: unescape(user), password: unescape(password) }));
+}
+
+/** The login of the text, if all of it is one HTTP URL. */
+export function readHttpLogin(
+  url: string,
+): (UrlLogin & { readonly origin: string; readonly host: string }) | undefined {
+  const [, origin, host] = /^(https?:\/\/([^\s/]+))\S*$/i.exec(hideCredentials(url)) ?? [];
+  const [login] = findLogins(url);
+  return origin && host && login ? { ...login, origin, host } : undefined;
+}
+
+/** What follows "Basic" in an Authorization header. */
+export function encodeLogin({ user, password }: UrlLogin): string {
+  return Buffer.from(`${user}:${password}`).toString('base64');
+}
+
+/** The parts of the text's logins that must stay secret. A long user name is a token. */
+export function listUrlSecrets(text: string): string[] {
+  return findLogins(text)
+    .flatMap((login) => [login.password, login.user.length >= 16 ? login.user : '', encodeLogin(login)])
+    .filter(Boolean);
 }
 
 /** The web page of a git remote on a forge, if it looks like one. */

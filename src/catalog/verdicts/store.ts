@@ -3,9 +3,8 @@ import pLimit from 'p-limit';
 import { parseStored } from '../../base/files/stored.js';
 import { digestHex, type Digest } from '../../base/names/digest.js';
 import { packArtifact, readArtifactJson, uploadArtifactFile, writeArtifactFile } from '../../oci/artifact.js';
-import type { Attachment } from '../../oci/attachments.js';
 import { manifestName } from '../../oci/content.js';
-import { encodeManifest, MediaType, type Descriptor, type Manifest } from '../../oci/manifest.js';
+import type { Manifest } from '../../oci/manifest.js';
 import type { Store } from '../../oci/store.js';
 import type { Staging } from '../staging.js';
 import { VERDICT_TYPE, VERDICT_VERSION, verdictSchema, type Verdict } from './verdict.js';
@@ -95,14 +94,4 @@ async function readVerdict(store: Store, tag: string): Promise<StoredVerdict[]> 
       verdict: parseStored(verdictSchema, VERDICT_VERSION, await readArtifactJson(store, manifest), about),
     },
   ];
-}
-
-/** A copy that refers to the released image, for other tools to find. */
-export function asReferrer({ store, manifest }: StoredVerdict, { mediaType, digest, size }: Descriptor): Attachment {
-  const copy = encodeManifest({
-    ...manifest.body,
-    mediaType: MediaType.ociManifest,
-    subject: { mediaType, digest, size },
-  });
-  return { store, subject: digest, manifest: copy, original: manifest.descriptor };
 }

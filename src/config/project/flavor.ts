@@ -76,6 +76,7 @@ export async function resolveFlavor(
     refresh: { mealkit: keys.refresh?.mealkit ?? 'never', final: keys.refresh?.final ?? 'never' },
     contexts: keys.contexts ?? {},
     secrets: keys.secrets ?? {},
+    harmless: keys.harmless ?? [],
     ssh: keys.ssh ?? [],
     labels: keys.labels ?? {},
     artifacts: keys.artifacts ?? {},

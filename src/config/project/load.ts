@@ -98,6 +98,7 @@ export async function loadProject(file: string, env: Environment, home = path.di
     manifest: manifest ?? { file: manifestFile, sources: new Map() },
     timezone: keys.timezone ?? 'UTC',
     retention: keys.retention ?? {},
+    secretEnv: keys.secretEnv ?? [],
     ci: keys.ci ?? {},
     hosts: resolveHosts({ root, keys, locate }),
     build: {

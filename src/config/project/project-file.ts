@@ -1,6 +1,6 @@
 import type * as z from 'zod';
 import { usageError } from '../../base/errors.js';
-import { flag, keys, mapOf, parsed, wholeNumber, word } from '../../base/files/schema.js';
+import { flag, keys, mapOf, matching, namesOf, parsed, wholeNumber, word } from '../../base/files/schema.js';
 import { isHost } from '../../base/names/reference.js';
 import { parseBytes } from '../../base/text.js';
 import { parseTimeZone } from '../../base/time.js';
@@ -59,6 +59,9 @@ export const projectSchema = keys({
       .optional()
       .describe("How many of each flavor's promoted releases to keep, regardless of age. Default: all."),
   }).optional(),
+  secretEnv: namesOf(matching(/^[A-Za-z_]\w*$/, 'the name of a variable'))
+    .optional()
+    .describe('Environment variables that hold secrets. Their values are masked in logs, and never published.'),
   ci: ciSchema.optional().describe('How "imgbuild ci github" writes the workflows.'),
   hosts: mapOf(host, hostSettings).optional().describe('Connection settings for each registry host.'),
 });

@@ -18,6 +18,9 @@ export interface Target {
   readonly repository: Repository;
   readonly attestations: boolean;
   readonly mediaTypes: 'keep' | 'docker';
+  /** False leaves them out of the verdicts that are attached there. */
+  readonly testLogs?: boolean;
+  readonly testerName?: boolean;
 }
 
 /** How a flavor is built on one architecture. */
@@ -46,6 +49,8 @@ export interface Flavor {
   /** As written: folders are relative to the project. */
   readonly contexts: Readonly<Record<string, string>>;
   readonly secrets: Readonly<Record<string, { readonly env?: string; readonly file?: string }>>;
+  /** The args, labels, contexts and Dockerfiles that may be published, although they seem to hold a secret. */
+  readonly harmless: readonly string[];
   readonly ssh: readonly string[];
   readonly labels: Readonly<Record<string, string>>;
   /** From each artifact's name to the Dockerfile stage that holds its files. */
@@ -79,6 +84,8 @@ export interface Project {
   };
   /** Ages are in seconds. */
   readonly retention: NonNullable<ProjectKeys['retention']>;
+  /** The environment variables that are declared to hold secrets. */
+  readonly secretEnv: readonly string[];
   readonly ci: NonNullable<ProjectKeys['ci']>;
   readonly hosts: Readonly<Record<string, Host>>;
   /** Parents come before their children. */

@@ -1,3 +1,4 @@
+import { homedir } from 'node:os';
 import path from 'node:path';
 import { usageError } from '../../base/errors.js';
 import { listFolder } from '../../base/files/read.js';
@@ -9,6 +10,11 @@ import { findStage, readDockerfile, type Dockerfile } from '../dockerfile/docker
 import type { FlavorFile } from './flavor-files.js';
 import type { Recipe } from './project.js';
 import type { Setting } from './variables.js';
+
+/** A path that may also start with `~/`. */
+export function userPath(root: string, written: string): string {
+  return written.startsWith('~/') ? path.join(homedir(), written.slice(2)) : projectPath(root, written);
+}
 
 /** A path as it is written in the project's files, which may come from Windows. */
 export function projectPath(root: string, written: string): string {

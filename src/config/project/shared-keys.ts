@@ -16,6 +16,10 @@ const target = z.union([
   keys({
     name: word.describe('The repository.'),
     attestations: flag.optional().describe("If false, BuildKit's attestations are not published to this repository."),
+    testLogs: flag
+      .optional()
+      .describe('If false, the verdicts in this repository have no logs, result files or messages.'),
+    testerName: flag.optional().describe('If false, the verdicts in this repository do not say who ran the tests.'),
     mediaTypes: choice('media types', ['keep', 'docker'])
       .optional()
       .describe('Set this to "docker" to convert images to Docker\'s media types, for old clients.'),

@@ -53,8 +53,8 @@ export function expandTargets(
     if (targets.has(name)) {
       throw usageError('invalid-file', `${name} is listed twice`, { hint: 'Keep one.', location: locate(index) });
     }
-    const { attestations = true, mediaTypes = 'keep' } = { attestations: undefined, mediaTypes: undefined, ...entry };
-    targets.set(name, { repository, attestations, mediaTypes });
+    const { attestations = true, mediaTypes = 'keep', testLogs, testerName }: Partial<Target> & TargetKeys = entry;
+    targets.set(name, { repository, attestations, mediaTypes, testLogs, testerName });
   }
   return [...targets.values()];
 }

@@ -27,8 +27,17 @@ export function expand({ text, location }: Setting, env: Environment): string {
 }
 
 /** Whether the value takes anything from the environment, where secrets live. */
-export function readsEnvironment({ text }: Setting, env: Environment): boolean {
-  return [...text.matchAll(VARIABLE)].some(
-    ([, name, operator]) => name !== undefined && operator !== '+' && Boolean(env[name]),
-  );
+export function readsEnvironment(setting: Setting, env: Environment): boolean {
+  return listVariables(setting).some((name) => Boolean(env[name]));
+}
+
+/** The variables whose values can become a part of the setting. */
+export function listVariables({ text }: Setting): string[] {
+  return [...text.matchAll(VARIABLE)].flatMap(([, name, operator]) => (name && operator !== '+' ? [name] : []));
+}
+
+/** What it expands to when every variable is empty. */
+export function expandDefaults(setting: Setting): string {
+  const names = [...setting.text.matchAll(VARIABLE)].flatMap(([, name]) => name ?? []);
+  return expand(setting, Object.fromEntries(names.map((name) => [name, ''])));
 }

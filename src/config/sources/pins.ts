@@ -55,7 +55,7 @@ export function sourceArgs(pins: readonly Pin[]): Record<string, string> {
   const args: Record<string, string> = {};
   for (const pin of pins) {
     const names = sourceArgNames(pin);
-    if (pin.url && pin.commit) args[names.urlRef] = `${pin.url}#${pin.commit}`;
+    if (pin.url && pin.commit) args[names.urlRef] = `${hideCredentials(pin.url)}#${pin.commit}`;
     if (pin.release !== undefined) args[names.release] = pin.release;
   }
   return args;

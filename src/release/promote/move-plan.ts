@@ -58,7 +58,7 @@ async function planStage(
       // The caller has settled which release is the older one.
       allow: { allowPartial: move.allowPartial, allowOlder: true, overwrite: run.mock },
       readSources: async () => [{ name, tree: await readImageTree(store, digest) }],
-      extraAttachments: ({ images }, { subjects }) => verdictReferrers(run.staging, images, subjects),
+      extraAttachments: ({ images }, { subjects }, target) => verdictReferrers(run.staging, images, subjects, target),
       destinations: await listDestinations(releases, move, time),
     },
     run,

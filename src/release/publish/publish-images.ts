@@ -5,11 +5,13 @@ import { formatRepository, parseReference } from '../../base/names/reference.js'
 import { suggest } from '../../base/suggest.js';
 import { refuseFutureDate } from '../../catalog/releases/future.js';
 import type { Target } from '../../config/project/project.js';
+import { ProjectSecrets } from '../../config/project/secrets.js';
 import { renderLabels } from '../../config/tags/labels.js';
 import type { Access } from '../../run/access.js';
-import { writeReleases } from '../write/write-releases.js';
+import { writeReleases, type ReleaseWrite } from '../write/write-releases.js';
 import { evaluateOptions, type RuleOptions } from './metadata.js';
 import { publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
+import { checkSecrets } from './record-guards.js';
 import { readSource } from './sources.js';
 import { reportNotes } from './tag-notes.js';
 
@@ -49,12 +51,13 @@ export async function publishImages(access: Access, options: PublishImagesOption
   for (const date of [facts.date, ...tags.map(({ name }) => releaseTags.read(name)?.time?.date)])
     refuseFutureDate({ date, mock }, options);
   const repositories = new Map(targets.map(({ repository }) => [formatRepository(repository), repository]));
-  const release = {
+  const release: ReleaseWrite = {
     name: tags[0]?.name ?? '',
     archs,
     annotations,
     releaseTags: [...repositories.keys()].map(() => releaseTags),
     allow: { ...options, overwrite: mock || options.overwrite },
+    checkImages: mock ? undefined : ({ images }) => checkSecrets(images, new ProjectSecrets()),
     readSources: () => Promise.all(references.map((reference) => readSource(access, reference))),
     destinations: [...repositories.values()].map((repository) => ({
       tags,

@@ -8,6 +8,7 @@ import { Label } from '../../catalog/labels.js';
 import { refuseFutureDate } from '../../catalog/releases/future.js';
 import { selectFlavors } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
+import { ProjectSecrets } from '../../config/project/secrets.js';
 import { stateFolder } from '../../config/project/state-folder.js';
 import { rankTags, readGitContextForTags, type TargetTags } from '../../config/project/tagging.js';
 import { routeRepository } from '../../run/access.js';
@@ -20,7 +21,7 @@ import { writeReleases } from '../write/write-releases.js';
 import { readBuilds } from './builds.js';
 import type { ListedImage } from './docker-tags.js';
 import { checkedRevision, publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
-import { checkRecords } from './record-guards.js';
+import { checkRecords, checkSecrets } from './record-guards.js';
 import { readSource } from './sources.js';
 import { stagedFacts } from './staged-facts.js';
 import { reportNotes, reportTies } from './tag-notes.js';
@@ -48,6 +49,7 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
   const groups = await findGroups(run, options);
   const checkout = await readGitContextForTags(project, context);
 
+  const secrets = await ProjectSecrets.read(project, context.env);
   const rankings = new Once<ReadonlyMap<string, TargetTags[]>>();
   const rankGroupTags = async (
     { flavor, stage }: Group,
@@ -78,6 +80,7 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
     releases.push({
       ...request,
       ...stagedFacts(own, group.flavor, group.stage),
+      checkImages: mock ? undefined : ({ images }) => checkSecrets(images, secrets, group.flavor),
       destinations,
       allow,
       name: `${group.flavor.name} ${group.stage}`,

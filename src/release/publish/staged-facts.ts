@@ -16,7 +16,7 @@ export function stagedFacts(
   return {
     releaseTags: run.releases.open(flavor, stage).repositories.map(({ tags }) => tags),
     extraAttachments: isTested
-      ? ({ images }, { subjects }) => verdictReferrers(run.staging, images, subjects)
+      ? ({ images }, { subjects }, target) => verdictReferrers(run.staging, images, subjects, target)
       : undefined,
     whyWithdrawn: async (digest) => {
       const store = run.staging.own;

@@ -3,6 +3,7 @@ import { formatPlatform, type Arch } from '../../base/names/platform.js';
 import type { FutureHold } from '../../catalog/releases/future.js';
 import type { ReleaseTags } from '../../catalog/releases/release-tags.js';
 import { TagClaims } from '../../catalog/releases/tag-claims.js';
+import { withoutUnwantedVerdicts } from '../../catalog/verdicts/referrers.js';
 import type { Target } from '../../config/project/project.js';
 import { findAttachments, type Attachment } from '../../oci/attachments.js';
 import type { Store } from '../../oci/store.js';
@@ -26,8 +27,14 @@ export interface ReleaseRequest extends Shape {
   /** For each destination, how to find the releases that this one must not be older than. */
   readonly releaseTags?: readonly ReleaseTags[];
   readonly allow: Allowances;
+  /** The caller's own guards on what the images hold. */
+  readonly checkImages?: (selection: Selection) => readonly Refusal[];
   /** Further referrers for the released images, given the form that they take in a repository. */
-  readonly extraAttachments?: (selection: Selection, assembly: Assembly) => Promise<readonly Attachment[]>;
+  readonly extraAttachments?: (
+    selection: Selection,
+    assembly: Assembly,
+    target: Target,
+  ) => Promise<readonly Attachment[]>;
   /** Given its digest in the main repository, why the moving tags must not come back to it. */
   readonly whyWithdrawn?: (digest: Digest) => Promise<string | undefined>;
 }
@@ -64,7 +71,7 @@ export async function planRelease(request: ReleaseRequest, { registries, mock }:
     request.destinations.map(({ target, tags }) => readTagState(registries.open(target.repository), tags)),
   );
   const selection = selectImages(await request.readSources(), request.archs, allow);
-  const refusals = [...selection.refusals];
+  const refusals = [...selection.refusals, ...(request.checkImages?.(selection) ?? [])];
   const warnings = [...selection.warnings];
   for (const { target } of request.destinations) {
     refusals.push(
@@ -91,7 +98,7 @@ export async function planRelease(request: ReleaseRequest, { registries, mock }:
     const release = { digest: assembly.root.descriptor.digest, platforms, withdrawn, mock };
     const [tagPlan, extra = [], ...attachments] = await Promise.all([
       planTags(store, tags, state.value, await readClaims?.(), release, allow),
-      request.extraAttachments?.(selection, assembly),
+      request.extraAttachments?.(selection, assembly, target),
       ...[...new Map(assembly.subjects.map((subject) => [subject.digest, subject])).values()].map((subject) =>
         findAttachments(subject.store, subject.digest),
       ),
@@ -101,7 +108,7 @@ export async function planRelease(request: ReleaseRequest, { registries, mock }:
     return {
       store,
       assembly,
-      attachments: [...attachments.flat(), ...extra],
+      attachments: [...withoutUnwantedVerdicts(attachments.flat(), target), ...extra],
       changes: tagPlan.changes,
       platforms,
       heldByFuture: tagPlan.heldByFuture,

@@ -1,0 +1,64 @@
+import { findLogins } from '../base/names/url.js';
+import { lineage } from '../config/project/graph.js';
+import type { Flavor } from '../config/project/project.js';
+import { hasWrittenLogin, type ProjectSecrets } from '../config/project/secrets.js';
+import { imageLabels, type PlatformImage } from '../oci/image.js';
+import { distinctExposures, exposuresIn, type Exposure } from './exposures.js';
+import { Label } from './labels.js';
+
+/**
+ * Where a built image holds a secret that is not declared harmless: what its build noted in its label, and what its
+ * config shows now. A secret may have been declared since, and an image without the label was never checked.
+ */
+export function findExposures(image: PlatformImage, secrets: ProjectSecrets, flavor?: Flavor): Exposure[] {
+  const labels = imageLabels(image);
+  const own = flavor?.name ?? labels[Label.flavor];
+  if (own === undefined) return [];
+  const noted = exposuresIn(labels);
+  const flavors = flavor ? lineage(flavor) : [];
+  const steps = [image.config.history ?? []].flat().map((step) => step.created_by ?? '');
+  const holdsSecret = (text: string): boolean => secrets.valuesOccurIn(text) || (!noted && hasWrittenLogin(text));
+  const found = [...(noted ?? [])];
+  const explained: string[] = [];
+
+  for (const [name, value] of steps.flatMap(readArgStep)) {
+    const setters = flavors.flatMap((each) =>
+      [...each.recipes.values()].flatMap(({ args, volatileArgs }) => {
+        const setting = new Map(Object.entries({ ...args, ...volatileArgs })).get(name);
+        return setting ? [{ flavor: each.name, setting }] : [];
+      }),
+    );
+    const fed = setters.find(({ setting }) => secrets.feed(name, setting, value));
+    const setter = fed ?? setters[0];
+    const isSecret = noted ? secrets.valuesOccurIn(value) : secrets.occurIn(value);
+    if (!(fed ?? isSecret) || !(setter ?? name.startsWith('URLREF_'))) continue;
+    found.push({ flavor: setter?.flavor ?? own, kind: 'arg', name });
+    explained.push(value);
+  }
+  for (const each of flavors) {
+    for (const name of Object.keys(each.labels).filter((label) => holdsSecret(labels[label] ?? ''))) {
+      found.push({ flavor: each.name, kind: 'label', name });
+      explained.push(labels[name] ?? '');
+    }
+  }
+  if (!noted) {
+    const rest = [...steps, ...(image.config.config?.Env ?? []), ...Object.values(labels)].map((text) =>
+      explained.reduce((left, value) => left.replaceAll(value, ''), text),
+    );
+    // The provenance beside it has the URL of each context.
+    const hadLogin = Object.entries(flavor?.contexts ?? {}).some(
+      ([name, url]) => findLogins(url).length > 0 && !secrets.isHarmless(own, name),
+    );
+    if (hadLogin || rest.some(holdsSecret)) found.push({ flavor: own, kind: 'history', name: '' });
+  }
+  return distinctExposures(found).filter((exposure) => !secrets.isHarmless(exposure.flavor, exposure.name));
+}
+
+/** BuildKit writes `ARG A=1 UNSET B=2`, with the values that the build had and without quotes. */
+function readArgStep(step: string): [name: string, value: string][] {
+  if (!step.startsWith('ARG ')) return [];
+  return step.split(/ (?=[\w.-]+=|[A-Z_][A-Z\d_]*(?: |$))/).flatMap((part): [string, string][] => {
+    const [, name, value = ''] = /^([\w.-]+)=(.*)$/s.exec(part) ?? [];
+    return name === undefined ? [] : [[name, value]];
+  });
+}

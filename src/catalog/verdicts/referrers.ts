@@ -1,0 +1,50 @@
+import { hashContent } from '../../base/names/digest.js';
+import type { Target } from '../../config/project/project.js';
+import type { Attachment } from '../../oci/attachments.js';
+import { encodeManifest, MediaType, type Descriptor } from '../../oci/manifest.js';
+import type { StoredVerdict } from './store.js';
+import { VERDICT_TYPE, type Verdict } from './verdict.js';
+
+type Wishes = Pick<Target, 'testLogs' | 'testerName'>;
+
+function takesWholeVerdicts({ testLogs = true, testerName = true }: Wishes): boolean {
+  return testLogs && testerName;
+}
+
+/** A copy that refers to the released image, for other tools to find. It has only what the target wants. */
+export function asReferrer(
+  { store, manifest, verdict }: StoredVerdict,
+  { mediaType, digest, size }: Descriptor,
+  target: Wishes,
+): Attachment {
+  const body = { ...manifest.body, mediaType: MediaType.ociManifest, subject: { mediaType, digest, size } };
+  const attachment = { store, subject: digest, original: manifest.descriptor };
+  const [first, ...files] = body.layers ?? [];
+  if (!first || takesWholeVerdicts(target)) return { ...attachment, manifest: encodeManifest(body) };
+  const firstLayer = Buffer.from(`${JSON.stringify(trimVerdict(verdict, target), null, 2)}\n`);
+  const layers = [
+    { ...first, digest: hashContent(firstLayer), size: firstLayer.length },
+    ...(target.testLogs === false ? [] : files),
+  ];
+  return { ...attachment, firstLayer, manifest: encodeManifest({ ...body, layers }) };
+}
+
+/** A promotion copies attachments from the main repository, whose verdicts may have more than a mirror wants. */
+export function withoutUnwantedVerdicts(attachments: readonly Attachment[], target: Wishes): readonly Attachment[] {
+  if (takesWholeVerdicts(target)) return attachments;
+  const dropped = new Set<string>();
+  // What is attached to a verdict comes after it in the list.
+  for (const { subject, manifest } of attachments)
+    if (manifest.body.artifactType === VERDICT_TYPE || dropped.has(subject)) dropped.add(manifest.descriptor.digest);
+  return attachments.filter(({ manifest }) => !dropped.has(manifest.descriptor.digest));
+}
+
+function trimVerdict(verdict: Verdict, { testLogs = true, testerName = true }: Wishes): Verdict {
+  return {
+    ...verdict,
+    // A case's message quotes the test's output.
+    cases: testLogs ? verdict.cases : verdict.cases.map((each) => ({ ...each, message: undefined })),
+    by: testerName ? verdict.by : '',
+    runUrl: testerName ? verdict.runUrl : undefined,
+  };
+}
