@@ -54,11 +54,16 @@ export function findExposures(image: PlatformImage, secrets: ProjectSecrets, fla
   return distinctExposures(found).filter((exposure) => !secrets.isHarmless(exposure.flavor, exposure.name));
 }
 
-/** BuildKit writes `ARG A=1 UNSET B=2`, with the values that the build had and without quotes. */
+/**
+ * BuildKit writes `RUN |2 A=1 B=2 command`, and some versions also `ARG A=1 B=2`, with the values that the build had.
+ * It uses no quotes, so only the first word of the last value is certain.
+ */
 function readArgStep(step: string): [name: string, value: string][] {
-  if (!step.startsWith('ARG ')) return [];
-  return step.split(/ (?=[\w.-]+=|[A-Z_][A-Z\d_]*(?: |$))/).flatMap((part): [string, string][] => {
-    const [, name, value = ''] = /^([\w.-]+)=(.*)$/s.exec(part) ?? [];
+  const [, count, rest] = /^(?:ARG|RUN \|(\d+)) (.*)$/s.exec(step) ?? [];
+  const parts = rest?.split(/ (?=[A-Za-z_][\w.-]*=)/).slice(0, Number(count ?? Infinity)) ?? [];
+  return parts.flatMap((part, index): [string, string][] => {
+    const isWhole = count !== undefined && index < parts.length - 1;
+    const [, name, value = ''] = (isWhole ? /([\w.-]+)=(.*)/s : /([\w.-]+)=(\S*)/).exec(part) ?? [];
     return name === undefined ? [] : [[name, value]];
   });
 }

@@ -73,7 +73,7 @@ export class ProjectSecrets {
   /** Whether the arg took this value from a secret variable. It needs no environment, so any machine can tell. */
   feed(name: string, setting: Setting, value: string): boolean {
     const variables = listVariables(setting);
-    if (variables.length === 0 || value === '' || value === expandDefaults(setting)) return false;
+    if (variables.length === 0 || expandDefaults(setting).startsWith(value)) return false;
     if (variables.some((variable) => this.#variables.has(variable))) return true;
     return value.length >= SHORTEST_SECRET && [name, ...variables].some(namesSecret);
   }

@@ -186,7 +186,7 @@ test('an image with a login in its history, from a build that did not check, is 
     'imgbuild.yaml': { arch: ['amd64'], repositories: { staging: `${registry.host}/old/staging` } },
     'manifest.yaml': { lib: { url, latest_verified_commit: 'a'.repeat(40) } },
     'flavors/app.yaml': { image: baseImage(), sources: ['lib'] },
-    'dockerfiles/app.Dockerfile': `${START}\nARG URLREF_LIB\nLABEL a=b\n`,
+    'dockerfiles/app.Dockerfile': `${START}\nARG URLREF_LIB\nRUN --network=none true\n`,
     // Calls buildx as the first release did: with the login in the arg, and without the label.
     'bin/docker': `#!/bin/bash
 for arg; do [[ $arg == --label=dev.imgbuild.exposures=* ]] || args+=("\${arg/URLREF_LIB=https:\\/\\//URLREF_LIB=https://bot:earlier-token@}"); done
