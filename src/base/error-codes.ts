@@ -12,6 +12,7 @@ export type ErrorCode =
   | 'cannot-land'
   | 'connection-lost'
   | 'container-failed'
+  | 'context-changed'
   | 'context-unreadable'
   | 'credential-helper-failed'
   | 'credentials-unreadable'

@@ -6,7 +6,15 @@ import { expand } from '../config/project/variables.js';
 /** Stands for an image that has no name in a registry, and for the base while its digest is not yet known. */
 export const LOCAL_BASE = 'imgbuild.local/base';
 
+/** buildx takes this arg from the environment, unless it is given. */
+export const EPOCH_ARG = 'SOURCE_DATE_EPOCH';
+
 /** The flavor's own args of both kinds. */
 export function expandArgs({ args, volatileArgs }: Recipe, env: Environment): Record<string, string> {
-  return { ...mapValues({ ...args, ...volatileArgs }, (setting) => expand(setting, env)), BASE_IMAGE: LOCAL_BASE };
+  const epoch = env[EPOCH_ARG];
+  return {
+    ...(epoch ? { [EPOCH_ARG]: epoch } : {}),
+    ...mapValues({ ...args, ...volatileArgs }, (setting) => expand(setting, env)),
+    BASE_IMAGE: LOCAL_BASE,
+  };
 }

@@ -14,7 +14,6 @@ import { formatSeconds } from '../base/text.js';
 import { withTimeout } from '../base/timeout.js';
 import { StagingTag } from '../catalog/staged-images.js';
 import { statePath } from '../config/project/state-folder.js';
-import { writeSourcesContext } from '../config/sources/pins.js';
 import { readGitContext, type GitContext } from '../config/tags/git-context.js';
 import { requireManifest } from '../oci/content.js';
 import { hasDockerType } from '../oci/docker-types.js';
@@ -27,7 +26,7 @@ import type { BuildFailureKind } from './options.js';
 import { redactorFor } from './redaction.js';
 import { buildRequest, needsInsecure, vendorLogins } from './request.js';
 import type { BuildSettings } from './settings.js';
-import { writeDockerfile } from './snapshot/dockerfile.js';
+import type { Snapshots } from './snapshot/snapshots.js';
 
 const RETRY_SECONDS = [1, 5, 20];
 
@@ -54,12 +53,14 @@ export function classifyFailure(error: ImgbuildError): BuildFailureKind {
 export class Builders {
   readonly #run: BuildContext;
   readonly #settings: BuildSettings;
+  readonly #snapshots: Snapshots;
   #checkout?: Promise<GitContext>;
   #ownBuilder?: Promise<string>;
 
-  constructor(run: BuildContext, settings: BuildSettings) {
+  constructor(run: BuildContext, settings: BuildSettings, snapshots: Snapshots) {
     this.#run = run;
     this.#settings = settings;
+    this.#snapshots = snapshots;
   }
 
   async build(fingerprinted: FingerprintedBuild, logFile: string, signal: AbortSignal): Promise<Manifest> {
@@ -73,12 +74,9 @@ export class Builders {
     // Beside the store and not in /tmp, which is often too small for an artifact.
     return inTemporaryFolder(
       async (folder) => {
-        const sources = path.join(folder, 'sources');
-        await writeSourcesContext(sources, fingerprinted.spec.pins);
+        const files = await this.#snapshots.prepare(fingerprinted, folder);
         const output = await this.#outputFor(fingerprinted, path.join(folder, 'output'));
-        const dockerfile = await writeDockerfile(path.join(folder, 'dockerfile'), fingerprinted);
-        const parts = { settings, checkout, sources };
-        const request = { ...(await buildRequest(fingerprinted, parts, run)), dockerfile, output };
+        const request = { ...(await buildRequest(fingerprinted, { settings, checkout, files }, run)), output };
         const { timeout } = job.flavor;
         const timedOut = failure('build-timeout', `timed out after ${formatSeconds(timeout ?? 0)}`, {
           hint: "Raise the flavor's timeout.",

@@ -10,9 +10,7 @@ import { resolveBuildSpec } from './build-spec.js';
 import { BuildError, Builders, classifyFailure } from './builders.js';
 import { holdsOldSecret } from './exposures.js';
 import { findStored, fingerprintBuild, readStored, type FingerprintedBuild } from './fingerprint-build.js';
-import { hashInputs } from './fingerprint/inputs.js';
 import { storeInputs } from './fingerprint/stored-inputs.js';
-import { collectInputs } from './inputs.js';
 import { findPrerequisite, type Job } from './jobs.js';
 import type { BuildOptions, BuildStatus } from './options.js';
 import { blockedBy, whyBuilt, type Plan, type Planned } from './plan.js';
@@ -20,6 +18,7 @@ import { PriorityQueue } from './queue.js';
 import type { Recorder } from './recorder.js';
 import { toJobResult, type JobOutcome } from './results.js';
 import { parseJobs, type BuildSettings } from './settings.js';
+import { Snapshots } from './snapshot/snapshots.js';
 
 export type BuildOutcome = JobOutcome<BuildStatus>;
 
@@ -34,6 +33,7 @@ export interface ExecutionParts {
 /** Carries out a plan. Each job starts as soon as what it stands on is ready and its builder has room. */
 export class Execution {
   readonly #parts: ExecutionParts;
+  readonly #snapshots: Snapshots;
   readonly #builders: Builders;
   readonly #queues = new Map<string | undefined, PriorityQueue>();
   readonly #stopping = new AbortController();
@@ -44,7 +44,8 @@ export class Execution {
 
   constructor(parts: ExecutionParts) {
     this.#parts = parts;
-    this.#builders = new Builders(parts.run, parts.settings);
+    this.#snapshots = new Snapshots(parts.run);
+    this.#builders = new Builders(parts.run, parts.settings, this.#snapshots);
     this.#signal = AbortSignal.any([parts.run.context.signal, this.#stopping.signal]);
     setMaxListeners(0, this.#signal);
     this.#images = new Set(
@@ -53,6 +54,11 @@ export class Execution {
   }
 
   finish(): Promise<BuildOutcome[]> {
+    const toBuild = this.#parts.plan.jobs.filter(({ status }) => status === 'build');
+    return this.#snapshots.keepDuring(toBuild, () => this.#settleAll());
+  }
+
+  #settleAll(): Promise<BuildOutcome[]> {
     const { jobs } = this.#parts.plan;
     if (this.#images.size > 0)
       this.#parts.run.context.emit({ type: 'image-count', finished: 0, total: this.#images.size });
@@ -141,19 +147,14 @@ export class Execution {
     const { job, fingerprint, inputs } = fingerprinted;
     const store = run.staging.own;
     const built = await this.#builders.build(fingerprinted, log, this.#signal);
-    let digest = built.descriptor.digest;
-    if (hashInputs((await collectInputs(fingerprinted, run, run.contexts.reread())).inputs) === fingerprint) {
-      const tag = StagingTag.built(job.product, fingerprint);
-      const rival = run.force && job.named ? undefined : await readStored(store, tag, fingerprinted);
-      [digest] = await Promise.all([
-        rival && !holdsOldSecret(rival, fingerprinted, run)
-          ? rival.root.descriptor.digest
-          : claimFingerprint(store, tag, built),
-        storeInputs(store, job.product, { inputs, seconds: seconds() }, run.date),
-      ]);
-    } else {
-      run.warn(`${job.name}: its files changed during the run, so this build will not be reused`);
-    }
+    const tag = StagingTag.built(job.product, fingerprint);
+    const rival = run.force && job.named ? undefined : await readStored(store, tag, fingerprinted);
+    const [digest] = await Promise.all([
+      rival && !holdsOldSecret(rival, fingerprinted, run)
+        ? rival.root.descriptor.digest
+        : claimFingerprint(store, tag, built),
+      storeInputs(store, job.product, { inputs, seconds: seconds() }, run.date),
+    ]);
     const stored = await readStored(store, digest, fingerprinted);
     if (stored) return stored;
     throw failure('build-failed', `the builder did not leave a ${job.arch} image with imgbuild's labels in staging`);

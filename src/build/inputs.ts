@@ -11,7 +11,7 @@ import { summarisePins } from '../config/sources/pins.js';
 import { stageLabel, type Dependencies } from './dockerfile/dependencies.js';
 import type { Contexts } from './fingerprint/contexts.js';
 import { formatPeriod, type Inputs } from './fingerprint/inputs.js';
-import { LOCAL_BASE } from './build-args.js';
+import { EPOCH_ARG, LOCAL_BASE } from './build-args.js';
 import { describeCompression } from './compression.js';
 import type { BuildSpec } from './build-spec.js';
 import type { Job } from './jobs.js';
@@ -107,6 +107,9 @@ function addArgs(inputs: Map<string, string>, resolved: Resolved, { context, sec
     const mayBeSecret = isFromEnvironment || hideCredentials(value) !== value || secrets.occurIn(value);
     inputs.set(`arg ${name}`, mayBeSecret ? hashContent(`${name}=${value}`) : value);
   }
+  const epoch = spec.args[EPOCH_ARG];
+  if (epoch && !(EPOCH_ARG in job.recipe.args) && !(EPOCH_ARG in job.recipe.volatileArgs))
+    inputs.set(`arg ${EPOCH_ARG}`, epoch);
   if (dependencies.stageArgs.has('BASE_IMAGE')) inputs.set('arg BASE_IMAGE', baseImageArg(resolved));
 }
 
@@ -126,13 +129,13 @@ async function addFiles(
     const folder = isFolderContext(value) ? projectPath(root, value) : undefined;
     inputs.set(name ? `context ${name}` : 'context', folder ? path.relative(root, folder) : hideCredentials(value));
     if (folder === undefined) continue;
-    const found = await contexts.read(folder, patterns, name === '' ? recipe.dockerfilePath : undefined);
+    const found = await contexts.read(folder, patterns, name === '' ? job : undefined);
     for (const [file, summary] of found.files) inputs.set(`file ${file}${name && ` (context ${name})`}`, summary);
     Object.assign(reads, found.byPattern);
 
     const copier = recipe.dockerfile.name;
     if (found.includesState)
-      run.warn(`a Dockerfile copies .imgbuild, which no fingerprint covers: add it to .dockerignore`);
+      run.warn(`a Dockerfile copies .imgbuild, which imgbuild leaves out of the build: add it to .dockerignore`);
     if (found.files.has(path.relative(root, manifest.file))) {
       run.warn(
         `${copier} copies the whole source manifest, so every bump rebuilds it: read pins.json from the context "sources" instead`,

@@ -4,8 +4,6 @@ import { archSlug } from '../base/names/platform.js';
 import { formatReference, type RegistryRepository } from '../base/names/reference.js';
 import { exposureLabel } from '../catalog/exposures.js';
 import { Label, originLabels, pinsIn } from '../catalog/labels.js';
-import { isFolderContext } from '../config/project/flavor.js';
-import { projectPath } from '../config/project/recipes.js';
 import { summarisePins } from '../config/sources/pins.js';
 import type { GitContext } from '../config/tags/git-context.js';
 import { OCI_PREFIX, standardLabels } from '../config/tags/labels.js';
@@ -20,21 +18,21 @@ import type { FingerprintedBuild } from './fingerprint-build.js';
 import { toGitSecrets, withoutGitLogin } from './git-logins.js';
 import { baseImageArg } from './inputs.js';
 import { resolveSecrets, resolveSsh, type BuildSettings } from './settings.js';
+import type { BuilderFiles } from './snapshot/snapshots.js';
 
 export interface RequestParts {
   readonly settings: BuildSettings;
   readonly checkout: GitContext;
-  /** The folder of the named context `sources`. */
-  readonly sources: string;
+  readonly files: BuilderFiles;
 }
 
 export async function buildRequest(
   fingerprinted: FingerprintedBuild,
-  { settings, checkout, sources }: RequestParts,
+  { settings, checkout, files }: RequestParts,
   run: BuildContext,
 ): Promise<Omit<BuildRequest, 'output'>> {
   const { job, spec, base, mealkit, others } = fingerprinted;
-  const { flavor, recipe, arch } = job;
+  const { flavor, arch } = job;
   const { project } = run;
   const git = toGitSecrets(flavor, spec.pins, run.warn);
   const baseArg = baseImageArg(fingerprinted);
@@ -47,8 +45,8 @@ export async function buildRequest(
   const realCache = settings.cache && run.mock ? await cacheAt(settings.cache) : undefined;
   return {
     arch,
-    dockerfile: recipe.dockerfilePath,
-    context: flavor.context,
+    dockerfile: files.dockerfile,
+    context: files.context,
     target: job.target.name,
     builder: settings.builders.get(arch),
     network: settings.network,
@@ -60,13 +58,12 @@ export async function buildRequest(
       ? { ...buildLabels(fingerprinted, checkout, run), ...exposureLabel(fingerprinted.exposures) }
       : {},
     contexts: {
-      ...mapValues(flavor.contexts, (value) =>
-        isFolderContext(value) ? projectPath(project.root, value) : withoutGitLogin(value),
-      ),
+      ...mapValues(flavor.contexts, withoutGitLogin),
+      ...files.folders,
       ...mapValues(Object.fromEntries(others), formatImageContext),
       ...(base?.store.repository.kind === 'layout' ? { [baseArg]: formatImageContext(base) } : {}),
       ...(mealkit ? { mealkit: formatImageContext(mealkit) } : {}),
-      sources,
+      sources: files.sources,
     },
     secrets: { ...git.secrets, ...resolveSecrets(flavor, project) },
     env: git.env,

@@ -1,14 +1,14 @@
 import { createHash, hash as hashAtOnce } from 'node:crypto';
-import { closeSync, openSync, readSync, type Stats } from 'node:fs';
+import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { formatMode, SPECIAL } from './summary.js';
 
 const BUSY_MS = 25;
-/** A file written this recently could change again without its times showing it. */
-const SETTLED_MS = 2000;
+/** Opening a file that has just become a pipe must not wait for a writer. */
+const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK;
 
 /**
- * Hashes files, each once while it stays unchanged.
- * The reads are synchronous, which is several times faster for many small files, and give way now and then.
+ * Hashes files. The reads are synchronous, which is several times faster for many small files, and give way now and then.
  */
 export class FileDigests {
   readonly #signal: AbortSignal;
@@ -20,23 +20,29 @@ export class FileDigests {
     this.#signal = signal;
   }
 
-  async of(file: string, { ino, size, mtimeMs, ctimeMs }: Stats): Promise<string> {
-    const stamp = `${ino} ${size} ${mtimeMs} ${ctimeMs} `;
+  /** A plain file's mode and content when it was first asked for, so that all images of a run agree on it. */
+  async summarise(file: string): Promise<string> {
     const known = this.#known.get(file);
-    if (known?.startsWith(stamp)) return known.slice(stamp.length);
+    if (known !== undefined) return known;
+    const summary = await this.summariseNow(file);
+    const earlier = this.#known.get(file);
+    if (earlier === undefined) this.#known.set(file, summary);
+    return earlier ?? summary;
+  }
+
+  async summariseNow(file: string): Promise<string> {
     if (this.#isOverdue()) await this.#giveWay();
-    const descriptor = openSync(file, 'r');
-    let digest: string;
+    const descriptor = openSync(file, READ_FLAGS);
     try {
+      const stats = fstatSync(descriptor);
+      if (!stats.isFile()) return `${formatMode(stats)} ${SPECIAL}`;
       const first = this.#read(descriptor);
       // Most files fit in one read, and then need neither a second one nor a Hash object.
-      const isWhole = first.length === size && size < this.#buffer.length;
-      digest = isWhole ? hashAtOnce('sha256', first) : await this.#hashFrom(first, descriptor);
+      const isWhole = first.length === stats.size && stats.size < this.#buffer.length;
+      return `${formatMode(stats)} ${isWhole ? hashAtOnce('sha256', first) : await this.#hashFrom(first, descriptor)}`;
     } finally {
       closeSync(descriptor);
     }
-    if (Date.now() - ctimeMs > SETTLED_MS) this.#known.set(file, stamp + digest);
-    return digest;
   }
 
   async #hashFrom(first: Buffer, descriptor: number): Promise<string> {

@@ -1,5 +1,6 @@
 import path from 'node:path';
 import { readText } from '../../base/files/read.js';
+import { ANY_FOLDERS, compileLinear } from './linear-match.js';
 
 const MAX_BYTES = 1_000_000;
 
@@ -10,11 +11,28 @@ export interface IgnoreRules {
   readonly mayRestore: (folder: string) => boolean;
 }
 
-/** `<Dockerfile>.dockerignore` replaces the context's own, unless it is empty. Named contexts have only their own. */
-export async function readIgnoreText(context: string, dockerfile?: string): Promise<string> {
-  const beside = dockerfile && (await readText(`${dockerfile}.dockerignore`, { maxBytes: MAX_BYTES }));
-  if (beside) return beside;
-  return (await readText(path.join(context, '.dockerignore'), { maxBytes: MAX_BYTES })) ?? '';
+export interface IgnoreFile {
+  /** Absent when there is no such file. */
+  readonly path?: string;
+  readonly text: string;
+}
+
+/**
+ * `<Dockerfile>.dockerignore` replaces the context's own. Named contexts have only their own.
+ * A frontend that runs outside BuildKit, as a `# syntax=` line asks for, cannot tell an empty file from a missing one.
+ */
+export async function readIgnoreFile(
+  context: string,
+  dockerfile?: { readonly path: string; readonly namesFrontend: boolean },
+): Promise<IgnoreFile> {
+  const beside = dockerfile && (await readIfExists(`${dockerfile.path}.dockerignore`));
+  if (beside && (beside.text || !dockerfile.namesFrontend)) return beside;
+  return (await readIfExists(path.join(context, '.dockerignore'))) ?? { text: '' };
+}
+
+async function readIfExists(file: string): Promise<IgnoreFile | undefined> {
+  const text = await readText(file, { maxBytes: MAX_BYTES });
+  return text === undefined ? undefined : { path: file, text };
 }
 
 interface Rule {
@@ -67,14 +85,13 @@ function compilePattern(pattern: string, restores: boolean): Rule['matches'] {
   const suffix = /^\*\*([^*?[\]\\/][^*?[\]\\]*)$/.exec(pattern)?.[1];
   if (suffix !== undefined) return (file) => file.endsWith(suffix);
   if (!/[*?[\]\\]/.test(pattern)) return (file) => file === pattern;
-  const source = pattern.replace(/\\.|(?:\*\*\/)*\*\*\/?|[*?.+()|{}$]/gs, (token, at: number) => {
-    if (token.startsWith('**')) return at + token.length === pattern.length ? '.*' : '(?:.*/)?';
+  const source = pattern.replace(/\\.|(?:\*\*\/?)+|[*?.+()|{}$]/gs, (token, at: number) => {
+    if (token.startsWith('**')) return at + token.length === pattern.length ? '.*' : ANY_FOLDERS;
     if (token.startsWith('\\')) return /[\w^$\\.*+?()[\]{}|/]/.test(token.charAt(1)) ? token : token.charAt(1);
     return token === '*' ? '[^/]*' : token === '?' ? '[^/]' : `\\${token}`;
   });
   try {
-    const expression = new RegExp(`^${source}$`, 'u');
-    return (file) => expression.test(file);
+    return compileLinear(source);
   } catch {
     // Go reads a few patterns that JavaScript does not. Such a rule leaves nothing out.
     return () => restores;

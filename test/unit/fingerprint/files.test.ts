@@ -2,6 +2,7 @@ import { chmodSync, mkdirSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseIgnoreRules } from '../../../src/build/fingerprint/ignore-file.js';
+import { ANY_FOLDERS, compileLinear } from '../../../src/build/fingerprint/linear-match.js';
 import { DOCKERFILE, flavor, START, Subject } from './subject.js';
 
 const ALL = 'a b d/e d/g/h';
@@ -107,7 +108,7 @@ describe('.dockerignore', () => {
   test.each([
     ['d\n!d/g/h', undefined, 'a b d/g/h'],
     ['a', 'b', 'a d/e d/g/h'],
-    ['a', '', 'b d/e d/g/h'],
+    ['a', '', ALL],
   ])('%j, with %j beside the Dockerfile, leaves %j', async (own, beside, files) => {
     using subject = new Subject(`${START}\nCOPY . /x`, { 'dockerfiles/.dockerignore': own });
     if (beside !== undefined) subject.write({ [`${DOCKERFILE}.dockerignore`]: beside });
@@ -128,5 +129,31 @@ describe('.dockerignore', () => {
   ])('%j drops %j and keeps %j', (text, dropped, kept) => {
     const { ignores } = parseIgnoreRules(text);
     expect(`${dropped} ${kept}`.split(' ').filter(ignores).join(' ')).toBe(dropped);
+  });
+
+  test('an empty file beside a Dockerfile that names a frontend counts as missing', async () => {
+    using subject = new Subject(`# syntax=docker/dockerfile:1\n${START}\nCOPY . /x`, {
+      'dockerfiles/.dockerignore': 'a',
+      [`${DOCKERFILE}.dockerignore`]: '',
+    });
+    expect(await subject.filesRead()).toBe('b d/e d/g/h');
+  });
+
+  test.each(['*a', '**a', '**/a*', '*?', '*'])('a line of %j, ten times over, comes to an end', (part) => {
+    const { ignores } = parseIgnoreRules(`${part.repeat(10)}*b`);
+    const folders = `${'a'.repeat(60)}/`.repeat(part.includes('**') ? 12 : 0);
+    expect(['b', 'c'].map((end) => ignores(`${folders}${'a'.repeat(200)}${end}`))).toEqual([true, false]);
+  });
+
+  test('many stars match what a regular expression does', () => {
+    const step = fc.constantFrom('a', 'b', '/', '[^/]', '[^/]*', '[^/]*', '.*', ANY_FOLDERS, '\\*', '[a*]');
+    const text = fc.string({ unit: fc.constantFrom('a', 'b', '/', '*', '😀'), maxLength: 6 });
+    fc.assert(
+      fc.property(fc.array(step, { maxLength: 8 }), text, (steps, file) => {
+        const source = steps.join('');
+        expect(compileLinear(source)(file)).toBe(new RegExp(`^${source}$`, 'u').test(file));
+      }),
+      { seed: 1, numRuns: 3000 },
+    );
   });
 });
