@@ -44,6 +44,7 @@ export type ErrorCode =
   | 'lease-held'
   | 'lease-lost'
   | 'load-failed'
+  | 'listing-incomplete'
   | 'manifest-invalid'
   | 'manifest-missing'
   | 'manifest-rejected'

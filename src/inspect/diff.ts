@@ -9,10 +9,10 @@ import { pinsIn, type Pins } from '../catalog/labels.js';
 import { COMMIT } from '../config/sources/manifest.js';
 import { imageLabels, readImageTree, type PlatformImage } from '../oci/image.js';
 import type { Access } from '../run/access.js';
+import { imageNamed } from '../run/image-name.js';
 import { Upstreams } from '../run/pins/upstreams.js';
 import { Checkouts } from './checkouts.js';
 import { comparePlatform, type PlatformDiff, type SourceChange } from './differences.js';
-import { imageNamed } from './image-name.js';
 
 export interface DiffOptions {
   readonly from: string;

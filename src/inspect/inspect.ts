@@ -5,7 +5,7 @@ import { Label, pinsIn, type Labels, type Pins } from '../catalog/labels.js';
 import { findAttachments } from '../oci/attachments.js';
 import { imageLabels, imageSize, readImageTree } from '../oci/image.js';
 import type { Access } from '../run/access.js';
-import { imageNamed } from './image-name.js';
+import { imageNamed } from '../run/image-name.js';
 
 export interface InspectedImage {
   readonly platform: string;

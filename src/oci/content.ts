@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { failure, type ImgbuildError } from '../base/errors.js';
-import { hashContent, isDigest } from '../base/names/digest.js';
+import { digestAlgorithm, hashContent, isDigest } from '../base/names/digest.js';
 import { formatRepository } from '../base/names/reference.js';
 import { formatBytes } from '../base/text.js';
 import type { Descriptor, Manifest } from './manifest.js';
@@ -12,7 +12,13 @@ export async function readBlob(store: Store, blob: Descriptor, maxBytes: number)
     const sizes = `${formatBytes(blob.size)}, over the limit of ${formatBytes(maxBytes)}`;
     throw failure('blob-too-large', `the blob ${blob.digest} in ${formatRepository(store.repository)} is ${sizes}`);
   }
-  return readAll(await store.openBlob(blob));
+  return embeddedContent(blob) ?? readAll(await store.openBlob(blob));
+}
+
+/** The content that a descriptor carries itself, if it matches the digest. A store need not hold that again. */
+export function embeddedContent({ data, digest, size }: Descriptor): Buffer | undefined {
+  const bytes = typeof data === 'string' ? Buffer.from(data, 'base64') : undefined;
+  return bytes?.length === size && hashContent(bytes, digestAlgorithm(digest)) === digest ? bytes : undefined;
 }
 
 export async function readAll(stream: Readable): Promise<Buffer> {

@@ -2,6 +2,7 @@ import { failure } from '../base/errors.js';
 import { isDigest, type Digest } from '../base/names/digest.js';
 import { toArch, formatPlatform, linuxPlatform, type Arch, type Platform } from '../base/names/platform.js';
 import { manifestName, readBlob, requireManifest } from './content.js';
+import { readEntry } from './entries.js';
 import { isIndex, MediaType, type Descriptor, type Manifest } from './manifest.js';
 import { parseObject } from './parse-manifest.js';
 import type { Store } from './store.js';
@@ -41,23 +42,25 @@ export interface ImageTree {
   readonly images: readonly PlatformImage[];
   /** Entries that are neither an image nor an image's attestation. */
   readonly others: readonly Descriptor[];
+  /** Where else to look for a manifest that the store has lost. */
+  readonly spares?: readonly Store[];
 }
 
-export async function readImageTree(store: Store, tagOrDigest: string): Promise<ImageTree> {
+export async function readImageTree(store: Store, tagOrDigest: string, spares?: readonly Store[]): Promise<ImageTree> {
   const root = await requireManifest(store, tagOrDigest);
-  const entries = await readLeaves(store, root);
+  const entries = await readLeaves(store, root, spares);
   const images: PlatformImage[] = [];
   const others: Descriptor[] = [];
   const read = await Promise.all(
     entries
       .filter((entry) => !attestedDigest(entry))
-      .map(async (entry) => ({ entry, image: await readImage(store, entry, entries, root) })),
+      .map(async (entry) => ({ entry, image: await readImage(store, entry, entries, root, spares) })),
   );
   for (const { entry, image } of read) {
     if (image) images.push(image);
     else others.push(entry);
   }
-  return { store, root, images, others };
+  return { store, root, images, others, spares };
 }
 
 /** The image for a Linux architecture. Reads no other image's manifest, unless the index leaves platforms out. */
@@ -106,7 +109,7 @@ export function layerSteps({ config }: PlatformImage): (string | undefined)[] {
 }
 
 /** Every entry that is not itself an index, each digest once. */
-async function readLeaves(store: Store, root: Manifest): Promise<Descriptor[]> {
+async function readLeaves(store: Store, root: Manifest, spares?: readonly Store[]): Promise<Descriptor[]> {
   const leaves = new Map<string, Descriptor>();
   const visited = new Set<Digest>();
   const visit = async (manifest: Manifest, depth: number): Promise<void> => {
@@ -119,7 +122,7 @@ async function readLeaves(store: Store, root: Manifest): Promise<Descriptor[]> {
       if (!isIndex(entry)) leaves.set(entry.digest, leaves.get(entry.digest) ?? entry);
       else if (!visited.has(entry.digest)) {
         visited.add(entry.digest);
-        await visit(await requireManifest(store, entry.digest), depth + 1);
+        await visit((await readEntry(store, entry, spares)).manifest, depth + 1);
       }
     }
   };
@@ -129,13 +132,15 @@ async function readLeaves(store: Store, root: Manifest): Promise<Descriptor[]> {
 }
 
 async function readImage(
-  store: Store,
+  home: Store,
   entry: Descriptor,
   siblings: readonly Descriptor[],
   root: Manifest,
+  spares?: readonly Store[],
 ): Promise<PlatformImage | undefined> {
   if (entry.mediaType !== MediaType.ociManifest && entry.mediaType !== MediaType.dockerManifest) return undefined;
-  const manifest = entry.digest === root.descriptor.digest ? root : await requireManifest(store, entry.digest);
+  const { store, manifest } =
+    entry.digest === root.descriptor.digest ? { store: home, manifest: root } : await readEntry(home, entry, spares);
   const blob = manifest.body.config;
   if (blob?.mediaType !== MediaType.ociConfig && blob?.mediaType !== MediaType.dockerConfig) return undefined;
   const config = await store.cache.configs.run(

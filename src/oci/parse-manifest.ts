@@ -15,12 +15,7 @@ export const MANIFEST_TYPES: readonly string[] = [
 /** `name` is for messages. The bytes must hash to `digest`, if one is given. */
 export function parseManifest(bytes: Buffer, name: string, digest?: Digest): Manifest {
   if (bytes.length > MAX_MANIFEST_BYTES) throw manifestTooLarge(name);
-  const actual = hashContent(bytes, digest && digestAlgorithm(digest));
-  if (digest && actual !== digest) {
-    throw failure('digest-mismatch', `the manifest of ${name} has the digest ${actual}, not ${digest}`, {
-      hint: 'The stored copy is damaged, or a proxy changes it. Push the image again.',
-    });
-  }
+  const actual = checkedDigest(bytes, name, digest);
   const body = parseObject(bytes);
   if (!body) throw invalid(name, 'it is not a JSON object');
   if (body.schemaVersion !== 2) throw invalid(name, 'its schemaVersion is not 2');
@@ -38,6 +33,33 @@ export function parseManifest(bytes: Buffer, name: string, digest?: Digest): Man
     bytes,
     body: body as unknown as ManifestBody,
   };
+}
+
+/** A manifest of any type. It is taken to need the descriptors under the keys that the known types and OCI's drafts use. */
+export function parseUnknownManifest(bytes: Buffer, name: string, entry: Descriptor): Manifest {
+  const digest = checkedDigest(bytes, name, entry.digest);
+  const { mediaType, schemaVersion, config, layers, blobs, manifests } = parseObject(bytes) ?? {};
+  const isKnown = isString(mediaType)
+    ? MANIFEST_TYPES.includes(mediaType)
+    : schemaVersion === 2 && (manifests ?? config);
+  if (isKnown) return parseManifest(bytes, name, digest);
+  return {
+    descriptor: { mediaType: isString(mediaType) ? mediaType : entry.mediaType, digest, size: bytes.length },
+    bytes,
+    body: {
+      schemaVersion: 2,
+      layers: [config, layers, blobs].flat().filter(isDescriptor),
+      manifests: [manifests].flat().filter(isDescriptor),
+    },
+  };
+}
+
+function checkedDigest(bytes: Buffer, name: string, digest: Digest | undefined): Digest {
+  const actual = hashContent(bytes, digest && digestAlgorithm(digest));
+  if (!digest || actual === digest) return actual;
+  throw failure('digest-mismatch', `the manifest of ${name} has the digest ${actual}, not ${digest}`, {
+    hint: 'The stored copy is damaged, or a proxy changes it. Push the image again.',
+  });
 }
 
 function findManifestProblem(body: Record<string, unknown>, mediaType: string): string | undefined {

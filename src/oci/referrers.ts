@@ -30,7 +30,8 @@ export class Referrers {
   /** Both places are read: a registry that has gained the API keeps its old fallback tags. */
   async list(subject: Digest): Promise<Manifest[]> {
     const [listed, tagged] = await Promise.all([
-      this.#usesApi(subject).then((uses) => (uses ? this.#store.listReferrers(subject) : undefined)),
+      // The first answer may have been about a missing subject. A store that has no API remembers that itself.
+      this.#usesApi(subject).then(() => this.#store.listReferrers(subject)),
       this.#store.tags
         .has(fallbackTag(subject))
         .then((isTagged) => (isTagged ? this.#store.getManifest(fallbackTag(subject)) : undefined)),

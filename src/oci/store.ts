@@ -39,6 +39,8 @@ export interface Store {
   resolve(tagOrDigest: string): Promise<Descriptor | undefined>;
   /** Checked against its digest. A digest is fetched once a run; a tag every time. */
   getManifest(tagOrDigest: string): Promise<Manifest | undefined>;
+  /** For an entry of an index whose type is not known. Undefined also when it is a plain blob. */
+  getUnknownManifest(entry: Descriptor): Promise<Manifest | undefined>;
   /** Everything that the manifest names must be there already. */
   putManifest(manifest: Manifest, write?: TagWrite): Promise<void>;
   hasBlob(blob: Descriptor): Promise<boolean>;

@@ -14,6 +14,8 @@ export interface FakeGithub {
   comments: { number: number; body: string }[];
   /** Asked first, for faults and further endpoints. */
   route?: Route;
+  /** Serves pages of this size, with no Link header. */
+  pageSize?: number;
   stop(): Promise<void>;
 }
 
@@ -62,10 +64,12 @@ export async function startGithub(): Promise<FakeGithub> {
       ? ((await github.route?.(request.method!, url, body)) ?? (await own(request.method!, url, body)))
       : [401, { message: 'Bad credentials' }];
     const [status, content, headers] = (reply ?? [404, { message: 'Not Found' }]) as Reply;
-    const end = 2 * Number(url.searchParams.get('page') ?? 1);
-    const link = Array.isArray(content) && content.length > end ? { link: '<next>; rel="next"' } : {};
+    const size = github.pageSize ?? 2;
+    const end = size * Number(url.searchParams.get('page') ?? 1);
+    const link =
+      Array.isArray(content) && content.length > end && !github.pageSize ? { link: '<next>; rel="next"' } : {};
     response.writeHead(status, { 'content-type': 'application/json', ...link, ...headers });
-    response.end(JSON.stringify(Array.isArray(content) ? content.slice(end - 2, end) : content));
+    response.end(JSON.stringify(Array.isArray(content) ? content.slice(end - size, end) : content));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const github: FakeGithub = {

@@ -6,6 +6,7 @@ import type { RunContext } from '../../base/events.js';
 const ATTEMPTS = 4;
 const LONGEST_WAIT_SECONDS = 300;
 const MAX_PAGES = 1000;
+const PAGE_SIZE = 100;
 
 export class GithubError extends ImgbuildError {
   readonly status: number;
@@ -59,11 +60,12 @@ export class Github {
     for (let page = 1; page <= MAX_PAGES; page++) {
       const { data, headers } = await this.#request(
         'GET',
-        `${path}${path.includes('?') ? '&' : '?'}per_page=100&page=${page}`,
+        `${path}${path.includes('?') ? '&' : '?'}per_page=${PAGE_SIZE}&page=${page}`,
       );
       if (!Array.isArray(data)) break;
       items.push(...(data as T[]));
-      if (!headers.link?.includes('rel="next"')) return items;
+      // A full page with no Link header at all says nothing about the next.
+      if (!(headers.link?.includes('rel="next"') ?? data.length >= PAGE_SIZE)) return items;
     }
     throw failure('github-failed', `GitHub's response for ${path} is not a list, or has too many pages`);
   }

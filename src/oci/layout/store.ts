@@ -12,7 +12,15 @@ import { compareText } from '../../base/text.js';
 import { StoreCache } from '../cache.js';
 import { manifestName, storedBlobs } from '../content.js';
 import type { Descriptor, Manifest } from '../manifest.js';
-import { checkedName, MANIFEST_TYPES, manifestTooLarge, MAX_MANIFEST_BYTES, parseManifest } from '../parse-manifest.js';
+import {
+  checkedName,
+  MANIFEST_TYPES,
+  manifestTooLarge,
+  MAX_MANIFEST_BYTES,
+  parseManifest,
+  parseObject,
+  parseUnknownManifest,
+} from '../parse-manifest.js';
 import { transferProgress } from '../progress.js';
 import { Referrers } from '../referrers.js';
 import { Slots } from '../slots.js';
@@ -54,6 +62,17 @@ export class LayoutStore implements Store {
     return this.#onDisk(async () => {
       const digest = isDigest(tagOrDigest) ? tagOrDigest : (await this.resolve(tagOrDigest))?.digest;
       return digest && (this.#manifests.get(digest) ?? this.#readManifest(digest));
+    });
+  }
+
+  getUnknownManifest(entry: Descriptor): Promise<Manifest | undefined> {
+    return this.#onDisk(async () => {
+      if (entry.size > MAX_MANIFEST_BYTES || !(await this.hasBlob(entry))) return undefined;
+      const bytes = await this.#openFiles.run(() => readFile(blobPath(this.repository.path, entry.digest)));
+      // A layout keeps manifests among its blobs, so only the content tells them apart.
+      const body = parseObject(bytes);
+      const isManifest = body?.schemaVersion === 2 || (body?.mediaType === entry.mediaType && 'blobs' in body);
+      return isManifest ? parseUnknownManifest(bytes, manifestName(this, entry.digest), entry) : undefined;
     });
   }
 

@@ -1,6 +1,6 @@
 import { formatRepository, type RegistryRepository } from '../../base/names/reference.js';
 import type { Descriptor } from '../manifest.js';
-import { checkedName, isObject, parseObject } from '../parse-manifest.js';
+import { checkedName, parseObject } from '../parse-manifest.js';
 import { nextLink, resolveAddress } from './addresses.js';
 import { protocolError, responseError, type Purpose } from './errors.js';
 import type { RegistryHost } from './host.js';
@@ -71,18 +71,23 @@ export class Remote {
     return this.request({ method: 'GET', target, purpose, receive: MAX_PAGE_BYTES, eager: true });
   }
 
-  /** The list under `key` on this page and all later ones. A listing is whole or it fails. */
-  async readPages(purpose: Purpose, first: HttpResponse, key: string): Promise<unknown[]> {
-    if (!isSuccess(first)) throw responseError(purpose, first);
+  /** The list under `key` on this page alone. */
+  readPage(purpose: Purpose, response: HttpResponse, key: string): unknown[] {
+    if (!isSuccess(response)) throw responseError(purpose, response);
+    const page = parseObject(response.body);
+    const items = page?.[key] ?? [];
+    if (!page || page.errors || !Array.isArray(items)) throw protocolError(purpose, 'the response is not a list');
+    return items;
+  }
+
+  /** The lists on this page and on all that its `Link` header leads to. It fails if one cannot be read. */
+  async readPages(purpose: Purpose, first: HttpResponse, key: string): Promise<unknown[][]> {
     const pages: unknown[][] = [];
     const visited = new Set([first.url.href]);
     for (let response = first; ;) {
-      const page = parseObject(response.body);
-      const items = page?.[key] ?? [];
-      if (!isObject(page) || !Array.isArray(items)) throw protocolError(purpose, 'the response is not a list');
-      pages.push(items);
+      pages.push(this.readPage(purpose, response, key));
       const link = nextLink(header(response, 'link'));
-      if (link === undefined) return pages.flat();
+      if (link === undefined) return pages;
       const target = this.address(response, link);
       if (visited.has(target.href) || pages.length >= MAX_PAGES)
         throw protocolError(purpose, 'the list has too many pages, or its pages form a loop');

@@ -6,7 +6,14 @@ import { compareText } from '../../base/text.js';
 import { StoreCache } from '../cache.js';
 import { manifestName } from '../content.js';
 import { MediaType, type Descriptor, type Manifest } from '../manifest.js';
-import { checkedName, isDescriptor, MANIFEST_TYPES, MAX_MANIFEST_BYTES, parseManifest } from '../parse-manifest.js';
+import {
+  checkedName,
+  isDescriptor,
+  MANIFEST_TYPES,
+  MAX_MANIFEST_BYTES,
+  parseManifest,
+  parseUnknownManifest,
+} from '../parse-manifest.js';
 import { pause } from '../pause.js';
 import { Referrers } from '../referrers.js';
 import type { BlobDelivery, BlobSource, DeliveryOptions, Store, TagWrite } from '../store.js';
@@ -17,6 +24,7 @@ import { download } from './download.js';
 import { parseErrorBody, protocolError, responseError } from './errors.js';
 import type { RegistryHost } from './host.js';
 import { Remote } from './remote.js';
+import { listAllTags, refuseDoubtfulList } from './tag-list.js';
 import { header, isSuccess, type HttpResponse } from './http.js';
 
 const ACCEPT = { accept: MANIFEST_TYPES.join(', ') };
@@ -25,7 +33,7 @@ const UNKNOWN_BLOB_ATTEMPTS = 5;
 /** One repository of a registry that speaks the OCI distribution API. */
 export class RegistryStore implements Store {
   readonly repository: RegistryRepository;
-  readonly tags = new TagIndex(() => this.listTags());
+  readonly tags = new TagIndex(() => this.#listTags());
   readonly referrers: Referrers = new Referrers(this);
   readonly cache = new StoreCache();
   readonly #remote: Remote;
@@ -58,6 +66,19 @@ export class RegistryStore implements Store {
         this.#fetchManifest(tagOrDigest).finally(() => this.#fetches.forget(tagOrDigest)),
       )
     );
+  }
+
+  async getUnknownManifest(entry: Descriptor): Promise<Manifest | undefined> {
+    const { digest, mediaType } = entry;
+    const purpose = this.#remote.purpose('read', `read ${digest} from`);
+    const headers = {
+      accept: [ACCEPT.accept, ...(/^[\w.+-]+\/[\w.+-]+$/.test(mediaType) ? [mediaType] : [])].join(', '),
+    };
+    const target = `manifests/${checkedName(digest)}`;
+    // Asked for a blob as a manifest, distribution 2 fails with a 500.
+    if (entry.size > MAX_MANIFEST_BYTES || (await this.hasBlob(entry))) return undefined;
+    const response = await this.#remote.find({ method: 'GET', target, purpose, headers, receive: MAX_MANIFEST_BYTES });
+    return response && parseUnknownManifest(response.body, manifestName(this, digest), entry);
   }
 
   async putManifest(manifest: Manifest, write?: TagWrite): Promise<void> {
@@ -101,14 +122,13 @@ export class RegistryStore implements Store {
   }
 
   async listTags(): Promise<string[]> {
-    const purpose = this.#remote.purpose('read', 'list the tags of');
-    // The most that ECR allows.
-    const first = await this.#remote.firstPage(purpose, 'tags/list?n=1000');
-    if (first.status === 404) return [];
-    const names = await this.#remote.readPages(purpose, first, 'tags');
-    return [...new Set(names.filter((name): name is string => typeof name === 'string' && isTag(name)))].sort(
-      compareText,
-    );
+    const tags = await this.#listTags();
+    refuseDoubtfulList(this.#remote, tags);
+    return tags;
+  }
+
+  async #listTags(): Promise<string[]> {
+    return [...new Set((await listAllTags(this.#remote)).filter(isTag))].sort(compareText);
   }
 
   async listReferrers(subject: Digest): Promise<Descriptor[] | undefined> {
@@ -126,7 +146,7 @@ export class RegistryStore implements Store {
       this.#lacksReferrersApi = true;
       return undefined;
     }
-    const entries = await this.#remote.readPages(purpose, first, 'manifests');
+    const entries = (await this.#remote.readPages(purpose, first, 'manifests')).flat();
     if (entries.every(isDescriptor)) return entries;
     throw protocolError(purpose, 'the response is not a list of descriptors');
   }

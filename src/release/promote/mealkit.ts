@@ -3,8 +3,9 @@ import { Label } from '../../catalog/labels.js';
 import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { compareOrders } from '../../config/tags/order.js';
 import type { Release } from '../../config/tags/pattern.js';
-import { imageLabels, readImageTree, type PlatformImage } from '../../oci/image.js';
+import { imageLabels, type PlatformImage } from '../../oci/image.js';
 import type { Run } from '../../run/run.js';
+import { readReleaseTree } from './release-tree.js';
 
 const MOST_TRIED = 30;
 
@@ -32,7 +33,7 @@ export async function findMealkit(
   const candidates = [sameAge?.tag, ...notLater.map(({ tag }) => tag), await mealkits.movingTag()];
   for (const tag of new Set(candidates)) {
     if (tag === undefined || !(await mealkits.store.tags.has(tag))) continue;
-    const { root, images } = await readImageTree(mealkits.store, tag);
+    const { root, images } = await readReleaseTree(run, mealkits, tag);
     if (wanted.every((_, index) => isAmong(images, index))) return root.descriptor.digest;
   }
   return undefined;

@@ -8,12 +8,12 @@ import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { verdictReferrers } from '../../catalog/verdicts/subjects.js';
 import type { Flavor } from '../../config/project/project.js';
 import type { TimeOrder } from '../../config/tags/order.js';
-import { readImageTree } from '../../oci/image.js';
 import type { Run } from '../../run/run.js';
 import type { Destination } from '../write/plan.js';
 import type { ReleaseTag } from '../write/tag-guards.js';
 import type { TargetWrite } from '../write/target-write.js';
 import { planWrites } from '../write/write-releases.js';
+import { readReleaseTree } from './release-tree.js';
 
 type Move = Pick<Intent, 'action' | 'to' | 'moving' | 'allowPartial'> & {
   readonly isSuperseded: () => Promise<boolean>;
@@ -57,7 +57,7 @@ async function planStage(
       isSuperseded: move.isSuperseded,
       // The caller has settled which release is the older one.
       allow: { allowPartial: move.allowPartial, allowOlder: true, overwrite: run.mock },
-      readSources: async () => [{ name, tree: await readImageTree(store, digest) }],
+      readSources: async () => [{ name, tree: await readReleaseTree(run, releases, digest) }],
       extraAttachments: ({ images }, { subjects }, target) => verdictReferrers(run.staging, images, subjects, target),
       destinations: await listDestinations(releases, move, time),
     },

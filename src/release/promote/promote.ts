@@ -7,12 +7,13 @@ import { Label } from '../../catalog/labels.js';
 import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { isFuture, refuseFutureDate } from '../../catalog/releases/future.js';
 import { orderKind } from '../../config/tags/order.js';
-import { imageLabels, readImageTree, type PlatformImage } from '../../oci/image.js';
+import { imageLabels, type PlatformImage } from '../../oci/image.js';
 import type { Run } from '../../run/run.js';
 import { ALLOW_PARTIAL, type Refusal } from '../write/refusal.js';
 import { checkEvidence } from './evidence.js';
 import { findMealkit } from './mealkit.js';
 import { Promotions, type TransitionResult } from './promotions.js';
+import { readReleaseTree } from './release-tree.js';
 
 export interface PromoteOptions {
   readonly flavor: string;
@@ -56,7 +57,7 @@ async function promote(promotions: Promotions, options: PromoteOptions): Promise
   const finished = dryRun ? undefined : await promotions.finishOpen();
   if (finished && open?.action === 'promote' && open.to.digest === digest) return finished;
 
-  const [{ images }, current] = await Promise.all([readImageTree(releases.store, digest), releases.verifiedDigest()]);
+  const [{ images }, current] = await Promise.all([readReleaseTree(run, releases, digest), releases.verifiedDigest()]);
   const { passes, gaps } = await checkEvidence(run, flavor, images, digest);
   const from = current && (await promotions.findPoint(current));
   const to = { digest, tag: release?.tag };

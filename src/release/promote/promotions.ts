@@ -9,7 +9,6 @@ import { replay, type Timeline } from '../../catalog/history/timeline.js';
 import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { findFlavor } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
-import { readImageTree } from '../../oci/image.js';
 import { pause } from '../../oci/pause.js';
 import { readActor } from '../../run/actor.js';
 import { forFlavor, type Run } from '../../run/run.js';
@@ -20,6 +19,7 @@ import type { ReleaseResult } from '../write/target-write.js';
 import { applyWrites } from '../write/write-releases.js';
 import { checkEvidence } from './evidence.js';
 import { noVerifiedTag, planMove, type StagePlan } from './move-plan.js';
+import { readReleaseTree } from './release-tree.js';
 
 export type PromotionMove = Pick<
   Intent,
@@ -239,7 +239,7 @@ export class Promotions {
   /** A suite may have failed, or changed, since a promotion was killed before it moved the tag. */
   async #hasLostEvidence({ action, to, forced }: Intent): Promise<boolean> {
     if (action !== 'promote' || forced.length > 0 || (await this.releases.verifiedDigest()) === to.digest) return false;
-    const { images } = await readImageTree(this.releases.store, to.digest);
+    const { images } = await readReleaseTree(this.run, this.releases, to.digest);
     return (await checkEvidence(this.run, this.flavor, images, to.digest)).gaps.length > 0;
   }
 

@@ -1,13 +1,14 @@
 import { unique } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import { parseArch } from '../../base/names/platform.js';
-import { formatRepository, parseReference } from '../../base/names/reference.js';
+import { formatRepository } from '../../base/names/reference.js';
 import { suggest } from '../../base/suggest.js';
 import { refuseFutureDate } from '../../catalog/releases/future.js';
 import type { Target } from '../../config/project/project.js';
 import { ProjectSecrets } from '../../config/project/secrets.js';
 import { renderLabels } from '../../config/tags/labels.js';
 import type { Access } from '../../run/access.js';
+import { sourceNamed } from '../../run/image-name.js';
 import type { ReleaseWrite } from '../write/target-write.js';
 import { writeReleases } from '../write/write-releases.js';
 import { evaluateOptions, type RuleOptions } from './metadata.js';
@@ -31,7 +32,7 @@ export interface PublishImagesOptions extends SharedPublishOptions, Omit<RuleOpt
 /** Publishes any images as one release, with no project. */
 export async function publishImages(access: Access, options: PublishImagesOptions): Promise<PublishResult> {
   const { context, mock } = access;
-  const references = unique(options.sources).map((source) => parseReference(source, access.cwd));
+  const references = await Promise.all(unique(options.sources).map((source) => sourceNamed(access, source)));
   const archs = options.arch?.length ? unique(options.arch.map(parseArch)) : undefined;
   const mediaTypes = parseMediaTypes(options.mediaTypes ?? 'keep');
   const { tags, notes, facts, targets, releaseTags } = await evaluateOptions(access, options);
@@ -52,6 +53,8 @@ export async function publishImages(access: Access, options: PublishImagesOption
   for (const date of [facts.date, ...tags.map(({ name }) => releaseTags.read(name)?.time?.date)])
     refuseFutureDate({ date, mock }, options);
   const repositories = new Map(targets.map(({ repository }) => [formatRepository(repository), repository]));
+  const attestations = options.attestations ?? true;
+  const isVerbatim = mediaTypes === 'keep' && attestations && Object.keys(annotations).length === 0;
   const release: ReleaseWrite = {
     name: tags[0]?.name ?? '',
     archs,
@@ -59,10 +62,11 @@ export async function publishImages(access: Access, options: PublishImagesOption
     releaseTags: [...repositories.keys()].map(() => releaseTags),
     allow: { ...options, overwrite: mock || options.overwrite },
     checkImages: mock ? undefined : ({ images }) => checkSecrets(images, new ProjectSecrets()),
-    readSources: () => Promise.all(references.map((reference) => readSource(access, reference))),
+    readSources: () =>
+      Promise.all(references.map(async (reference) => ({ ...(await readSource(access, reference)), isVerbatim }))),
     destinations: [...repositories.values()].map((repository) => ({
       tags,
-      target: { repository, mediaTypes, attestations: options.attestations ?? true },
+      target: { repository, mediaTypes, attestations },
     })),
   };
   return publishResult((await writeReleases([release], access, options)).flat(), options);

@@ -21,6 +21,7 @@ export interface AssemblyPart {
   readonly descriptor: Descriptor;
   /** The manifest that is published in its place, with the same blobs. */
   readonly converted?: Manifest;
+  readonly spares?: readonly Store[];
 }
 
 /** A release in the form that one target wants. */
@@ -68,24 +69,35 @@ export function assemble(
     images.every((image) => listAttestations(image).length === image.attestations.length) &&
     (!wantsDocker || (kept.length === images.length && hasDockerType(lone.root.descriptor)));
   if (fitsAsItIs) {
-    const { store, root } = lone;
+    const { store, root, spares } = lone;
     const own = [root.descriptor, ...lone.others].map(({ digest }) => ({ store, digest }));
-    return { root, parts: [{ store, descriptor: root.descriptor }], subjects: [...subjects, ...own], warnings: [] };
+    return {
+      root,
+      parts: [{ store, descriptor: root.descriptor, spares }],
+      subjects: [...subjects, ...own],
+      warnings: [],
+    };
   }
 
+  if (members.length === 0) {
+    throw usageError('invalid-option', 'the source holds no runnable image, so its index cannot be rewritten', {
+      hint: 'Leave out the options that change the index, and it is copied as it is.',
+    });
+  }
   const warnings = members
     .filter(({ image, manifest }) => manifest !== image.manifest)
     .map(
       ({ image, manifest }) =>
         `Docker's media types change the digest of ${formatPlatform(image.platform)}: ${shortDigest(image.entry.digest)} → ${shortDigest(manifest.descriptor.digest)}`,
     );
+  if (lone?.others.length) warnings.push('the index is rewritten, so its entries that are not images are left out');
   const parts: AssemblyPart[] = members.flatMap(({ image, manifest }) => [
     {
       store: image.store,
       descriptor: image.manifest.descriptor,
       converted: manifest === image.manifest ? undefined : manifest,
     },
-    ...listAttestations(image).map((descriptor) => ({ store: image.store, descriptor })),
+    ...listAttestations(image).map((descriptor) => ({ store: image.store, descriptor, spares: lone?.spares })),
   ]);
   const [only] = members;
   if (!needsIndex && only) return { root: only.manifest, parts, subjects, warnings };

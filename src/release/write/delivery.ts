@@ -5,17 +5,18 @@ import type { Descriptor } from '../../oci/manifest.js';
 import type { AssemblyPart } from './assembly.js';
 import type { DestinationPlan } from './plan.js';
 
-/** A tag that already holds the release's digest shows that all of it is there. */
-function isDelivered({ changes }: DestinationPlan): boolean {
-  return changes.some(({ action }) => action === 'keep');
+function isDelivered({ changes, needsRepair }: DestinationPlan): boolean {
+  return !needsRepair && changes.some(({ action }) => action === 'keep');
 }
 
 /** Copies everything by digest, signatures included, so that a tag finds its image complete. */
 export async function deliver(plan: DestinationPlan): Promise<void> {
   const { store: target, assembly, attachments, changes } = plan;
   const options = { assumeEmpty: plan.isNew };
-  const copyPart = ({ store, descriptor, converted }: AssemblyPart): Promise<void> =>
-    converted ? copyRewritten(store, target, converted, options) : copyContent(store, target, descriptor, options);
+  const copyPart = ({ store, descriptor, converted, spares }: AssemblyPart): Promise<void> =>
+    converted
+      ? copyRewritten(store, target, converted, options)
+      : copyContent(store, target, descriptor, { ...options, spares });
   if (!isDelivered(plan)) {
     await allFinished(assembly.parts.map(copyPart));
     // Otherwise the first tag write brings the index along.
@@ -28,10 +29,12 @@ export async function deliver(plan: DestinationPlan): Promise<void> {
 /** The blobs that `deliver` would mount or send. */
 export async function blobsToMove(plan: DestinationPlan): Promise<Descriptor[]> {
   const { store: target, assembly, attachments } = plan;
-  const parts = [
+  const parts: AssemblyPart[] = [
     ...(isDelivered(plan) ? [] : assembly.parts),
     ...attachments.map(({ store, manifest, original }) => ({ store, descriptor: original ?? manifest.descriptor })),
   ];
-  const missing = await Promise.all(parts.map(({ store, descriptor }) => missingBlobs(store, target, descriptor)));
+  const missing = await Promise.all(
+    parts.map(({ store, descriptor, spares }) => missingBlobs(store, target, descriptor, { spares })),
+  );
   return [...new Map(missing.flat().map((blob) => [blob.digest, blob])).values()];
 }

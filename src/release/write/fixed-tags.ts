@@ -110,7 +110,8 @@ async function hasLostItsTag(plan: DestinationPlan, digest: Digest): Promise<boo
   const { store, changes, assembly } = plan;
   const moving = [...(await readTags(store, listMoving(plan))).values()];
   if (digest === assembly.root.descriptor.digest || moving.some((held) => held !== digest)) return false;
-  const others = (await store.listTags()).filter((tag) => !changes.some(({ name }) => name === tag));
+  store.tags.expire();
+  const others = (await store.tags.list()).filter((tag) => !changes.some(({ name }) => name === tag));
   return !(await pLimit(16).map(others, async (tag) => (await store.resolve(tag))?.digest)).includes(digest);
 }
 

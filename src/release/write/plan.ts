@@ -1,4 +1,5 @@
-import type { Digest } from '../../base/names/digest.js';
+import { unique } from '../../base/collections.js';
+import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { formatPlatform, type Arch } from '../../base/names/platform.js';
 import type { FutureHold } from '../../catalog/releases/future.js';
 import type { ReleaseTags } from '../../catalog/releases/release-tags.js';
@@ -6,6 +7,9 @@ import { TagClaims } from '../../catalog/releases/tag-claims.js';
 import { withoutUnwantedVerdicts } from '../../catalog/verdicts/referrers.js';
 import type { Target } from '../../config/project/project.js';
 import { findAttachments, type Attachment } from '../../oci/attachments.js';
+import { manifestName } from '../../oci/content.js';
+import { findLostParts } from '../../oci/copy.js';
+import { listPlatforms } from '../../oci/image.js';
 import type { Store } from '../../oci/store.js';
 import type { Access } from '../../run/access.js';
 import { assemble, type Assembly, type Shape } from './assembly.js';
@@ -48,6 +52,8 @@ export interface DestinationPlan {
   /** Weighs the release against the repository's tags as they are now. */
   readonly readClaims?: () => Promise<TagClaims>;
   readonly platforms: readonly string[];
+  /** A tag holds the release already, but a part of it is gone. */
+  readonly needsRepair: boolean;
   /** The repository has no tags yet. */
   readonly isNew: boolean;
   /** By `performance.now()`. */
@@ -80,7 +86,7 @@ export async function planRelease(request: ReleaseRequest, { registries, mock }:
   }
   if (refusals.length > 0) return { destinations: [], refusals, warnings };
 
-  const platforms = selection.images.map(({ platform }) => formatPlatform(platform));
+  const platforms = unique(selection.images.map(({ platform }) => formatPlatform(platform)));
   const [main] = request.destinations;
   const withdrawn =
     main && (await request.whyWithdrawn?.(assemble(selection, main.target, request).root.descriptor.digest));
@@ -95,8 +101,13 @@ export async function planRelease(request: ReleaseRequest, { registries, mock }:
     const fixedTags = tags.flatMap(({ name, fixed }) => (fixed ? [name] : []));
     const readClaims =
       releaseTags && fixedTags.length > 0 ? () => TagClaims.read(store, releaseTags, fixedTags) : undefined;
-    const release = { digest: assembly.root.descriptor.digest, platforms, withdrawn, mock };
-    const [tagPlan, extra = [], ...attachments] = await Promise.all([
+    const { digest } = assembly.root.descriptor;
+    const { lone } = selection;
+    // The guard reads the old index by its entries, and one that is copied whole may list more than images.
+    const listed = lone?.root === assembly.root && !lone.spares ? await listPlatforms(lone.store, lone.root) : [];
+    const release = { digest, platforms: [...platforms, ...listed], withdrawn, mock };
+    const [lost, tagPlan, extra = [], ...attachments] = await Promise.all([
+      [...state.value.held.values()].includes(digest) ? findLostParts(store, assembly.root) : [],
       planTags(store, tags, state.value, await readClaims?.(), release, allow),
       request.extraAttachments?.(selection, assembly, target),
       ...[...new Map(assembly.subjects.map((subject) => [subject.digest, subject])).values()].map((subject) =>
@@ -105,7 +116,14 @@ export async function planRelease(request: ReleaseRequest, { registries, mock }:
     ]);
     refusals.push(...tagPlan.refusals);
     warnings.push(...assembly.warnings, ...tagPlan.warnings);
+    if (lost.length > 0) {
+      const names = unique(
+        lost.map((part) => (part.platform?.os === 'linux' ? formatPlatform(part.platform) : shortDigest(part.digest))),
+      );
+      warnings.push(`${manifestName(store, digest)} has lost ${names.join(', ')}, which must be copied again`);
+    }
     return {
+      needsRepair: lost.length > 0,
       store,
       assembly,
       attachments: [...withoutUnwantedVerdicts(attachments.flat(), target), ...extra],

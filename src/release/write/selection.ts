@@ -9,13 +9,15 @@ export interface ReleaseSource {
   /** For messages. */
   readonly name: string;
   readonly tree: ImageTree;
+  /** As the only source it is copied unchanged, so it may hold several images for one platform. */
+  readonly isVerbatim?: boolean;
   /** What its record says that it is. */
   readonly claims?: { readonly arch: Arch; readonly labels: Readonly<Record<string, string | undefined>> };
 }
 
 /** The images that a release holds. */
 export interface Selection {
-  /** One a platform, in canonical order. */
+  /** In canonical order. One a platform, except in a source that is copied unchanged. */
   readonly images: readonly PlatformImage[];
   /** The source, if there is only one and all of it is wanted. */
   readonly lone?: ImageTree;
@@ -33,6 +35,9 @@ export function selectImages(
   const warnings: string[] = [];
   const wanted = archs?.map(linuxPlatform);
   const found = sources.flatMap(({ name, tree }) => tree.images.map((image) => ({ name, image })));
+  const roots = groupBy(sources, ({ tree }) => tree.root.descriptor.digest);
+  const isAllWanted = found.every(({ image }) => wanted?.includes(formatPlatform(image.platform)) ?? true);
+  const lone = roots.size === 1 && isAllWanted ? sources[0]?.tree : undefined;
   const images: PlatformImage[] = [];
   for (const [platform, rivals] of groupBy(found, ({ image }) => formatPlatform(image.platform))) {
     if (wanted && !wanted.includes(platform)) {
@@ -40,6 +45,10 @@ export function selectImages(
       continue;
     }
     const distinct = [...groupBy(rivals, ({ image }) => image.entry.digest).values()];
+    if (lone && sources[0]?.isVerbatim) {
+      images.push(...distinct.map(([{ image }]) => image));
+      continue;
+    }
     if (distinct.length > 1) {
       const names = distinct.map(([{ name, image }]) => `${shortDigest(image.entry.digest)} in ${name}`);
       const message = `there are ${distinct.length} different images for ${platform}: ${names.join(' and ')}`;
@@ -62,8 +71,6 @@ export function selectImages(
       hint: images.length > 0 ? ALLOW_PARTIAL : 'Build it.',
     });
   }
-  const roots = groupBy(sources, ({ tree }) => tree.root.descriptor.digest);
-  const lone = roots.size === 1 && warnings.length === 0 ? sources[0]?.tree : undefined;
   for (const { name, tree } of lone ? [] : sources) {
     if (tree.images.length === 0)
       refusals.push({ code: 'not-an-image', message: `${name} holds no runnable image`, hint: 'Check the reference.' });
@@ -88,7 +95,7 @@ function contradictions({ name, tree, claims }: ReleaseSource): Refusal[] {
     if (claims && actual !== linuxPlatform(claims.arch))
       faults.push(`is recorded as ${claims.arch}, but its config says ${actual}`);
     else if (
-      listed &&
+      listed?.os &&
       listed.os !== 'unknown' &&
       formatPlatform(listed).split(/[/:]/, 2).join() !== actual.split(/[/:]/, 2).join()
     ) {

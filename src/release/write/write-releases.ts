@@ -28,7 +28,7 @@ export interface ReleaseOptions {
 interface WriteOptions extends ReleaseOptions {
   /** The word for `published` in messages. */
   readonly doneAs?: string;
-  /** Called after the plan and before the first write, if there is a tag to write. */
+  /** Called after the plan and before the first write, if there is a tag to write or repair. */
   readonly holdLease?: () => Promise<void>;
   /** Called between the copy and the tags. */
   readonly confirmLease?: () => Promise<void>;
@@ -49,7 +49,7 @@ export async function applyWrites(
   access: Access,
   options: WriteOptions,
 ): Promise<ReleaseResult[][]> {
-  if (!options.dryRun && groups.flat().some(({ plan }) => plan?.changes.some(isWrite))) await options.holdLease?.();
+  if (!options.dryRun && groups.flat().some(({ plan }) => plan && hasWork(plan))) await options.holdLease?.();
   type Step = (flavor: readonly TargetWrite[][]) => Promise<unknown>;
   const forEach =
     (step: Parameters<typeof attempt>[1]): Step =>
@@ -58,9 +58,10 @@ export async function applyWrites(
   const steps: Step[] = options.dryRun
     ? [forEach(measure)]
     : [
-        forEach(async (_, plan) => {
+        forEach(async (write, plan) => {
           await access.registries.prepare(plan.store.repository, options.createRepositories);
           await deliver(plan);
+          if (plan.needsRepair) write.result = { ...write.result, status: 'published' };
         }),
         async (flavor) => {
           await options.confirmLease?.();
@@ -142,7 +143,11 @@ function plannedResult(repository: string, plan: DestinationPlan): ReleaseResult
 
 async function measure(write: TargetWrite, plan: DestinationPlan): Promise<void> {
   const bytes = (await blobsToMove(plan)).reduce((sum, { size }) => sum + size, 0);
-  write.result = { ...write.result, bytes, status: plan.changes.some(isWrite) ? 'planned' : 'unchanged' };
+  write.result = { ...write.result, bytes, status: hasWork(plan) ? 'planned' : 'unchanged' };
+}
+
+function hasWork({ needsRepair, changes }: DestinationPlan): boolean {
+  return needsRepair || changes.some(isWrite);
 }
 
 /** Otherwise two publishers of one date could end with the mealkit of one and the final image of the other. */

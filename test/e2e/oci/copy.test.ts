@@ -83,11 +83,12 @@ describe('copying', () => {
     expect(proxy.requests(({ kind }) => kind === 'blob' || kind === 'upload')).toEqual([]);
   });
 
-  it('costs one request when the target has everything', async () => {
+  it('only asks for each manifest when the target has everything', async () => {
     const [from, to, { open }] = [await fixture(), await fixture(), client()];
     const [{ root }] = await Promise.all([pushRelease(from.direct), pushRelease(to.direct)]);
     await copyContent(open(from.name), open(to.name), root.descriptor);
-    expect([...from.proxy.requests(), ...to.proxy.requests()]).toMatchObject([{ method: 'HEAD' }]);
+    expect(from.proxy.requests()).toMatchObject([{ method: 'GET', reference: root.descriptor.digest }]);
+    expect(to.proxy.requests()).toMatchObject(Array(5).fill({ method: 'HEAD', kind: 'manifest' }));
   });
 
   it('lists the missing blobs, each once, without writing', async () => {

@@ -1,6 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, rmSync, utimesSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, rmSync, utimesSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -9,6 +9,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { pushImage } from '../../support/images.js';
 import { client, expectWhole, scratch } from './harness.js';
 
 const run = promisify(execFile);
@@ -44,6 +45,27 @@ it('processes that write one layout at once lose no tag, also when they find an 
   const tags = await store.listTags();
   expect(tags).toHaveLength(40);
   for (const tag of tags) await expectWhole(store, tag);
+});
+
+it('a lock that is dated in the future is taken over, but not while its holder renews it', async () => {
+  const [abandoned, held] = [scratch(), scratch()];
+  const tomorrow = (file: string): void => utimesSync(file, new Date(), new Date(Date.now() + 86_400_000));
+  const heldLock = join(held, 'index.json.lock');
+  for (const lock of [heldLock, join(abandoned, 'index.json.lock'), join(abandoned, 'index.json.lock.lock')]) {
+    mkdirSync(lock, { recursive: true });
+    tomorrow(lock);
+  }
+  const renewal = setInterval(() => tomorrow(heldLock), 200);
+  onTestFinished(() => clearInterval(renewal));
+  const waiting = pushImage(client().open(`oci:${held}`), { tag: 'late' });
+
+  await Promise.all(['a', 'b'].map((prefix) => write(abandoned, prefix, 2)));
+  expect(await client().open(`oci:${abandoned}`).listTags()).toHaveLength(4);
+  expect(existsSync(join(held, 'index.json'))).toBe(false);
+  clearInterval(renewal);
+  rmSync(heldLock, { recursive: true });
+  await waiting;
+  await expectWhole(client().open(`oci:${held}`), 'late');
 });
 
 it('a killed writer leaves every tag whole, and the next one carries on', async () => {

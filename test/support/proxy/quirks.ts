@@ -32,6 +32,14 @@ export interface UploadQuirks {
   checkOffsets?: boolean;
 }
 
+export interface TagPaging {
+  /** The most tags on a page, whatever `n` says. */
+  cap?: number;
+  /** `wrap` starts again after the last tag, like crane's registry. `refuse` answers 405, like ECR. */
+  last?: 'ignore' | 'wrap' | 'inclusive' | 'refuse';
+  link?: boolean;
+}
+
 export interface Quirks {
   /** Sends blob downloads on to another origin, with a signed address. */
   redirectBlobs?: boolean;
@@ -39,6 +47,8 @@ export interface Quirks {
   ignoreRanges?: boolean;
   /** The most tags or referrers on one page. */
   pageSize?: number;
+  /** Pages tags by `n` and `last`, with no `Link` header unless `link` is set. */
+  tagPaging?: TagPaging;
   /** Adds the referrers API, for manifests that are pushed through the proxy. */
   referrers?: boolean;
   /** Refuses to write a tag that exists, even with the same digest, in that vendor's words. */
@@ -78,7 +88,7 @@ export class Vendor {
     if (kind === 'mount' && quirks.noMounts) {
       return this.#forward({ ...call, request: { ...call.request, url: new URL(url.pathname, url) } });
     }
-    if (kind === 'tags' && quirks.pageSize) return this.#listTags(call, quirks.pageSize);
+    if (kind === 'tags' && (quirks.pageSize || quirks.tagPaging)) return this.#listTags(call, quirks);
     if (kind === 'referrers' && quirks.referrers) {
       const entries = [...(this.#referrers.get(`${repository}@${reference}`)?.values() ?? [])];
       const { items, link } = pageOf(entries, url, quirks.pageSize);
@@ -156,13 +166,21 @@ export class Vendor {
     return quirks.oddReplies ? { status: 201, headers: { ...answer.headers, range: '0-0' } } : answer;
   }
 
-  async #listTags(call: Call, pageSize: number): Promise<Answer> {
+  async #listTags(call: Call, { pageSize, tagPaging }: Quirks): Promise<Answer> {
     const { url, repository } = call.request;
     const answer = await this.#forward(readOf(call, 'GET', url.pathname));
     if (answer.status !== 200) return answer;
     const tags: string[] = JSON.parse(String(answer.body)).tags ?? [];
-    const { items, link } = pageOf(tags.sort(), url, pageSize);
-    return jsonAnswer(200, { name: repository, tags: items }, link);
+    const last = tagPaging?.last === 'ignore' ? null : url.searchParams.get('last');
+    if (last && tagPaging?.last === 'refuse') return registryError(405, 'UNSUPPORTED', 'Invalid parameter NextToken');
+    const rest = tags.sort().filter((tag) => !last || tag > last || (tag === last && tagPaging?.last === 'inclusive'));
+    const size = pageSize ?? Math.min(Number(url.searchParams.get('n') ?? Infinity), tagPaging?.cap ?? Infinity);
+    const { items, link } = pageOf(
+      pageSize || (rest.length === 0 && tagPaging?.last === 'wrap') ? tags : rest,
+      url,
+      size,
+    );
+    return jsonAnswer(200, { name: repository, tags: items }, pageSize || tagPaging?.link ? link : {});
   }
 }
 
