@@ -3,8 +3,9 @@ import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { failure, systemCode } from './errors.js';
 import type { Environment } from './events.js';
+import { GRACE_SECONDS, watchGroup } from './watchdog.js';
 
-const GRACE_MS = 5000;
+const GRACE_MS = GRACE_SECONDS * 1000;
 
 export interface ProgramOptions {
   readonly env: Environment;
@@ -33,7 +34,7 @@ export async function runProgram(
 ): Promise<ProgramResult> {
   signal.throwIfAborted();
   // A process group of its own: `docker` hands the work to a plugin, which must get the signal too.
-  const child = spawn(program, args, { env, cwd, detached: process.platform !== 'win32' });
+  const { child, release } = watchGroup(() => spawn(program, args, { env, cwd, detached: process.platform !== 'win32' }));
   const stdout = capture(child.stdout, onLine);
   const stderr = capture(child.stderr, onLine);
   // A program may exit without reading its input; its exit code tells the rest.
@@ -46,14 +47,12 @@ export async function runProgram(
       child.kill(name);
     }
   };
-  const terminate = (): void => signalGroup('SIGTERM');
   let killTimer: NodeJS.Timeout | undefined;
   const stop = (): void => {
-    terminate();
+    signalGroup('SIGTERM');
     killTimer = setTimeout(signalGroup, GRACE_MS, 'SIGKILL');
   };
   signal.addEventListener('abort', stop, { once: true });
-  const forget = terminateOnExit(terminate);
   // A program that it left running in the background may hold the streams open for ever.
   let drainTimer: NodeJS.Timeout | undefined;
   const stopReading = (): void => [child.stdout, child.stderr].forEach((stream) => stream.destroy());
@@ -77,7 +76,7 @@ export async function runProgram(
     signal.removeEventListener('abort', stop);
     clearTimeout(killTimer);
     clearTimeout(drainTimer);
-    forget();
+    release();
   }
 }
 
@@ -88,18 +87,11 @@ function capture(stream: Readable, onLine: ProgramOptions['onLine']): () => stri
   return () => Buffer.concat(chunks).toString();
 }
 
-const running = new Set<() => void>();
-
-function terminateAll(): void {
-  for (const terminate of running) terminate();
-}
-
-/** Detached children would outlive a parent that exits early. */
-function terminateOnExit(terminate: () => void): () => void {
-  if (running.size === 0) process.on('exit', terminateAll);
-  running.add(terminate);
-  return () => {
-    running.delete(terminate);
-    if (running.size === 0) process.off('exit', terminateAll);
-  };
+/** Whether a process with this id exists, whoever owns it. */
+export function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return systemCode(error) !== 'ESRCH';
+  }
 }

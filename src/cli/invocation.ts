@@ -5,6 +5,7 @@ import { describeError, describeProblem, failure, ImgbuildError, systemCode } fr
 import { hideCredentials } from '../base/names/url.js';
 import { printable } from '../base/text.js';
 import type { CommandReply, Perform } from './command.js';
+import { writeOutput } from './output.js';
 import { Progress } from './progress.js';
 
 const EXIT_CODES = { done: 0, failed: 1, usage: 2, refused: 3 };
@@ -42,7 +43,8 @@ export class Invocation {
       const error = this.#explain(thrown);
       for (const problem of error.problems) this.#progress.showError(describeProblem(problem), problem.location);
       const { kind, code, message, hint, problems } = error;
-      if (this.#flags.json) printJson({ error: { kind, code, message, hint, problems } });
+      // The error is on stderr and in the exit code, even if stdout takes nothing.
+      if (this.#flags.json) await printJson({ error: { kind, code, message, hint, problems } }).catch(() => undefined);
       return this.#signalExitCode ?? EXIT_CODES[kind];
     } finally {
       for (const name of SIGNALS) process.off(name, this.#interrupt);
@@ -59,15 +61,14 @@ export class Invocation {
 
   async #print({ json, text, outputs, summary }: CommandReply): Promise<void> {
     const { env } = process;
-    if (this.#flags.json) printJson(json);
-    else if (text)
-      process.stdout.write(`${this.#ci.isGithubActions ? escapeCommands(printable(text)) : printable(text)}\n`);
     try {
       if (outputs) await writeStepOutputs(outputs, env);
       if (summary) await writeJobSummary(summary, env);
     } catch (error) {
       this.#progress.show({ type: 'warning', message: `cannot write GitHub's step files: ${describeError(error)}` });
     }
+    if (this.#flags.json) await printJson(json);
+    else if (text) await writeOutput(`${this.#ci.isGithubActions ? escapeCommands(printable(text)) : printable(text)}\n`);
   }
 
   #explain(thrown: unknown): ImgbuildError {
@@ -82,6 +83,6 @@ export class Invocation {
   }
 }
 
-function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, null, 2).replaceAll('##[', '#\\u0023[')}\n`);
+function printJson(value: unknown): Promise<void> {
+  return writeOutput(`${JSON.stringify(value, null, 2).replaceAll('##[', '#\\u0023[')}\n`);
 }

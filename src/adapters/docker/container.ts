@@ -7,7 +7,8 @@ import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { finished, pipeline } from 'node:stream/promises';
 import type Docker from 'dockerode';
-import { describeError, failure, ImgbuildError, systemCode } from '../../base/errors.js';
+import { describeError, failure, ImgbuildError } from '../../base/errors.js';
+import { isAlive } from '../../base/process.js';
 import { pathInside } from '../../base/files/tree.js';
 import { linuxPlatform, type Arch } from '../../base/names/platform.js';
 import { formatBytes } from '../../base/text.js';
@@ -75,14 +76,6 @@ export async function removeOrphans({ client }: Engine): Promise<void> {
         .getContainer(Id)
         .remove({ force: true, v: true })
         .catch(() => undefined);
-  }
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return systemCode(error) !== 'ESRCH';
   }
 }
 

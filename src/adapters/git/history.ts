@@ -1,21 +1,14 @@
-import { mkdir, readFile } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import path from 'node:path';
 import { failure } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import { inTemporaryFolder } from '../../base/files/temporary.js';
 import { hashContent, shortDigest } from '../../base/names/digest.js';
 import { hideCredentials } from '../../base/names/url.js';
+import { authorOf, formatCommits, NEUTRAL } from './mailbox.js';
+import { PatchCheckout, type Branch } from './patch-checkout.js';
 import { findRemoteRef } from './remote.js';
 import { extractGitError, git, tryGit } from './run.js';
-
-/** The user's settings would change a patch's bytes, or run their hooks. */
-const NEUTRAL = {
-  GIT_NO_LAZY_FETCH: '1',
-  GIT_CONFIG_GLOBAL: '/dev/null',
-  GIT_CONFIG_NOSYSTEM: '1',
-  GIT_COMMITTER_NAME: 'imgbuild',
-  GIT_COMMITTER_EMAIL: 'imgbuild@localhost',
-};
 
 export interface Commit {
   readonly id: string;
@@ -114,51 +107,23 @@ export class GitClone {
     return merged !== undefined && merged === (await this.#try(['rev-parse', `${main}^{tree}`]));
   }
 
-  /** A branch's own commits in mailbox format. Empty if it was merged with no merge commit to show where it began. */
-  async formatPatch(tip: string, main: string): Promise<Buffer> {
-    const start = await this.#forkPoint(tip, main);
+  /** A branch's own commits in mailbox format. */
+  async formatPatch({ start, tip }: Branch): Promise<Buffer> {
     if (start === tip) return Buffer.alloc(0);
     const hasMerges = (await this.#git(['rev-list', '--merges', `${start}..${tip}`])) !== '';
     const end = hasMerges ? await this.#squash(start, tip) : tip;
-    return inTemporaryFolder(async (folder) => {
-      // Through a file, since a patch need not be UTF-8.
-      const file = path.join(folder, 'patch');
-      await this.#git([
-        'format-patch',
-        `--output=${file}`,
-        '--zero-commit',
-        '--no-signature',
-        '--binary',
-        '--full-index',
-        `${start}..${end}`,
-      ]);
-      return readFile(file);
-    });
+    return formatCommits(this.#folder, [`${start}..${end}`], this.#context);
   }
 
-  /** Runs the work in a checkout that has the commit's history and nothing else, as a build's own clone has. */
-  tryPatches<T>(
-    commit: string,
-    work: (apply: (patch: Buffer) => Promise<string | undefined>) => Promise<T>,
-  ): Promise<T> {
-    return inTemporaryFolder(async (folder) => {
-      const inCheckout = (...args: string[]): Promise<string> => git(folder, args, this.#context, { env: NEUTRAL });
-      await inCheckout('init', '--quiet', '--template=');
-      await inCheckout('fetch', '--quiet', '--no-tags', this.#folder, commit);
-      await inCheckout('checkout', '--quiet', '--detach', commit);
-      return work(async (input) => {
-        const { exitCode, stdout, stderr } = await tryGit(folder, ['am', '--3way', '--keep-cr'], this.#context, {
-          env: NEUTRAL,
-          input,
-        });
-        if (exitCode === 0) return undefined;
-        await tryGit(folder, ['am', '--abort'], this.#context, { env: NEUTRAL });
-        return extractGitError(`${stdout}\n${stderr}`);
-      });
-    }, path.dirname(this.#folder));
+  inCheckout<T>(commit: string, work: (checkout: PatchCheckout) => Promise<T>): Promise<T> {
+    return inTemporaryFolder(
+      async (folder) => work(await PatchCheckout.create(folder, this.#folder, commit, this.#context)),
+      path.dirname(this.#folder),
+    );
   }
 
-  async #forkPoint(tip: string, main: string): Promise<string> {
+  /** Where a branch left `main`. The tip itself if it was merged with no merge commit to show where it began. */
+  async forkPoint(tip: string, main: string): Promise<string> {
     const base = await this.#try(['merge-base', main, tip]);
     if (base === undefined) throw failure('patch-failed', 'it shares no history with the tracked branch');
     if (base !== tip) return base;
@@ -171,9 +136,8 @@ export class GitClone {
 
   /** A series leaves merges out, and with them the conflicts that they resolved. */
   async #squash(start: string, tip: string): Promise<string> {
-    const [name, email, date] = (await this.#git(['log', '-1', '--format=%an%n%ae%n%aI', tip])).split('\n');
     const subjects = await this.#git(['log', '--reverse', '--no-merges', '--format=%s%n', `${start}..${tip}`]);
-    const env = { ...NEUTRAL, GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_AUTHOR_DATE: date };
+    const env = { ...NEUTRAL, ...(await authorOf(this.#folder, tip, this.#context)) };
     return (
       await git(this.#folder, ['commit-tree', `${tip}^{tree}`, '-p', start], this.#context, {
         env,

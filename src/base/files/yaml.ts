@@ -1,4 +1,4 @@
-import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Document, type Node } from 'yaml';
+import { CST, Lexer, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Document, type Node } from 'yaml';
 import { InvalidFilesError, usageError, type Location } from '../errors.js';
 import { readText } from './read.js';
 
@@ -6,6 +6,7 @@ const MAX_BYTES = 2_000_000;
 const MAX_DEPTH = 32;
 const MAX_VALUES = 200_000;
 const TOO_DEEP = `the file nests deeper than the limit of ${MAX_DEPTH} levels`;
+const TOO_MANY = `the file expands to more than the limit of ${MAX_VALUES} values`;
 
 export type KeyPath = readonly PropertyKey[];
 
@@ -42,8 +43,8 @@ export function parseYaml(written: string, file: string): YamlFile {
       location,
     });
   }
-  // The library's own check for repeated keys takes quadratic time.
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, uniqueKeys: false });
+  refuseManyValues(text, file);
+  const document = parseCheaply(text, lineCounter);
   const [error] = document.errors;
   if (error?.code === 'RESOURCE_EXHAUSTION') throw usageError('invalid-file', TOO_DEEP, { location: at(error.pos[0]) });
   if (error) {
@@ -73,6 +74,38 @@ function refuseDeepNesting(text: string, file: string): void {
   throw usageError('invalid-file', TOO_DEEP, { location });
 }
 
+/** The parser needs about a kilobyte for each value, so they are counted before it runs. */
+function refuseManyValues(text: string, file: string): void {
+  if (text.length <= MAX_VALUES) return;
+  // No kind of token is more frequent than values are, except for text, which can also be a key.
+  const counts = new Map<string | null, number>();
+  let offset = 0;
+  let isText = false;
+  for (const token of new Lexer().lex(text)) {
+    const type: string | null = isText ? 'text' : CST.tokenType(token);
+    isText = type === 'scalar';
+    if (type === 'scalar' || type === 'doc-mode' || type === 'flow-error-end') continue;
+    offset += token.length;
+    if (type === 'space' || type === 'newline' || type === 'comment') continue;
+    const count = (counts.get(type) ?? 0) + 1;
+    counts.set(type, count);
+    if (count > MAX_VALUES * (type === 'text' || type?.endsWith('-scalar') ? 2 : 1))
+      throw usageError('invalid-file', TOO_MANY, { location: { file, line: lineAt(text, offset - token.length) } });
+  }
+}
+
+function parseCheaply(text: string, lineCounter: LineCounter): Document {
+  const { stackTraceLimit } = Error;
+  // The library makes an Error for every mistake, and their stacks would take most of the time and memory.
+  Error.stackTraceLimit = 0;
+  try {
+    // The library's own check for repeated keys takes quadratic time.
+    return parseDocument(text, { lineCounter, prettyErrors: false, uniqueKeys: false });
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 function plainValue(document: Document, at: (offset: number | undefined) => Location): unknown {
   let values = 0;
   const anchors = new Map<string, Node>();
@@ -82,7 +115,7 @@ function plainValue(document: Document, at: (offset: number | undefined) => Loca
   const convert = (node: unknown, depth: number): unknown => {
     if (!isNode(node)) return undefined;
     if (depth > MAX_DEPTH) throw refuse(node, TOO_DEEP);
-    if (++values > MAX_VALUES) throw refuse(node, `the file expands to more than the limit of ${MAX_VALUES} values`);
+    if (++values > MAX_VALUES) throw refuse(node, TOO_MANY);
     if (isAlias(node)) {
       const target = anchors.get(node.source);
       if (target) return convert(target, depth + 1);

@@ -1,6 +1,6 @@
 import { describeError, usageError, type ImgbuildError } from '../../base/errors.js';
 import { aboutEntry, splitEntries, parseFields, parseChoice, parseSwitch } from './fields.js';
-import { listExpressions, GLOBAL_NAMES, parseTemplate, VERSION_NAMES, type Template } from './template.js';
+import { listExpressions, GLOBAL_NAMES, parseTagTemplate, VERSION_NAMES, type Template } from './template.js';
 
 const TYPES = {
   schedule: { priority: 1000, attributes: ['pattern'] },
@@ -111,11 +111,11 @@ function parseBody(type: RuleType, attributes: ReadonlyMap<string, string>): Rul
   const filled = (key: string): string | undefined => (attributes.get(key) === '' ? undefined : attributes.get(key));
   switch (type) {
     case 'schedule':
-      return { type, pattern: parseTemplate(attributes.get('pattern') ?? 'nightly') };
+      return { type, pattern: parseTagTemplate(attributes.get('pattern') ?? 'nightly') };
     case 'semver':
     case 'pep440': {
       const match = filled('match');
-      const pattern = parseTemplate(required('pattern'), [...VERSION_NAMES, ...GLOBAL_NAMES]);
+      const pattern = parseTagTemplate(required('pattern'), [...VERSION_NAMES, ...GLOBAL_NAMES]);
       return {
         type,
         pattern,
@@ -139,7 +139,7 @@ function parseBody(type: RuleType, attributes: ReadonlyMap<string, string>): Rul
     case 'ref':
       return { type, event: parseChoice('event', required('event'), ['branch', 'tag', 'pr']) };
     case 'raw':
-      return { type, value: parseTemplate(required('value')) };
+      return { type, value: parseTagTemplate(required('value')) };
     case 'sha':
       return { type, format: parseChoice('format', attributes.get('format') ?? 'short', ['short', 'long']) };
   }
@@ -159,7 +159,7 @@ function parseRegExp(source: string, group: number, flags = ''): RegExp {
 }
 
 function optionalTemplate(text: string | undefined): Template | undefined {
-  return text === undefined ? undefined : parseTemplate(text);
+  return text === undefined ? undefined : parseTagTemplate(text);
 }
 
 function invalid(message: string, hint?: string): ImgbuildError {

@@ -1,6 +1,6 @@
 import { usageError } from '../../base/errors.js';
 import { aboutEntry, splitEntries, parseFields, parseChoice, parseSwitch } from './fields.js';
-import { parseTemplate, type Template } from './template.js';
+import { parseTagTemplate, type Template } from './template.js';
 
 export interface Affix {
   readonly template: Template;
@@ -37,7 +37,7 @@ function withEntry(before: TagFlavor, entry: string): TagFlavor {
       flavor.latest = parseChoice('latest setting', value, ['auto', 'true', 'false']);
     } else if (key !== 'onlatest') {
       affix = key;
-      flavor[affix] = { ...flavor[affix], template: parseTemplate(value) };
+      flavor[affix] = { ...flavor[affix], template: parseTagTemplate(value) };
     } else if (affix) {
       flavor[affix] = { ...flavor[affix], onLatest: parseSwitch(key, value) };
     } else {

@@ -76,6 +76,17 @@ export function parseTemplate(text: string, names: readonly string[] = GLOBAL_NA
   return parseUntil([]).parts;
 }
 
+/** A template for a tag or a part of one, where a variable would silently turn into dashes and its name. */
+export function parseTagTemplate(text: string, names?: readonly string[]): Template {
+  const template = parseTemplate(text, names);
+  const [variable] = /\$(?:\{[^}]*\}?|\([^)]*\)?|\w+)/.exec(text) ?? [];
+  if (variable === undefined) return template;
+  throw invalid(
+    `"${variable}" is not expanded in a tag`,
+    'Write the value itself or an expression such as {{branch}}, or let your shell expand it in "publish --tags".',
+  );
+}
+
 function parseExpression(source: string, names: readonly string[]): Expression {
   const [, name = '', rest = ''] = /^(\S*)\s*(.*)$/s.exec(source) ?? [];
   if (!names.includes(name)) throw invalid(`unknown expression {{${name}}}`, suggest(name, names));

@@ -3,6 +3,7 @@ import path from 'node:path';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
 import { unlessMissing } from '../../base/files/read.js';
 import type { GitClone } from '../../adapters/git/history.js';
+import type { Branch, PatchCheckout } from '../../adapters/git/patch-checkout.js';
 import { FILE_SCHEME, type Patch, type Source } from '../../config/sources/manifest.js';
 import type { Upstreams } from './upstreams.js';
 
@@ -31,7 +32,7 @@ export async function readFrozen({ file, content }: Patch): Promise<Buffer | und
 }
 
 /**
- * Makes each patch into a file's content, and proves that they apply to the commit in their order.
+ * Makes each patch into a file's content, and proves that in their order they give the tree that the branches describe.
  * Without `refresh`, one that has its file is taken as it is.
  */
 export async function freezePatches(
@@ -43,7 +44,7 @@ export async function freezePatches(
   if (source.patches.length === 0) return [];
   const history = await upstreams.openClone(source.name);
   await history.fetch(source.url ?? '', commit);
-  return history.tryPatches(commit, async (apply) => {
+  return history.inCheckout(commit, async (checkout) => {
     const frozen: FrozenPatch[] = [];
     for (const patch of source.patches) {
       const isFile = isHandWritten(patch);
@@ -52,44 +53,73 @@ export async function freezePatches(
         throw failure('patch-failed', `the patch file ${patch.file ?? ''} does not exist`, {
           hint: 'Restore it, or take it out of the manifest.',
         });
-      const { content, merged } = stored
-        ? { content: stored, merged: false }
-        : await fromBranch(source, patch, commit, history);
-      const complaint = content.length > 0 ? await apply(content) : undefined;
-      if (complaint !== undefined && !merged) {
+      const result = stored
+        ? { content: stored, merged: false, ...(await checkout.apply(stored)) }
+        : await fromBranch(source, patch, commit, history, checkout);
+      if (result.complaint !== undefined) {
         throw failure(
           'patch-conflict',
-          `the patch ${patch.key} does not apply to ${commit.slice(0, 7)}: ${complaint}`,
+          `the patch ${patch.key} does not apply to ${commit.slice(0, 7)}: ${result.complaint}`,
           { hint: 'Rebase it, or take it out of the manifest.' },
         );
       }
-      // Upstream has changed those lines again since it took the patch.
-      frozen.push({ ...patch, merged, content: complaint === undefined ? content : Buffer.alloc(0) });
+      frozen.push({ ...patch, merged: result.merged, content: result.content });
     }
     return frozen;
   });
 }
+
+type Freezing =
+  | { readonly content: Buffer; readonly merged: boolean; readonly complaint?: undefined }
+  | { readonly complaint: string };
 
 async function fromBranch(
   source: Source,
   { key }: Patch,
   commit: string,
   history: GitClone,
-): Promise<{ content: Buffer; merged: boolean }> {
+  checkout: PatchCheckout,
+): Promise<Freezing> {
   try {
     const tip = await history.fetch(...locatePatchBranch(source, key));
-    // A branch that is newer than the pin must not bring upstream's commits since the pin along.
-    const tracked = await history.fetch(source.url ?? '', source.trackingRef ?? 'HEAD').catch(() => commit);
-    const main = (await history.isAncestor(commit, tracked)) ? tracked : commit;
-    const [content, merged] = [await history.formatPatch(tip, main), await history.contains(commit, tip)];
-    if (content.length > 0 || merged) return { content, merged };
-    throw failure('patch-failed', 'upstream has merged it since the pin, with nothing to show where it began', {
-      hint: 'Move the pin past it.',
-    });
+    const branch = { tip, start: await history.forkPoint(tip, await findMainLine(source, commit, history)) };
+    const merged = await history.contains(commit, tip);
+    if (branch.start === tip && !merged) {
+      throw failure('patch-failed', 'upstream has merged it since the pin, with nothing to show where it began', {
+        hint: 'Move the pin past it.',
+      });
+    }
+    const result = await proveSeries(await history.formatPatch(branch), branch, merged, checkout);
+    await checkout.markTaken(branch);
+    return result;
   } catch (cause) {
     if (!(cause instanceof ImgbuildError) || cause.code === 'interrupted') throw cause;
     throw failure('patch-failed', `cannot freeze the patch ${key}: ${describeError(cause)}`, { cause });
   }
+}
+
+/** A branch that is newer than the pin must not bring upstream's commits since the pin along. */
+async function findMainLine({ url = '', trackingRef = 'HEAD' }: Source, commit: string, history: GitClone): Promise<string> {
+  const tracked = await history.fetch(url, trackingRef).catch((error: unknown) => {
+    if (error instanceof ImgbuildError && error.code === 'unknown-ref') return commit;
+    throw error;
+  });
+  return (await history.isAncestor(commit, tracked)) ? tracked : commit;
+}
+
+/**
+ * `git am` takes a diff in a commit's message for a change, puts a hunk wherever its lines fit, and knows nothing of
+ * what is in already. So the series stands only if it gives what a merge or a rebase gives, and else one commit that
+ * does takes its place.
+ */
+async function proveSeries(series: Buffer, branch: Branch, merged: boolean, checkout: PatchCheckout): Promise<Freezing> {
+  const merge = merged ? { tree: await checkout.tree() } : await checkout.merge(branch);
+  if (merge.tree !== undefined && (await checkout.applyIfGives(series, merge.tree))) return { content: series, merged };
+  const rebased = await checkout.rebase(branch);
+  if (rebased !== undefined && rebased !== merge.tree && (await checkout.applyIfGives(series, rebased)))
+    return { content: series, merged: false };
+  const wanted = merged || rebased === undefined ? merge : { tree: rebased };
+  return wanted.tree === undefined ? wanted : { content: await checkout.applyAsOneCommit(branch, wanted.tree), merged };
 }
 
 function locatePatchBranch({ url = '', mirrorUrl, extraDir }: Source, key: string): [url: string, ref: string] {

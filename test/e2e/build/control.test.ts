@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { CLI, run, startImgbuild } from '../../support/cli.js';
 import { baseImage, familyFiles } from '../../support/family.js';
+import { call } from '../../support/in-process.js';
 import { Folder, statuses } from '../../support/project.js';
 
 /** Root flavors that each run one command. */
@@ -33,6 +34,37 @@ test('Ctrl-C stops the builds, and leaves their records pending', async () => {
   await vi.waitFor(async () => expect(await processesMentioning(project.path)).toEqual([]), 30_000);
   expect(readdirSync(project.file('.imgbuild/tmp'))).toEqual([]);
   expect((await project.json('publish', 3)).images[0].reason).toContain('pending');
+});
+
+test('kill -9 stops buildx too, and the next command clears the temporary files', async () => {
+  using project = roots({ slow: 'echo asleep; sleep 200', quick: 'true' });
+  const { child, finished } = startImgbuild(['flavor', 'slow', '--verbose'], { cwd: project.path });
+  await new Promise<void>((resolve) => child.stderr!.on('data', (text) => /\d asleep/.test(text) && resolve()));
+  const inUse = readdirSync(project.file('.imgbuild/tmp'));
+  await call(project, 'flavor quick');
+  expect([inUse.length > 0, readdirSync(project.file('.imgbuild/tmp'))]).toEqual([true, inUse]);
+  expect(await processesMentioning(project.path)).not.toEqual([]);
+
+  child.kill('SIGKILL');
+  await finished;
+  await vi.waitFor(async () => expect(await processesMentioning(project.path)).toEqual([]), 30_000);
+  await call(project, 'flavor quick');
+  expect(readdirSync(project.file('.imgbuild/tmp'))).toEqual([]);
+});
+
+test('kill -9 stops a host suite and what it started, even if they ignore SIGTERM', async () => {
+  using project = roots({ one: 'true' });
+  const script = `trap '' TERM; sh -c 'echo asleep; sleep 200; :' "$0" & wait`;
+  const tests = { slow: { host: ['sh', '-c', script, project.path] } };
+  project.write({ 'flavors/one.yaml': { image: baseImage(), arch: 'amd64', tests } });
+  await call(project, 'flavor one');
+  const { child, finished } = startImgbuild(['verify', 'one', '--verbose'], { cwd: project.path });
+  await new Promise<void>((resolve) => child.stderr!.on('data', (text) => /asleep$/m.test(text) && resolve()));
+  expect(await processesMentioning(project.path)).toHaveLength(2);
+
+  child.kill('SIGKILL');
+  await finished;
+  await vi.waitFor(async () => expect(await processesMentioning(project.path)).toEqual([]), 30_000);
 });
 
 test('--fail-fast stops the other builds', async () => {

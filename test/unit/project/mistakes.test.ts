@@ -10,6 +10,8 @@ describe('a mistake is reported once, with its file, line and remedy', () => {
   // prettier-ignore
   test.each<[string, Files, RegExp]>([
     ['an unknown project key', project('timezon: UTC'), /^imgbuild.yaml:2: unknown key "timezon". Did you mean "timezone"/],
+    ['a variable in a tag', jax('tags:\n  final: ["v${VERSION}"]'), /^flavors\/jax.yaml:3: .*"\$\{VERSION\}" is not expanded in a tag. Write the value/],
+    ['a bare variable in a suffix', project('tags:\n  final: ["type=sha,suffix=-$BUILD"]'), /^imgbuild.yaml:3: .*"\$BUILD" is not expanded in a tag/],
     ['an unknown nested key', project('build:\n  netwrk: host'), /^imgbuild.yaml:3: .*"netwrk" in build. Did you mean "network"/],
     ['an unknown flavor key', jax('priorty: 1'), /^flavors\/jax.yaml:2: .*Did you mean "priority"/],
     ['a key in snake case', jax('volatile_args: {}'), /^flavors\/jax.yaml:2: .*Did you mean "volatileArgs"/],
@@ -89,6 +91,9 @@ describe('limits', () => {
     ['nested brackets', '['.repeat(100_000), /nests deeper than the limit of 32/],
     ['nested lists with items', '[a, '.repeat(20_000) + ']'.repeat(20_000), /nests deeper than the limit of 32/],
     ['nested indentation', indented, /nests deeper than the limit of 32/],
+    // The mistake at the start would be reported instead, had the parser run.
+    ['a list of 2 MB before parsing it', `a: @\nb: [${'1,'.repeat(990_000)}]`, /:2: .*more than the limit of 200000 values/],
+    ['a block list of 2 MB before parsing it', `- @\n${'- a\n'.repeat(490_000)}`, /:200001: .*limit of 200000 values/],
     ['an alias of itself', 'a: &a [*a]', /nests deeper than the limit of 32/],
     ['aliases that multiply', `a0: &a0 x\n${doubling}`, /more than the limit of 200000 values/],
   ])('refuses %s', async (_, text, expected) => {
