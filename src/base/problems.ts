@@ -1,6 +1,6 @@
 import { ImgbuildError, InvalidFilesError, type Location, type Problem } from './errors.js';
 
-const MOST_SHOWN = 50;
+export const MOST_SHOWN = 50;
 
 /** Gathers mistakes, so that one run reports them all. */
 export class Problems {

@@ -34,7 +34,9 @@ export async function runProgram(
 ): Promise<ProgramResult> {
   signal.throwIfAborted();
   // A process group of its own: `docker` hands the work to a plugin, which must get the signal too.
-  const { child, release } = watchGroup(() => spawn(program, args, { env, cwd, detached: process.platform !== 'win32' }));
+  const { child, release } = watchGroup(() =>
+    spawn(program, args, { env, cwd, detached: process.platform !== 'win32' }),
+  );
   const stdout = capture(child.stdout, onLine);
   const stderr = capture(child.stderr, onLine);
   // A program may exit without reading its input; its exit code tells the rest.

@@ -68,7 +68,8 @@ export class Invocation {
       this.#progress.show({ type: 'warning', message: `cannot write GitHub's step files: ${describeError(error)}` });
     }
     if (this.#flags.json) await printJson(json);
-    else if (text) await writeOutput(`${this.#ci.isGithubActions ? escapeCommands(printable(text)) : printable(text)}\n`);
+    else if (text)
+      await writeOutput(`${this.#ci.isGithubActions ? escapeCommands(printable(text)) : printable(text)}\n`);
   }
 
   #explain(thrown: unknown): ImgbuildError {

@@ -8,7 +8,10 @@ export async function writeOutput(text: string): Promise<void> {
   try {
     // Node's stream takes no notice when a file has room for only part of a write.
     if (fstatSync(STDOUT).isFile()) writeFileSync(STDOUT, text);
-    else await new Promise<void>((resolve, reject) => process.stdout.write(text, (error) => (error ? reject(error) : resolve())));
+    else
+      await new Promise<void>((resolve, reject) =>
+        process.stdout.write(text, (error) => (error ? reject(error) : resolve())),
+      );
   } catch (cause) {
     // A reader such as `head` has taken what it wanted.
     if (systemCode(cause) === 'EPIPE' || systemCode(cause) === 'ECONNRESET') return;

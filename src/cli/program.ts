@@ -35,7 +35,8 @@ export async function runCli(args: readonly string[], version: string): Promise<
     return exitCode;
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
-    if (error.exitCode === 0) return new Invocation({}).perform(() => Promise.resolve({ json: null, text: helpText.replace(/\n$/, '') }));
+    if (error.exitCode === 0)
+      return new Invocation({}).perform(() => Promise.resolve({ json: null, text: helpText.replace(/\n$/, '') }));
     const [message = '', suggestion] =
       error.code === 'commander.help' ? ['no command is given'] : error.message.replace(/^error: /, '').split('\n');
     const mistake = usageError('invalid-option', message.replace(/\.$/, ''), {

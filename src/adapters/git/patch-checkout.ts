@@ -108,12 +108,28 @@ export class PatchCheckout {
   /** Applies the step to this tree as one commit, and gives its patch. */
   async applyAsOneCommit(branch: Branch, tree: string): Promise<Buffer> {
     if (tree === (await this.tree())) return Buffer.alloc(0);
-    const env = { ...this.#withBranches, ...(await authorOf(this.#folder, branch.tip, this.#context, this.#withBranches)) };
+    const env = {
+      ...this.#withBranches,
+      ...(await authorOf(this.#folder, branch.tip, this.#context, this.#withBranches)),
+    };
     // Behind a bullet, no subject can pass for a diff or a mail header.
-    const subjects = await this.#gitWithBranches(['log', '--reverse', '--no-merges', '--format=* %s', ...this.#range(branch)]);
+    const subjects = await this.#gitWithBranches([
+      'log',
+      '--reverse',
+      '--no-merges',
+      '--format=* %s',
+      ...this.#range(branch),
+    ]);
     const input = `Apply the branch at ${branch.tip.slice(0, 12)}\n\n${subjects}\n`;
-    const commit = (await git(this.#folder, ['commit-tree', tree, '-p', this.#head], this.#context, { env, input })).trim();
-    const patch = await formatCommits(this.#folder, ['--ignore-submodules=none', `${this.#head}..${commit}`], this.#context, env);
+    const commit = (
+      await git(this.#folder, ['commit-tree', tree, '-p', this.#head], this.#context, { env, input })
+    ).trim();
+    const patch = await formatCommits(
+      this.#folder,
+      ['--ignore-submodules=none', `${this.#head}..${commit}`],
+      this.#context,
+      env,
+    );
     if (await this.applyIfGives(patch, tree)) return patch;
     throw failure('patch-failed', '"git am" cannot reproduce its files from a patch', {
       hint: 'Merge it in a fork, and pin the fork.',
@@ -123,7 +139,12 @@ export class PatchCheckout {
   async #am(input: Buffer): Promise<Outcome> {
     if (input.length > 0) {
       const options = { env: NEUTRAL, input };
-      const { exitCode, stdout, stderr } = await tryGit(this.#folder, ['am', '--3way', '--keep-cr'], this.#context, options);
+      const { exitCode, stdout, stderr } = await tryGit(
+        this.#folder,
+        ['am', '--3way', '--keep-cr'],
+        this.#context,
+        options,
+      );
       if (exitCode !== 0) {
         await tryGit(this.#folder, ['am', '--abort'], this.#context, { env: NEUTRAL });
         return { complaint: extractGitError(`${stdout}\n${stderr}`) };
@@ -148,7 +169,13 @@ export class PatchCheckout {
 
   /** Oldest first. */
   async #listCommits(branch: Branch, ...filters: string[]): Promise<string[]> {
-    const ids = await this.#gitWithBranches(['rev-list', '--reverse', '--topo-order', ...filters, ...this.#range(branch)]);
+    const ids = await this.#gitWithBranches([
+      'rev-list',
+      '--reverse',
+      '--topo-order',
+      ...filters,
+      ...this.#range(branch),
+    ]);
     return ids.split('\n').filter(Boolean);
   }
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { ImgbuildError, InvalidFilesError, usageError, type Problem } from '../errors.js';
 import { suggest } from '../suggest.js';
+import { MOST_SHOWN } from '../problems.js';
 import type { KeyPath, YamlFile } from './yaml.js';
 
 // These schemas read the values of a `YamlFile`, where every scalar is text. `meta` tells editors the intended type.
@@ -91,7 +92,7 @@ export function keys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.out
 /** The keys that a map allows, by the list of unknown keys that was found in it. */
 type KnownKeys = Map<readonly string[], readonly string[]>;
 
-/** The file's content as the schema reads it, or an error that lists every mistake with its line. */
+/** The file's content as the schema reads it, or an error that lists the mistakes with their lines. */
 export function readAs<T>(schema: z.ZodType<T>, file: Pick<YamlFile, 'value' | 'locate'>): T {
   const knownKeys: KnownKeys = new Map();
   // Only this hook is told which schema an issue came from.
@@ -101,8 +102,18 @@ export function readAs<T>(schema: z.ZodType<T>, file: Pick<YamlFile, 'value' | '
   };
   const result = schema.safeParse(file.value ?? {}, { reportInput: true, error });
   if (result.success) return result.data;
-  const problems = result.error.issues.flatMap((issue) => toProblems(issue, [], file.locate, knownKeys));
-  throw new InvalidFilesError(problems.sort((left, right) => (left.location?.line ?? 0) - (right.location?.line ?? 0)));
+  const problems = firstFew(result.error.issues).flatMap((issue) => toProblems(issue, [], file.locate, knownKeys));
+  problems.sort((left, right) => (left.location?.line ?? 0) - (right.location?.line ?? 0));
+  // With the last line they are no more than `Problems` shows.
+  const tooMany = { message: 'the file has more mistakes than are shown', location: { file: file.locate([]).file } };
+  throw new InvalidFilesError(
+    problems.length > MOST_SHOWN ? [...problems.slice(0, MOST_SHOWN - 1), tooMany] : problems,
+  );
+}
+
+/** Finding the line of every mistake in a huge file would take minutes. */
+function firstFew<T>(items: readonly T[]): T[] {
+  return items.slice(0, MOST_SHOWN + 1);
 }
 
 function toProblems(
@@ -121,7 +132,7 @@ function toProblems(
   };
   switch (issue.code) {
     case 'unrecognized_keys':
-      return issue.keys.map((key) => {
+      return firstFew(issue.keys).map((key) => {
         const known = knownKeys.get(issue.keys) ?? [];
         const isRepeat = known.some((candidate) => candidate.toLowerCase() === key.toLowerCase());
         return {
@@ -133,7 +144,7 @@ function toProblems(
     case 'invalid_union': {
       const meant = issue.errors.find((branch) => expectedKinds(branch).length === 0);
       return (
-        meant?.flatMap((inner) => toProblems(inner, path, locate, knownKeys)) ??
+        (meant && firstFew(meant).flatMap((inner) => toProblems(inner, path, locate, knownKeys))) ??
         wrongKind(issue.errors.flatMap(expectedKinds))
       );
     }

@@ -1,4 +1,16 @@
-import { CST, Lexer, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Document, type Node } from 'yaml';
+import {
+  CST,
+  Lexer,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseDocument,
+  type Document,
+  type Node,
+} from 'yaml';
 import { InvalidFilesError, usageError, type Location } from '../errors.js';
 import { readText } from './read.js';
 

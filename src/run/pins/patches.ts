@@ -99,7 +99,11 @@ async function fromBranch(
 }
 
 /** A branch that is newer than the pin must not bring upstream's commits since the pin along. */
-async function findMainLine({ url = '', trackingRef = 'HEAD' }: Source, commit: string, history: GitClone): Promise<string> {
+async function findMainLine(
+  { url = '', trackingRef = 'HEAD' }: Source,
+  commit: string,
+  history: GitClone,
+): Promise<string> {
   const tracked = await history.fetch(url, trackingRef).catch((error: unknown) => {
     if (error instanceof ImgbuildError && error.code === 'unknown-ref') return commit;
     throw error;
@@ -112,7 +116,12 @@ async function findMainLine({ url = '', trackingRef = 'HEAD' }: Source, commit: 
  * what is in already. So the series stands only if it gives what a merge or a rebase gives, and else one commit that
  * does takes its place.
  */
-async function proveSeries(series: Buffer, branch: Branch, merged: boolean, checkout: PatchCheckout): Promise<Freezing> {
+async function proveSeries(
+  series: Buffer,
+  branch: Branch,
+  merged: boolean,
+  checkout: PatchCheckout,
+): Promise<Freezing> {
   const merge = merged ? { tree: await checkout.tree() } : await checkout.merge(branch);
   if (merge.tree !== undefined && (await checkout.applyIfGives(series, merge.tree))) return { content: series, merged };
   const rebased = await checkout.rebase(branch);

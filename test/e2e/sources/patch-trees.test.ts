@@ -139,14 +139,23 @@ function changeEveryKind(repo: Repo): void {
   repo.git('mv', 'long', 'renamed');
   chmodSync(repo.file('file'), 0o755);
   symlinkSync('file', repo.file('link'));
-  repo.write({ binary: Buffer.from([0, 255, 13, 10]), dos: 'a\r\nb\n\r\nc', 'sp ace/"é"': '', latin: Buffer.from([0xe9]) });
+  repo.write({
+    binary: Buffer.from([0, 255, 13, 10]),
+    dos: 'a\r\nb\n\r\nc',
+    'sp ace/"é"': '',
+    latin: Buffer.from([0xe9]),
+  });
 }
 
 test.each(Object.entries(ARRANGEMENTS))('frozen patches give the right tree for %s', async (_, arrangement) => {
   const { arrange, patches = ['one'], changes, isSeries } = arrangement;
   using upstream = new Repo({ file: '1\n', other: 'safe\n', long: LONG, dos: 'a\r\n' });
   arrange(upstream);
-  const entry = { url: upstream.path, tracking_ref: 'main', patches: Object.fromEntries(patches.map((key) => [key, null])) };
+  const entry = {
+    url: upstream.path,
+    tracking_ref: 'main',
+    patches: Object.fromEntries(patches.map((key) => [key, null])),
+  };
   using project = new Folder({ 'imgbuild.yaml': '', 'manifest.yaml': { lib: entry } });
   await call(project, 'bump');
 
@@ -168,14 +177,20 @@ test('a branch that conflicts is refused, even if its hunk fits somewhere else',
   using upstream = new Repo({ twice: `top\n${BLOCK}${LONG}${BLOCK}end\n` });
   branch(upstream, 'one', 'main', { twice: `top\n${BLOCK.replace('value', 'ours')}${LONG}${BLOCK}end\n` });
   upstream.commit({ twice: `top\n${BLOCK.replace('value', 'theirs')}${LONG}${BLOCK}end\n` });
-  using project = new Folder({ 'imgbuild.yaml': '', 'manifest.yaml': { lib: { url: upstream.path, patches: { one: null } } } });
+  using project = new Folder({
+    'imgbuild.yaml': '',
+    'manifest.yaml': { lib: { url: upstream.path, patches: { one: null } } },
+  });
   await expect(call(project, 'bump')).rejects.toThrow(/the patch one does not apply.*CONFLICT/);
 });
 
 test('a patch that was saved as one commit is the same at the next bump', async () => {
   using upstream = new Repo({ file: '1\n', other: 'safe\n' });
   withMessage(`Mend it\n\n${QUOTED}`).arrange(upstream);
-  using project = new Folder({ 'imgbuild.yaml': '', 'manifest.yaml': { lib: { url: upstream.path, patches: { one: null } } } });
+  using project = new Folder({
+    'imgbuild.yaml': '',
+    'manifest.yaml': { lib: { url: upstream.path, patches: { one: null } } },
+  });
   await call(project, 'bump');
   upstream.commit({ unrelated: 'new\n' });
   expect((await call(project, 'bump')).sources[0].patches[0].changed).toBe(false);

@@ -9,12 +9,15 @@ async function inShell(script: string): Promise<[code: number | null, stderr: st
   return [code, stderr];
 }
 
-test.each(['--version', '-C "$PROJECT" graph', '-C "$PROJECT" graph --json'])('%s fails on a full disk', async (args) => {
-  expect(await inShell(`"$NODE" "$CLI" ${args} >/dev/full`)).toEqual([
-    1,
-    expect.stringContaining('cannot write the result to stdout: ENOSPC'),
-  ]);
-});
+test.each(['--version', '-C "$PROJECT" graph', '-C "$PROJECT" graph --json'])(
+  '%s fails on a full disk',
+  async (args) => {
+    expect(await inShell(`"$NODE" "$CLI" ${args} >/dev/full`)).toEqual([
+      1,
+      expect.stringContaining('cannot write the result to stdout: ENOSPC'),
+    ]);
+  },
+);
 
 test('a file that takes only part of the output is a failure', async () => {
   expect(await inShell('ulimit -f 1; "$NODE" "$CLI" --help >out')).toEqual([

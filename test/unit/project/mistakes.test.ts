@@ -92,12 +92,21 @@ describe('limits', () => {
     ['nested lists with items', '[a, '.repeat(20_000) + ']'.repeat(20_000), /nests deeper than the limit of 32/],
     ['nested indentation', indented, /nests deeper than the limit of 32/],
     // The mistake at the start would be reported instead, had the parser run.
-    ['a list of 2 MB before parsing it', `a: @\nb: [${'1,'.repeat(990_000)}]`, /:2: .*more than the limit of 200000 values/],
+    [
+      'a list of 2 MB before parsing it',
+      `a: @\nb: [${'1,'.repeat(990_000)}]`,
+      /:2: .*more than the limit of 200000 values/,
+    ],
     ['a block list of 2 MB before parsing it', `- @\n${'- a\n'.repeat(490_000)}`, /:200001: .*limit of 200000 values/],
     ['an alias of itself', 'a: &a [*a]', /nests deeper than the limit of 32/],
     ['aliases that multiply', `a0: &a0 x\n${doubling}`, /more than the limit of 200000 values/],
   ])('refuses %s', async (_, text, expected) => {
     expect(await mistakes({ 'imgbuild.yaml': text })).toEqual([expect.stringMatching(expected)]);
+  });
+
+  test('shows only the first mistakes of a file that has thousands', async () => {
+    const found = await mistakes({ 'imgbuild.yaml': Array.from({ length: 5000 }, (_, n) => `key${n}: 1\n`).join('') });
+    expect([found.length, found.at(-1)]).toEqual([50, expect.stringContaining('more mistakes than are shown')]);
   });
 
   test('shows fifty mistakes and counts the rest', async () => {
