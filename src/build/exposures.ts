@@ -1,43 +1,48 @@
 import { canonicalJson } from '../base/canonical-json.js';
 import { ImgbuildError, type Location } from '../base/errors.js';
-import { listUrlSecrets } from '../base/names/url.js';
 import { describeExposure, distinctExposures, exposuresIn, type Exposure } from '../catalog/exposures.js';
 import { findExposures } from '../catalog/image-secrets.js';
 import { hasWrittenLogin } from '../config/project/secrets.js';
 import { imageLabels } from '../oci/image.js';
 import type { BuildContext } from './build-context.js';
 import { resolveBuildSpec, type BuildSpec } from './build-spec.js';
+import type { Dependencies } from './dockerfile/dependencies.js';
 import type { FingerprintedBuild, Stored } from './fingerprint-build.js';
-import { withoutGitLogin } from './git-logins.js';
 import type { Resolved } from './inputs.js';
 import type { Job } from './jobs.js';
 
-/** The job's settings that would put a secret in its image. An arg that no stage declares can still be in the provenance. */
-function findOwnExposures({ flavor, recipe, stage }: Job, spec: BuildSpec, { secrets }: BuildContext): Exposure[] {
+/** BuildKit gives these to every step, and keeps them out of the history unless a stage declares them. */
+const PROXY_ARG = /^(HTTPS?|FTP|NO|ALL)_PROXY$/i;
+
+/** The job's settings that would put a secret in its image. */
+function findOwnExposures(
+  { flavor, recipe, stage }: Job,
+  spec: BuildSpec,
+  { secrets }: BuildContext,
+  { stages, stageArgs, globalArgs }: Dependencies = spec.dependencies(),
+): Exposure[] {
   if (!stage) return [];
   const args = Object.entries({ ...recipe.args, ...recipe.volatileArgs }).filter(([name, setting]) => {
+    if (PROXY_ARG.test(name) && !stageArgs.has(name) && !globalArgs.some(([global]) => global === name)) return false;
     const value = spec.args[name] ?? '';
     return secrets.feed(name, setting, value) || secrets.occurIn(value);
   });
   const labels = Object.entries(flavor.labels).filter(([, value]) => secrets.occurIn(value));
-  const contexts = Object.entries(flavor.contexts).filter(([, url]) => listUrlSecrets(withoutGitLogin(url)).length > 0);
-  const { stages, globalArgs } = spec.dependencies();
   const lines = [...stages.values(), ...globalArgs.map(([, defaults]) => defaults)].flat();
   const isWritten = lines.some((line) => hasWrittenLogin(line) || secrets.valuesOccurIn(line));
   const at = (kind: Exposure['kind'], name: string): Exposure => ({ flavor: flavor.name, kind, name });
   return [
     ...args.map(([name]) => at('arg', name)),
     ...labels.map(([name]) => at('label', name)),
-    ...contexts.map(([name]) => at('context', name)),
     ...(isWritten ? [at('Dockerfile', recipe.dockerfile.name)] : []),
   ].filter(({ name }) => !secrets.isHarmless(flavor.name, name));
 }
 
 /** An image keeps the history of the one that it is built on. */
-export function listExposures({ job, spec, base, mealkit }: Resolved, run: BuildContext): Exposure[] {
+export function listExposures({ job, spec, base, mealkit, dependencies }: Resolved, run: BuildContext): Exposure[] {
   const below = (mealkit ?? base)?.image;
   const inherited = below && exposuresIn(imageLabels(below));
-  return distinctExposures([...(inherited ?? []), ...findOwnExposures(job, spec, run)]);
+  return distinctExposures([...(inherited ?? []), ...findOwnExposures(job, spec, run, dependencies)]);
 }
 
 /** Whether the stored image must be built again: it holds a secret, and either a new build would not, or it does not say so. */
@@ -73,5 +78,5 @@ export async function refuseExposures(run: BuildContext): Promise<void> {
 
 function locate({ flavor, recipe }: Job, { kind, name }: Exposure): Location | undefined {
   if (kind === 'arg') return (recipe.args[name] ?? recipe.volatileArgs[name])?.location;
-  return kind === 'Dockerfile' ? { file: name } : flavor.locate(`${kind}s`, name);
+  return kind === 'Dockerfile' ? { file: name } : flavor.locate('labels', name);
 }

@@ -6,7 +6,7 @@ import { Label, type Labels } from './labels.js';
 const exposureSchema = z.object({
   flavor: z.string(),
   /** `history` stands for any part of an image whose origin is not known. */
-  kind: z.enum(['arg', 'label', 'context', 'Dockerfile', 'history']),
+  kind: z.enum(['arg', 'label', 'Dockerfile', 'history']),
   name: z.string(),
 });
 const labelSchema = z.object({ in: z.array(exposureSchema) });

@@ -1,4 +1,3 @@
-import { findLogins } from '../base/names/url.js';
 import { lineage } from '../config/project/graph.js';
 import type { Flavor } from '../config/project/project.js';
 import { hasWrittenLogin, type ProjectSecrets } from '../config/project/secrets.js';
@@ -18,16 +17,16 @@ export function findExposures(image: PlatformImage, secrets: ProjectSecrets, fla
   const flavors = flavor ? lineage(flavor) : [];
   const steps = [image.config.history ?? []].flat().map((step) => step.created_by ?? '');
   const holdsSecret = (text: string): boolean => secrets.valuesOccurIn(text) || (!noted && hasWrittenLogin(text));
+  const settings = flavors.flatMap((each) =>
+    [...each.recipes.values()].flatMap(({ args, volatileArgs }) =>
+      Object.entries({ ...args, ...volatileArgs }).map(([name, setting]) => ({ flavor: each.name, name, setting })),
+    ),
+  );
   const found = [...(noted ?? [])];
   const explained: string[] = [];
 
   for (const [name, value] of steps.flatMap(readArgStep)) {
-    const setters = flavors.flatMap((each) =>
-      [...each.recipes.values()].flatMap(({ args, volatileArgs }) => {
-        const setting = new Map(Object.entries({ ...args, ...volatileArgs })).get(name);
-        return setting ? [{ flavor: each.name, setting }] : [];
-      }),
-    );
+    const setters = settings.filter((each) => each.name === name);
     const fed = setters.find(({ setting }) => secrets.feed(name, setting, value));
     const setter = fed ?? setters[0];
     const isSecret = noted ? secrets.valuesOccurIn(value) : secrets.occurIn(value);
@@ -42,14 +41,15 @@ export function findExposures(image: PlatformImage, secrets: ProjectSecrets, fla
     }
   }
   if (!noted) {
-    const rest = [...steps, ...(image.config.config?.Env ?? []), ...Object.values(labels)].map((text) =>
-      explained.reduce((left, value) => left.replaceAll(value, ''), text),
-    );
-    // The provenance beside it has the URL of each context.
-    const hadLogin = Object.entries(flavor?.contexts ?? {}).some(
-      ([name, url]) => findLogins(url).length > 0 && !secrets.isHarmless(own, name),
-    );
-    if (hadLogin || rest.some(holdsSecret)) found.push({ flavor: own, kind: 'history', name: '' });
+    const texts = [...steps, ...(image.config.config?.Env ?? []), ...Object.values(labels)];
+    // A step such as ENV or ADD has an arg's value without its name.
+    for (const { flavor: setter, name, setting } of settings) {
+      const held = secrets.listFedValues(name, setting).filter((value) => texts.some((text) => text.includes(value)));
+      if (held.length > 0) found.push({ flavor: setter, kind: 'arg', name });
+      explained.push(...held);
+    }
+    const rest = texts.map((text) => explained.reduce((left, value) => left.replaceAll(value, ''), text));
+    if (rest.some(holdsSecret)) found.push({ flavor: own, kind: 'history', name: '' });
   }
   return distinctExposures(found).filter((exposure) => !secrets.isHarmless(exposure.flavor, exposure.name));
 }

@@ -66,7 +66,7 @@ export const flavorSchema = keys({
   secrets: mapOf(identifier('the id of a secret'), secret).optional().describe('Build secrets, by id.'),
   harmless: namesOf(word)
     .optional()
-    .describe('Args, labels, contexts and Dockerfiles that may be published, although they seem to hold a secret.'),
+    .describe('Args, labels and Dockerfiles that may be published, although they seem to hold a secret.'),
   ssh: listOf(word).optional().describe('SSH agents or keys, as buildx takes them: default, or <id>=<path>.'),
   labels: mapOf(matching(/^[^\s=]+$/, 'the name of a label'), value)
     .optional()

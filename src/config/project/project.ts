@@ -49,7 +49,7 @@ export interface Flavor {
   /** As written: folders are relative to the project. */
   readonly contexts: Readonly<Record<string, string>>;
   readonly secrets: Readonly<Record<string, { readonly env?: string; readonly file?: string }>>;
-  /** The args, labels, contexts and Dockerfiles that may be published, although they seem to hold a secret. */
+  /** The args, labels and Dockerfiles that may be published, although they seem to hold a secret. */
   readonly harmless: readonly string[];
   readonly ssh: readonly string[];
   readonly labels: Readonly<Record<string, string>>;

@@ -12,6 +12,7 @@ const MAX_SECRET_BYTES = 100_000;
 /** Decides what counts as a secret in one project. Without a project, only the passwords in URLs do. */
 export class ProjectSecrets {
   readonly #project?: Project;
+  readonly #env: Environment;
   readonly #variables: ReadonlySet<string>;
   /** Known to be secret. */
   readonly #values: readonly string[];
@@ -30,6 +31,7 @@ export class ProjectSecrets {
     ];
     const given = [...declared.map((name) => env[name] ?? ''), ...fileContents];
     this.#project = project;
+    this.#env = env;
     // A workflow's secrets often include a user's or a host's name, so their values prove nothing elsewhere.
     this.#variables = new Set([...declared, ...(project?.ci.secrets ?? [])]);
     this.#values = unique([...given, ...urls.flatMap(listUrlSecrets)].map((value) => value.trim())).filter(
@@ -76,6 +78,14 @@ export class ProjectSecrets {
     if (variables.length === 0 || expandDefaults(setting).startsWith(value)) return false;
     if (variables.some((variable) => this.#variables.has(variable))) return true;
     return value.length >= SHORTEST_SECRET && [name, ...variables].some(namesSecret);
+  }
+
+  /** The secrets in this machine's environment that the arg would take. */
+  listFedValues(name: string, setting: Setting): string[] {
+    return listVariables(setting)
+      .filter((variable) => this.#variables.has(variable) || [name, variable].some(namesSecret))
+      .map((variable) => this.#env[variable] ?? '')
+      .filter((value) => value.length >= SHORTEST_SECRET && this.feed(name, setting, value));
   }
 
   isHarmless(flavor: string, name: string): boolean {

@@ -1,5 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -112,6 +115,7 @@ write(encodeURIComponent(all[0]) + '.txt', 'named after a secret');
   const ran = await project.imgbuild(['run', '--publish', '--allow-overrides', ...override, '--verbose', '--json']);
   expect(ran.code, ran.stderr).toBe(0);
   expect(ran.json.promote).toHaveLength(1);
+  expect(readdirSync(project.file('.imgbuild'))).toEqual(expect.arrayContaining(['logs', 'records', 'report']));
 
   const [stored, open] = [readAll(registry.dataDir), readAll(project.file('public'))];
   const everything = new Map([
@@ -133,6 +137,28 @@ write(encodeURIComponent(all[0]) + '.txt', 'named after a secret');
   project.write(manifest(secret('rotated')));
   const { images } = await call(project, ['plan', 'app', ...override]);
   expect(images.map(({ status }: any) => status)).toEqual(['reuse', 'reuse']);
+});
+
+test('the logins of a proxy and of an archive context reach the build, and are not in the image or its provenance', async () => {
+  const logins: string[] = [];
+  const server = createServer((request, response) => {
+    logins.push(request.headers.authorization ?? '');
+    response.end(`${process.pid}`);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const url = `http://me:${MARK}@127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const repositories = { staging: `${registry.host}/proxy/staging`, final: `${registry.host}/proxy/final` };
+  using project = new Folder({
+    'imgbuild.yaml': { arch: ['amd64'], build: { network: 'none' }, repositories },
+    'flavors/app.yaml': { image: baseImage(), volatileArgs: { HTTPS_PROXY: url }, contexts: { data: `${url}/data` } },
+    'dockerfiles/app.Dockerfile': `${START}\nCOPY --from=data / /data\nRUN echo "$HTTPS_PROXY" | grep '//me:'\n`,
+  });
+  await call(project, 'flavor app').finally(() => server.close().closeAllConnections());
+  expect((await call(project, 'publish')).images).toMatchObject([{ status: 'published' }]);
+  expect(logins).toContain(`Basic ${Buffer.from(`me:${MARK}`).toString('base64')}`);
+  const stored = readAll(registry.dataDir);
+  expect(holding(stored, `${new URL(url).host}/data`), 'the provenance').not.toEqual([]);
+  expect(holding(new Map([...stored, ...readAll(project.file('.imgbuild'))]), MARK)).toEqual([]);
 });
 
 test('a secret in an arg stops a real run at once, and a publish on any machine, until it is gone or harmless', async () => {

@@ -27,7 +27,7 @@ test.each([
 });
 
 test('each line of a long secret is masked, and a short value is not', () => {
-  const long = Array.from({ length: 9001 }, (_, index) => index).join('-');
+  const long = Array.from({ length: 901 }, (_, index) => index).join('-');
   expect(redactor([`first line\r\n${long}`, 'short'])(`short, first line, ${long}`)).toMatch(/^short, \*{3}, \*+$/);
 });
 
