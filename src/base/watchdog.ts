@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import type { Socket } from 'node:net';
+import { Socket } from 'node:net';
 
 /** How long a program has between SIGTERM and SIGKILL. */
 export const GRACE_SECONDS = 5;
@@ -51,6 +51,6 @@ function startWatchdog(): Socket | undefined {
   });
   const forget = (): void => (watchdog = undefined);
   child.once('error', forget).once('exit', forget).unref();
-  if (child.pid === undefined) return undefined;
-  return (child.stdin as Socket).on('error', () => undefined).unref();
+  if (!(child.stdin instanceof Socket)) return undefined;
+  return child.stdin.on('error', () => undefined).unref();
 }

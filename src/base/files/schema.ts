@@ -10,6 +10,8 @@ const SWITCH = new Map([
   ...['true', 'yes', 'on'].map((word) => [word, true] as const),
   ...['false', 'no', 'off'].map((word) => [word, false] as const),
 ]);
+const MOST_COUNTED = 100;
+const LONG_LIST = 1000;
 const KINDS: Readonly<Record<string, string>> = { string: 'a single value', array: 'a list' };
 
 export const scalar = z.string().meta({ type: ['string', 'number', 'boolean'] });
@@ -60,7 +62,18 @@ export function choice<const T extends string>(noun: string, choices: readonly T
 
 /** A list, or one item without the brackets. */
 export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
-  return z.union([z.array(item), item.transform((only) => [only])]);
+  return z.preprocess(
+    (value) => upToManyMistakes(value, item),
+    z.union([z.array(item), item.transform((only) => [only])]),
+  );
+}
+
+/** Cuts a long list short once it has more mistakes than are counted, since each costs time and memory. */
+function upToManyMistakes(value: unknown, item: z.ZodType): unknown {
+  if (!Array.isArray(value) || value.length < LONG_LIST) return value;
+  let mistakes = 0;
+  const last = value.findIndex((entry) => !item.safeParse(entry).success && ++mistakes > MOST_COUNTED);
+  return last < 0 ? value : value.slice(0, last + 1);
 }
 
 /** A list of names, which may also be written as on the command line: `amd64, arm64`. */
@@ -107,13 +120,13 @@ export function readAs<T>(schema: z.ZodType<T>, file: Pick<YamlFile, 'value' | '
   // With the last line they are no more than `Problems` shows.
   const tooMany = { message: 'the file has more mistakes than are shown', location: { file: file.locate([]).file } };
   throw new InvalidFilesError(
-    problems.length > MOST_SHOWN ? [...problems.slice(0, MOST_SHOWN - 1), tooMany] : problems,
+    problems.length > MOST_COUNTED ? [...problems.slice(0, MOST_SHOWN - 1), tooMany] : problems,
   );
 }
 
 /** Finding the line of every mistake in a huge file would take minutes. */
 function firstFew<T>(items: readonly T[]): T[] {
-  return items.slice(0, MOST_SHOWN + 1);
+  return items.slice(0, MOST_COUNTED + 1);
 }
 
 function toProblems(
