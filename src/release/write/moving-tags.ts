@@ -89,7 +89,10 @@ class Settlement {
     const put = this.#put.get(manifestName(plan.store, name));
     if (later && put && now === put) return this.#handOver(write, plan, change, later);
     if (now === to || change.action === 'hold') return;
-    if (later) return this.#hold(write, change);
+    if (later) {
+      this.#hold(write, change);
+      return;
+    }
     // The main repository decides who has a fixed tag, and `yieldIfReplaced` has found that it is this release.
     if (fixed && !plan.allow.overwrite && this.#groups.some(([main]) => main === write)) return;
     if (await (this.#isSuperseded ??= write.release.isSuperseded?.())) return;
@@ -97,7 +100,10 @@ class Settlement {
     const isAsPlanned = isWrite(change) && now === from && !write.written.includes(name);
     const next = fixed || isAsPlanned ? change : await this.#planAgain(write, plan, change, now);
     if (!next) return;
-    if (next.action === 'hold') return this.#hold(write, change);
+    if (next.action === 'hold') {
+      this.#hold(write, change);
+      return;
+    }
     if (this.#round >= MOST_ROUNDS) throw readBackFailed(plan.store, change, now);
     this.#hasWritten = true;
     if (!(await writeTag(plan.store, name, plan.assembly.root, now))) return;
