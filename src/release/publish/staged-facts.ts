@@ -1,4 +1,6 @@
+import type { Digest } from '../../base/names/digest.js';
 import type { Stage } from '../../base/names/image.js';
+import type { HistoryEntry } from '../../catalog/history/entry.js';
 import { hasRollback, readHistory } from '../../catalog/history/store.js';
 import { replay } from '../../catalog/history/timeline.js';
 import { verdictReferrers } from '../../catalog/verdicts/subjects.js';
@@ -11,22 +13,31 @@ export function stagedFacts(
   run: Run,
   flavor: Flavor,
   stage: Stage,
-): Pick<ReleaseRequest, 'extraAttachments' | 'whyWithdrawn' | 'releaseTags'> {
+): Pick<ReleaseRequest, 'extraAttachments' | 'whyWithdrawn' | 'findRestored' | 'releaseTags'> {
   const isTested = stage === 'final' && flavor.tests.length > 0;
+  const findRollback = async (digest: Digest): Promise<HistoryEntry | undefined> => {
+    const store = run.staging.own;
+    if (!(await hasRollback(store, flavor.name))) return undefined;
+    const rollbacks = [...replay(await readHistory(store, flavor.name)).rolledBack.values()];
+    const rollback = rollbacks.find(
+      ({ moving, from }) => moving && (stage === 'final' ? from?.digest : from?.mealkit) === digest,
+    );
+    // A mealkit that the earlier release shares was not withdrawn.
+    return rollback?.to.mealkit === digest ? undefined : rollback;
+  };
   return {
     releaseTags: run.releases.open(flavor, stage).repositories.map(({ tags }) => tags),
     extraAttachments: isTested
       ? ({ images }, { subjects }, target) => verdictReferrers(run.staging, images, subjects, target)
       : undefined,
     whyWithdrawn: async (digest) => {
-      const store = run.staging.own;
-      if (!(await hasRollback(store, flavor.name))) return undefined;
-      const rollbacks = [...replay(await readHistory(store, flavor.name)).rolledBack.values()];
-      const rollback = rollbacks.find(
-        ({ moving, from }) => moving && (stage === 'final' ? from?.digest : from?.mealkit) === digest,
-      );
-      // A mealkit that the earlier release shares was not withdrawn.
-      return rollback && rollback.to.mealkit !== digest ? `${rollback.by} rolled this release back` : undefined;
+      const rollback = await findRollback(digest);
+      return rollback && `${rollback.by} rolled this release back`;
+    },
+    findRestored: async (digest, maxAgeMs) => {
+      run.staging.own.tags.expire(maxAgeMs);
+      const to = (await findRollback(digest))?.to;
+      return stage === 'final' ? to?.digest : to?.mealkit;
     },
   };
 }

@@ -88,6 +88,7 @@ class Settlement {
     const later = fixed ? undefined : claims?.findLater(name);
     const put = this.#put.get(manifestName(plan.store, name));
     if (later && put && now === put) return this.#handOver(write, plan, change, later);
+    if (put === to && now === to && !fixed && !plan.allow.allowOlder) return this.#followRollback(write, plan, change);
     if (now === to || change.action === 'hold') return;
     if (later) {
       this.#hold(write, change);
@@ -162,6 +163,27 @@ class Settlement {
     this.#hasWritten = await handOver(store, change.name, digest, put).then((done) => done || this.#hasWritten);
     this.#put.set(name, digest);
     if (change.action !== 'hold') this.#hold(write, change);
+  }
+
+  /** This command's write may have landed after that of a rollback of the same images. */
+  async #followRollback(write: TargetWrite, { store }: DestinationPlan, change: TagChange): Promise<void> {
+    const main = this.#groups.find((each) => each.includes(write))?.[0];
+    const age = performance.now() - this.#lastWriteAt;
+    const restored = await write.release.findRestored?.(main?.result.digest ?? change.to, age);
+    if (!restored) return;
+    const name = manifestName(store, change.name);
+    if (!(await handOver(store, change.name, restored, change.to))) {
+      throw failure(
+        'tag-moved',
+        `this release was rolled back while ${name} was written, and that tag still holds it`,
+        {
+          hint: `Run "imgbuild rollback" with "--moving --to ${restored}".`,
+        },
+      );
+    }
+    this.#hasWritten = true;
+    this.#put.set(name, restored);
+    this.#hold(write, change);
   }
 
   #hold(write: TargetWrite, change: TagChange): void {

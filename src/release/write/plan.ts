@@ -41,6 +41,8 @@ export interface ReleaseRequest extends Shape {
   ) => Promise<readonly Attachment[]>;
   /** Given its digest in the main repository, why the moving tags must not come back to it. */
   readonly whyWithdrawn?: (digest: Digest) => Promise<string | undefined>;
+  /** The release that a rollback gave this one's moving tags to, by a listing of at most that age. */
+  readonly findRestored?: (digest: Digest, maxAgeMs: number) => Promise<Digest | undefined>;
 }
 
 export interface DestinationPlan {
