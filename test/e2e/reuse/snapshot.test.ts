@@ -41,7 +41,10 @@ test.each([
   ['the main context', 'COPY version /', 'dockerfiles/version'],
   ['a named context', 'COPY --from=extra version /', 'extra/version'],
 ])('an edit in %s that keeps size and time reaches the image', async (_, step, file) => {
-  const project = newProject({ [DOCKERFILE]: `${START}\n${step}`, 'extra/other': '' }, { contexts: { extra: 'extra' } });
+  const project = newProject(
+    { [DOCKERFILE]: `${START}\n${step}`, 'extra/other': '' },
+    { contexts: { extra: 'extra' } },
+  );
   for (const version of ['3.11', '3.12']) {
     writeAtOneTime(project, { [file]: version });
     expect(await tar((await build(project))[0], '-xO')).toBe(version);

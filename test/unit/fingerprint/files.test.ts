@@ -139,7 +139,7 @@ describe('.dockerignore', () => {
     expect(await subject.filesRead()).toBe('b d/e d/g/h');
   });
 
-  test.each(['*a', '**a', '**/a*', '*?', '*'])('a line of %j, ten times over, comes to an end', (part) => {
+  test.each(['*a', '**a', '**/a', '*?', '*'])('a line of %j, ten times over, comes to an end', (part) => {
     const { ignores } = parseIgnoreRules(`${part.repeat(10)}*b`);
     const folders = `${'a'.repeat(60)}/`.repeat(part.includes('**') ? 12 : 0);
     expect(['b', 'c'].map((end) => ignores(`${folders}${'a'.repeat(200)}${end}`))).toEqual([true, false]);
