@@ -1,8 +1,10 @@
 /** The `code` of every `ImgbuildError`. Scripts depend on these, so a released code is never renamed. */
 export type ErrorCode =
   | 'already-exists'
+  | 'args-not-inherited'
   | 'artifact-invalid'
   | 'artifact-missing'
+  | 'base-not-read'
   | 'blob-missing'
   | 'blob-too-large'
   | 'build-failed'

@@ -1,9 +1,11 @@
 import { unique } from '../base/collections.js';
 import { describeError, failure, ImgbuildError, usageError } from '../base/errors.js';
 import { formatReference, parseReference, type Reference } from '../base/names/reference.js';
+import { findStage } from '../config/dockerfile/dockerfile.js';
 import { expand } from '../config/project/variables.js';
 import { sourceArgs, type Pin } from '../config/sources/pins.js';
 import { isMovableUrl, findDependencies, type Dependencies } from './dockerfile/dependencies.js';
+import { checkBaseIsRead, checkPlatforms, namesImage } from './base-image.js';
 import { expandArgs, LOCAL_BASE } from './build-args.js';
 import type { Job } from './jobs.js';
 import type { ResolvedImage } from './external-images.js';
@@ -12,7 +14,7 @@ import type { BuildContext } from './build-context.js';
 /** What a job takes from the project, the environment and the flags. Working it out asks no registry. */
 export interface BuildSpec {
   readonly pins: readonly Pin[];
-  /** With a stand-in for BASE_IMAGE. */
+  /** With a stand-in for the base image. */
   readonly args: Readonly<Record<string, string>>;
   /** Of a job with no parent. */
   readonly base?: Reference | 'scratch';
@@ -26,12 +28,26 @@ export async function resolveBuildSpec(job: Job, run: BuildContext): Promise<Bui
   const runPins = await Promise.all(flavor.sources.map(run.resolvePin));
   const pins = runPins.map(({ pin }) => pin);
   const args = { ...expandArgs(recipe, run.context.env), ...sourceArgs(pins), BUILD_DATE: run.date };
-  const contexts = [LOCAL_BASE, 'sources', ...(job.mealkit ? ['mealkit'] : []), ...Object.keys(flavor.contexts)];
+  const contexts = [
+    LOCAL_BASE,
+    ...(takesSources(job) ? ['sources'] : []),
+    ...(job.mealkit ? ['mealkit'] : []),
+    ...Object.keys(flavor.contexts),
+  ];
+  const query = { dockerfile: recipe.dockerfile, target, arch, args, contexts };
+  const plain = findDependencies(query);
   const dependencies = (triggers?: readonly string[]): Dependencies =>
-    findDependencies({ dockerfile: recipe.dockerfile, target, arch, args, contexts, triggers });
+    triggers ? findDependencies({ ...query, triggers }) : plain;
   const { base, override } = job.parent ? {} : resolveBase(job, run);
+  checkBaseIsRead(job, { reference: base, override }, query, plain);
   const overrides = unique([...runPins.flatMap((each) => each.overrides), ...(override ? [override] : [])]);
   return { pins, args, base, overrides, dependencies };
+}
+
+/** A stage called `sources` stays, unless it is an empty stand-in for the context of a flavor that has sources. */
+export function takesSources({ flavor, recipe }: Job): boolean {
+  const stage = findStage(recipe.dockerfile, 'sources');
+  return !stage || (flavor.sources.length > 0 && stage.base === 'scratch' && stage.instructions.length === 0);
 }
 
 function resolveBase(
@@ -65,6 +81,7 @@ function resolveBase(
 /** The images, besides its base, that the job's Dockerfile and named contexts name, by the name that BuildKit knows. Warns of what can move unseen. */
 export async function otherImages(
   job: Job,
+  { base }: BuildSpec,
   dependencies: Dependencies,
   run: BuildContext,
 ): Promise<Map<string, ResolvedImage>> {
@@ -79,7 +96,10 @@ export async function otherImages(
   }
   const resolved = [...named].map(async ([name, text]) => {
     try {
-      return [name, await run.images.resolve(parseReference(text, run.project.root), job.arch, false)] as const;
+      const own = parseReference(text, run.project.root);
+      // The flavor's image may add a digest to the name that the Dockerfile uses.
+      const reference = namesImage(job, name, base) && base.digest && !own.digest ? base : own;
+      return [name, await run.images.resolve(reference, job.arch, false)] as const;
     } catch (cause) {
       run.context.signal.throwIfAborted();
       throw failure('image-unresolved', `${job.recipe.dockerfile.name} uses "${name}": ${describeError(cause)}`, {
@@ -87,5 +107,7 @@ export async function otherImages(
       });
     }
   });
-  return new Map(await Promise.all(resolved));
+  const others = new Map(await Promise.all(resolved));
+  checkPlatforms(job, dependencies, others);
+  return others;
 }

@@ -12,11 +12,14 @@ import type { Store } from '../oci/store.js';
 import { LOCAL_BASE } from './build-args.js';
 import type { BuildContext } from './build-context.js';
 import { otherImages, type BuildSpec } from './build-spec.js';
+import { editDockerfile } from './dockerfile-edits.js';
+import { findOwnLabels } from './dockerfile/own-labels.js';
 import { holdsOldSecret, listExposures } from './exposures.js';
 import type { ResolvedImage } from './external-images.js';
 import { hashInputs, type Inputs } from './fingerprint/inputs.js';
 import { collectInputs, type Resolved } from './inputs.js';
 import { findPrerequisite, type Job } from './jobs.js';
+import { DEFAULT_LABELS } from './labels.js';
 
 /** What staging holds for a job. */
 export interface Stored {
@@ -35,6 +38,8 @@ export interface FingerprintedBuild extends Resolved {
   readonly rootImage?: ResolvedImage;
   /** Where a build of it would hold a secret, also in what it is built on. */
   readonly exposures: readonly Exposure[];
+  /** The image whose layers come first in it. Absent for scratch. */
+  readonly startsFrom?: ResolvedImage | 'unknown';
   /** The text that the builder gets in place of the user's Dockerfile. */
   readonly builderDockerfile?: string;
 }
@@ -63,22 +68,36 @@ export async function fingerprintBuild(
   const base = outside ? await run.images.resolve(outside, job.arch, true) : builtImage(job.parent);
   const mealkit = builtImage(job.mealkit);
   let dependencies = spec.dependencies();
-  let others = await otherImages(job, dependencies, run);
-  const startsFrom = [dependencies.paths.has(LOCAL_BASE) ? base : undefined, mealkit, ...others.values()];
-  const triggers = startsFrom.flatMap((image) => image?.image?.config.config?.OnBuild ?? []);
+  let others = await otherImages(job, spec, dependencies, run);
+  const used = [dependencies.paths.has(LOCAL_BASE) ? base : undefined, mealkit, ...others.values()];
+  const triggers = used.flatMap(listTriggers);
   if (triggers.length > 0) {
     dependencies = spec.dependencies(triggers);
-    others = await otherImages(job, dependencies, run);
-  }
-  const { name } = job.recipe.dockerfile;
-  if (base && job.stage && !job.mealkit && !dependencies.paths.has(LOCAL_BASE)) {
-    run.warn(`${name} never starts from BASE_IMAGE: begin it with "ARG BASE_IMAGE" and "FROM \${BASE_IMAGE}"`);
+    others = await otherImages(job, spec, dependencies, run);
   }
 
-  const resolved = { job, spec, dependencies, base, mealkit, others };
-  const { inputs, reads } = await collectInputs(resolved, run, run.contexts);
   const prerequisite = findPrerequisite(job);
   const below = prerequisite && settled.get(prerequisite)?.fingerprinted;
+  const chain = dependencies.findChain(job.target);
+  const isOnMealkit = job.mealkit !== undefined && chain.stages.includes(job.mealkit.target);
+  const outsideImage = chain.base === LOCAL_BASE ? base : chain.base === undefined ? 'unknown' : others.get(chain.base);
+  const startsFrom = isOnMealkit ? below?.startsFrom : outsideImage;
+  const mealkitBase = job.mealkit && below?.startsFrom;
+  const edits = editDockerfile(
+    job,
+    dependencies,
+    mealkitBase === 'unknown' ? undefined : (mealkitBase?.image?.config.config?.Env ?? []),
+  );
+  const open = job.stage ? DEFAULT_LABELS.filter((key) => !Object.hasOwn(job.flavor.labels, key)) : [];
+  const ownLabels = findOwnLabels(
+    open,
+    chain.stages,
+    startsFrom === 'unknown' ? [] : listTriggers(startsFrom),
+    dependencies.scope,
+  );
+
+  const resolved = { job, spec, dependencies, base, mealkit, others, edits, ownLabels };
+  const { inputs, reads } = await collectInputs(resolved, run, run.contexts);
   return {
     ...resolved,
     inputs,
@@ -87,7 +106,13 @@ export async function fingerprintBuild(
     reads: { ...below?.reads, ...reads },
     exposures: listExposures(resolved, run),
     rootImage: below ? below.rootImage : base,
+    startsFrom,
+    builderDockerfile: edits.text,
   };
+}
+
+function listTriggers(image: ResolvedImage | undefined): readonly string[] {
+  return image?.image?.config.config?.OnBuild ?? [];
 }
 
 export async function findStored(fingerprinted: FingerprintedBuild, run: BuildContext): Promise<Stored | undefined> {

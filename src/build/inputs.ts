@@ -5,14 +5,16 @@ import { formatRepository } from '../base/names/reference.js';
 import { hideCredentials } from '../base/names/url.js';
 import { isFolderContext } from '../config/project/flavor.js';
 import { firstStage } from '../config/project/graph.js';
-import { projectPath } from '../config/project/recipes.js';
+import { DEFAULT_BASE_ARG, projectPath } from '../config/project/recipes.js';
 import { expandDefaults, readsEnvironment } from '../config/project/variables.js';
 import { summarisePins } from '../config/sources/pins.js';
+import { OCI_PREFIX } from '../config/tags/labels.js';
 import { stageLabel, type Dependencies } from './dockerfile/dependencies.js';
 import type { Contexts } from './fingerprint/contexts.js';
 import { formatPeriod, type Inputs } from './fingerprint/inputs.js';
 import { EPOCH_ARG, LOCAL_BASE } from './build-args.js';
 import { describeCompression } from './compression.js';
+import type { DockerfileEdits } from './dockerfile-edits.js';
 import type { BuildSpec } from './build-spec.js';
 import type { Job } from './jobs.js';
 import type { ResolvedImage } from './external-images.js';
@@ -31,6 +33,9 @@ export interface Resolved {
   readonly base?: ResolvedImage;
   readonly mealkit?: ResolvedImage;
   readonly others: ReadonlyMap<string, ResolvedImage>;
+  readonly edits: DockerfileEdits;
+  /** The labels that the Dockerfile sets, in place of imgbuild's defaults. */
+  readonly ownLabels: readonly string[];
 }
 
 export function baseImageArg({ base }: Resolved): string {
@@ -79,7 +84,7 @@ export async function collectInputs(
   return { inputs: Object.fromEntries(inputs), reads };
 }
 
-function addDockerfile(inputs: Map<string, string>, { job, dependencies }: Resolved): void {
+function addDockerfile(inputs: Map<string, string>, { job, dependencies, edits, ownLabels }: Resolved): void {
   const { name, directives, text } = job.recipe.dockerfile;
   for (const [stage, instructions] of dependencies.stages) {
     // Two stages may share a name.
@@ -94,6 +99,13 @@ function addDockerfile(inputs: Map<string, string>, { job, dependencies }: Resol
     dependencies.everything && text,
   ];
   inputs.set(`stage ${name} (head)`, hashJson(head));
+  // These follow from the text, but staging may hold images of that same text which were built without them.
+  const kept = {
+    'inherited-args': edits.inheritedArgs,
+    'own-labels': ownLabels.map((key) => key.slice(OCI_PREFIX.length)),
+    'kept-stages': [...edits.aliases.keys()],
+  };
+  for (const [key, names] of Object.entries(kept)) if (names.length > 0) inputs.set(key, names.toSorted().join(' '));
 }
 
 function addArgs(inputs: Map<string, string>, resolved: Resolved, { context, secrets }: BuildContext): void {
@@ -110,7 +122,9 @@ function addArgs(inputs: Map<string, string>, resolved: Resolved, { context, sec
   const epoch = spec.args[EPOCH_ARG];
   if (epoch && !(EPOCH_ARG in job.recipe.args) && !(EPOCH_ARG in job.recipe.volatileArgs))
     inputs.set(`arg ${EPOCH_ARG}`, epoch);
-  if (dependencies.stageArgs.has('BASE_IMAGE')) inputs.set('arg BASE_IMAGE', baseImageArg(resolved));
+  const { baseArg } = job.recipe;
+  if (baseArg !== DEFAULT_BASE_ARG) inputs.set('baseArg', baseArg);
+  if (dependencies.stageArgs.has(baseArg)) inputs.set(`arg ${baseArg}`, baseImageArg(resolved));
 }
 
 async function addFiles(

@@ -66,7 +66,7 @@ async function planJob(
       return { job, fingerprinted, status: 'reuse', reason: 'unchanged' };
     }
     // Its other images are resolved now all the same: a mistake shows early, and a lock needs their digests.
-    if (!fingerprinted) await otherImages(job, spec.dependencies(), run);
+    if (!fingerprinted) await otherImages(job, spec, spec.dependencies(), run);
     const lastBuild = (await run.staging.askEach((store) => readLastBuild(store, job.product))).at(-1);
     return {
       job,

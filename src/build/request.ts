@@ -3,20 +3,18 @@ import { mapValues } from '../base/collections.js';
 import { archSlug } from '../base/names/platform.js';
 import { formatReference, type RegistryRepository } from '../base/names/reference.js';
 import { exposureLabel } from '../catalog/exposures.js';
-import { Label, originLabels, pinsIn } from '../catalog/labels.js';
-import { summarisePins } from '../config/sources/pins.js';
 import type { GitContext } from '../config/tags/git-context.js';
-import { OCI_PREFIX, standardLabels } from '../config/tags/labels.js';
-import { imageLabels } from '../oci/image.js';
 import type { Login } from '../oci/store.js';
 import { routeRepository } from '../run/access.js';
-import { LOCAL_BASE } from './build-args.js';
 import type { BuildContext } from './build-context.js';
 import { mustConvertLayers } from './compression.js';
-import { formatImageContext, type ResolvedImage } from './external-images.js';
+import { takesSources } from './build-spec.js';
+import { MEALKIT_IMAGE } from './dockerfile/rewrite.js';
+import { formatImageContext } from './external-images.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
 import { toGitSecrets, withoutGitLogin } from './git-logins.js';
 import { baseImageArg } from './inputs.js';
+import { buildLabels } from './labels.js';
 import { resolveSecrets, resolveSsh, type BuildSettings } from './settings.js';
 import type { BuilderFiles } from './snapshot/snapshots.js';
 
@@ -31,8 +29,8 @@ export async function buildRequest(
   { settings, checkout, files }: RequestParts,
   run: BuildContext,
 ): Promise<Omit<BuildRequest, 'output'>> {
-  const { job, spec, base, mealkit, others } = fingerprinted;
-  const { flavor, arch } = job;
+  const { job, spec, base, mealkit, others, edits } = fingerprinted;
+  const { flavor, recipe, arch } = job;
   const { project } = run;
   const git = toGitSecrets(flavor, spec.pins, run.warn);
   const baseArg = baseImageArg(fingerprinted);
@@ -53,17 +51,19 @@ export async function buildRequest(
     compression: run.compression,
     convertLayers: mustConvertLayers(run.compression, base?.image, project),
     noCache: (run.force && job.named) || fingerprinted.inputs.refresh !== undefined,
-    args: { ...spec.args, BASE_IMAGE: baseArg },
+    args: { ...spec.args, [recipe.baseArg]: baseArg },
     labels: job.stage
       ? { ...buildLabels(fingerprinted, checkout, run), ...exposureLabel(fingerprinted.exposures) }
       : {},
     contexts: {
       ...mapValues(flavor.contexts, withoutGitLogin),
       ...files.folders,
-      ...mapValues(Object.fromEntries(others), formatImageContext),
+      ...Object.fromEntries(
+        [...others].map(([name, image]) => [edits.aliases.get(name) ?? name, formatImageContext(image)]),
+      ),
       ...(base?.store.repository.kind === 'layout' ? { [baseArg]: formatImageContext(base) } : {}),
-      ...(mealkit ? { mealkit: formatImageContext(mealkit) } : {}),
-      sources: files.sources,
+      ...(mealkit ? { [edits.inheritedArgs.length > 0 ? MEALKIT_IMAGE : 'mealkit']: formatImageContext(mealkit) } : {}),
+      ...(takesSources(job) ? { sources: files.sources } : {}),
     },
     secrets: { ...git.secrets, ...resolveSecrets(flavor, project) },
     env: git.env,
@@ -97,32 +97,4 @@ export async function vendorLogins(
     if (login) logins.set(host, login);
   }
   return logins;
-}
-
-function buildLabels(
-  { job, spec, fingerprint, base, mealkit }: FingerprintedBuild,
-  checkout: GitContext,
-  { date, time }: BuildContext,
-): Record<string, string> {
-  const inherited = base?.image ? imageLabels(base.image) : {};
-  // A path on this machine means nothing elsewhere.
-  const publicName = ({ store, name }: ResolvedImage): string =>
-    store.repository.kind === 'layout' ? LOCAL_BASE : name.replace(/@.*/, '');
-  return {
-    ...standardLabels(checkout, time ?? `${date}T00:00:00Z`, date),
-    [`${OCI_PREFIX}title`]: job.flavor.name,
-    [`${OCI_PREFIX}base.name`]: base ? publicName(base) : '',
-    [`${OCI_PREFIX}base.digest`]: base?.digest ?? '',
-    ...job.flavor.labels,
-    ...originLabels({
-      flavor: job.flavor.name,
-      stage: job.product.stage,
-      fingerprint,
-      date,
-      base: (job.flavor.parent && inherited[Label.base]) ?? (base ? `${publicName(base)}@${base.digest}` : 'scratch'),
-      parent: base?.digest,
-      mealkit: mealkit?.digest,
-      pins: { ...pinsIn(inherited), ...summarisePins(spec.pins) },
-    }),
-  };
 }

@@ -10,6 +10,7 @@ import { resolvePin, type RunPin } from '../run/pins/resolve.js';
 import { openUpstreams } from '../run/pins/upstreams.js';
 import type { Run } from '../run/run.js';
 import { expandArgs } from './build-args.js';
+import { takesSources } from './build-spec.js';
 import { findDependencies } from './dockerfile/dependencies.js';
 import type { Job } from './jobs.js';
 
@@ -61,13 +62,14 @@ function checkIsUsed(source: Source, { patches }: Override, jobs: readonly Job[]
     const hint = suggest(source.name, used) ?? 'They use no sources.';
     throw usageError('unused-override', `none of the flavors being built uses the source ${source.name}`, { hint });
   }
-  const readsPatches = ({ recipe, target, arch }: Job): boolean => {
+  const readsPatches = (job: Job): boolean => {
+    const { recipe, target, arch } = job;
     const { paths } = findDependencies({
       dockerfile: recipe.dockerfile,
       target,
       arch,
       args: expandArgs(recipe, context.env),
-      contexts: ['sources'],
+      contexts: takesSources(job) ? ['sources'] : [],
     });
     return [...(paths.get('sources') ?? [])].some((pattern) => {
       const [top, name] = path.posix.normalize(`/${pattern}`).split('/').filter(Boolean);

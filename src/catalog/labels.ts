@@ -11,8 +11,10 @@ export const Label = {
   stage: 'dev.imgbuild.stage',
   fingerprint: 'dev.imgbuild.fingerprint',
   date: 'dev.imgbuild.date',
-  /** The image at the root of the family, such as CUDA's. */
+  /** The outside image that it stands on, through all its parents, such as CUDA's. */
   base: 'dev.imgbuild.base',
+  /** The image that its root flavor was given. It differs from `base` when only a builder stage starts from that. */
+  rootImage: 'dev.imgbuild.root-image',
   parent: 'dev.imgbuild.parent',
   mealkit: 'dev.imgbuild.mealkit',
   pins: 'dev.imgbuild.pins',
@@ -31,6 +33,7 @@ export interface Origin {
   readonly date: string;
   /** `repository@digest`, or `scratch`. */
   readonly base: string;
+  readonly rootImage: string;
   readonly parent?: Digest;
   readonly mealkit?: Digest;
   /** Its own and its ancestors', with their patches. */
@@ -46,6 +49,7 @@ export function originLabels(origin: Origin): Record<string, string> {
     [Label.fingerprint]: origin.fingerprint,
     [Label.date]: origin.date,
     [Label.base]: origin.base,
+    [Label.rootImage]: origin.rootImage,
     [Label.parent]: origin.parent ?? '',
     [Label.mealkit]: origin.mealkit ?? '',
     [Label.pins]: canonicalJson(origin.pins),

@@ -155,7 +155,7 @@ async function listSuspects(lines: readonly SourceRange[], { run, flavor }: Regr
 }
 
 function findBaseOverride(labels: Labels, { run: { project, context }, flavor }: Regression): string | undefined {
-  const base = labels[Label.base];
+  const base = labels[Label.rootImage] ?? labels[Label.base];
   const configured = lineage(flavor)[0]?.image;
   if (!base?.startsWith(`${LOCAL_BASE}@`) || !configured) return base;
   // A layout's path is not in the label.

@@ -2,8 +2,16 @@ import type { Arch } from '../../base/names/platform.js';
 import { findStage, type Dockerfile, type DockerfileStage } from '../../config/dockerfile/dockerfile.js';
 import { listReads, UNKNOWN, type Read } from './instruction-reads.js';
 import { escapeCharacter, keywordAndRest, type Instruction } from '../../config/dockerfile/instructions.js';
-import { applyAssignments, parseAssignments, GlobalScope, type BuildArgs, type StageVariables } from './scope.js';
-import { expandWord, namesIn } from '../../config/dockerfile/words.js';
+import {
+  applyAssignments,
+  parseAssignments,
+  GlobalScope,
+  type BuildArgs,
+  type Scope,
+  type StageVariables,
+} from './scope.js';
+import { findChain, findContext, resolveFrom, type StageChain } from './chains.js';
+import { atLine, expandWord, namesIn } from '../../config/dockerfile/words.js';
 
 export interface DependencyQuery {
   readonly dockerfile: Dockerfile;
@@ -32,9 +40,12 @@ export interface Dependencies {
   readonly images: Set<string>;
   /** Paths and patterns, by named context. The main context's name is empty. */
   readonly paths: Map<string, Set<string>>;
-  /** Inputs that can change without notice, or that get lost. */
+  /** Inputs that can change without notice. */
   readonly unpinned: UnpinnedInput[];
   readonly everything: boolean;
+  readonly scope: Scope;
+  /** It leads through the mealkit's stage, also where the mealkit's image stands in for that. */
+  readonly findChain: (stage: DockerfileStage) => StageChain;
 }
 
 const REMOTE = /^(https?:\/\/|git:\/\/|ssh:\/\/|[\w.-]+@[\w.-]+:)/;
@@ -48,6 +59,7 @@ export function findDependencies(query: DependencyQuery): Dependencies {
   const { dockerfile, args, contexts } = query;
   const escape = escapeCharacter(dockerfile);
   const globals = new GlobalScope(dockerfile, args, query.arch);
+  const scope = { args, globals, escape };
   const stages = new Map<DockerfileStage, string[]>();
   const scopes = new Map<DockerfileStage, StageVariables>();
   const [stageArgs, globalNames, images] = [new Set<string>(), new Set<string>(), new Set<string>()];
@@ -63,12 +75,10 @@ export function findDependencies(query: DependencyQuery): Dependencies {
 
   const addPath = (context: string, path: string): void =>
     void paths.set(context, (paths.get(context) ?? new Set<string>()).add(path));
-  const contextNamed = (name: string): string | undefined =>
-    contexts.find((each) => shortName(each) === shortName(name));
 
   /** Gives the stage, if the name is one that gets built. */
   const follow = (name: string, stage: DockerfileStage | undefined, path: string): DockerfileStage | undefined => {
-    const context = contextNamed(stage?.name ?? name);
+    const context = findContext(contexts, stage?.name ?? name);
     if (context !== undefined) addPath(context, path);
     else if (stage) visit(stage);
     else if (name !== 'scratch' && name !== '') images.add(name);
@@ -104,7 +114,7 @@ export function findDependencies(query: DependencyQuery): Dependencies {
 
   const fire = (trigger: string, line: number): void => {
     state.everything = true;
-    const instruction = { ...keywordAndRest(trigger.split('\n', 1)[0] ?? ''), heredocs: [], line };
+    const instruction = { ...keywordAndRest(trigger.split('\n', 1)[0] ?? ''), heredocs: [], line, lastLine: line };
     const expand = (word: string): string | undefined => expandWord(word, () => undefined, escape);
     for (const read of listReads(instruction, expand, escape)) take(read, instruction, []);
   };
@@ -114,14 +124,11 @@ export function findDependencies(query: DependencyQuery): Dependencies {
     const text = [`FROM ${stage.from.rest}`];
     stages.set(stage, text);
     for (const name of namesIn(stage.from.rest)) globalNames.add(name);
-    const base = expandWord(stage.base, globals.lookup, escape);
+    const { name: base, earlier } = resolveFrom(dockerfile, stage, scope);
     if (base === undefined) giveUp(stage.from);
-    const earlier = dockerfile.stages.slice(0, stage.index).findLast(({ name }) => name === base?.toLowerCase());
     const parent = base === undefined ? undefined : follow(base, earlier, '.');
     if (earlier && base !== undefined) text.push(`from ${stageLabel(earlier)}`);
     for (const { keyword, rest, line } of parent?.instructions ?? []) if (keyword === 'ONBUILD') fire(rest, line);
-
-    if (earlier && !parent) unpinned.push(...lostArgs(earlier, stage, escape));
 
     const variables: StageVariables = new Map(parent && scopes.get(parent));
     const expand = (word: string): string | undefined =>
@@ -129,9 +136,12 @@ export function findDependencies(query: DependencyQuery): Dependencies {
     for (const instruction of stage.instructions) {
       const { keyword, rest, heredocs } = instruction;
       text.push(`${keyword} ${rest}`, ...heredocs);
-      if (keyword === 'ARG' || keyword === 'ENV') applyAssignments(instruction, variables, { args, globals, escape });
+      const reads = atLine(dockerfile, instruction, () => {
+        if (keyword === 'ARG' || keyword === 'ENV') applyAssignments(instruction, variables, scope);
+        return listReads(instruction, expand, escape);
+      });
       if (keyword === 'ARG') for (const [name] of parseAssignments(instruction, escape)) stageArgs.add(name);
-      for (const read of listReads(instruction, expand, escape)) take(read, instruction, text);
+      for (const read of reads) take(read, instruction, text);
     }
     scopes.set(stage, variables);
   };
@@ -147,31 +157,20 @@ export function findDependencies(query: DependencyQuery): Dependencies {
     for (const line of dockerfile.preamble) for (const [name] of parseAssignments(line, escape)) globalNames.add(name);
   }
   const globalArgs = globals.listDeclarations([...globalNames, ...stageArgs]);
-  return { stages, stageArgs, globalArgs, images, paths, unpinned, everything: state.everything };
-}
-
-/** A stage passes its args on to those built on it, but the image that stands in for it cannot. */
-function lostArgs(replaced: DockerfileStage, stage: DockerfileStage, escape: string): UnpinnedInput[] {
-  const namesSetBy = (instruction: Instruction, ...keywords: string[]): string[] =>
-    keywords.includes(instruction.keyword) ? parseAssignments(instruction, escape).map(([name]) => name) : [];
-  const lost = new Set(replaced.instructions.flatMap((each) => namesSetBy(each, 'ARG')));
-  for (const name of replaced.instructions.flatMap((each) => namesSetBy(each, 'ENV'))) lost.delete(name);
-  return stage.instructions.flatMap((instruction) => {
-    const { line, rest, heredocs } = instruction;
-    const used = namesIn([rest, ...heredocs].join('\n')).filter((name) => lost.delete(name));
-    for (const name of namesSetBy(instruction, 'ARG', 'ENV')) lost.delete(name);
-    return used.map((name) => ({
-      line,
-      message: `${name} is not set here, because this stage starts from the image of ${stageLabel(replaced)}: repeat its ARG line`,
-    }));
-  });
+  const outside = contexts.filter((name) => name !== 'mealkit');
+  return {
+    stages,
+    stageArgs,
+    globalArgs,
+    images,
+    paths,
+    unpinned,
+    everything: state.everything,
+    scope,
+    findChain: (stage) => findChain(dockerfile, stage, scope, outside),
+  };
 }
 
 export function stageLabel({ name, index }: DockerfileStage): string {
   return name ?? `#${index}`;
-}
-
-/** BuildKit matches a context's name against an image's shortest spelling. */
-function shortName(name: string): string {
-  return name.replace(/^(index\.)?docker\.io\/(library\/)?|:latest$/g, '');
 }

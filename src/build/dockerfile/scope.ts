@@ -1,7 +1,7 @@
 import type { Arch } from '../../base/names/platform.js';
 import type { Dockerfile } from '../../config/dockerfile/dockerfile.js';
 import { escapeCharacter, type Instruction } from '../../config/dockerfile/instructions.js';
-import { expandWord, namesIn, splitWords, type Lookup } from '../../config/dockerfile/words.js';
+import { atLine, expandWord, namesIn, splitWords, type Lookup } from '../../config/dockerfile/words.js';
 
 /** Undefined for a value that cannot be known, null for an ARG without one. */
 export type StageVariables = Map<string, string | null | undefined>;
@@ -9,10 +9,17 @@ export type BuildArgs = Readonly<Record<string, string>>;
 
 const BUILDER_ARGS = ['BUILDPLATFORM', 'BUILDOS', 'BUILDOSVERSION', 'BUILDARCH', 'BUILDVARIANT', 'TARGETSTAGE'];
 
-/** The `name=value` pairs of an ARG or ENV line, unexpanded. */
+/** What decides the values of a stage's args, besides its own lines. */
+export interface Scope {
+  readonly args: BuildArgs;
+  readonly globals: GlobalScope;
+  readonly escape: string;
+}
+
+/** The `name=value` pairs of an ARG, ENV or LABEL line, unexpanded. */
 export function parseAssignments({ keyword, rest }: Instruction, escape: string): [name: string, value?: string][] {
   const [, legacyName, legacyValue] = /^([^\s=]+)\s+(.*)$/s.exec(rest) ?? [];
-  if (keyword === 'ENV' && legacyName !== undefined) return [[legacyName, legacyValue]];
+  if (keyword !== 'ARG' && legacyName !== undefined) return [[legacyName, legacyValue]];
   return splitWords(rest, escape).map((word) => {
     const [, name = word, value] = /^([^=]*)=(.*)$/s.exec(word) ?? [];
     return [name, value];
@@ -35,9 +42,16 @@ export class GlobalScope {
     this.#values = new Map([...BUILDER_ARGS.map((name) => [name, undefined] as const), ...Object.entries(target)]);
     for (const name of this.#values.keys()) if (Object.hasOwn(args, name)) this.#values.set(name, args[name]);
     const escape = escapeCharacter(dockerfile);
-    for (const [name, fallback] of dockerfile.preamble.flatMap((line) => parseAssignments(line, escape))) {
+    const declared = dockerfile.preamble.flatMap((line) =>
+      parseAssignments(line, escape).map((pair) => [line, ...pair] as const),
+    );
+    for (const [line, name, fallback] of declared) {
       if (Object.hasOwn(args, name)) this.#values.set(name, args[name]);
-      else if (fallback !== undefined) this.#values.set(name, expandWord(fallback, this.lookup, escape));
+      else if (fallback !== undefined)
+        this.#values.set(
+          name,
+          atLine(dockerfile, line, () => expandWord(fallback, this.lookup, escape)),
+        );
       // Builders differ on whether declaring it again clears it.
       else if (this.#values.has(name) && this.#defaults.has(name)) this.#values.set(name, undefined);
       const isUsed = fallback !== undefined && !Object.hasOwn(args, name);
@@ -59,7 +73,7 @@ export class GlobalScope {
 export function applyAssignments(
   instruction: Instruction,
   variables: StageVariables,
-  { args, globals, escape }: { args: BuildArgs; globals: GlobalScope; escape: string },
+  { args, globals, escape }: Scope,
 ): void {
   const before = new Map(variables);
   for (const [name, written] of parseAssignments(instruction, escape)) {

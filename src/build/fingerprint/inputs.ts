@@ -66,10 +66,22 @@ function describe(
       return `${name.replace(/ \S+$/, '')} changed`;
     case 'arg':
       // Its value follows from another input, which says it better.
-      if (name === 'BASE_IMAGE' && changed.some((other) => other === 'parent' || other === 'base')) return '';
+      if (/@sha256:/.test(after ?? '') && changed.some((other) => other === 'parent' || other === 'base')) return '';
       return [before, after].some((value) => isDigest(value))
         ? `${key} ${verb}`
         : move((value) => value.slice(0, 40) || '""');
+    case 'inherited-args':
+      return before === undefined
+        ? `it now inherits the mealkit's args (${after ?? ''})`
+        : 'the inherited args changed';
+    case 'own-labels':
+      return before === undefined
+        ? `it now keeps the Dockerfile's own labels (${after ?? ''})`
+        : "the Dockerfile's labels changed";
+    case 'kept-stages':
+      return before === undefined
+        ? `it now builds the stage that has an image's name (${after ?? ''})`
+        : 'the stages changed';
     case 'compression':
       return `compression ${before ?? 'gzip'} → ${after ?? 'gzip'}`;
     case 'refresh':

@@ -11,6 +11,8 @@ export interface Instruction {
   /** The bodies of its heredocs, as written. */
   readonly heredocs: readonly string[];
   readonly line: number;
+  /** Where its continued lines end, before any heredoc. */
+  readonly lastLine: number;
 }
 
 type Directives = Readonly<Record<string, string>>;
@@ -51,6 +53,7 @@ export function parseInstructions(text: string, escape: string): Instruction[] {
       joined += continues ? trimmed.slice(0, -1) : line;
       if (!continues) break;
     }
+    const lastLine = at;
     const heredocs: string[] = [];
     for (const isEnd of heredocEnds(joined.trim())) {
       const length = lines.slice(at).findIndex(isEnd);
@@ -58,7 +61,7 @@ export function parseInstructions(text: string, escape: string): Instruction[] {
       if (length >= 0) heredocs.push(rawLines.slice(at, at + length + 1).join('\n'));
       at += length + 1;
     }
-    instructions.push({ ...keywordAndRest(joined), heredocs, line: start });
+    instructions.push({ ...keywordAndRest(joined), heredocs, line: start, lastLine });
   }
   return instructions;
 }

@@ -1,3 +1,7 @@
+import { ImgbuildError, usageError } from '../../base/errors.js';
+
+const MAX_WORD_LENGTH = 1_000_000;
+
 /** A variable's value. Null: it is not set. Undefined: that cannot be known from the Dockerfile. */
 export type Lookup = (name: string) => string | null | undefined;
 
@@ -30,6 +34,10 @@ export function expandWord(word: string, lookup: Lookup, escape: string): string
     let result: string | undefined = depth > 32 ? undefined : '';
     const append = (part: string | undefined): void => {
       result = result === undefined || part === undefined ? undefined : result + part;
+      if (result === undefined || result.length <= MAX_WORD_LENGTH) return;
+      throw usageError('invalid-file', 'a value here expands to more than a million characters', {
+        hint: 'Look for an ARG or ENV that repeats its own value.',
+      });
     };
     while (at < word.length && depth <= 32) {
       const char = word.charAt(at++);
@@ -65,6 +73,16 @@ export function expandWord(word: string, lookup: Lookup, escape: string): string
   };
 
   return readUntil('', 0);
+}
+
+/** Gives a mistake that the work finds the instruction's place. */
+export function atLine<T>({ name }: { readonly name: string }, { line }: { readonly line: number }, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    if (!(error instanceof ImgbuildError) || error.location) throw error;
+    throw usageError(error.code, error.message, { hint: error.hint, location: { file: name, line } });
+  }
 }
 
 /** Every name that follows a dollar sign, whether or not it would be expanded. */

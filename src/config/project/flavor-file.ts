@@ -35,6 +35,9 @@ const secret = keys({ env: word.optional(), file: word.optional() }).refine(
 export const flavorSchema = keys({
   parent: word.optional().describe('The flavor that this one is built on.'),
   image: word.optional().describe('The base image of a root flavor, or scratch.'),
+  baseArg: identifier('the name of a build arg')
+    .optional()
+    .describe('The build arg that gets the parent or the base image. Default: BASE_IMAGE.'),
   arch: archList
     .optional()
     .describe("The architectures to build. Default: the parent's, or the project's for a root flavor."),

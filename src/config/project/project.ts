@@ -27,6 +27,8 @@ export interface Target {
 export interface Recipe {
   readonly dockerfilePath: string;
   readonly dockerfile: Dockerfile;
+  /** The build arg that gets the parent or the base image. */
+  readonly baseArg: string;
   readonly args: Readonly<Record<string, Setting>>;
   readonly volatileArgs: Readonly<Record<string, Setting>>;
 }

@@ -11,6 +11,8 @@ import type { FlavorFile } from './flavor-files.js';
 import type { Recipe } from './project.js';
 import type { Setting } from './variables.js';
 
+export const DEFAULT_BASE_ARG = 'BASE_IMAGE';
+
 /** A path that may also start with `~/`. */
 export function userPath(root: string, written: string): string {
   return written.startsWith('~/') ? path.join(homedir(), written.slice(2)) : projectPath(root, written);
@@ -56,6 +58,7 @@ export async function readRecipe(
   return {
     dockerfilePath,
     dockerfile,
+    baseArg: file.keys.baseArg ?? DEFAULT_BASE_ARG,
     args: selectArgs(file, 'args', arch),
     volatileArgs: selectArgs(file, 'volatileArgs', arch),
   };
@@ -64,8 +67,8 @@ export async function readRecipe(
 function selectArgs({ keys, locate }: FlavorFile, kind: 'args' | 'volatileArgs', arch: Arch): Record<string, Setting> {
   const settings = Object.entries(keys[kind] ?? {}).flatMap(([name, value]) => {
     const location = locate(kind, name);
-    if (name === 'BASE_IMAGE' || name === 'BUILD_DATE') {
-      const hint = name === 'BASE_IMAGE' ? 'Use "image" or "parent".' : 'Use --date.';
+    if (name === (keys.baseArg ?? DEFAULT_BASE_ARG) || name === 'BUILD_DATE') {
+      const hint = name === 'BUILD_DATE' ? 'Use --date.' : 'Use "image" or "parent".';
       throw usageError('invalid-file', `imgbuild sets ${name} itself`, { hint, location });
     }
     if (kind === 'volatileArgs' && Object.hasOwn(keys.args ?? {}, name)) {

@@ -1,8 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { runContext } from '../../../src/base/events.js';
 import { parseReference } from '../../../src/base/names/reference.js';
-import { parseDockerfile } from '../../../src/config/dockerfile/dockerfile.js';
-import { findDependencies } from '../../../src/build/dockerfile/dependencies.js';
 import { Stores } from '../../../src/oci/stores.js';
 import { explainChange } from '../../../src/build/fingerprint/inputs.js';
 import { PriorityQueue } from '../../../src/build/queue.js';
@@ -161,13 +159,6 @@ test.each<[string, object, RegExp?]>([
 ])('%j with %j warns of %s', async (body, keys, warning) => {
   using subject = new Subject(`${START}\n${body}`, { ...flavor(keys), ...manifest('1'), '.imgbuild/x': '' });
   expect(await subject.warnings()).toEqual(warning ? [expect.stringMatching(warning)] : []);
-});
-
-test('an arg that the final stage expects from the pushed mealkit is warned of', () => {
-  const text = 'FROM scratch AS mealkit\nARG A B C\nENV B=$B\nFROM mealkit\nARG C\nRUN echo $A $B $C $A';
-  const dockerfile = parseDockerfile(text, 'Dockerfile');
-  const query = { dockerfile, target: dockerfile.stages[1]!, arch: 'amd64', args: {}, contexts: ['mealkit'] } as const;
-  expect(findDependencies(query).unpinned).toEqual([{ line: 6, message: expect.stringMatching(/^A is not set here/) }]);
 });
 
 test('the queue starts the most urgent task, also one that the last task unblocked', async () => {

@@ -1,0 +1,85 @@
+import { failure, usageError } from '../base/errors.js';
+import { linuxPlatform } from '../base/names/platform.js';
+import { formatReference, parseReference, sameRepository, type Reference } from '../base/names/reference.js';
+import { Problems } from '../base/problems.js';
+import { finalStage } from '../config/dockerfile/dockerfile.js';
+import { expandWord } from '../config/dockerfile/words.js';
+import { firstStage } from '../config/project/graph.js';
+import { LOCAL_BASE } from './build-args.js';
+import { findDependencies, type Dependencies, type DependencyQuery } from './dockerfile/dependencies.js';
+import type { ResolvedImage } from './external-images.js';
+import type { Job } from './jobs.js';
+
+/** The image that a job is given to start from. A job with a parent has no `reference`. */
+export interface GivenBase {
+  readonly reference?: Reference | 'scratch';
+  /** The flag that replaced the flavor's own. */
+  readonly override?: string;
+}
+
+/** Refuses a parent, image or override that none of the flavor's images would be built from. */
+export function checkBaseIsRead(
+  job: Job,
+  { reference, override }: GivenBase,
+  query: DependencyQuery,
+  own: Dependencies,
+): void {
+  const { flavor, recipe } = job;
+  if (job.stage !== firstStage(flavor) || (reference === 'scratch' && override === undefined)) return;
+  const reads = ({ paths, images }: Dependencies): boolean =>
+    paths.has(LOCAL_BASE) || [...images, ...paths.keys()].some((name) => namesImage(job, name, reference));
+  if (reads(own) || reads(findDependencies({ ...query, target: finalStage(recipe.dockerfile) }))) return;
+
+  const [lowest = job.target] = own.findChain(job.target).stages;
+  const [, written] = /^\$\{?(\w+)\}?$/.exec(lowest.base) ?? [];
+  const what = override
+    ? `the image of ${override}`
+    : job.parent
+      ? `the parent ${job.parent.flavor.name}`
+      : 'the image';
+  const shown = !override && typeof reference === 'object' ? ` ${formatReference(reference)}` : '';
+  const { baseArg } = recipe;
+  const hint =
+    written !== undefined && written !== baseArg
+      ? `Add "baseArg: ${written}" to ${flavor.locate().file}.`
+      : `Put "ARG ${baseArg}" before the first FROM line and start from \${${baseArg}}, or name the Dockerfile's own arg with "baseArg".`;
+  throw usageError(
+    'base-not-read',
+    `${flavor.name} would not be built on ${what}${shown}, because no FROM line reads ${baseArg}`,
+    {
+      hint,
+      location: { file: recipe.dockerfile.name, line: lowest.from.line },
+    },
+  );
+}
+
+/** Whether the Dockerfile's name for an image, or the context of that name, is the given one. A digest may be added. */
+export function namesImage({ flavor }: Job, name: string, given: GivenBase['reference']): given is Reference {
+  if (typeof given !== 'object') return false;
+  const texts = [name, /^docker-image:\/\/(.*)$/.exec(flavor.contexts[name] ?? '')?.[1]];
+  return texts.some((text) => {
+    const own = text ? new Problems().attempt(() => parseReference(text)) : undefined;
+    if (!own || !sameRepository(own.repository, given.repository)) return false;
+    return own.digest && given.digest ? own.digest === given.digest : (own.tag ?? 'latest') === (given.tag ?? 'latest');
+  });
+}
+
+/** BuildKit would run an image of another architecture, and label the result as this one. */
+export function checkPlatforms(job: Job, dependencies: Dependencies, others: ReadonlyMap<string, ResolvedImage>): void {
+  const { globals, escape } = dependencies.scope;
+  for (const stage of dependencies.stages.keys()) {
+    // A stage that only holds files to copy runs nothing.
+    if (stage !== job.target && !stage.instructions.some(({ keyword }) => keyword === 'RUN')) continue;
+    const {
+      base = '',
+      stages: [lowest],
+    } = dependencies.findChain(stage);
+    if (!lowest || !others.has(base) || others.get(base)?.image) continue;
+    const written = /(?:^|\s)--platform=(\S+)/.exec(lowest.from.rest)?.[1];
+    if (written !== undefined && expandWord(written, globals.lookup, escape) !== linuxPlatform(job.arch)) continue;
+    throw failure('platform-missing', `${base} has no image for ${job.arch}`, {
+      hint: `Use an image that has one, give this FROM line a --platform, or take ${job.arch} out of the flavor's arch.`,
+      location: { file: job.recipe.dockerfile.name, line: lowest.from.line },
+    });
+  }
+}

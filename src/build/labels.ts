@@ -1,0 +1,64 @@
+import { formatRepository, sameRepository } from '../base/names/reference.js';
+import { Label, originLabels, pinsIn } from '../catalog/labels.js';
+import { firstStage } from '../config/project/graph.js';
+import { summarisePins } from '../config/sources/pins.js';
+import type { GitContext } from '../config/tags/git-context.js';
+import { OCI_PREFIX, standardLabels } from '../config/tags/labels.js';
+import { imageLabels } from '../oci/image.js';
+import { routeRepository } from '../run/access.js';
+import { LOCAL_BASE } from './build-args.js';
+import type { BuildContext } from './build-context.js';
+import type { ResolvedImage } from './external-images.js';
+import type { FingerprintedBuild } from './fingerprint-build.js';
+
+/** The labels that imgbuild writes, unless the Dockerfile sets them itself. */
+export const DEFAULT_LABELS = [
+  ...Object.keys(standardLabels({}, '', '')),
+  `${OCI_PREFIX}base.name`,
+  `${OCI_PREFIX}base.digest`,
+];
+
+export function buildLabels(
+  { job, spec, fingerprint, base, startsFrom, mealkit, ownLabels }: FingerprintedBuild,
+  checkout: GitContext,
+  run: BuildContext,
+): Record<string, string> {
+  const { flavor } = job;
+  const { date, time } = run;
+  const inherited = base?.image ? imageLabels(base.image) : {};
+  const nameInPublic = (image: ResolvedImage): string => {
+    const { parent } = flavor;
+    const released = image === base && job.parent && parent?.targets[firstStage(parent)][0]?.repository;
+    const repository = released ? routeRepository({ mock: parent.experimental }, released) : image.store.repository;
+    const isStaged = run.staging.readable.some((store) => sameRepository(store.repository, repository));
+    // A path on this machine means nothing elsewhere, and staging is private.
+    if (repository.kind === 'layout' || isStaged) return LOCAL_BASE;
+    return released ? formatRepository(repository) : image.name.replace(/@.*/, '');
+  };
+  const describe = (image: ResolvedImage | undefined): string =>
+    image ? `${nameInPublic(image)}@${image.digest}` : 'scratch';
+  const ofFamily = (label: string): string =>
+    (flavor.parent && (inherited[label] ?? inherited[Label.base])) ?? describe(base);
+  const below = startsFrom === 'unknown' ? undefined : startsFrom;
+  const defaults = {
+    ...standardLabels(checkout, time ?? `${date}T00:00:00Z`, date),
+    [`${OCI_PREFIX}title`]: flavor.name,
+    [`${OCI_PREFIX}base.name`]: below ? nameInPublic(below) : '',
+    [`${OCI_PREFIX}base.digest`]: below?.digest ?? '',
+  };
+  return {
+    ...Object.fromEntries(Object.entries(defaults).filter(([key]) => !ownLabels.includes(key))),
+    ...flavor.labels,
+    ...originLabels({
+      flavor: flavor.name,
+      stage: job.product.stage,
+      fingerprint,
+      date,
+      base: startsFrom === 'unknown' ? '' : startsFrom === base ? ofFamily(Label.base) : describe(startsFrom),
+      rootImage: ofFamily(Label.rootImage),
+      parent: below?.digest,
+      mealkit: mealkit?.digest,
+      pins: { ...pinsIn(inherited), ...summarisePins(spec.pins) },
+    }),
+  };
+}
