@@ -17,7 +17,7 @@ beforeAll(async () => {
 afterAll(() => registry.stop());
 
 test.concurrent.for(Object.keys(SCENARIOS))(
-  'one fingerprint never stands for two of BuildKit’s images: %s',
+  'imgbuild gives the image that plain buildx gives: %s',
   { timeout: 300_000 + ROUNDS * 30_000 },
   (name) => compareWithBuildKit(name, base, ROUNDS, SEED),
 );

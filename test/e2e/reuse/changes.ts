@@ -1,4 +1,5 @@
-import { chmodSync, mkdirSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { chmodSync, mkdirSync, rmSync, statSync, symlinkSync, utimesSync } from 'node:fs';
 import type { Folder } from '../../support/project.js';
 
 /** One feature of Dockerfiles, with edits that may or may not reach the image. */
@@ -7,6 +8,8 @@ export interface Scenario {
   body: string;
   /** What comes before that FROM. */
   head?: string;
+  /** That FROM's name for its stage. */
+  stage?: string;
   changes: Change[];
 }
 
@@ -60,6 +63,18 @@ const edit =
   };
 const inContext = (...files: string[]) => edit(...files.map((file) => `context/${file}`));
 const anyFile = inContext(...FILES);
+/** Other content, with the same size and the same time to the nanosecond. */
+const unseen =
+  (...files: string[]): Change =>
+  ({ folder }, pick, serial) => {
+    const file = pick(files);
+    execFileSync('cp', ['-p', folder.file(file), folder.file('before')]);
+    const { size } = statSync(folder.file(file));
+    folder.write({ [file]: String(serial).padStart(size, '#').slice(-size) });
+    execFileSync('touch', ['-r', folder.file('before'), folder.file(file)]);
+    return `write ${file}, keeping its size and time`;
+  };
+const anyUnseen = unseen(...FILES.map((file) => `context/${file}`));
 const add = inContext('new.txt', 'd/new.txt', 'd/g/new.log', '.hidden', 'd/.hidden');
 const chmod: Change = ({ folder }, pick) => {
   const [file, mode] = [pick([...FILES, 'd', 'd/g']), pick([0o700, 0o755, 0o775, 0o1755])];
@@ -105,12 +120,27 @@ const arg =
     `arg ${name}=${(args[name] = values.length > 0 ? pick(values) : `v${serial}`)}`;
 const label: Change = ({ labels }, _pick, serial) => `label ${(labels.own = `l${serial}`)}`;
 
-const TREE = [anyFile, anyFile, add, chmod, touch, makeFolder, rename, relink];
-const IGNORES = [ignore('context/.dockerignore'), ignore('subject.Dockerfile.dockerignore')];
+const TREE = [anyFile, anyUnseen, anyUnseen, add, chmod, touch, makeFolder, rename, relink];
+const IGNORES = [ignore('context/.dockerignore'), ignore('recipe/subject.Dockerfile.dockerignore')];
 const [a, b, p] = [inContext('a.txt'), inContext('b.txt'), inContext('o/p.txt')] as const;
 
 export const SCENARIOS: Record<string, Scenario> = {
   'the whole context': { body: 'COPY . /out/', changes: [...TREE, ...IGNORES, label] },
+  'edits that keep size and time': {
+    body: 'COPY a.txt /out/\nCOPY --from=extra top /out/',
+    changes: [unseen('context/a.txt', 'extra/top')],
+  },
+  "a mealkit's args": {
+    head: 'ARG GLOBAL=g',
+    stage: 'mealkit',
+    body: 'ARG GLOBAL GIVEN\nARG NOTE=@ FILE=a.txt\nENV PATH=/$NOTE:$PATH\nARG SEEN=$PATH\nFROM mealkit AS final\nCOPY $FILE /out/\nRUN env | sort | grep -v -e ^HOSTNAME -e ^OTEL -e ^TRACE >/out/env',
+    changes: [retext, arg('GIVEN'), arg('GLOBAL'), arg('FILE', 'a.txt', 'b.txt'), a],
+  },
+  "the Dockerfile's OCI labels": {
+    stage: 'mealkit',
+    body: 'ARG OCI=org.opencontainers.image\nLABEL $OCI.licenses=@ "org.opencontainers.image.source"=s\nFROM mealkit\nLABEL org.opencontainers.image.description a @',
+    changes: [retext, label],
+  },
   'ignore rules': { body: 'COPY . /out/', changes: [anyFile, anyFile, IGNORES[0]!] },
   'folders and wildcards': { body: 'COPY d /out/d\nCOPY *.txt ?.lo[g] /out/\nADD */g/* /out/g/', changes: TREE },
   links: {

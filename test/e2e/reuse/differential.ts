@@ -1,21 +1,17 @@
-import { createHash } from 'node:crypto';
-import { createReadStream, readFileSync, symlinkSync } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
-import { createGunzip } from 'node:zlib';
-import tar from 'tar-stream';
-import { expect } from 'vitest';
-import { plan } from '../../../src/index.js';
-import { run, testEnv } from '../../support/cli.js';
+import { symlinkSync } from 'node:fs';
+import { build } from '../../../src/index.js';
+import { testEnv } from '../../support/cli.js';
 import { noise } from '../../support/images.js';
 import { Folder } from '../../support/project.js';
 import { FILES, LINKS, SCENARIOS, type Scenario, type Subject } from './changes.js';
+import { buildPlainly, expectSameImage, readContent } from './plain-buildx.js';
 
-/** Makes random changes to a scenario, and requires that equal fingerprints go with equal images. */
+/** Makes random changes to a scenario. After each, what imgbuild builds or reuses must be what plain buildx builds. */
 export async function compareWithBuildKit(name: string, base: string, rounds: number, seed: string): Promise<void> {
   const scenario = SCENARIOS[name]!;
   using folder = new Folder({
     ...Object.fromEntries(FILES.map((file) => [`context/${file}`, file])),
-    'imgbuild.yaml': {},
+    'imgbuild.yaml': { build: { network: 'host' } },
     'extra/top': 'top',
     'extra/sub/in': 'in',
   });
@@ -25,60 +21,30 @@ export async function compareWithBuildKit(name: string, base: string, rounds: nu
   const pick = <T>(choices: readonly T[]): T =>
     choices[noise(4, `${seed} ${name} ${draws++}`).readUInt32BE() % choices.length]!;
 
-  const imageByFingerprint = new Map<string, unknown>();
   const story: string[] = [];
+  const image = scenario.body.includes('RUN') ? base : 'scratch';
   for (let round = 0; round <= rounds; round++) {
     if (round > 0) story.push(pick(scenario.changes)(subject, pick, round));
-    const fingerprint = await planFingerprint(subject, scenario, base);
-    const image = await buildKitsImage(subject, base).catch((error: unknown) => {
+    writeFlavor(subject, scenario, image);
+    const args = { ...subject.args, BASE_IMAGE: image };
+    const plain = await buildPlainly(folder, { ...PLACES, args, labels: subject.labels }).catch((error: unknown) => {
       // BuildKit cannot follow some chains of links, and then there is no image to compare.
       if (round === 0 || !/failed to compute cache key.*not found/.test(String(error))) throw error;
     });
-    if (image === undefined) continue;
-    expect(image, story.join('\n')).toEqual(imageByFingerprint.get(fingerprint) ?? image);
-    imageByFingerprint.set(fingerprint, image);
+    if (plain === undefined) continue;
+    const { ref, reason } = (await build({ cwd: folder.path, all: true, env: testEnv() })).images.at(-1)!;
+    if (ref === undefined) throw new Error([...story, reason].join('\n'));
+    expectSameImage(await readContent(ref), plain, story.join('\n'));
   }
 }
 
-async function planFingerprint(
-  { folder, text, args, labels }: Subject,
-  { head = '', body }: Scenario,
-  base: string,
-): Promise<string> {
-  const keys = { dockerfile: 'subject.Dockerfile', context: 'context', contexts: { extra: 'extra' } };
-  const from = body.includes('RUN') ? '${BASE_IMAGE}' : 'scratch';
+const PLACES = { dockerfile: 'recipe/subject.Dockerfile', context: 'context', contexts: { extra: 'extra' } };
+
+function writeFlavor({ folder, text, args, labels }: Subject, scenario: Scenario, image: string): void {
+  const { head = '', stage, body } = scenario;
+  const from = `FROM \${BASE_IMAGE}${stage ? ` AS ${stage}` : ''}`;
   folder.write({
-    'subject.Dockerfile': `ARG BASE_IMAGE\n${head}\nFROM ${from}\n${body}\n`.replaceAll('@', text),
-    'flavors/subject.yaml': { image: base, arch: ['amd64'], args, labels, ...keys },
+    [PLACES.dockerfile]: `ARG BASE_IMAGE\n${head}\n${from}\n${body}\n`.replaceAll('@', text),
+    'flavors/subject.yaml': { image, arch: ['amd64'], args, labels, ...PLACES },
   });
-  const [image] = (await plan({ cwd: folder.path, all: true, env: testEnv() })).images;
-  expect(image).toMatchObject({ status: 'build', fingerprint: expect.any(String) });
-  return image!.fingerprint!;
-}
-
-/** Plain buildx, with nothing of imgbuild's in between. Times are left out. */
-async function buildKitsImage({ folder, args, labels }: Subject, base: string): Promise<unknown> {
-  using out = new Folder();
-  const pairs = (flag: string, values: object) => Object.entries(values).map((pair) => `--${flag}=${pair.join('=')}`);
-  await run(
-    'docker',
-    [
-      ...['buildx', 'build', '--network=host', '--provenance=false', '--platform=linux/amd64'],
-      ...['--file=subject.Dockerfile', '--build-context=extra=extra', `--output=type=oci,tar=false,dest=${out.path}`],
-      ...[...pairs('build-arg', { ...args, BASE_IMAGE: base }), ...pairs('label', labels), 'context'],
-    ],
-    { cwd: folder.path },
-  );
-  const blob = ({ digest }: { digest: string }) => out.file(`blobs/${digest.replace(':', '/')}`);
-  const json = (descriptor: { digest: string }) => JSON.parse(readFileSync(blob(descriptor), 'utf8'));
-  const manifest = json(JSON.parse(out.read('index.json')).manifests[0]);
-  const files: Record<string, string> = {};
-  for (const layer of manifest.layers ?? []) {
-    for await (const entry of createReadStream(blob(layer)).pipe(createGunzip()).pipe(tar.extract())) {
-      const { name, type, mode, uid, gid, linkname } = entry.header;
-      const content = createHash('sha256').update(await buffer(entry));
-      files[name] = [type, mode?.toString(8), uid, gid, linkname, content.digest('hex')].join(' ');
-    }
-  }
-  return { files, config: json(manifest.config).config };
 }
