@@ -3,6 +3,7 @@ import { mapValues } from '../base/collections.js';
 import { archSlug } from '../base/names/platform.js';
 import { formatReference, type RegistryRepository } from '../base/names/reference.js';
 import { exposureLabel } from '../catalog/exposures.js';
+import { uncommittedLabel } from '../catalog/uncommitted.js';
 import type { GitContext } from '../config/tags/git-context.js';
 import type { Login } from '../oci/store.js';
 import { routeRepository } from '../run/access.js';
@@ -33,6 +34,7 @@ export async function buildRequest(
   const { flavor, recipe, arch } = job;
   const { project } = run;
   const git = toGitSecrets(flavor, spec.pins, run.warn);
+  const sha = checkout.sha && files.uncommitted.size > 0 ? `${checkout.sha}-dirty` : checkout.sha;
   const baseArg = baseImageArg(fingerprinted);
   const cacheAt = async (repository: RegistryRepository): Promise<CacheLocation> => ({
     name: formatReference({ repository, tag: `${flavor.name}-${job.product.stage}-${archSlug(arch)}-cache` }),
@@ -53,7 +55,11 @@ export async function buildRequest(
     noCache: (run.force && job.named) || fingerprinted.inputs.refresh !== undefined,
     args: { ...spec.args, [recipe.baseArg]: baseArg },
     labels: job.stage
-      ? { ...buildLabels(fingerprinted, checkout, run), ...exposureLabel(fingerprinted.exposures) }
+      ? {
+          ...buildLabels(fingerprinted, { ...checkout, sha }, run),
+          ...exposureLabel(fingerprinted.exposures),
+          ...uncommittedLabel(files.uncommitted),
+        }
       : {},
     contexts: {
       ...mapValues(flavor.contexts, withoutGitLogin),

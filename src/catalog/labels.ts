@@ -20,6 +20,8 @@ export const Label = {
   pins: 'dev.imgbuild.pins',
   /** Where the image holds a secret. Empty if nowhere, and absent if its build did not check. */
   exposures: 'dev.imgbuild.exposures',
+  /** The files that it read and that were not committed. */
+  uncommitted: 'dev.imgbuild.uncommitted',
 } as const;
 
 export type Pins = Readonly<Record<string, PinSummary>>;

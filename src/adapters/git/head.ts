@@ -14,7 +14,7 @@ export interface Head {
 
 /** What the folder has checked out. Empty outside a repository, and on a machine without git. */
 export async function readHead(folder: string, context: RunContext): Promise<Head> {
-  const ask = (...args: string[]): Promise<string | undefined> => answer(folder, args, context);
+  const ask = (...args: string[]): Promise<string | undefined> => askGit(folder, args, context);
   const [commit, branch, origin, heads] = await Promise.all([
     ask('log', '-1', '--no-show-signature', '--decorate=full', '--format=%H%n%cI%n%D'),
     ask('symbolic-ref', '-q', 'HEAD'),
@@ -39,7 +39,7 @@ export async function readHead(folder: string, context: RunContext): Promise<Hea
 }
 
 export function readCommitDate(folder: string, sha: string, context: RunContext): Promise<string | undefined> {
-  return answer(folder, ['log', '-1', '--no-show-signature', '--format=%cI', '--end-of-options', sha], context);
+  return askGit(folder, ['log', '-1', '--no-show-signature', '--format=%cI', '--end-of-options', sha], context);
 }
 
 /** CI systems check out a commit, not a ref; a tag or a branch on that commit says what the run is for. */
@@ -50,7 +50,12 @@ function detachedRef(decorations: string): string | undefined {
   return refs.find((ref) => ref.startsWith('refs/tags/')) ?? refs.find((ref) => /^refs\/heads\/(?!HEAD$)/.test(ref));
 }
 
-async function answer(folder: string, args: readonly string[], context: RunContext): Promise<string | undefined> {
+/** Undefined if git fails, prints nothing or is not installed. */
+export async function askGit(
+  folder: string,
+  args: readonly string[],
+  context: RunContext,
+): Promise<string | undefined> {
   try {
     const { exitCode, stdout } = await tryGit(folder, args, context);
     return exitCode === 0 && stdout.trim() !== '' ? stdout.trim() : undefined;
@@ -61,5 +66,5 @@ async function answer(folder: string, args: readonly string[], context: RunConte
 }
 
 export function readUserName(folder: string, context: RunContext): Promise<string | undefined> {
-  return answer(folder, ['config', '--get', 'user.name'], context);
+  return askGit(folder, ['config', '--get', 'user.name'], context);
 }

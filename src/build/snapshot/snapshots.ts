@@ -1,5 +1,6 @@
 import { mkdtemp, symlink } from 'node:fs/promises';
 import path from 'node:path';
+import type { FileVersions } from '../../adapters/git/uncommitted.js';
 import { hashJson } from '../../base/canonical-json.js';
 import { ImgbuildError } from '../../base/errors.js';
 import { inTemporaryFolder } from '../../base/files/temporary.js';
@@ -12,6 +13,7 @@ import { MAIN_CONTEXT, type ContextSelection } from '../fingerprint/contexts.js'
 import type { Planned } from '../plan.js';
 import { SnapshotCopier } from './copy.js';
 import { writeDockerfile } from './dockerfile.js';
+import { UncommittedFiles } from './uncommitted.js';
 
 /** The private copies that the builder reads in place of the project's files. */
 export interface BuilderFiles {
@@ -21,6 +23,8 @@ export interface BuilderFiles {
   readonly folders: Readonly<Record<string, string>>;
   /** The named context `sources`. */
   readonly sources: string;
+  /** What the image holds that no commit does. */
+  readonly uncommitted: FileVersions;
 }
 
 interface Snapshot {
@@ -32,12 +36,14 @@ interface Snapshot {
 export class Snapshots {
   readonly #run: BuildContext;
   readonly #copier: SnapshotCopier;
+  readonly #uncommitted: UncommittedFiles;
   readonly #taken = new Map<ContextSelection, Promise<Snapshot>>();
   #folder = '';
 
   constructor(run: BuildContext) {
     this.#run = run;
     this.#copier = new SnapshotCopier(run.project.root, run.context.signal);
+    this.#uncommitted = new UncommittedFiles(run);
   }
 
   /** Takes the snapshots of these jobs before the work starts, so that edits during a long run do no harm. */
@@ -77,12 +83,18 @@ export class Snapshots {
 
     const ignoreText = selections.get(MAIN_CONTEXT)?.ignoreFile.text ?? '';
     const dockerfile = await writeDockerfile(path.join(folder, 'dockerfile'), fingerprinted, ignoreText);
-    return { dockerfile, context, folders, sources };
+    const uncommitted = new Map([
+      ...(await this.#uncommitted.findInherited(fingerprinted)),
+      ...(await this.#uncommitted.findOwn(job, [...selections.values()])),
+    ]);
+    return { dockerfile, context, folders, sources, uncommitted };
   }
 
   async #takeEarly({ job, fingerprinted }: Planned): Promise<void> {
     const dependencies = fingerprinted?.dependencies ?? (await resolveBuildSpec(job, this.#run)).dependencies();
-    for (const selection of (await this.#run.contexts.select(job, dependencies)).values()) await this.#take(selection);
+    const selections = [...(await this.#run.contexts.select(job, dependencies)).values()];
+    for (const selection of selections) await this.#take(selection);
+    await this.#uncommitted.findOwn(job, selections);
   }
 
   #take(selection: ContextSelection): Promise<Snapshot> {

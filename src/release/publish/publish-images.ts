@@ -16,6 +16,7 @@ import { publishResult, type PublishResult, type SharedPublishOptions } from './
 import { checkSecrets } from './record-guards.js';
 import { readSource } from './sources.js';
 import { reportNotes } from './tag-notes.js';
+import { checkCommitted } from './uncommitted.js';
 
 const MEDIA_TYPES = ['keep', 'docker'] as const;
 
@@ -62,6 +63,7 @@ export async function publishImages(access: Access, options: PublishImagesOption
     releaseTags: [...repositories.keys()].map(() => releaseTags),
     allow: { ...options, overwrite: mock || options.overwrite },
     checkImages: mock ? undefined : ({ images }) => checkSecrets(images, new ProjectSecrets()),
+    warnOfImages: mock ? undefined : ({ images }) => checkCommitted(images, access.cwd, context),
     readSources: () =>
       Promise.all(references.map(async (reference) => ({ ...(await readSource(access, reference)), isVerbatim }))),
     destinations: [...repositories.values()].map((repository) => ({

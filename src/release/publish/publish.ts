@@ -25,6 +25,7 @@ import { checkRecords, checkSecrets } from './record-guards.js';
 import { readSource } from './sources.js';
 import { stagedFacts } from './staged-facts.js';
 import { reportNotes, reportTies } from './tag-notes.js';
+import { checkCommitted } from './uncommitted.js';
 
 export interface PublishOptions extends SharedPublishOptions {
   /** Default: every flavor that a recorded run asked for. */
@@ -81,6 +82,7 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
       ...request,
       ...stagedFacts(own, group.flavor, group.stage),
       checkImages: mock ? undefined : ({ images }) => checkSecrets(images, secrets, group.flavor),
+      warnOfImages: mock ? undefined : ({ images }) => checkCommitted(images, project.home, context),
       destinations,
       allow,
       name: `${group.flavor.name} ${group.stage}`,

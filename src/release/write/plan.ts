@@ -33,6 +33,7 @@ export interface ReleaseRequest extends Shape {
   readonly allow: Allowances;
   /** The caller's own guards on what the images hold. */
   readonly checkImages?: (selection: Selection) => readonly Refusal[];
+  readonly warnOfImages?: (selection: Selection) => Promise<readonly string[]>;
   /** Further referrers for the released images, given the form that they take in a repository. */
   readonly extraAttachments?: (
     selection: Selection,
@@ -80,7 +81,7 @@ export async function planRelease(request: ReleaseRequest, { registries, mock }:
   );
   const selection = selectImages(await request.readSources(), request.archs, allow);
   const refusals = [...selection.refusals, ...(request.checkImages?.(selection) ?? [])];
-  const warnings = [...selection.warnings];
+  const warnings = [...selection.warnings, ...((await request.warnOfImages?.(selection)) ?? [])];
   for (const { target } of request.destinations) {
     refusals.push(
       ...oversizedLayers(selection.images, target.repository, findLayerLimit(target.repository, registries.hosts)),
