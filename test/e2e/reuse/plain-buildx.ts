@@ -46,7 +46,7 @@ export async function buildPlainly(project: Folder, build: PlainBuild): Promise<
     ...pairs('label', build.labels),
     await copy(build.context),
   ]);
-  return readContent(`oci:${work.file('out')}@${JSON.parse(work.read('out/index.json')).manifests[0].digest}`);
+  return await readContent(`oci:${work.file('out')}@${JSON.parse(work.read('out/index.json')).manifests[0].digest}`);
 }
 
 /** Reads `oci:FOLDER@DIGEST` from the disk. */
