@@ -4,6 +4,7 @@ import { CLI } from '../../support/cli.js';
 import { call } from '../../support/in-process.js';
 import { FIXTURE, NIGHTS, ReleasedProject } from '../../support/released/fixture.js';
 import { copyWhole, digestAt } from '../../support/skopeo.js';
+import { readContent } from '../reuse/plain-buildx.js';
 
 // In the fixture, the first two nights were promoted and the second was rolled back. The third failed its suite.
 // The last passed it, and is published but not promoted. Since then the upstream has gained one commit.
@@ -91,4 +92,24 @@ describe('with what the released version stored', () => {
     expect(facts.digests).not.toContain(digest);
     expect([await digestAt(final(project, 'latest')), await verified(project)]).toEqual([digest, digest]);
   });
+});
+
+test('the images that the released version got wrong are rebuilt once, with a reason, and the others stay', async () => {
+  using project = new ReleasedProject(CLI).unpack('wrong');
+  const listPlanned = async () =>
+    (await call(project, 'plan --all')).images
+      .filter(({ status }: any) => status === 'build')
+      .map(({ flavor, stage, reason }: any) => `${flavor} ${stage}: ${reason}`)
+      .sort();
+  expect(await listPlanned()).toEqual([
+    "inheriting final: it now inherits the mealkit's args (CHANNEL)",
+    "labelled final: it now keeps the Dockerfile's own labels (licenses)",
+  ]);
+
+  const { images } = await call(project, 'flavor --all');
+  const readConfig = async (name: string) =>
+    (await readContent(images.find(({ flavor, stage }: any) => flavor === name && stage === 'final').ref)).config;
+  expect((await readConfig('inheriting')).Env).toContain('SEEN=beta');
+  expect((await readConfig('labelled')).Labels).toMatchObject({ 'org.opencontainers.image.licenses': 'MIT' });
+  expect(await listPlanned()).toEqual([]);
 });

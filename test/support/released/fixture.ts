@@ -29,8 +29,8 @@ export class ReleasedProject {
 
   constructor(readonly cli: string) {}
 
-  unpack(): this {
-    execFileSync('tar', ['-xzpf', `${FIXTURE}/project.tar.gz`, '--no-same-owner', '-C', this.folder.path]);
+  unpack(name = 'project'): this {
+    execFileSync('tar', ['-xzpf', `${FIXTURE}/${name}.tar.gz`, '--no-same-owner', '-C', this.folder.path]);
     return this;
   }
 
