@@ -1,8 +1,8 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { hashJson } from '../../base/canonical-json.js';
-import { systemCode } from '../../base/errors.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
+import { isAlive } from '../../base/process.js';
 import type { Store } from '../../oci/store.js';
 import { manifestName } from '../../oci/content.js';
 import type { Lease, StoredLease } from './lease.js';
@@ -18,7 +18,7 @@ export function describeHolder(command: string, renewals: number): Lease['holder
 /** False if that is plain at first sight. */
 export function mayBeHeld({ holder }: Pick<Lease, 'holder'> = {}): boolean {
   if (!holder || Date.parse(holder.expires) < Date.now()) return false;
-  return holder.machine !== identifyMachine() || isRunning(holder.pid);
+  return holder.machine !== identifyMachine() || isAlive(holder.pid);
 }
 
 /** Tells running holders from killed ones, by whether their leases change while this process watches. */
@@ -48,13 +48,5 @@ function identifyMachine(): string {
   } catch {
     // Without /proc, nothing proves that another process is on this machine.
     return shortDigest(hashJson([hostname(), process.pid]));
-  }
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return systemCode(error) !== 'ESRCH';
   }
 }

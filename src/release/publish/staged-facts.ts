@@ -36,8 +36,11 @@ export function stagedFacts(
     },
     findRestored: async (digest, maxAgeMs) => {
       run.staging.own.tags.expire(maxAgeMs);
-      const to = (await findRollback(digest))?.to;
-      return stage === 'final' ? to?.digest : to?.mealkit;
+      if (!(await findRollback(digest))) return undefined;
+      // A further rollback may have withdrawn the release that this one's rollback went to.
+      const to = (await readHistory(run.staging.own, flavor.name)).findLast(({ moving }) => moving)?.to;
+      const restored = stage === 'final' ? to?.digest : to?.mealkit;
+      return restored && restored !== digest ? { digest: restored, tag: to?.tag } : undefined;
     },
   };
 }

@@ -22,7 +22,9 @@ export async function writeFixedTags(group: readonly TargetWrite[], access: Acce
   const [main, ...mirrors] = group;
   if (!main?.plan || !group.some(({ plan }) => plan && listWrites(plan).length > 0)) return;
   const { overwrite } = main.plan.allow;
-  const witnesses = overwrite || mirrors.some(({ plan }) => plan) ? [] : listMoving(main.plan).slice(0, 1);
+  // A mirror that holds releases in another form cannot say which digest a rival has in the main repository.
+  const exactMirrors = mirrors.filter(({ plan, result }) => plan && result.digest === main.result.digest);
+  const witnesses = overwrite || exactMirrors.length > 0 ? [] : listMoving(main.plan).slice(0, 1);
   let before: HeldTags | undefined;
   await Promise.all([
     findRival(overwrite ? [] : group, group, access),
@@ -34,7 +36,7 @@ export async function writeFixedTags(group: readonly TargetWrite[], access: Acce
     const check = async (_: TargetWrite, plan: DestinationPlan): Promise<void> => {
       const [, inMirror, after] = await Promise.all([
         findRival([main], group, access),
-        findRival(mirrors, group, access),
+        findRival(exactMirrors, group, access),
         readTags(plan.store, witnesses),
       ]);
       const moved = [...after].find(([name, digest]) => digest !== before?.get(name))?.[1];

@@ -1,10 +1,12 @@
 import { allFinished } from '../../base/collections.js';
 import { failure } from '../../base/errors.js';
 import type { Digest } from '../../base/names/digest.js';
+import type { HistoryPoint } from '../../catalog/history/entry.js';
 import type { TagClaims } from '../../catalog/releases/tag-claims.js';
 import type { Release } from '../../config/tags/pattern.js';
 import { manifestName } from '../../oci/content.js';
 import { pause } from '../../oci/pause.js';
+import type { Store } from '../../oci/store.js';
 import type { Access } from '../../run/access.js';
 import { yieldIfReplaced } from './fixed-tags.js';
 import type { DestinationPlan } from './plan.js';
@@ -172,17 +174,19 @@ class Settlement {
     const restored = await write.release.findRestored?.(main?.result.digest ?? change.to, age);
     if (!restored) return;
     const name = manifestName(store, change.name);
-    if (!(await handOver(store, change.name, restored, change.to))) {
+    const digest =
+      main?.plan && main !== write ? await findInMirror(store, main.plan.store, restored) : restored.digest;
+    if (!(await handOver(store, change.name, digest, change.to))) {
       throw failure(
         'tag-moved',
         `this release was rolled back while ${name} was written, and that tag still holds it`,
         {
-          hint: `Run "imgbuild rollback" with "--moving --to ${restored}".`,
+          hint: `Run "imgbuild rollback" with "--moving --to ${restored.digest}".`,
         },
       );
     }
     this.#hasWritten = true;
-    this.#put.set(name, restored);
+    this.#put.set(name, digest);
     this.#hold(write, change);
   }
 
@@ -191,4 +195,10 @@ class Settlement {
     const message = `${write.result.repository}:${change.name} stays, because a later release or a rollback took it meanwhile`;
     this.#access.context.emit({ type: 'warning', message });
   }
+}
+
+/** A mirror may hold a release in another form, and then only the release's fixed tag leads to it. */
+async function findInMirror(mirror: Store, main: Store, { digest, tag }: HistoryPoint): Promise<Digest> {
+  if (tag === undefined || (await main.resolve(tag))?.digest !== digest) return digest;
+  return (await mirror.resolve(tag))?.digest ?? digest;
 }

@@ -1,6 +1,7 @@
 import { unique } from '../../base/collections.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { formatPlatform, type Arch } from '../../base/names/platform.js';
+import type { HistoryPoint } from '../../catalog/history/entry.js';
 import type { FutureHold } from '../../catalog/releases/future.js';
 import type { ReleaseTags } from '../../catalog/releases/release-tags.js';
 import { TagClaims } from '../../catalog/releases/tag-claims.js';
@@ -43,7 +44,7 @@ export interface ReleaseRequest extends Shape {
   /** Given its digest in the main repository, why the moving tags must not come back to it. */
   readonly whyWithdrawn?: (digest: Digest) => Promise<string | undefined>;
   /** The release that a rollback gave this one's moving tags to, by a listing of at most that age. */
-  readonly findRestored?: (digest: Digest, maxAgeMs: number) => Promise<Digest | undefined>;
+  readonly findRestored?: (digest: Digest, maxAgeMs: number) => Promise<HistoryPoint | undefined>;
 }
 
 export interface DestinationPlan {

@@ -4,7 +4,8 @@ import * as imgbuild from '../../../src/index.js';
 import { startImgbuild } from '../../support/cli.js';
 import { baseImage, familyFiles, repositoriesAt } from '../../support/family.js';
 import { useProjectFixtures, type ProjectFixture } from '../../support/project-fixture.js';
-import { registryError } from '../../support/proxy.js';
+import { registryError, type ProxyRequest } from '../../support/proxy.js';
+import { matches } from '../../support/proxy/request.js';
 import { DAY1, DAY2, DAY3, ReleaseFixture, withMirror } from '../../support/release-fixture.js';
 import { copyCheckout, inCheckout, overlap } from './overlap.js';
 import { checkRandomPairs, recordBuild } from './random-pairs.js';
@@ -15,6 +16,12 @@ const writeOf = (tag: string) => ({ isWrite: true, tag });
 async function publishing(fixture: ProjectFixture, date: string, edition = date, options = {}) {
   await recordBuild(fixture, date, edition, ['final']);
   return inCheckout(copyCheckout(fixture.folder), imgbuild.publish, options);
+}
+
+/** Its mirror holds each release under another digest. */
+function withDockerMirror(fixture: ProjectFixture): ProjectFixture {
+  const final = [fixture.name('final'), { name: fixture.name('mirror'), mediaTypes: 'docker' }];
+  return fixture.configure({ repositories: { staging: fixture.name('staging'), final } });
 }
 
 describe('two writers of tags', () => {
@@ -61,6 +68,35 @@ describe('two writers of tags', () => {
   });
 
   test.for([
+    ['has ended', false],
+    ['has yet to write its moving tags', true],
+  ] as const)('a mirror in another form agrees on a fixed tag, if the other publish %s', async ([, isMidway]) => {
+    const fixture = withDockerMirror(await newFixture());
+    const [one, other] = [await publishing(fixture, DAY1, 'one'), await publishing(fixture, DAY1, 'other')];
+    const fixed = (name: string) => ({ ...writeOf(`jax-${DAY1}`), repository: `${fixture.path}/${name}` });
+    let [ended, second]: Promise<imgbuild.PublishResult>[] = [];
+    const startOther = () =>
+      new Promise<void>((resume) => {
+        const after = async (request: ProxyRequest) => {
+          if (!isMidway || !matches(request, fixed('mirror'))) return;
+          fixture.proxy.configure({ after: undefined });
+          resume();
+          await ended;
+        };
+        fixture.proxy.configure({ after });
+        (second = other()).then(() => resume(), resume);
+      });
+    await overlap(fixture.proxy, fixed('final'), () => (ended = one()), startOther);
+    const results = [await ended!, await second!];
+    expect(results.map(({ outcome }) => outcome).sort()).toEqual(['done', 'refused']);
+    const { images } = results.find(({ outcome }) => outcome === 'done')!;
+    for (const [index, name] of ['final', 'mirror'].entries()) {
+      const { digest } = images[index]!;
+      expect(await fixture.tags(name)).toEqual({ [`jax-${DAY1}`]: digest, jax: digest, latest: digest });
+    }
+  });
+
+  test.for([
     ['its tag', 'latest-verified', 'done', [DAY3, DAY2, DAY1]],
     ['its history entry', 'history-', 'refused', [DAY3, DAY1]],
   ] as const)('a promotion that is late with %s does not undo a newer one', async ([, prefix, outcome, days]) => {
@@ -76,6 +112,29 @@ describe('two writers of tags', () => {
     expect([first.outcome, second.outcome]).toEqual([outcome, 'done']);
     for (const name of ['final', 'mirror']) expect(await releases.verified(name)).toBe(second.to!.digest);
     expect((await releases.history()).entries.map(({ to }) => to.tag)).toEqual(days.map((day) => `jax-${day}`));
+  });
+
+  test.for([
+    [1, 'mirror'],
+    [2, 'final'],
+  ] as const)('a late publish does not undo a rollback by %i (held in %s)', async ([steps, held]) => {
+    const fixture = withDockerMirror(await newFixture());
+    const releases = new ReleaseFixture(fixture);
+    for (const day of [DAY1, DAY2, DAY3]) await releases.verifiedRelease(day);
+    await fixture.build('jax', { date: '2026-01-08' });
+    await fixture.publish();
+    await fixture.build('jax', { date: '2026-01-09', edition: DAY3 });
+    const rollBack = async () => {
+      for (let step = 0; step < steps; step++) expect((await releases.rollback({ moving: true })).outcome).toBe('done');
+    };
+    const request = { ...writeOf('latest'), repository: `${fixture.path}/${held}` };
+    const { first, wasHeld } = await overlap(fixture.proxy, request, () => fixture.publish(), rollBack);
+    expect([wasHeld, first.outcome]).toEqual([true, 'done']);
+    for (const name of ['final', 'mirror']) {
+      const tags = await fixture.tags(name);
+      const restored = tags[`jax-${steps === 1 ? DAY2 : DAY1}`]!;
+      expect(tags).toMatchObject({ latest: restored, jax: restored, 'latest-verified': restored });
+    }
   });
 });
 
@@ -98,6 +157,16 @@ describe('prune beside another command', () => {
   test('a publish plans again if a whole prune ran before it had its lease', async () => {
     const { fixture, prune, publish } = await withExpiredRelease();
     const { first } = await overlap(fixture.proxy, { isWrite: true }, publish, prune);
+    expect((await fixture.wholeTags()).latest).toBe(first.images[0]!.digest);
+  });
+
+  test('a publish that only repairs a lost child holds prune up too', async () => {
+    const { fixture, prune, publish } = await withExpiredRelease();
+    await publish();
+    await fixture.open('final').deleteManifest((await fixture.manifest('latest')).manifests[1].digest);
+    const repair = { isWrite: true, repository: `${fixture.path}/final` };
+    const { first, waited } = await overlap(fixture.proxy, repair, publish, prune);
+    expect([waited, first.images[0]!.status]).toEqual([true, 'published']);
     expect((await fixture.wholeTags()).latest).toBe(first.images[0]!.digest);
   });
 
