@@ -63,17 +63,25 @@ export function choice<const T extends string>(noun: string, choices: readonly T
 /** A list, or one item without the brackets. */
 export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.preprocess(
-    (value) => upToManyMistakes(value, item),
+    (value) => (Array.isArray(value) ? upToManyMistakes(value, (entry) => fits(item, entry)) : value),
     z.union([z.array(item), item.transform((only) => [only])]),
   );
 }
 
 /** Cuts a long list short once it has more mistakes than are counted, since each costs time and memory. */
-function upToManyMistakes(value: unknown, item: z.ZodType): unknown {
-  if (!Array.isArray(value) || value.length < LONG_LIST) return value;
+function upToManyMistakes<T>(items: T[], isRight: (item: T) => boolean): T[] {
+  if (items.length < LONG_LIST) return items;
   let mistakes = 0;
-  const last = value.findIndex((entry) => !item.safeParse(entry).success && ++mistakes > MOST_COUNTED);
-  return last < 0 ? value : value.slice(0, last + 1);
+  const last = items.findIndex((item) => !isRight(item) && ++mistakes > MOST_COUNTED);
+  return last < 0 ? items : items.slice(0, last + 1);
+}
+
+function fits(schema: z.ZodType, value: unknown): boolean {
+  return schema.safeParse(value).success;
+}
+
+function isMapOfKeys(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 /** A list of names, which may also be written as on the command line: `amd64, arm64`. */
@@ -83,7 +91,13 @@ export function namesOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
 }
 
 export function mapOf<T>(key: z.ZodType<string>, value: z.ZodType<T>): z.ZodType<Record<string, T>> {
-  return z.record(key as z.ZodString, value);
+  const shorten = (map: unknown): unknown => {
+    if (!isMapOfKeys(map)) return map;
+    const names = Object.keys(map);
+    const kept = upToManyMistakes(names, (name) => fits(key, name) && fits(value, map[name]));
+    return kept === names ? map : Object.fromEntries(kept.map((name) => [name, map[name]]));
+  };
+  return z.preprocess(shorten, z.record(key as z.ZodString, value));
 }
 
 /** A map with these keys, in any letter case, and no others. */
@@ -91,11 +105,14 @@ export function keys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.out
   const known = Object.keys(shape);
   const spellings = new Map(known.map((key) => [key.toLowerCase(), key]));
   const respell = (value: unknown): unknown => {
-    if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+    if (!isMapOfKeys(value)) return value;
     const result = new Map<string, unknown>();
-    for (const [key, content] of Object.entries(value)) {
-      const spelled = spellings.get(key.toLowerCase()) ?? key;
-      result.set(result.has(spelled) || spelled in value ? key : spelled, content);
+    let unknown = 0;
+    for (const key of Object.keys(value)) {
+      const spelled = spellings.get(key.toLowerCase());
+      // Further unknown keys would not be counted.
+      if (spelled === undefined && unknown++ > MOST_COUNTED) continue;
+      result.set(spelled === undefined || result.has(spelled) || spelled in value ? key : spelled, value[key]);
     }
     return Object.fromEntries(result);
   };

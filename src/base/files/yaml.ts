@@ -10,7 +10,10 @@ import {
   parseDocument,
   type Document,
   type Node,
+  type Pair,
+  type YAMLMap,
 } from 'yaml';
+import { groupBy } from '../collections.js';
 import { InvalidFilesError, usageError, type Location } from '../errors.js';
 import { readText } from './read.js';
 
@@ -152,7 +155,7 @@ function plainValue(document: Document, at: (offset: number | undefined) => Loca
       } else if (own.has(name)) throw refuse(key, `the key "${name}" is given twice`, 'Keep one of them.');
       else own.set(name, content);
     }
-    return Object.fromEntries([...merged, ...own]);
+    return Object.fromEntries(merged.length > 0 ? [...merged, ...own] : own);
   };
   return convert(document.contents, 0);
 }
@@ -165,15 +168,25 @@ function findOffset(document: Document, path: KeyPath): number | undefined {
       node = node.items[step];
       if (isNode(node)) offset = node.range?.[0];
     } else if (isMap(node)) {
-      const names = node.items.map(({ key }) => (isScalar(key) ? key.source : undefined));
-      const wanted = String(step);
-      const index = names.includes(wanted)
-        ? names.indexOf(wanted)
-        : names.findIndex((name) => name?.toLowerCase() === wanted.toLowerCase());
-      const pair = node.items[index];
+      const pair = findPair(node, String(step));
       if (!pair || !isScalar(pair.key)) break;
       [node, offset] = [pair.value, pair.key.range?.[0]];
     }
   }
   return offset;
+}
+
+/** Searching a long map anew for each of its keys would take quadratic time. */
+const pairsByLowerCase = new WeakMap<YAMLMap, ReadonlyMap<string, readonly Pair[]>>();
+
+/** The key in this spelling, or else in any letter case. */
+function findPair(map: YAMLMap, key: string): Pair | undefined {
+  const index = pairsByLowerCase.get(map) ?? groupBy(map.items, (pair) => nameOf(pair).toLowerCase());
+  pairsByLowerCase.set(map, index);
+  const pairs = index.get(key.toLowerCase());
+  return pairs?.find((pair) => nameOf(pair) === key) ?? pairs?.[0];
+}
+
+function nameOf({ key }: Pair): string {
+  return (isScalar(key) && key.source) || '';
 }

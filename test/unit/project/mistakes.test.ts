@@ -109,6 +109,13 @@ describe('limits', () => {
     expect([found.length, found.at(-1)]).toEqual([50, expect.stringContaining('more mistakes than are shown')]);
   });
 
+  test('finds the lines of the first mistakes in a long map, behind thousands of right entries', async () => {
+    const entries = Array.from({ length: 6000 }, (_, n) => `  A${n}: ${n < 3000 ? 'x' : '[x]'}\n`).join('');
+    const found = await mistakes(jax(`args:\n${entries}`));
+    expect([found.length, found.at(-1)]).toEqual([50, expect.stringContaining('more mistakes than are shown')]);
+    expect(found[0]).toMatch(/:3003: args\.A3000 must be/);
+  });
+
   test('shows fifty mistakes and counts the rest', async () => {
     const found = await mistakes(project(Array.from({ length: 70 }, (_, n) => `key${n}: 1`).join('\n')));
     expect([found.length, found.at(-1)]).toEqual([51, 'and 20 more']);
