@@ -144,7 +144,8 @@ export class ContextTree {
           subfolders.push(subfolder);
           listed.push(...subfolder.listed);
         } else {
-          const entry = [file, await this.#summary(file, child)] as const;
+          const summary = this.#summary(file, child);
+          const entry = [file, typeof summary === 'string' ? summary : await summary] as const;
           own.push(entry);
           listed.push(entry);
         }

@@ -9,6 +9,7 @@ const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK;
 
 /**
  * Hashes files. The reads are synchronous, which is several times faster for many small files, and give way now and then.
+ * For the same reason a result is a promise only when there was something to wait for.
  */
 export class FileDigests {
   readonly #signal: AbortSignal;
@@ -21,37 +22,50 @@ export class FileDigests {
   }
 
   /** A plain file's mode and content when it was first asked for, so that all images of a run agree on it. */
-  async summarise(file: string): Promise<string> {
-    const known = this.#known.get(file);
-    if (known !== undefined) return known;
-    const summary = await this.summariseNow(file);
-    const earlier = this.#known.get(file);
-    if (earlier === undefined) this.#known.set(file, summary);
-    return earlier ?? summary;
+  summarise(file: string): string | Promise<string> {
+    const summary = this.#known.get(file) ?? this.summariseNow(file);
+    if (typeof summary !== 'string') return summary.then((late) => this.#keep(file, this.#known.get(file) ?? late));
+    return this.#keep(file, summary);
   }
 
-  async summariseNow(file: string): Promise<string> {
-    if (this.#isOverdue()) await this.#giveWay();
+  summariseNow(file: string): string | Promise<string> {
+    return this.#isOverdue() ? this.#giveWay().then(() => this.#summariseFile(file)) : this.#summariseFile(file);
+  }
+
+  #keep(file: string, summary: string): string {
+    this.#known.set(file, summary);
+    return summary;
+  }
+
+  #summariseFile(file: string): string | Promise<string> {
     const descriptor = openSync(file, READ_FLAGS);
+    let rest: Promise<string> | undefined;
     try {
       const stats = fstatSync(descriptor);
-      if (!stats.isFile()) return `${formatMode(stats)} ${SPECIAL}`;
+      const mode = formatMode(stats);
+      if (!stats.isFile()) return `${mode} ${SPECIAL}`;
       const first = this.#read(descriptor);
       // Most files fit in one read, and then need neither a second one nor a Hash object.
-      const isWhole = first.length === stats.size && stats.size < this.#buffer.length;
-      return `${formatMode(stats)} ${isWhole ? hashAtOnce('sha256', first) : await this.#hashFrom(first, descriptor)}`;
+      if (first.length === stats.size && stats.size < this.#buffer.length)
+        return `${mode} ${hashAtOnce('sha256', first)}`;
+      rest = this.#hashAndClose(first, descriptor);
+      return rest.then((hash) => `${mode} ${hash}`);
+    } finally {
+      if (!rest) closeSync(descriptor);
+    }
+  }
+
+  async #hashAndClose(first: Buffer, descriptor: number): Promise<string> {
+    try {
+      const hash = createHash('sha256');
+      for (let piece = first; piece.length > 0; piece = this.#read(descriptor)) {
+        hash.update(piece);
+        if (this.#isOverdue()) await this.#giveWay();
+      }
+      return hash.digest('hex');
     } finally {
       closeSync(descriptor);
     }
-  }
-
-  async #hashFrom(first: Buffer, descriptor: number): Promise<string> {
-    const hash = createHash('sha256');
-    for (let piece = first; piece.length > 0; piece = this.#read(descriptor)) {
-      hash.update(piece);
-      if (this.#isOverdue()) await this.#giveWay();
-    }
-    return hash.digest('hex');
   }
 
   /** Valid until the next read of any file. */

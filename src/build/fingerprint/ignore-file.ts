@@ -42,14 +42,35 @@ interface Rule {
   readonly matches: (file: string) => boolean;
 }
 
+/** The rules that have hit a path or one of its parents. */
+interface Hits {
+  /** The place of the last of them, or -1. */
+  readonly last: number;
+  /** Those that BuildKit's walk remembers. */
+  readonly walked: ReadonlySet<Rule>;
+  readonly ignoredByWalk: boolean;
+}
+
+const NO_HITS: Hits = { last: -1, walked: new Set(), ignoredByWalk: false };
+
 /** A port of moby/patternmatcher. */
 export function parseIgnoreRules(text: string): IgnoreRules {
   const rules = text
     .split('\n')
     .flatMap((line) => (line.startsWith('#') || !line.trim() ? [] : parseRule(line.trim())));
   const starts = rules.filter(({ restores }) => restores).map(({ start }) => start);
+  // The files of a folder all go on from where its own path got to.
+  const folders = new Map<string, Hits>();
+  const findHits = (file: string): Hits => {
+    const slash = file.lastIndexOf('/');
+    if (slash < 0) return addHits(NO_HITS, rules, file);
+    const folder = file.slice(0, slash);
+    let above = folders.get(folder);
+    if (!above) folders.set(folder, (above = findHits(folder)));
+    return addHits(above, rules, file);
+  };
   return {
-    ignores: (file) => rules.length > 0 && isIgnored(rules, file),
+    ignores: (file) => rules.length > 0 && isIgnored(findHits(file), rules),
     mayRestore: (folder) => starts.some((start) => start.startsWith(`${folder}/`) || `${folder}/`.startsWith(start)),
   };
 }
@@ -58,20 +79,21 @@ export function parseIgnoreRules(text: string): IgnoreRules {
  * Docker documents that the last rule to hit a path or a parent wins. BuildKit's walk forgets a rule that changed
  * nothing for the parent, and so keeps some files that the documents drop. A file is left out only if both agree.
  */
-function isIgnored(rules: readonly Rule[], file: string): boolean {
-  const [documented, walked] = [new Set<Rule>(), new Set<Rule>()];
-  let [prefix, ignoredByWalk] = ['', false];
-  for (const name of file.split('/')) {
-    prefix = prefix ? `${prefix}/${name}` : name;
-    ignoredByWalk = false;
-    for (const rule of rules) {
-      const hits = rule.matches(prefix);
-      if (hits) documented.add(rule);
-      if (hits && rule.restores === ignoredByWalk) walked.add(rule);
-      if (walked.has(rule)) ignoredByWalk = !rule.restores;
-    }
-  }
-  return ignoredByWalk && rules.findLast((rule) => documented.has(rule))?.restores === false;
+function isIgnored({ last, ignoredByWalk }: Hits, rules: readonly Rule[]): boolean {
+  return ignoredByWalk && rules[last]?.restores === false;
+}
+
+function addHits(above: Hits, rules: readonly Rule[], file: string): Hits {
+  let { last, walked } = above;
+  let added: Set<Rule> | undefined;
+  let ignoredByWalk = false;
+  rules.forEach((rule, place) => {
+    const hits = rule.matches(file);
+    if (hits) last = Math.max(last, place);
+    if (hits && rule.restores === ignoredByWalk) walked = (added ??= new Set(walked)).add(rule);
+    if (walked.has(rule)) ignoredByWalk = !rule.restores;
+  });
+  return { last, walked, ignoredByWalk };
 }
 
 function parseRule(line: string): Rule {
