@@ -11,26 +11,53 @@ import { build } from 'esbuild';
 process.chdir(path.join(import.meta.dirname, '..'));
 const options = { bundle: true, packages: 'external', platform: 'node', target: 'node20', format: 'esm' };
 
+// The CLI is CommonJS, which Node loads faster than ES modules.
+const commonJs = {
+  ...options,
+  format: 'cjs',
+  sourcemap: true,
+  define: { 'import.meta.dirname': '__dirname' },
+  logOverride: { 'empty-import-meta': 'error' },
+};
+// p-limit is an ES module only, and esbuild would take all that `require` returns for its default export.
+const requireDefault = {
+  name: 'require-default',
+  setup(plugin) {
+    plugin.onResolve({ filter: /^p-limit$/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'default-of' } : { path, external: true },
+    );
+    plugin.onLoad({ filter: /./, namespace: 'default-of' }, ({ path }) => ({
+      contents: `export default require('${path}').default;`,
+    }));
+  },
+};
+const separateProgram = {
+  name: 'separate-program',
+  setup(plugin) {
+    plugin.onResolve({ filter: /^\.\/program\.js$/ }, () => ({ path: './program.cjs', external: true }));
+  },
+};
+
 const isQuick = process.argv.includes('--quick');
 if (!isQuick) rmSync('dist', { recursive: true, force: true });
+// In both forms, a step's code runs when it is first needed, and the packages that it imports are loaded then.
 await Promise.all([
-  // A chunk is loaded when a command first needs it, and so are the packages that it imports.
   build({
     ...options,
-    entryPoints: { index: 'src/index.ts', program: 'src/cli/program.ts' },
+    entryPoints: ['src/index.ts'],
     outdir: 'dist',
     chunkNames: 'chunks/[name]-[hash]',
     splitting: true,
     sourcemap: true,
   }),
-  // CommonJS, because Node takes longer to start its loader of ES modules than to print a version.
+  build({ ...commonJs, entryPoints: ['src/cli/program.ts'], outfile: 'dist/program.cjs', plugins: [requireDefault] }),
+  // A file of its own, so that printing the version reads nothing else.
   build({
-    ...options,
+    ...commonJs,
     entryPoints: ['src/cli/main.ts'],
     outfile: 'dist/cli.cjs',
-    format: 'cjs',
-    external: ['./program.js'],
-    sourcemap: true,
+    supported: { 'dynamic-import': false },
+    plugins: [separateProgram],
   }),
 ]);
 chmodSync('dist/cli.cjs', 0o755);
