@@ -116,7 +116,7 @@ export class ContextTree {
         if (listing.size > before && rest.length > 0 && !listing.has(`${file}/`))
           listing.set(`${file}/`, formatMode(stats));
       } else if (stats.isSymbolicLink() || rest.length === 0) {
-        const summary = await this.#summary(file, stats);
+        const summary = await this.#summary(this.#pathTo(folder), name, stats);
         listing.set(file, summary);
         singles.push([file, summary]);
         if (stats.isSymbolicLink()) await this.#followLink(file, extractContent(summary), rest, match);
@@ -135,6 +135,7 @@ export class ContextTree {
   #folder(folder: string): Promise<Folder> {
     return this.#folders.run(folder, async () => {
       const [listed, own, subfolders]: [TreeEntry[], TreeEntry[], Folder[]] = [[], [], []];
+      const within = this.#pathTo(folder);
       for (const child of this.#childrenIn(folder)) {
         const file = folder ? `${folder}/${child.name}` : child.name;
         if (this.#isLeftOut(file, child)) continue;
@@ -144,7 +145,7 @@ export class ContextTree {
           subfolders.push(subfolder);
           listed.push(...subfolder.listed);
         } else {
-          const summary = this.#summary(file, child);
+          const summary = this.#summary(within, child.name, child);
           const entry = [file, typeof summary === 'string' ? summary : await summary] as const;
           own.push(entry);
           listed.push(entry);
@@ -167,9 +168,9 @@ export class ContextTree {
     return isState;
   }
 
-  #summary(file: string, kind: Stats | Dirent): string | Promise<string> {
-    const absolute = this.#absolute(file);
-    if (kind.isFile()) return this.#digests.summarise(absolute);
+  #summary(within: string, name: string, kind: Stats | Dirent): string | Promise<string> {
+    if (kind.isFile()) return this.#digests.summarise(within, name);
+    const absolute = within + name;
     if (kind.isSymbolicLink()) return `${LINK} ${readlinkSync(absolute)}`;
     return `${formatMode(lstatSync(absolute))} ${SPECIAL}`;
   }
@@ -193,6 +194,11 @@ export class ContextTree {
     throw failure('context-unreadable', `the name of ${this.#absolute(file)} is not valid UTF-8`, {
       hint: 'Rename it, or list it in .dockerignore.',
     });
+  }
+
+  /** What comes before the name in the absolute path of each of the folder's files. */
+  #pathTo(folder: string): string {
+    return this.#absolute(folder && `${folder}/`);
   }
 
   /** `file` is in normal form already, and `path.join` would cost as much as the system call. */

@@ -14,27 +14,29 @@ const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK;
 export class FileDigests {
   readonly #signal: AbortSignal;
   readonly #buffer = Buffer.allocUnsafe(1024 * 1024);
-  readonly #known = new Map<string, string>();
+  /** By folder and then by name, since keeping and looking up every whole path is a large part of the work. */
+  readonly #known = new Map<string, Map<string, string>>();
   #busySince = performance.now();
 
   constructor(signal: AbortSignal) {
     this.#signal = signal;
   }
 
-  /** A plain file's mode and content when it was first asked for, so that all images of a run agree on it. */
-  summarise(file: string): string | Promise<string> {
-    const summary = this.#known.get(file) ?? this.summariseNow(file);
-    if (typeof summary !== 'string') return summary.then((late) => this.#keep(file, this.#known.get(file) ?? late));
-    return this.#keep(file, summary);
+  /**
+   * A plain file's mode and content when it was first asked for, so that all images of a run agree on it.
+   * `folder` ends in a separator.
+   */
+  summarise(folder: string, name: string): string | Promise<string> {
+    let known = this.#known.get(folder);
+    if (!known) this.#known.set(folder, (known = new Map<string, string>()));
+    const summary = known.get(name) ?? this.summariseNow(folder + name);
+    return typeof summary === 'string'
+      ? keepFirst(known, name, summary)
+      : summary.then((late) => keepFirst(known, name, late));
   }
 
   summariseNow(file: string): string | Promise<string> {
     return this.#isOverdue() ? this.#giveWay().then(() => this.#summariseFile(file)) : this.#summariseFile(file);
-  }
-
-  #keep(file: string, summary: string): string {
-    this.#known.set(file, summary);
-    return summary;
   }
 
   #summariseFile(file: string): string | Promise<string> {
@@ -82,4 +84,10 @@ export class FileDigests {
     this.#signal.throwIfAborted();
     this.#busySince = performance.now();
   }
+}
+
+function keepFirst(known: Map<string, string>, name: string, summary: string): string {
+  const earlier = known.get(name);
+  if (earlier === undefined) known.set(name, summary);
+  return earlier ?? summary;
 }
