@@ -11,13 +11,19 @@ export interface UrlLogin {
   readonly password: string;
 }
 
-const LOGIN = /\b([a-z+]{1,20}):\/\/([^\s/:?#"<>]*)(?::([^\s/"<>]*))?@/gi;
+/** In `docker-image://python:3.12@sha256:…`, the `@` follows a tag. The last group is the first folder of the path. */
+const LOGIN =
+  /\b([a-z+]{1,20}):\/\/([^\s/:?#"<>]*)(?::([^\s/"<>]*))?@(?!sha(?:256|512):)(?=(?:[^\s/]{1,260}\/([^\s/]{1,100})\/)?)/gi;
 
-/** The logins of the URLs in the text, decoded. An SSH user, or the user `git`, is only a name. */
+/**
+ * The logins of the URLs in the text, decoded. With no password, these are only names: an SSH user, the user `git`, and
+ * the repository's owner, as in the clone URL `https://acme@dev.azure.com/acme/…`.
+ */
 export function findLogins(text: string): UrlLogin[] {
   return [...text.matchAll(LOGIN)]
     .filter(
-      ([, scheme = '', user, password]) => Boolean(password) || (/https?$/i.test(scheme) && user && user !== 'git'),
+      ([, scheme = '', user, password, owner]) =>
+        Boolean(password) || (/https?$/i.test(scheme) && user && user !== 'git' && user !== owner),
     )
     .map(([, , user = '', password = '']) => ({ user: unescape(user), password: unescape(password) }));
 }

@@ -12,6 +12,7 @@ import { DOCKERFILE, flavor, START, Subject } from '../fingerprint/subject.js';
 
 const VALUE = 'made-up-value';
 const URL = `https://me:${VALUE}-2@host.invalid/x`;
+const PINNED = `python:3.12-slim@sha256:${'0'.repeat(64)}`;
 const env = { LICENCE: VALUE, PIN: '123', GH_PAT: 'another-value', USE_AUTH: 'true', TOKENIZER: 'sentencepiece' };
 
 test.each<[string | undefined, object, string?]>([
@@ -31,6 +32,11 @@ test.each<[string | undefined, object, string?]>([
   [undefined, { contexts: { a: `${URL}.git#main`, b: `${URL}.tar` }, volatileArgs: { HTTPS_PROXY: URL } }],
   [undefined, { args: { A: '${TOKENIZER}', B: '${USE_AUTH}', GPG_KEY: 'ABCDEF0123', C: '${LICENCE:+yes}' } }],
   [undefined, { args: { A: 'ssh://git@host.invalid/x', B: 'https://host.invalid?to=a@b', C: '${NO_TOKEN:-nothing}' } }],
+  [undefined, { contexts: { a: `docker-image://${PINNED}` } }, 'ENV VARIANT=3.12-slim'],
+  [undefined, { labels: { a: `docker://${PINNED}` } }, `RUN skopeo copy docker://${PINNED} oci:/image`],
+  [undefined, { args: { A: 'https://acme@host.invalid/acme/x' } }, 'RUN git clone https://acme@host.invalid/acme/x'],
+  ['arg A', { args: { A: 'https://a-token-alone@host.invalid/acme/x' } }],
+  ['arg A', { args: { A: `https://acme:${VALUE}-2@host.invalid/acme/x` } }],
   [undefined, { args: { A: URL }, labels: { b: URL }, harmless: ['A', 'b', DOCKERFILE] }, `ENV INDEX=${URL}`],
 ])('a plan finds a secret in %s, given %j %s', async (place, keys, line = '') => {
   using subject = new Subject(`${START}\nARG A\n${line}`, {
