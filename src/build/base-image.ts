@@ -26,8 +26,12 @@ export function checkBaseIsRead(
 ): void {
   const { flavor, recipe } = job;
   if (job.stage !== firstStage(flavor) || (reference === 'scratch' && override === undefined)) return;
+  // A digest in the Dockerfile wins over the tag, so an override with that tag alone would change nothing.
+  const isGiven = (name: string): boolean =>
+    namesImage(job, name, reference) &&
+    (override === undefined || reference.digest !== undefined || !listReferences(job, name).some((own) => own.digest));
   const reads = ({ paths, images }: Dependencies): boolean =>
-    paths.has(LOCAL_BASE) || [...images, ...paths.keys()].some((name) => namesImage(job, name, reference));
+    paths.has(LOCAL_BASE) || [...images, ...paths.keys()].some(isGiven);
   if (reads(own) || reads(findDependencies({ ...query, target: finalStage(recipe.dockerfile) }))) return;
 
   const [lowest = job.target] = own.findChain(job.target).stages;
@@ -43,25 +47,33 @@ export function checkBaseIsRead(
     written !== undefined && written !== baseArg
       ? `Add "baseArg: ${written}" to ${flavor.locate().file}.`
       : `Put "ARG ${baseArg}" before the first FROM line and start from \${${baseArg}}, or name the Dockerfile's own arg with "baseArg".`;
+  const { base: named = '' } = own.findChain(job.target);
+  const keep =
+    !override && !job.parent && (named === 'scratch' || own.images.has(named))
+      ? ` To keep the image that it starts from now, write "image: ${named}".`
+      : '';
   throw usageError(
     'base-not-read',
     `${flavor.name} would not be built on ${what}${shown}, because no FROM line reads ${baseArg}`,
     {
-      hint,
+      hint: hint + keep,
       location: { file: recipe.dockerfile.name, line: lowest.from.line },
     },
   );
 }
 
 /** Whether the Dockerfile's name for an image, or the context of that name, is the given one. A digest may be added. */
-export function namesImage({ flavor }: Job, name: string, given: GivenBase['reference']): given is Reference {
+export function namesImage(job: Job, name: string, given: GivenBase['reference']): given is Reference {
   if (typeof given !== 'object') return false;
-  const texts = [name, /^docker-image:\/\/(.*)$/.exec(flavor.contexts[name] ?? '')?.[1]];
-  return texts.some((text) => {
-    const own = text ? new Problems().attempt(() => parseReference(text)) : undefined;
-    if (!own || !sameRepository(own.repository, given.repository)) return false;
+  return listReferences(job, name).some((own) => {
+    if (!sameRepository(own.repository, given.repository)) return false;
     return own.digest && given.digest ? own.digest === given.digest : (own.tag ?? 'latest') === (given.tag ?? 'latest');
   });
+}
+
+function listReferences({ flavor }: Job, name: string): Reference[] {
+  const texts = [name, /^docker-image:\/\/(.*)$/.exec(flavor.contexts[name] ?? '')?.[1]];
+  return texts.flatMap((text) => (text ? new Problems().attempt(() => parseReference(text)) : undefined) ?? []);
 }
 
 /** BuildKit would run an image of another architecture, and label the result as this one. */

@@ -146,3 +146,13 @@ test('an image that the Dockerfile names itself stays valid, and no override pas
   for (const flag of ['--cuda-image', '--base-image'])
     expect((await project.json(`plan app ${flag} ${base}-next`, 2)).error.message).toContain(`the image of ${flag}`);
 });
+
+test('an override is refused if the Dockerfile pins its tag to a digest', async () => {
+  using project = newProject(`FROM ${base}@sha256:${'0'.repeat(64)}\n`);
+  expect((await project.json(`plan app --base-image ${base}`, 2)).error.message).toContain('the image of --base-image');
+});
+
+test('the refusal of an unread image offers to keep the one that the Dockerfile names', async () => {
+  using project = newProject(`FROM ${base}-other\n`);
+  expect((await project.json('plan app', 2)).error.message).toContain(`write "image: ${base}-other"`);
+});
