@@ -6,7 +6,7 @@ import { manifestName } from '../../oci/content.js';
 import { parseObject } from '../../oci/parse-manifest.js';
 import type { Store } from '../../oci/store.js';
 
-export const LEASE_VERSION = 1;
+const LEASE_VERSION = 1;
 const LEASE_TYPE = 'application/vnd.imgbuild.lease.v1';
 const ANNOTATION = 'dev.imgbuild.lease';
 

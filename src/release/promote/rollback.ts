@@ -4,9 +4,9 @@ import { readText } from '../../base/files/read.js';
 import { writeAtomically } from '../../base/files/write.js';
 import { digestHex, type Digest } from '../../base/names/digest.js';
 import { isDate } from '../../base/time.js';
-import type { HistoryPoint } from '../../catalog/history/entry.js';
+import type { HistoryEntry, HistoryPoint } from '../../catalog/history/entry.js';
 import { hasMark, markIntent } from '../../catalog/history/store.js';
-import { previousPoint } from '../../catalog/history/timeline.js';
+import { previousPoint, replay } from '../../catalog/history/timeline.js';
 import { stateFolder, statePath } from '../../config/project/state-folder.js';
 import type { Run } from '../../run/run.js';
 import type { Refusal } from '../write/refusal.js';
@@ -37,7 +37,9 @@ async function rollBack(promotions: Promotions, options: RollbackOptions): Promi
   const marker = statePath(run.project, `${run.mock ? 'mock-' : ''}rollback-${flavor.name}`);
   const last = promotions.entries.at(-1);
   const wasKilled =
-    last?.action === 'rollback' && (!last.completed || last.id === (await readText(marker, { maxBytes: 100 })));
+    last?.action === 'rollback' &&
+    ((!last.completed && isOneStepBack(last, promotions.entries.slice(0, -1))) ||
+      last.id === (await readText(marker, { maxBytes: 100 })));
   const resumes = wasKilled && options.to === undefined;
   if (resumes && dryRun) return promotions.preview(last);
 
@@ -72,6 +74,11 @@ async function rollBack(promotions: Promotions, options: RollbackOptions): Promi
   const own = promotions.entries.find((entry) => entry.id === id);
   if (own && (await hasMark(run.staging.own, own, 'resumed'))) throw new HistoryChanged();
   return result;
+}
+
+/** An open rollback that goes elsewhere was given `--to`, so it is another command's, which may still be running. */
+function isOneStepBack({ from, to }: HistoryEntry, before: readonly HistoryEntry[]): boolean {
+  return previousPoint(replay(before), from?.digest)?.digest === to.digest;
 }
 
 async function findTarget({ releases, entries }: Promotions, given: string): Promise<HistoryPoint | undefined> {

@@ -136,6 +136,22 @@ describe('two writers of tags', () => {
       expect(tags).toMatchObject({ latest: restored, jax: restored, 'latest-verified': restored });
     }
   });
+
+  test("a rollback does not take another's running rollback --to for its own", async () => {
+    const releases = new ReleaseFixture(await newFixture());
+    const { fixture } = releases;
+    const oldest = await releases.verifiedRelease('2026-01-04');
+    for (const day of [DAY1, DAY2, DAY3]) await releases.verifiedRelease(day);
+    const other = inCheckout(copyCheckout(fixture.folder), imgbuild.rollback, { flavor: 'jax' });
+    const { first, second } = await overlap(
+      fixture.proxy,
+      writeOf('latest-verified'),
+      () => releases.rollback({ to: DAY1 }),
+      other,
+    );
+    expect([first.to!.tag, second.from!.tag, second.outcome]).toEqual([`jax-${DAY1}`, `jax-${DAY1}`, 'done']);
+    expect(await releases.verified()).toBe(oldest);
+  });
 });
 
 describe('prune beside another command', () => {
