@@ -17,6 +17,7 @@ export const DEFAULT_LABELS = [
   `${OCI_PREFIX}base.name`,
   `${OCI_PREFIX}base.digest`,
 ];
+const FAMILY_LABELS = ['description', 'licenses', 'source', 'url'].map((name) => OCI_PREFIX + name);
 
 export function buildLabels(
   { job, spec, fingerprint, base, startsFrom, mealkit, ownLabels }: FingerprintedBuild,
@@ -46,8 +47,12 @@ export function buildLabels(
     [`${OCI_PREFIX}base.name`]: below ? nameInPublic(below) : '',
     [`${OCI_PREFIX}base.digest`]: below?.digest ?? '',
   };
+  // An empty label hides what an image from outside says of itself. What the family's own parent says still holds.
+  const isInherited = (key: string, value: string): boolean =>
+    value === '' && job.parent !== undefined && startsFrom === base && FAMILY_LABELS.includes(key);
+  const isWritten = ([key, value]: [string, string]): boolean => !ownLabels.includes(key) && !isInherited(key, value);
   return {
-    ...Object.fromEntries(Object.entries(defaults).filter(([key]) => !ownLabels.includes(key))),
+    ...Object.fromEntries(Object.entries(defaults).filter(isWritten)),
     ...flavor.labels,
     ...originLabels({
       flavor: flavor.name,

@@ -118,7 +118,7 @@ test('base labels name what each image stands on, and never staging', async () =
     {
       'imgbuild.yaml': { ...SETTINGS, repositories: repositoriesAt(host) },
       'flavors/base.yaml': { image: base },
-      'dockerfiles/base.Dockerfile': `${START}\nCOPY base.Dockerfile /`,
+      'dockerfiles/base.Dockerfile': `${START}\nCOPY base.Dockerfile /\nLABEL ${OCI}licenses=MIT`,
       'flavors/app.yaml': { parent: 'base' },
       'flavors/slim.yaml': { parent: 'base' },
       'dockerfiles/slim.Dockerfile': `${START} AS builder\nFROM ${other}\nCOPY --from=builder /base.Dockerfile /`,
@@ -134,6 +134,7 @@ test('base labels name what each image stands on, and never staging', async () =
   const [app, slim] = [await inspect(`${host}/final:app`), await inspect(`${host}/final:slim`)];
   expect(JSON.stringify([app.Labels, slim.Labels])).not.toContain('staging');
   expect([app.Labels[`${OCI}base.name`], slim.Labels[`${OCI}base.name`]]).toEqual([`${host}/final`, other]);
+  expect([app.Labels[`${OCI}licenses`], slim.Labels[`${OCI}licenses`]]).toEqual(['MIT', '']);
   const below = await inspect(`${host}/final@${app.Labels[`${OCI}base.digest`]}`);
   expect([below.Labels['dev.imgbuild.flavor'], app.Layers.slice(0, -1)]).toEqual(['base', below.Layers]);
   const roots = [app, slim].map(({ Labels }) => Labels['dev.imgbuild.base'].replace(/@.*/, ''));

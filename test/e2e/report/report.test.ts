@@ -156,7 +156,7 @@ describe('kept results', () => {
     const script = 'mkdir tb && echo "$IMGBUILD_ARCH $MODE" >"tb/events.$TRY" && echo said';
     const releases = new ReleaseFixture(fixture, writing(script, { matrix: { MODE: ['a/b', 'c'] }, passEnv: ['TRY'] }));
     await fixture.build('jax');
-    for (const TRY of ['first', 'second']) {
+    for (const TRY of ['1st', '2nd']) {
       await releases.verify({ force: true, env: { TRY } });
       await report(fixture, { out: 'out' });
     }
@@ -170,7 +170,7 @@ describe('kept results', () => {
       'arm64 a/b',
       'arm64 c',
     ]);
-    expect(files).toContain('arm64/MODE=c/tb/events.second');
+    expect(files).toContain('arm64/MODE=c/tb/events.2nd');
     expect(fixture.folder.read(`out/logs/${DAY1}/unit/jax/arm64/MODE=c/output.log`)).toContain('said');
   });
 
