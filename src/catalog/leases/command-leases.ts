@@ -39,7 +39,7 @@ export class CommandLeases {
   /** For work that reads first, and calls `hold` before it writes. It starts again if a prune ran between the two. */
   async protect<T>(staging: Staging, command: string, work: (hold: () => Promise<void>) => Promise<T>): Promise<T> {
     for (;;) {
-      const before = this.#held.get(staging.own)?.prunes ?? (await this.#waitForPrune(staging));
+      const before = this.#held.get(staging.own)?.prunes ?? (await this.#waitForPruneIfReadable(staging));
       try {
         return await work(async () => {
           if (!this.#hasRetention && before === '') return;
@@ -91,6 +91,16 @@ export class CommandLeases {
       const message = `prune cannot see this ${command}, because it may not write a lease to ${name}. Do not start a prune until it has ended`;
       this.#context.emit({ type: 'warning', message });
       return undefined;
+    }
+  }
+
+  /** Where staging cannot be read, the work fails too, and says so for each image. If it gets to a write, it starts again. */
+  async #waitForPruneIfReadable(staging: Staging): Promise<string | undefined> {
+    try {
+      return await this.#waitForPrune(staging);
+    } catch (error) {
+      if (error instanceof ImgbuildError && error.code !== 'lease-held') return undefined;
+      throw error;
     }
   }
 

@@ -37,9 +37,8 @@ test('diff of two of our own images shows base, sources, patches, env and layers
   const { code, stdout, stderr } = await fixture.folder.imgbuild('diff jax-2026-01-01 jax');
   const [platform] = (await fixture.folder.json('diff jax-2026-01-01 jax --no-commits')).platforms;
   expect([code, stderr]).toEqual([0, expect.stringContaining('cannot list the commits of lib')]);
-  expect(stdout).toContain(
-    `base: ${fixture.name('staging')}:cuda@${bases[0]!.digest} → ${fixture.name('staging')}:cuda@${bases[1]!.digest}`,
-  );
+  // This base is kept in staging, whose name no label gives away.
+  expect(stdout).toContain(`base: imgbuild.local/base@${bases[0]!.digest} → imgbuild.local/base@${bases[1]!.digest}`);
   expect(stdout).toContain(`https://forge.invalid/acme/lib/compare/${old}...${fresh}`);
   expect(stdout).toMatch(/patch lib\/fix.patch: \w+ → \w+\nenv MODE: slow → fast/);
   expect(platform.layers.added.map(({ digest }: any) => digest)).toContain(bases[1]!.layers[0]!.digest);
