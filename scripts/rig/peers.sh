@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: peers.sh COMMAND [ARG...]
-# Runs COMMAND with other vendors' tools on PATH: crane, oras, cosign, docker-buildx, actionlint and moto_server.
+# Runs COMMAND with other vendors' tools on PATH: Gitea, crane, oras, cosign, docker-buildx, actionlint and moto_server.
 # micromamba installs them from conda-forge, once, into IMGBUILD_RIG_CACHE.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
@@ -10,9 +10,10 @@ source "$RIG/conda.sh"
 
 packages=(
   crane=0.21.6 oras=1.2.3 cosign=3.0.4 docker-buildx=0.34.1 actionlint=1.7.12
+  gitea=1.25.5
   moto=5.1.22 flask=3.1.3 flask-cors=6.0.2 python=3.14
 )
-programs=(crane oras cosign docker-buildx actionlint moto_server)
+programs=(gitea crane oras cosign docker-buildx actionlint moto_server)
 
 prefix=$(conda_environment peers "${packages[@]}")
 # The environment's own bin would also hide the machine's openssl and python.
