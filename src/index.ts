@@ -30,7 +30,7 @@ export type { TriageOptions } from './triage/triage.js';
 export type { DiffOptions, ImageDiff } from './inspect/diff.js';
 export type { PruneOptions, PrunedRepository, PruneResult } from './release/prune/prune.js';
 export type { Inspection, InspectedImage } from './inspect/inspect.js';
-export type { PublishedImage, PublishResult } from './release/publish/options.js';
+export type { PublishedImage, PublishResult, Revision } from './release/publish/options.js';
 export type { PublishImagesOptions } from './release/publish/publish-images.js';
 export type { PublishOptions } from './release/publish/publish.js';
 export type { LoadOptions } from './build/load.js';

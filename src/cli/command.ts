@@ -50,6 +50,7 @@ export const dateOption = (): Option => new Option('--date <YYYY-MM-DD>', 'use t
 export const lockOption = (): Option =>
   new Option('--lock <file>', 'use the date, source commits and base images in this lock file, from "plan --out"');
 export const revisionOption = (): Option =>
-  new Option('--revision <n>', 'number another release on the same day; 2 gives the date YYYY-MM-DD.2').argParser(
-    wholeNumber,
-  );
+  new Option(
+    '--revision <n>',
+    'number another release on the same day; 2 gives the date YYYY-MM-DD.2, and "next" takes the next free number if the images have changed',
+  ).argParser((value) => (value.trim().toLowerCase() === 'next' ? 'next' : wholeNumber(value)));

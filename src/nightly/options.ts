@@ -2,7 +2,7 @@ import type { BumpedSource } from '../config/sources/manifest-edit.js';
 import type { Thread } from '../adapters/github/threads.js';
 import type { BuildStatus, FamilyResult, PlanOptions } from '../build/options.js';
 import type { Landing } from '../sources/land.js';
-import type { PublishResult } from '../release/publish/options.js';
+import type { PublishResult, Revision } from '../release/publish/options.js';
 import type { VerifyResult } from '../verify/options.js';
 
 export const STEPS = ['build', 'verify', 'publish', 'promote', 'land', 'report'] as const;
@@ -26,7 +26,7 @@ export interface RunOptions extends StartOptions {
   /** Only these steps. */
   readonly only?: readonly string[];
   readonly jobs?: number;
-  readonly revision?: number;
+  readonly revision?: Revision;
   readonly allowPartial?: boolean;
   readonly allowOverrides?: boolean;
   /** Move the moving and verified tags even if a later release has them. */

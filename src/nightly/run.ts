@@ -28,7 +28,7 @@ import { asRun } from './start.js';
 export async function runNightly(given: Run, options: RunOptions): Promise<RunResult> {
   const steps = parseSteps(options);
   const { revision, allowPartial, allowOverrides, allowOlder, allowFuture, out, needs } = options;
-  checkedRevision(revision);
+  if (revision !== 'next') checkedRevision(revision);
   if (steps.has('report')) parseNeeds(needs);
   const opened = asRun(options.onDisk ? onDisk(given) : given, options);
   refuseFutureDate(opened, options);

@@ -65,11 +65,11 @@ async function bumpRemaining(run: Run, { flavors = [] }: StartOptions, earlier?:
   return [...done, ...lockBump(await movePins(project.manifest, sources, openUpstreams(run), context))];
 }
 
-/** There is one lock for each date, revision and set of overrides. */
+/** There is one lock for each date, revision and set of overrides. A day's runs with the revision `next` share one. */
 export function openStoredLock(run: Run, options: RunOptions): StoredLock {
   const { cudaImage, baseImage, sourceOverrides, patches, revision = 1 } = options;
   const overrides = [cudaImage?.replace(/^latest$/, ''), baseImage, sourceOverrides, patches];
-  const key = [...overrides, ...(revision > 1 ? [revision] : [])].map((value) => String(value ?? ''));
+  const key = [...overrides, ...(revision !== 1 ? [revision] : [])].map((value) => String(value ?? ''));
   return new StoredLock(run, run.date, shortDigest(hashJson(key)).slice(0, 8));
 }
 

@@ -6,9 +6,11 @@ import type { Allowances } from '../write/refusal.js';
 import type { ReleaseResult } from '../write/target-write.js';
 import type { ReleaseOptions } from '../write/write-releases.js';
 
+/** 2 or more for a further release on one day. `next` takes the next free one, if the images have changed. */
+export type Revision = number | 'next';
+
 export interface SharedPublishOptions extends Allowances, ReleaseOptions {
-  /** 2 or more for a further release on one day. */
-  readonly revision?: number;
+  readonly revision?: Revision;
   /** The run's "today", for images that have no record. */
   readonly date?: string;
 }
@@ -40,7 +42,12 @@ export function listPublishWork(images: readonly PublishedImage[]): Work[] {
   });
 }
 
-export function checkedRevision(revision: number | undefined): number | undefined {
+export function checkedRevision(revision: Revision | undefined): number | undefined {
+  if (revision === 'next') {
+    throw usageError('invalid-option', '--revision next depends on the images, so only a publish can work it out', {
+      hint: 'Run "imgbuild publish --dry-run --revision next" to see its tags.',
+    });
+  }
   if (revision === undefined || (Number.isInteger(revision) && revision > 0 && revision < 1000)) return revision;
   throw usageError('invalid-option', '--revision must be a whole number from 1 to 999');
 }

@@ -11,7 +11,8 @@ import type { Access } from '../../run/access.js';
 import { sourceNamed } from '../../run/image-name.js';
 import type { ReleaseWrite } from '../write/target-write.js';
 import { writeReleases } from '../write/write-releases.js';
-import { evaluateOptions, type RuleOptions } from './metadata.js';
+import { evaluateOptions, type RuleEvaluation, type RuleOptions } from './metadata.js';
+import { resolveRevision } from './next-revision.js';
 import { publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
 import { checkSecrets } from './record-guards.js';
 import { readSource } from './sources.js';
@@ -20,7 +21,7 @@ import { checkCommitted } from './uncommitted.js';
 
 const MEDIA_TYPES = ['keep', 'docker'] as const;
 
-export interface PublishImagesOptions extends SharedPublishOptions, Omit<RuleOptions, 'labels'> {
+export interface PublishImagesOptions extends SharedPublishOptions, Omit<RuleOptions, 'labels' | 'revision'> {
   readonly sources: readonly string[];
   /** The platforms that the release holds: no more, and no fewer. Default: all that the sources have. */
   readonly arch?: readonly string[];
@@ -36,7 +37,10 @@ export async function publishImages(access: Access, options: PublishImagesOption
   const references = await Promise.all(unique(options.sources).map((source) => sourceNamed(access, source)));
   const archs = options.arch?.length ? unique(options.arch.map(parseArch)) : undefined;
   const mediaTypes = parseMediaTypes(options.mediaTypes ?? 'keep');
-  const { tags, notes, facts, targets, releaseTags } = await evaluateOptions(access, options);
+  const evaluateAt = (revision?: number): Promise<RuleEvaluation> => evaluateOptions(access, { ...options, revision });
+  const { tags, notes, facts, targets, releaseTags } = await evaluateAt(
+    options.revision === 'next' ? undefined : options.revision,
+  );
   if (references.length === 0 || !targets) {
     throw usageError('invalid-option', `${targets ? '--source' : '--target'} is missing or empty`, {
       hint: 'Give --source, --target and --tags together.',
@@ -56,7 +60,7 @@ export async function publishImages(access: Access, options: PublishImagesOption
   const repositories = new Map(targets.map(({ repository }) => [formatRepository(repository), repository]));
   const attestations = options.attestations ?? true;
   const isVerbatim = mediaTypes === 'keep' && attestations && Object.keys(annotations).length === 0;
-  const release: ReleaseWrite = {
+  const toRelease = (tags: RuleEvaluation['tags']): ReleaseWrite => ({
     name: tags[0]?.name ?? '',
     archs,
     annotations,
@@ -70,8 +74,12 @@ export async function publishImages(access: Access, options: PublishImagesOption
       tags,
       target: { repository, mediaTypes, attestations },
     })),
-  };
-  return publishResult((await writeReleases([release], access, options)).flat(), options);
+  });
+  const releasesAt = async (revision?: number): Promise<ReleaseWrite[]> => [
+    toRelease(revision === facts.revision ? tags : (await evaluateAt(revision)).tags),
+  ];
+  const releases = await releasesAt(await resolveRevision(options.revision, releasesAt, access));
+  return publishResult((await writeReleases(releases, access, options)).flat(), options);
 }
 
 function parseMediaTypes(text: string): Target['mediaTypes'] {

@@ -1,4 +1,4 @@
-import { groupBy } from '../../base/collections.js';
+import { allFinished, groupBy } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import type { Stage } from '../../base/names/image.js';
 import { parseReference } from '../../base/names/reference.js';
@@ -20,6 +20,7 @@ import type { ReleaseResult, ReleaseWrite } from '../write/target-write.js';
 import { writeReleases } from '../write/write-releases.js';
 import { readBuilds } from './builds.js';
 import type { ListedImage } from './docker-tags.js';
+import { resolveRevision } from './next-revision.js';
 import { checkedRevision, publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
 import { checkRecords, checkSecrets } from './record-guards.js';
 import { readSource } from './sources.js';
@@ -44,8 +45,12 @@ interface Group {
   readonly listed?: readonly ListedImage[];
 }
 
+interface RankedRelease extends ReleaseWrite {
+  readonly entries: readonly TargetTags[];
+}
+
 export async function publishFamily(run: Run, options: PublishOptions): Promise<PublishResult> {
-  const revision = checkedRevision(options.revision);
+  if (options.revision !== 'next') checkedRevision(options.revision);
   const { project, context } = run;
   const groups = await findGroups(run, options);
   const checkout = await readGitContextForTags(project, context);
@@ -56,40 +61,49 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
     { flavor, stage }: Group,
     { date, time }: RunTime,
     mock: boolean,
+    revision: number | undefined,
   ): Promise<TargetTags[]> => {
-    const ranking = await rankings.run(JSON.stringify([date, time, mock]), async () => {
+    const ranking = await rankings.run(JSON.stringify([date, time, mock, revision]), async () => {
       const { released } = await rankTags(project, { date, time, checkout, revision }, mock);
       return groupBy(released, (entry) => `${entry.flavor.name} ${entry.stage}`);
     });
     return ranking.get(`${flavor.name} ${stage}`) ?? [];
   };
 
-  const ranked: TargetTags[] = [];
-  const releases: ReleaseWrite[] = [];
-  for (const group of groups) {
+  const toRelease = async (group: Group, revision: number | undefined): Promise<RankedRelease> => {
     const own = forFlavor(run, group.flavor);
     const { mock } = own;
     const allow = { ...options, overwrite: mock || options.overwrite, allowOverrides: mock || options.allowOverrides };
     const { when = run, ...request } = toRequest(group, run, allow);
     refuseFutureDate({ date: when.date, mock }, options);
-    const entries = await rankGroupTags(group, when, mock);
-    ranked.push(...entries);
+    const entries = await rankGroupTags(group, when, mock, revision);
     const destinations = entries.map(({ target, tags }) => ({
       tags,
       target: { ...target, repository: routeRepository(own, target.repository) },
     }));
-    releases.push({
+    return {
       ...request,
       ...stagedFacts(own, group.flavor, group.stage),
       checkImages: mock ? undefined : ({ images }) => checkSecrets(images, secrets, group.flavor),
       warnOfImages: mock ? undefined : ({ images }) => checkCommitted(images, project.home, context),
+      entries,
       destinations,
       allow,
       name: `${group.flavor.name} ${group.stage}`,
       flavor: group.flavor.name,
       optional: group.flavor.experimental,
-    });
-  }
+    };
+  };
+  const toFlavorReleases = async (stages: readonly Group[]): Promise<RankedRelease[]> => {
+    const releasesAt = (revision?: number): Promise<RankedRelease[]> =>
+      Promise.all(stages.map((group) => toRelease(group, revision)));
+    return releasesAt(await resolveRevision(options.revision, releasesAt, run));
+  };
+
+  const releases = (
+    await allFinished([...groupBy(groups, ({ flavor }) => flavor).values()].map(toFlavorReleases))
+  ).flat();
+  const ranked = releases.flatMap(({ entries }) => entries);
   reportNotes(
     ranked.flatMap(({ notes }) => notes),
     context,
