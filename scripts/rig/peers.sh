@@ -10,10 +10,10 @@ source "$RIG/conda.sh"
 
 packages=(
   crane=0.21.6 oras=1.2.3 cosign=3.0.4 docker-buildx=0.34.1 actionlint=1.7.12
-  gitea=1.25.5
+  gitea=1.25.5 act=0.2.87
   moto=5.1.22 flask=3.1.3 flask-cors=6.0.2 python=3.14
 )
-programs=(gitea crane oras cosign docker-buildx actionlint moto_server)
+programs=(act gitea crane oras cosign docker-buildx actionlint moto_server)
 
 prefix=$(conda_environment peers "${packages[@]}")
 # The environment's own bin would also hide the machine's openssl and python.
