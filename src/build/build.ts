@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { stateFolder } from '../config/project/state-folder.js';
 import { writeLock } from '../run/lock.js';
-import type { Run } from '../run/run.js';
+import { expectWrites, type Run } from '../run/run.js';
 import { openBuildContext, type BuildContext } from './build-context.js';
 import { Execution } from './execution.js';
 import { createLock } from './freeze.js';
@@ -18,6 +18,7 @@ export type StartBuild = (onImage?: BuildOptions['onImage']) => Promise<FamilyRe
 export async function buildFamily(given: Run, options: BuildOptions): Promise<FamilyResult<BuildStatus>> {
   parseJobs(options.jobs);
   const run = await openBuildContext(given, options);
+  expectWrites(run);
   const start = await prepareBuild(run, await makePlan(run), options);
   return start(options.onImage);
 }

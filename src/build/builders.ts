@@ -20,11 +20,12 @@ import { hasDockerType } from '../oci/docker-types.js';
 import type { Manifest } from '../oci/manifest.js';
 import { routeRepository } from '../run/access.js';
 import { packFolder } from './artifact-files.js';
+import { BuilderLogins } from './builder-logins.js';
 import type { BuildContext } from './build-context.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
 import type { BuildFailureKind } from './options.js';
 import { redactorFor } from './redaction.js';
-import { buildRequest, needsInsecure, vendorLogins } from './request.js';
+import { buildRequest, needsInsecure } from './request.js';
 import type { BuildSettings } from './settings.js';
 import type { Snapshots } from './snapshot/snapshots.js';
 
@@ -35,9 +36,9 @@ export class BuildError extends ImgbuildError {
   /** The recipe itself failed, and not the machine or the network: a step's exit code, or a path that is not found. */
   readonly isRecipeFault: boolean;
 
-  constructor({ message, details, isRecipeFault, suspectsMachine }: BuildFailure) {
+  constructor({ message, details, isRecipeFault, suspectsMachine }: BuildFailure, hint?: string) {
     super('failed', 'build-failed', message.replace(/\.$/, ''), {
-      hint: suspectsMachine ? 'Run "imgbuild doctor".' : undefined,
+      hint: suspectsMachine ? 'Run "imgbuild doctor".' : hint,
     });
     this.details = details;
     this.isRecipeFault = isRecipeFault;
@@ -133,15 +134,11 @@ export class Builders {
         context.emit({ type: 'task-output', task, line });
       },
     };
+    const logins = new BuilderLogins(fingerprinted, this.#settings, this.#run);
     const delays = [...RETRY_SECONDS];
     try {
       for (let request = first; ;) {
-        const outcome = await runBuild(
-          request,
-          await vendorLogins(fingerprinted, this.#settings, this.#run),
-          watcher,
-          context,
-        );
+        const outcome = await runBuild(request, await logins.current(), watcher, context);
         if (!outcome.failure) return outcome.digest;
         const { unsupported, transient, message } = outcome.failure;
         const delay = transient && delays.shift();
@@ -157,8 +154,11 @@ export class Builders {
           await sleep(delay * 1000, undefined, { signal }).catch(() => signal.throwIfAborted());
           // By the time of the push, the builder's cache holds the fresh layers.
           request = { ...request, noCache: request.noCache && transient === 'pull' };
+        } else if (await logins.renewAfter(outcome.failure)) {
+          context.emit({ type: 'warning', message: `${task}: trying again with a new login after: ${message}` });
+          request = { ...request, noCache: request.noCache && outcome.failure.refused === 'pull' };
         } else {
-          throw new BuildError(outcome.failure);
+          throw new BuildError(outcome.failure, await logins.hintFor(outcome.failure));
         }
       }
     } finally {

@@ -5,7 +5,6 @@ import { formatReference, type RegistryRepository } from '../base/names/referenc
 import { exposureLabel } from '../catalog/exposures.js';
 import { uncommittedLabel } from '../catalog/uncommitted.js';
 import type { GitContext } from '../config/tags/git-context.js';
-import type { Login } from '../oci/store.js';
 import { routeRepository } from '../run/access.js';
 import type { BuildContext } from './build-context.js';
 import { mustConvertLayers } from './compression.js';
@@ -82,25 +81,4 @@ export async function buildRequest(
 /** BuildKit speaks plain HTTP to a loopback registry by itself. */
 export async function needsInsecure({ host }: RegistryRepository, { registries }: BuildContext): Promise<boolean> {
   return registries.hosts[host]?.plainHttp === true && (await registries.isPlainHttp(host));
-}
-
-/** Fresh logins for the ECR registries that the builder will talk to. */
-export async function vendorLogins(
-  { base, others }: FingerprintedBuild,
-  { cache }: BuildSettings,
-  run: BuildContext,
-): Promise<Map<string, Login>> {
-  const repositories = [
-    cache,
-    base?.store.repository,
-    ...[...others.values(), ...run.staging.readable.map((store) => ({ store }))].map(({ store }) => store.repository),
-  ];
-  const logins = new Map<string, Login>();
-  for (const host of new Set(
-    repositories.flatMap((repository) => (repository?.kind === 'registry' ? [repository.host] : [])),
-  )) {
-    const login = await run.registries.ecr.login(host);
-    if (login) logins.set(host, login);
-  }
-  return logins;
 }

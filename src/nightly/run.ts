@@ -11,7 +11,7 @@ import { publishFamily } from '../release/publish/publish.js';
 import { parseNeeds } from '../report/gate.js';
 import { reportOnRun } from '../report/report.js';
 import { unlockBump } from '../run/lock.js';
-import { underLock, type Run } from '../run/run.js';
+import { expectWrites, underLock, type Run } from '../run/run.js';
 import { describeWork, judgeRun, type Work } from '../run/status.js';
 import { land } from '../sources/land.js';
 import { listBumpWork, listLandingWork } from '../sources/outcome.js';
@@ -40,6 +40,7 @@ export async function runNightly(given: Run, options: RunOptions): Promise<RunRe
   const flavors = opened.lock ? named : named.flatMap(lineage);
   const tested = steps.has('verify') ? { flavors, arch: options.arch } : undefined;
   if (tested) await checkSuites(opened, named);
+  expectWrites(opened, steps.has('publish') ? named.flatMap(lineage) : []);
   const { lock, file, resumed, startBuild } = await beginRun(opened, options, steps.has('build'));
   const run = underLock(opened, lock);
   const { mock } = run;

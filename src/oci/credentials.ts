@@ -1,14 +1,13 @@
-import { homedir } from 'node:os';
-import path from 'node:path';
-import { describeError, failure } from '../base/errors.js';
-import type { Environment, RunContext } from '../base/events.js';
-import { readText } from '../base/files/read.js';
+import { describeError, failure, ImgbuildError, systemCode } from '../base/errors.js';
+import type { RunContext } from '../base/events.js';
+import type { RegistryRepository } from '../base/names/reference.js';
 import { runProgram } from '../base/process.js';
+import { entriesCovering, entriesFor, loginFiles, serverKey } from './login-files.js';
 import { isObject, parseObject } from './parse-manifest.js';
 
-const MAX_CONFIG_BYTES = 16 * 1024 * 1024;
-const HUB_KEY = 'https://index.docker.io/v1/';
-const HUB_HOSTS = ['index.docker.io', 'registry-1.docker.io'];
+export { dockerConfigFolder } from './login-files.js';
+
+type Target = Pick<RegistryRepository, 'host' | 'path'>;
 
 export interface Credential {
   /** Where it was found. Safe to show. */
@@ -21,41 +20,79 @@ export interface Credential {
   readonly registryToken?: string;
 }
 
-export function dockerConfigFolder(env: Environment): string {
-  return text(env.DOCKER_CONFIG) ?? path.join(text(env.HOME) ?? homedir(), '.docker');
+/** A place that may hold a repository's login. */
+interface Candidate {
+  /** Whether Docker looks there too. It knows one login for each host, and older versions know only `config.json`. */
+  readonly isDockers: boolean;
+  read(): Promise<Credential | undefined> | Credential | undefined;
 }
 
-/** The login that Docker would use for the host. Undefined means anonymous. */
-export async function findCredential(host: string, context: RunContext): Promise<Credential | undefined> {
-  const inline = parseConfig(context.env.DOCKER_AUTH_CONFIG, 'DOCKER_AUTH_CONFIG');
-  const fromEnvironment = fromAuths(entryFor(host, inline.auths), 'DOCKER_AUTH_CONFIG');
-  if (fromEnvironment) return fromEnvironment;
-
-  const file = path.join(dockerConfigFolder(context.env), 'config.json');
-  const config = parseConfig(await readText(file, { maxBytes: MAX_CONFIG_BYTES }), file);
-  // An empty entry in credHelpers turns credsStore off for its host.
-  const helper = text(entryFor(host, config.credHelpers) ?? config.credsStore);
-  return helper ? fromHelper(helper, host, context) : fromAuths(entryFor(host, config.auths), file);
+/** The stored login for a repository. Undefined means anonymous. */
+export async function findCredential(target: Target, context: RunContext): Promise<Credential | undefined> {
+  for await (const candidate of candidates(target, context)) {
+    const credential = await candidate.read();
+    if (credential) return credential;
+  }
+  return undefined;
 }
 
-function parseConfig(json: string | undefined, source: string): Record<string, unknown> {
-  const config = json?.trim() ? parseObject(json) : {};
-  if (config) return config;
-  throw failure('credentials-unreadable', `${source} is not a JSON object`, { hint: 'Correct it or remove it.' });
+/** The stored login for a repository, if Docker would not find it by itself. */
+export async function findCredentialForDocker(target: Target, context: RunContext): Promise<Credential | undefined> {
+  const all: Candidate[] = [];
+  await unlessUnreadable(async () => {
+    for await (const candidate of candidates(target, context)) all.push(candidate);
+  });
+  // A credential helper is run only if its answer matters.
+  for (const candidate of all.slice(0, all.findLastIndex(({ isDockers }) => !isDockers) + 1)) {
+    const credential = await unlessUnreadable(() => candidate.read());
+    if (credential) return candidate.isDockers ? undefined : credential;
+  }
+  return undefined;
 }
 
-function serverKey(host: string): string {
-  return host === 'docker.io' ? HUB_KEY : host;
+/** The longest part of a repository's path that has a login of its own. Repositories that agree in it have one login. */
+export async function loginNamespace({ host, path }: Target, { env }: RunContext): Promise<string> {
+  let longest = '';
+  await unlessUnreadable(async () => {
+    for await (const { config } of loginFiles(env)) {
+      const namespace = entriesCovering(path, entriesFor(host, config.auths))[0]?.namespace ?? '';
+      if (namespace.length > longest.length) longest = namespace;
+    }
+  });
+  return longest;
 }
 
-/** Keys may be URLs, but the host must be exactly this one. */
-function entryFor(host: string, entries: unknown): unknown {
-  if (!isObject(entries)) return undefined;
-  if (Object.hasOwn(entries, serverKey(host))) return entries[serverKey(host)];
-  return Object.entries(entries).find(([key]) => {
-    const bare = key.toLowerCase().replace(/^https?:\/\/|\/.*/g, '');
-    return (HUB_HOSTS.includes(bare) ? 'docker.io' : bare) === host;
-  })?.[1];
+/** For looking ahead. `findCredential` reports the fault if a login is ever needed from there. */
+async function unlessUnreadable<T>(read: () => Promise<T> | T): Promise<T | undefined> {
+  try {
+    return await read();
+  } catch (error) {
+    if (error instanceof ImgbuildError || systemCode(error)) return undefined;
+    throw error;
+  }
+}
+
+async function* candidates({ host, path }: Target, context: RunContext): AsyncGenerator<Candidate> {
+  const lastResorts: Candidate[] = [];
+  for await (const { owner, source, config } of loginFiles(context.env)) {
+    const entries = entriesFor(host, config.auths);
+    const covering = entriesCovering(path, entries);
+    // An empty entry in credHelpers turns credsStore off for its host.
+    const named = entriesFor(host, config.credHelpers)[0]?.value ?? config.credsStore;
+    const helper = owner === 'variable' ? undefined : text(named);
+    if (helper) {
+      const ask = (key: string) => () => fromHelper(helper, key, context);
+      for (const { key, namespace } of covering) if (namespace) yield { isDockers: false, read: ask(key) };
+      yield { isDockers: owner === 'docker', read: ask(owner === 'docker' ? serverKey(host) : host) };
+      continue;
+    }
+    for (const { value, namespace } of covering)
+      yield { isDockers: owner === 'docker' && !namespace, read: () => fromAuths(value, source) };
+    // Docker takes a key with any path for the whole host. Among several it picks at random, which is not copied.
+    if (owner !== 'podman' && entries.length === 1 && covering.length === 0)
+      lastResorts.push({ isDockers: owner === 'docker', read: () => fromAuths(entries[0]?.value, source) });
+  }
+  yield* lastResorts;
 }
 
 function fromAuths(entry: unknown, source: string): Credential | undefined {
@@ -74,13 +111,13 @@ function fromAuths(entry: unknown, source: string): Credential | undefined {
   return { source, username: text(pair?.[1] ?? entry.username), password, identityToken, registryToken };
 }
 
-async function fromHelper(name: string, host: string, { env, signal }: RunContext): Promise<Credential | undefined> {
+async function fromHelper(name: string, key: string, { env, signal }: RunContext): Promise<Credential | undefined> {
   const source = `docker-credential-${name}`;
   const broken = (reason: string): Error =>
-    failure('credential-helper-failed', `cannot get the login for ${host} from ${source}: ${reason}`, {
+    failure('credential-helper-failed', `cannot get the login for ${key} from ${source}: ${reason}`, {
       hint: 'Repair the credential helper, or remove it from "credsStore" and "credHelpers" in Docker\'s config.json.',
     });
-  const result = await runProgram(source, ['get'], { env, signal, input: serverKey(host) }).catch((error: unknown) => {
+  const result = await runProgram(source, ['get'], { env, signal, input: key }).catch((error: unknown) => {
     signal.throwIfAborted();
     throw broken(error instanceof Error ? error.message : describeError(error));
   });

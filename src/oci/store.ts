@@ -76,10 +76,14 @@ export interface HostSettings {
 export interface Login {
   readonly username: string;
   readonly password: string;
+  /** An OAuth refresh token, in place of the password. */
+  readonly identityToken?: string;
+  /** When to ask the vendor for a new one, by this machine's clock. */
+  readonly renewAt?: number;
 }
 
 /** What a registry's vendor offers besides the distribution API. */
 export interface Vendor {
-  /** Undefined for another vendor's host. Called again when the registry stops accepting the login. */
-  login(host: string): Promise<Login | undefined>;
+  /** Undefined where the stored login counts. `refused` is a password that the registry has stopped accepting. */
+  login(host: string, refused?: string): Promise<Login | undefined>;
 }

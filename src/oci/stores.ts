@@ -18,6 +18,7 @@ export class Stores {
   readonly #context: RunContext;
   readonly #options: StoresOptions;
   readonly #hosts = new Map<string, RegistryHost>();
+  readonly #written = new Set<string>();
   readonly #stores = new Map<string, Store>();
 
   constructor(context: RunContext, options: StoresOptions = {}) {
@@ -35,6 +36,11 @@ export class Stores {
         : new RegistryStore(repository, this.#host(repository.host)));
     this.#stores.set(name, store);
     return store;
+  }
+
+  /** Call this before the first read. Quay lets a new repository be read only after a request that creates it. */
+  expectWrites(repository: Repository): void {
+    this.#written.add(formatRepository(repository));
   }
 
   /** Makes a request only for a loopback host that has no setting and has not been heard from. */
@@ -68,6 +74,7 @@ export class Stores {
         settings: hosts?.[name] ?? {},
         timing: { ...DEFAULT_TIMING, ...timing },
         vendor,
+        willWrite: (repository) => this.#written.has(repository),
       });
     this.#hosts.set(name, host);
     return host;

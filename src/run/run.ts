@@ -75,6 +75,15 @@ export function forFlavor(run: Run, flavor: Flavor): Run {
   return withMock(run, releasesAsMock(flavor, run.mock));
 }
 
+/** Call this before the first read. Only a command that is going to write to a repository may have it created. */
+export function expectWrites(run: Run, published: readonly Flavor[] = []): void {
+  run.registries.expectWrites(run.staging.own.repository);
+  for (const flavor of published) {
+    for (const { repository } of flavor.stages.flatMap((stage) => flavor.targets[stage]))
+      run.registries.expectWrites(routeRepository({ mock: releasesAsMock(flavor, run.mock) }, repository));
+  }
+}
+
 /** Adds what depends on where the run writes. */
 function routed(run: Omit<Run, 'staging' | 'releases'>): Run {
   const { staging } = run.project;

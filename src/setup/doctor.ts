@@ -5,6 +5,7 @@ import type { RegistryRepository } from '../base/names/reference.js';
 import { count } from '../base/text.js';
 import { findProjectFile } from '../config/project/load.js';
 import { findCredential } from '../oci/credentials.js';
+import { VENDOR_SOURCE } from '../oci/registry/host-credentials.js';
 import type { CommonOptions } from '../run/access.js';
 import { withRun, type Run } from '../run/run.js';
 import { check, type Check, type CheckResult } from './check.js';
@@ -44,7 +45,9 @@ function checkLogins(run: Run): Promise<Check[]> {
 async function examineLogin(repository: RegistryRepository, { registries, context }: Run): Promise<CheckResult> {
   const { host } = repository;
   await registries.open(repository).resolve('latest');
-  const source = registries.ecr.serves(host) ? 'the AWS credentials' : (await findCredential(host, context))?.source;
+  const source = (await registries.ecr.login(host))
+    ? VENDOR_SOURCE
+    : (await findCredential(repository, context))?.source;
   if (source) return { status: 'ok', message: `can read, with the login from ${source}` };
   if (await registries.isPlainHttp(host)) return { status: 'ok', message: 'can read, with no login' };
   return {

@@ -11,7 +11,7 @@ import type { Flavor } from '../config/project/project.js';
 import { stateFolder } from '../config/project/state-folder.js';
 import type { Cell, Suite } from '../config/project/suite.js';
 import { readActor } from '../run/actor.js';
-import type { Run } from '../run/run.js';
+import { expectWrites, type Run } from '../run/run.js';
 import { findReasonToSkip } from '../run/suite-conditions.js';
 import { readBaselineFiles } from './baseline.js';
 import { filesMatching } from './kept-files.js';
@@ -49,6 +49,7 @@ export async function verifyFlavor(run: Run, options: VerifyOptions): Promise<Ve
       skip: options.suites?.length ? undefined : await findReasonToSkip(run, flavor, suite, options),
     });
   }
+  expectWrites(run);
   const subjects = await findSubjects(run, flavor, unique(chosen.map(({ arch }) => arch)), options);
   const results = options.results?.length ? await filesMatching(options.results, run.cwd) : undefined;
   const batches = results ? [onlyBatch(chosen, subjects)] : chosen;

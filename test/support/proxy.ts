@@ -77,7 +77,7 @@ export async function startProxy(upstreamHost: string, options: ProxyOptions = {
     const { request } = call;
     if (!behaviour.tokens || request.kind === 'storage') return vendor.answer(call, behaviour);
     if (request.kind === 'token') return tokens.issue(call, behaviour.tokens);
-    return tokens.challenge(request) ?? vendor.answer(call, behaviour);
+    return tokens.challenge(request, behaviour.tokens) ?? vendor.answer(call, behaviour);
   }
 
   async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {

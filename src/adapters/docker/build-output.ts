@@ -7,6 +7,8 @@ const TRANSIENT =
   /toomanyrequests|too many requests|\b(429|50[0234])\b|connection reset|broken pipe|unexpected EOF|: EOF|i\/o timeout|handshake timeout|blob unknown|blob upload (unknown|invalid)|use of closed network|server closed idle|context deadline|manifests\/\S+: 400 Bad Request/i;
 const TRANSFER =
   /failed to (push|copy|do request|resolve source metadata|fetch|authorize|read expected)|failed commit on ref|httpReadSeeker|unexpected status (from|code)/i;
+const REFUSAL =
+  /\b40[13] (Unauthorized|Forbidden)|\b(denied|unauthorized): |access denied|insufficient_scope|no basic auth credentials|token has expired/i;
 const MACHINE =
   /docker daemon|docker API|exec format error|no builder|not a docker command|unknown (command|flag)|waiting for connection/i;
 const RUN_FLAGS = /^(\[[^\]]*\] RUN)(?:\s+--(?:mount|network|security|device)=(?:"[^"]*"|'[^']*'|[^\s"'])+)+/;
@@ -19,6 +21,8 @@ export interface BuildFailure {
   readonly details: readonly string[];
   /** A push or pull went wrong in a way that another try may not. */
   readonly transient?: 'push' | 'pull';
+  /** A registry did not accept the login, or does not let it do this. */
+  readonly refused?: 'push' | 'pull';
   /** What the builder's driver cannot write. */
   readonly unsupported?: 'cache' | 'output';
   /** A step exited with an error, or something that the Dockerfile names is not found. */
@@ -71,17 +75,15 @@ export class BuildOutput {
     // Without emulation, the first step for another architecture exits with an error too.
     const stepFailed = ownFault && stepExit !== undefined && !/exec format error/i.test(evidence);
     const isUnsupported = this.#loose.some((line) => /not supported for (the )?docker driver/.test(line));
+    const direction = /failed to push|^(exporting|pushing)/m.test(`${said}\n${step?.name ?? ''}`) ? 'push' : 'pull';
     return {
       message:
         ownFault && step
           ? `${step.name.slice(0, 120)} failed${stepExit ? ` (${stepExit})` : ''}`
           : said.slice(0, 2 * MAX_LINE_LENGTH),
       details,
-      transient: isTransient
-        ? /failed to push|^(exporting|pushing)/m.test(`${said}\n${step?.name ?? ''}`)
-          ? 'push'
-          : 'pull'
-        : undefined,
+      transient: isTransient ? direction : undefined,
+      refused: !ownFault && REFUSAL.test(said) ? direction : undefined,
       unsupported: isUnsupported ? (/cache/i.test(said) ? 'cache' : 'output') : undefined,
       isRecipeFault: stepFailed || /: not found$/.test(said),
       suspectsMachine: MACHINE.test(evidence),

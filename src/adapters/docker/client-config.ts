@@ -3,7 +3,7 @@ import path from 'node:path';
 import type { Environment } from '../../base/events.js';
 import { listFolder, readJson } from '../../base/files/read.js';
 import { writeAtomically } from '../../base/files/write.js';
-import { dockerConfigFolder } from '../../oci/credentials.js';
+import { dockerConfigFolder, serverKey } from '../../oci/login-files.js';
 import { isObject } from '../../oci/parse-manifest.js';
 import type { Login } from '../../oci/store.js';
 
@@ -27,10 +27,11 @@ export async function configWithLogins(
   const asObject = (value: unknown): Record<string, unknown> => (isObject(value) ? value : {});
   const config = asObject(await readJson(path.join(original, 'config.json'), { maxBytes: MAX_CONFIG_BYTES }));
   const [auths, credHelpers] = [asObject(config.auths), asObject(config.credHelpers)];
-  for (const [host, { username, password }] of logins) {
-    auths[host] = { auth: Buffer.from(`${username}:${password}`).toString('base64') };
+  for (const [host, { username, password, identityToken }] of logins) {
+    const auth = Buffer.from(`${username}:${password}`).toString('base64');
+    auths[serverKey(host)] = { auth, identitytoken: identityToken };
     // An empty helper turns credsStore off for this host.
-    credHelpers[host] = '';
+    credHelpers[serverKey(host)] = '';
   }
   await writeAtomically(path.join(folder, 'config.json'), JSON.stringify({ ...config, auths, credHelpers }), 0o600);
   return { DOCKER_CONFIG: folder };

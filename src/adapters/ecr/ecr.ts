@@ -3,7 +3,16 @@ import { describeError, failure } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import type { RegistryRepository } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
+import { findCredential } from '../../oci/credentials.js';
+import { isPublicEcr } from '../../oci/registry/access-hints.js';
+import type { Login } from '../../oci/store.js';
+import { ApiClient } from '../api-client.js';
+import { requestHandler } from './request-handler.js';
 import { parseEcrHost, type EcrRegistry } from './host.js';
+
+const DEFAULT_LIFE_MS = 12 * 60 * 60 * 1000;
+/** The last hour of twelve is not used, so that a transfer which starts with a token can end with it. */
+const USED_SHARE_OF_LIFE = 11 / 12;
 
 type Call<T> = (client: Sdk.ECRClient, sdk: typeof Sdk, options: { abortSignal: AbortSignal }) => Promise<T>;
 
@@ -12,31 +21,66 @@ export class Ecr {
   readonly #context: RunContext;
   readonly #clients = new Map<string, Sdk.ECRClient>();
   readonly #creations = new Once<void>();
+  readonly #api: ApiClient;
+  /** By host. No login means that the stored one is used. */
+  readonly #logins = new Map<string, Login | undefined>();
+  readonly #loginRequests = new Once<Login | undefined>();
 
   constructor(context: RunContext) {
     this.#context = context;
+    this.#api = new ApiClient(context);
   }
 
   serves(host: string): boolean {
     return parseEcrHost(host, this.#context.env) !== undefined;
   }
 
-  /** A new token on every call: each lasts 12 hours, and a build can take longer. */
-  async login(host: string): Promise<{ username: string; password: string } | undefined> {
+  /** Keeps a token until it nears its end or is refused. Undefined where the stored login has to do. */
+  async login(host: string, refused?: string): Promise<Login | undefined> {
     const registry = parseEcrHost(host, this.#context.env);
     if (!registry) return undefined;
+    const known = this.#logins.get(host);
+    const isGood = known ? known.password !== refused && Date.now() < (known.renewAt ?? 0) : refused === undefined;
+    if (this.#logins.has(host) && isGood) return known;
+    return this.#loginRequests.run(host, async () => {
+      const login = await this.#newLogin(registry, host).catch((error: unknown) => this.#fallBack(host, error));
+      this.#logins.set(host, login);
+      this.#loginRequests.forget(host);
+      return login;
+    });
+  }
+
+  async #newLogin(registry: EcrRegistry, host: string): Promise<Login> {
     const { authorizationData } = await this.#call(registry, `log in to ${host}`, (client, sdk, options) =>
       client.send(new sdk.GetAuthorizationTokenCommand({}), options),
     );
-    const token = Buffer.from(authorizationData?.[0]?.authorizationToken ?? '', 'base64').toString();
-    const [, username, password] = /^([^:]+):(.+)$/s.exec(token) ?? [];
-    if (username && password) return { username, password };
-    throw failure('ecr-failed', `cannot log in to ${host}: ECR sent no token`);
+    const { authorizationToken = '', expiresAt } = authorizationData?.[0] ?? {};
+    const [, username, password] = /^([^:]+):(.+)$/s.exec(Buffer.from(authorizationToken, 'base64').toString()) ?? [];
+    if (!username || !password) throw failure('ecr-failed', `cannot log in to ${host}: ECR sent no token`);
+    // A new token that seems to have ended shows only that the clocks differ.
+    const lifeMs = (expiresAt?.getTime() ?? 0) - Date.now();
+    return { username, password, renewAt: Date.now() + (lifeMs > 0 ? lifeMs : DEFAULT_LIFE_MS) * USED_SHARE_OF_LIFE };
+  }
+
+  async #fallBack(host: string, error: unknown): Promise<undefined> {
+    this.#context.signal.throwIfAborted();
+    const stored = await findCredential({ host, path: '' }, this.#context).catch(() => undefined);
+    if (!stored) throw error;
+    const message = `${describeError(error)}; using the login from ${stored.source}, which imgbuild cannot renew`;
+    if (!this.#logins.has(host) || this.#logins.get(host)) this.#context.emit({ type: 'notice', message });
+    return undefined;
   }
 
   /** Does nothing for a repository that exists, or that is not ECR's. */
   async createRepository({ host, path: repositoryName }: RegistryRepository): Promise<void> {
     const registry = parseEcrHost(host, this.#context.env);
+    if (isPublicEcr(host)) {
+      const message = `imgbuild cannot create repositories on ${host}. If one is missing, run "aws ecr-public create-repository"`;
+      await this.#creations.run(host, () => {
+        this.#context.emit({ type: 'warning', message });
+        return Promise.resolve();
+      });
+    }
     if (!registry) return;
     const create: Call<void> = async (client, sdk, options) => {
       try {
@@ -102,8 +146,12 @@ export class Ecr {
       AWS_SESSION_TOKEN: sessionToken,
     } = env;
     const endpoint = env.AWS_ENDPOINT_URL_ECR ?? env.AWS_ENDPOINT_URL;
+    const transport = { requestHandler: requestHandler(this.#api) };
     return {
       region,
+      ...transport,
+      // The SDK hands this on to the client that it makes for single sign-on.
+      ...{ clientConfig: transport },
       ...(endpoint ? { endpoint } : fips ? { useFipsEndpoint: true } : {}),
       ...(env.AWS_PROFILE ? { profile: env.AWS_PROFILE } : {}),
       ...(accessKeyId && secretAccessKey ? { credentials: { accessKeyId, secretAccessKey, sessionToken } } : {}),

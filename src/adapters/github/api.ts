@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
+import { ApiClient } from '../api-client.js';
 
 const ATTEMPTS = 4;
 const LONGEST_WAIT_SECONDS = 300;
@@ -31,6 +32,7 @@ interface RequestFailure {
 export class Github {
   readonly #context: RunContext;
   readonly #token: string;
+  readonly #client: ApiClient;
   /** GitHub asks for one request at a time, and a wait for its rate limit then holds back the rest. */
   readonly #inTurn = pLimit(1);
 
@@ -39,6 +41,7 @@ export class Github {
     if (!token) throw failure('github-no-token', 'there is no GitHub token', { hint: 'Set GITHUB_TOKEN.' });
     this.#context = context;
     this.#token = token;
+    this.#client = new ApiClient(context);
   }
 
   /** `owner/name`. */
@@ -77,7 +80,14 @@ export class Github {
     for (let attempt = 1; ; attempt++) {
       try {
         const headers = { authorization: `Bearer ${this.#token}` };
-        return await request({ method: method as 'GET', baseUrl, url: path, headers, data, request: { signal } });
+        return await request({
+          method: method as 'GET',
+          baseUrl,
+          url: path,
+          headers,
+          data,
+          request: { fetch: this.#client.fetch },
+        });
       } catch (cause) {
         signal.throwIfAborted();
         const seconds = attempt < ATTEMPTS ? secondsToWait(method, cause as RequestFailure, attempt) : undefined;

@@ -1,19 +1,16 @@
 import { Once } from '../../base/once.js';
-import { findCredential, type Credential } from '../credentials.js';
-import { isLoopback, resolveAddress } from './addresses.js';
-import { HostBackoff } from './backoff.js';
+import type { Credential } from '../credentials.js';
 import { parseChallenge, type Challenge } from './challenge.js';
 import type { Connections, HostConfig } from './connections.js';
 import type { Endpoint } from './endpoint.js';
-import { protocolError, responseError, type Purpose } from './errors.js';
-import { basicAuthorization, parseToken, requestToken, type Token } from './token.js';
-import { header, isSuccess, readResponse, type HttpRequest, type HttpResponse } from './http.js';
-import { followRedirects } from './redirects.js';
-import { retry } from './retry.js';
+import { protocolError, responseError, type LoginResponse, type Purpose } from './errors.js';
+import { HostCredentials } from './host-credentials.js';
+import { header, isSuccess, type HttpResponse } from './http.js';
+import { TokenService } from './token-service.js';
+import { basicAuthorization, parseToken, type Token } from './token.js';
 
 /** Anything shorter is as likely to be a part of an ordinary word. */
 const MIN_SECRET_LENGTH = 6;
-const MAX_TOKEN_BYTES = 1024 * 1024;
 
 export interface TokenScope {
   readonly purpose: Purpose;
@@ -21,34 +18,45 @@ export interface TokenScope {
   readonly scopes: readonly string[];
 }
 
-/** One host's login and tokens. Nothing is looked up until the registry asks for it. */
+interface Refusal {
+  readonly challenge?: Challenge;
+  /** The Authorization header. */
+  readonly sent?: string;
+  /** The request was refused with an earlier header too, so this is no token that has expired. */
+  readonly isRepeated: boolean;
+}
+
+/** One host's logins and tokens. Nothing is looked up until the registry asks for it. */
 export class Authenticator {
   readonly #config: HostConfig;
   readonly #endpoint: Endpoint;
-  readonly #connections: Connections;
-  readonly #backoff = new HostBackoff();
+  readonly #credentials: HostCredentials;
+  readonly #service: TokenService;
   readonly #tokens = new Map<string, Token>();
   readonly #tokenRequests = new Once<Token>();
-  /** What the registry demanded on top of the scopes that the specification calls for. */
-  readonly #demandedScopes = new Map<string, string[]>();
-  readonly #lookup = new Once<Credential | undefined>();
-  #credential?: { readonly value: Credential | undefined };
+  /** From the scopes that the specification calls for, to those together with what the registry demanded. */
+  readonly #scopes = new Map<string, string[]>();
   #challenge?: Challenge;
 
   constructor(config: HostConfig, endpoint: Endpoint, connections: Connections) {
     this.#config = config;
     this.#endpoint = endpoint;
-    this.#connections = connections;
+    this.#credentials = new HostCredentials(config);
+    this.#service = new TokenService(config, connections, (response) => this.withoutSecrets(response));
+  }
+
+  get isChallenged(): boolean {
+    return this.#challenge !== undefined;
   }
 
   async authorization(access: TokenScope): Promise<string | undefined> {
     const challenge = this.#challenge;
     if (!challenge) return undefined;
-    const credential = this.#credential ? this.#credential.value : await this.#lookUp();
+    const credential = await this.#credentials.get(pathOf(access));
     if (credential?.registryToken) return `Bearer ${credential.registryToken}`;
     if (challenge.scheme === 'basic') return basicAuthorization(credential);
 
-    const key = access.scopes.join(' ');
+    const key = this.#scopesFor(access).join(' ');
     const known = this.#tokens.get(key);
     if (known && Date.now() < known.renewAt) return known.authorization;
     const token = await this.#tokenRequests.run(key, async () => {
@@ -60,95 +68,95 @@ export class Authenticator {
     return token.authorization;
   }
 
-  /** Learns from a refusal of `sent`. True when another try could go better. */
-  async recover(access: TokenScope, response: HttpResponse, sent: string | undefined): Promise<boolean> {
-    const challenge = parseChallenge(header(response, 'www-authenticate'));
+  /** Learns from a refusal. True when another try could go better. */
+  async recover(access: TokenScope, { challenge, sent, isRepeated }: Refusal): Promise<boolean> {
     // nvcr.io answers an expired token with a realm that does not work, so the first one is kept.
     if (challenge && (!sent || challenge.scheme !== this.#challenge?.scheme)) this.#challenge = challenge;
     if (!this.#challenge) return false;
 
-    if (this.#challenge.scheme === 'bearer' && !this.#credential?.value?.registryToken) {
-      const key = access.scopes.join(' ');
-      if (sent && challenge?.scope) this.#demandedScopes.set(key, challenge.scope.split(' '));
+    const credential = await this.#credentials.get(pathOf(access));
+    if (this.#challenge.scheme === 'bearer' && !credential?.registryToken) {
+      if (sent) this.#demand(access, challenge?.scope?.split(' ') ?? []);
+      // Quay refuses to read a repository that does not exist, and creates it when a token to push to it is asked for.
+      if (isRepeated && credential && this.#config.willWrite?.(access.purpose.repository))
+        this.#demand(access, [`repository:${pathOf(access)}:pull,push`]);
+      const key = this.#scopesFor(access).join(' ');
       if (this.#tokens.get(key)?.authorization === sent) this.#tokens.delete(key);
       return true;
     }
     if ((await this.authorization(access)) !== sent) return true;
-    if (!sent) return false;
-    await this.#lookUp();
+    if (!credential) return false;
+    await this.#credentials.renew(pathOf(access), credential);
     return (await this.authorization(access)) !== sent;
+  }
+
+  /** For a host that a read was redirected to. It is asked anonymously, since the login is not its own. */
+  async anonymousToken({ purpose }: TokenScope, refusal: HttpResponse): Promise<string | undefined> {
+    const challenge = parseChallenge(header(refusal, 'www-authenticate'));
+    if (!challenge?.realm) return undefined;
+    const scopes = challenge.scope?.split(' ') ?? [];
+    const response = await this.#service.ask({ purpose, challenger: refusal.url, challenge, scopes });
+    return isSuccess(response) ? parseToken(response.body, Date.now())?.authorization : undefined;
+  }
+
+  /** Adds what a hint needs to name the cause of a refusal. */
+  async explain(access: TokenScope, response: HttpResponse, isRejected = false): Promise<LoginResponse> {
+    const credential = this.#challenge && (await this.#credentials.get(pathOf(access)));
+    const { isGithubActions } = this.#config.context.ci;
+    return { ...response, login: { source: credential?.source, isRejected, isGithubActions } };
   }
 
   /** Some servers quote what they were sent, and error bodies end up in logs. */
   withoutSecrets(response: HttpResponse, sent?: string): HttpResponse {
-    const credential = this.#credential?.value;
     if (isSuccess(response) || response.body.length === 0) return response;
-    const encoded = [sent, basicAuthorization(credential)].map((value) => value?.replace(/^\w+ /, ''));
+    const credentials = this.#credentials.known();
+    const encoded = [sent, ...credentials.map(basicAuthorization)].map((value) => value?.replace(/^\w+ /, ''));
     let text = response.body.toString();
-    for (const secret of [...encoded, credential?.identityToken, credential?.password]) {
+    for (const secret of [...encoded, ...credentials.flatMap((each) => [each.identityToken, each.password])]) {
       if (!secret || secret.length < MIN_SECRET_LENGTH) continue;
       text = text.replaceAll(secret, '***').replaceAll(JSON.stringify(secret).slice(1, -1), '***');
     }
     return { ...response, body: Buffer.from(text) };
   }
 
-  #lookUp(): Promise<Credential | undefined> {
-    const { name, vendor, context } = this.#config;
-    return this.#lookup.run('', async () => {
-      const login = await vendor?.login(name);
-      const value = login ? { source: 'the vendor', ...login } : await findCredential(name, context);
-      this.#credential = { value };
-      this.#lookup.forget('');
-      return value;
-    });
+  /** New scopes go first, because some servers read only the first. */
+  #demand(access: TokenScope, scopes: readonly string[]): void {
+    const known = this.#scopesFor(access);
+    this.#scopes.set(access.scopes.join(' '), [...scopes.filter((scope) => !known.includes(scope)), ...known]);
+  }
+
+  #scopesFor({ scopes }: TokenScope): readonly string[] {
+    return this.#scopes.get(scopes.join(' ')) ?? scopes;
   }
 
   async #fetchToken(challenge: Challenge, access: TokenScope, known: Credential | undefined): Promise<Token> {
     const { purpose } = access;
-    const registry = this.#endpoint.url;
-    if (!challenge.realm) throw protocolError(purpose, 'the registry asks for a token but names no token service');
-    const realm = resolveAddress(challenge.realm, registry, registry);
-    if (realm.protocol === 'http:' && registry.protocol === 'https:' && !isLoopback(realm)) {
-      throw protocolError(purpose, `its token service at ${realm.host} does not use TLS`);
-    }
-    // Some servers read only the first scope.
-    const scopes = [...new Set([...(this.#demandedScopes.get(access.scopes.join(' ')) ?? []), ...access.scopes])];
+    const scopes = this.#scopesFor(access);
     const ask = (credential: Credential | undefined): Promise<HttpResponse> =>
-      requestToken({ realm, service: challenge.service, scopes, credential }, (url, request) =>
-        this.#askTokenService(purpose, url, request),
-      );
+      this.#service.ask({ purpose, challenger: this.#endpoint.url, challenge, scopes, credential });
 
     let credential = known;
     let response = await ask(credential);
     if (credential && [400, 401, 403].includes(response.status)) {
-      credential = await this.#lookUp();
+      credential = await this.#credentials.renew(pathOf(access), credential);
       if (JSON.stringify(credential) !== JSON.stringify(known)) response = await ask(credential);
     }
+    const service = `its token service at ${response.url.host}`;
     // OAuth refuses a grant with 400. A 404 from here must never pass for a missing repository.
-    if (response.status === 404) throw protocolError(purpose, `its token service at ${realm.host} answered 404`);
-    if (!isSuccess(response))
-      throw responseError(purpose, response.status === 400 ? { ...response, status: 401 } : response);
+    if (response.status === 404) throw protocolError(purpose, `${service} answered 404`);
+    if (!isSuccess(response)) {
+      const refusal = response.status === 400 ? { ...response, status: 401 } : response;
+      throw responseError(purpose, await this.explain(access, refusal, response.status === 401));
+    }
     const token = parseToken(response.body, Date.now());
-    if (!token) throw protocolError(purpose, `its token service at ${realm.host} sent no token`);
+    if (!token) throw protocolError(purpose, `${service} sent no token`);
     if (credential?.identityToken && token.refreshToken) {
-      this.#credential = { value: { ...credential, identityToken: token.refreshToken } };
+      await this.#credentials.replace(pathOf(access), { ...credential, identityToken: token.refreshToken });
     }
     return token;
   }
+}
 
-  /** Takes no slot, because the request that needs the token holds one. */
-  #askTokenService(purpose: Purpose, url: URL, request: HttpRequest): Promise<HttpResponse> {
-    const send = async (): Promise<HttpResponse> => {
-      // A redirected POST would take the refresh token along.
-      if (request.body) return readResponse(url, await this.#connections.send(url, request), MAX_TOKEN_BYTES);
-      const authorize = (hop: URL): string | undefined =>
-        hop.origin === url.origin ? request.headers?.authorization : undefined;
-      const get = { method: 'GET', purpose, receive: MAX_TOKEN_BYTES, authorize };
-      return followRedirects(this.#connections, this.#endpoint.url, url, get);
-    };
-    return retry(this.#config, { purpose, backoff: this.#backoff, repeatable: true }, async () => {
-      await this.#backoff.wait(this.#config.context.signal);
-      return this.withoutSecrets(await send());
-    });
-  }
+function pathOf({ purpose }: TokenScope): string {
+  return purpose.repository.slice(purpose.host.length + 1);
 }

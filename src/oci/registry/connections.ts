@@ -16,6 +16,8 @@ export interface HostConfig {
   readonly settings: HostSettings;
   readonly timing: Timing;
   readonly vendor?: Vendor;
+  /** Whether the command is going to write to this repository, which is named with its host. */
+  readonly willWrite?: (repository: string) => boolean;
 }
 
 type Route = (url: URL, method: string, headers: OutgoingHttpHeaders) => ClientRequest;

@@ -1,6 +1,7 @@
 import type { ErrorCode } from '../../base/error-codes.js';
 import { ImgbuildError } from '../../base/errors.js';
 import { isObject, parseObject } from '../parse-manifest.js';
+import { accessHint, isPublicEcr, type LoginNote } from './access-hints.js';
 import type { ConnectionFault, HttpResponse } from './http.js';
 
 /** What a request is for: `cannot <action> <repository>`. */
@@ -10,6 +11,13 @@ export interface Purpose {
   readonly repository: string;
   readonly action: string;
   readonly kind: 'read' | 'write' | 'manifest-write' | 'delete';
+}
+
+/** A response, with what the login knows about a refusal. */
+export interface LoginResponse extends HttpResponse {
+  readonly login?: LoginNote;
+  /** The other host that answered in place of the registry. */
+  readonly redirectedTo?: string;
 }
 
 interface RegistryErrorDetails {
@@ -71,11 +79,16 @@ export function isRateLimit(response: HttpResponse): boolean {
   return 'retry-after' in response.headers || /rate limit|too ?many ?requests/i.test(response.body.toString());
 }
 
+/** ECR reports an expired login with 403, and its public registry with 400. */
+export function isExpiredLogin({ status, body }: HttpResponse): boolean {
+  return [400, 403].includes(status) && /token.{0,20}expired/i.test(body.toString());
+}
+
 export function isServerFault({ status }: HttpResponse): boolean {
   return status === 408 || status === 499 || (status >= 500 && status !== 501 && status !== 505);
 }
 
-export function responseError(purpose: Purpose, response: HttpResponse): RegistryError {
+export function responseError(purpose: Purpose, response: LoginResponse): RegistryError {
   const { codes, text } = parseErrorBody(response);
   const [code, hint] = classify(purpose, response, codes);
   const reason = `the registry answered ${[response.status, ...codes].join(' ')}${text ? ` (${text})` : ''}`;
@@ -84,10 +97,11 @@ export function responseError(purpose: Purpose, response: HttpResponse): Registr
 
 function classify(
   { host, kind }: Purpose,
-  response: HttpResponse,
+  response: LoginResponse,
   codes: readonly string[],
 ): [code: ErrorCode, hint: string] {
-  const { status } = response;
+  const { status, login, redirectedTo } = response;
+  const said = response.body.toString();
   const writesManifest = kind === 'manifest-write';
   if (isRateLimit(response))
     return [
@@ -96,21 +110,29 @@ function classify(
     ];
   if (isServerFault(response)) return ['registry-unavailable', 'Try again later. Finished work is not repeated.'];
   // In the words of Quay, ECR and Harbor.
-  if (writesManifest && /TAG_IMMUTABLE|cannot be overwritten|as immutable/i.test(response.body.toString())) {
+  if (writesManifest && /TAG_IMMUTABLE|cannot be overwritten|as immutable/i.test(said)) {
     return [
       'tag-immutable',
       'Use another tag, or change the settings of the registry so that this tag can be overwritten.',
     ];
   }
   if (status === 407) return ['registry-unreachable', 'Check the user and password in HTTP_PROXY.'];
-  if (status === 401 || status === 403) {
-    const access = kind === 'read' ? 'read' : 'write to';
-    return ['unauthorized', `Check the name, and run "docker login ${host}" as someone who may ${access} it.`];
+  if (status === 401 || status === 403 || isExpiredLogin(response)) {
+    if (redirectedTo) {
+      return [
+        'unauthorized',
+        `The refusal came from ${redirectedTo}, where the registry sent the request, and which never gets the login. Check that your network lets it through, and the registry's storage settings.`,
+      ];
+    }
+    const isRejected = login?.isRejected === true || isExpiredLogin(response);
+    return ['unauthorized', accessHint({ ...login, host, said, isRejected, isWrite: kind !== 'read' })];
   }
   if (kind !== 'read' && (codes.includes('NAME_UNKNOWN') || (status === 404 && !codes.join().includes('BLOB')))) {
     return [
       'repository-missing',
-      'Check the name, and create the repository. This registry does not create it when you push.',
+      isPublicEcr(host)
+        ? `Check the name, and run "aws ecr-public create-repository". imgbuild cannot create repositories on ${host}.`
+        : 'Check the name, and create the repository. This registry does not create it when you push.',
     ];
   }
   if (writesManifest && status === 412) return ['tag-moved', 'Run the command again.'];
@@ -132,6 +154,11 @@ export function connectionError(purpose: Purpose, fault: ConnectionFault): Regis
     return make(
       'tls-failed',
       `If the registry uses a private certificate authority, set "caFile" ${entry}, or put the certificate in Docker's certs.d folder.`,
+    );
+  if (fault.code === 'CONNECT_REFUSED')
+    return make(
+      'registry-unreachable',
+      'Check the user and password in HTTPS_PROXY, and that the proxy allows this host. If the host needs no proxy, add it to NO_PROXY.',
     );
   if (fault.isUnreachable) return make('registry-unreachable', 'Check the host name, the network and HTTPS_PROXY.');
   return make('connection-lost', 'Check the network and try again. Finished work is not repeated.');

@@ -33,7 +33,7 @@ export async function requestToken(
       grant_type: 'refresh_token',
       refresh_token: credential.identityToken,
       client_id: 'imgbuild',
-      service: service ?? '',
+      ...(service ? { service } : {}),
       scope: scopes.join(' '),
     });
     const headers = { 'content-type': 'application/x-www-form-urlencoded' };
@@ -43,6 +43,7 @@ export async function requestToken(
   }
   const url = new URL(realm);
   if (service) url.searchParams.set('service', service);
+  if (scopes.length > 0) url.searchParams.delete('scope');
   for (const scope of scopes) url.searchParams.append('scope', scope);
   const authorization = basicAuthorization(credential);
   return send(url, { method: 'GET', headers: authorization ? { authorization } : {} });

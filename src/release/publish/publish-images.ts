@@ -58,6 +58,7 @@ export async function publishImages(access: Access, options: PublishImagesOption
   for (const date of [facts.date, ...tags.map(({ name }) => releaseTags.read(name)?.time?.date)])
     refuseFutureDate({ date, mock }, options);
   const repositories = new Map(targets.map(({ repository }) => [formatRepository(repository), repository]));
+  if (!options.dryRun) for (const repository of repositories.values()) access.registries.expectWrites(repository);
   const attestations = options.attestations ?? true;
   const isVerbatim = mediaTypes === 'keep' && attestations && Object.keys(annotations).length === 0;
   const toRelease = (tags: RuleEvaluation['tags']): ReleaseWrite => ({

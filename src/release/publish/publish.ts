@@ -14,7 +14,7 @@ import { rankTags, readGitContextForTags, type TargetTags } from '../../config/p
 import { routeRepository } from '../../run/access.js';
 import { RunBuilds } from '../../run/builds.js';
 import type { BuildRecord } from '../../run/records/record.js';
-import { forFlavor, type Run } from '../../run/run.js';
+import { expectWrites, forFlavor, type Run } from '../../run/run.js';
 import type { Allowances } from '../write/refusal.js';
 import type { ReleaseResult, ReleaseWrite } from '../write/target-write.js';
 import { writeReleases } from '../write/write-releases.js';
@@ -53,6 +53,11 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
   if (options.revision !== 'next') checkedRevision(options.revision);
   const { project, context } = run;
   const groups = await findGroups(run, options);
+  if (!options.dryRun)
+    expectWrites(
+      run,
+      groups.map(({ flavor }) => flavor),
+    );
   const checkout = await readGitContextForTags(project, context);
 
   const secrets = await ProjectSecrets.read(project, context.env);

@@ -2,7 +2,10 @@ import { once } from 'node:events';
 import http from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { Ecr } from '../../../src/adapters/ecr/ecr.js';
+import { runContext } from '../../../src/base/events.js';
+import { client } from '../oci/harness.js';
 import { familyFiles, repositoriesAt } from '../../support/family.js';
 import { registryError } from '../../support/proxy.js';
 import { outcomes, useProjectFixtures, type ProjectFixture } from '../../support/project-fixture.js';
@@ -23,7 +26,9 @@ async function startEcr(fixture: ProjectFixture, { repositories = [] as string[]
     if (!request.headers.authorization?.includes('Credential=testing/'))
       return answer(400, { __type: 'UnrecognizedClientException', message: 'The security token is invalid.' });
     if (action === 'GetAuthorizationToken')
-      return answer(200, { authorizationData: [{ authorizationToken: tokens.shift() ?? TOKEN }] });
+      return answer(200, {
+        authorizationData: [{ authorizationToken: tokens.shift() ?? TOKEN, expiresAt: Date.now() / 1000 + 12 * 3600 }],
+      });
     if (repositories.includes(repositoryName)) return answer(400, { __type: 'RepositoryAlreadyExistsException' });
     repositories.push(repositoryName);
     return answer(200, { repository: { repositoryName } });
@@ -78,6 +83,64 @@ describe('Amazon ECR', () => {
     expect(calls).toEqual([]);
     const { images } = await fixture.publish({ env: { AWS_ACCESS_KEY_ID: 'mistyped' } });
     expect(images[0]!.reason).toMatch(/security token is invalid.*AWS_ACCESS_KEY_ID/s);
+  });
+
+  it('keeps a token until it nears its end, and renews it before it is refused', async () => {
+    const fixture = await newFixture();
+    const calls = await startEcr(fixture);
+    const vendor = new Ecr(runContext({ env: fixture.folder.env }));
+    const store = client({ vendor }).open(fixture.name('final'));
+    const start = Date.now();
+    onTestFinished(() => void vi.useRealTimers());
+    const callsAfter = async (hours: number) => {
+      vi.useFakeTimers({ toFake: ['Date'], now: start + hours * 3_600_000 });
+      await Promise.all([store.listTags(), vendor.login(fixture.proxy.host)]);
+      return calls.length;
+    };
+    expect([await callsAfter(0), await callsAfter(10), await callsAfter(11.5)]).toEqual([1, 1, 2]);
+  });
+
+  it("falls back to Docker's stored login when the AWS credentials give no token", async () => {
+    const fixture = await newFixture();
+    const calls = await startEcr(fixture);
+    await fixture.build('jax');
+    fixture.folder.write({
+      'docker/config.json': JSON.stringify({ auths: { [fixture.proxy.host]: { auth: TOKEN } } }),
+    });
+    expect((await fixture.publish({ env: { AWS_ACCESS_KEY_ID: 'mistyped' } })).outcome).toBe('done');
+    expect(calls).toEqual(['GetAuthorizationToken']);
+  });
+
+  it('blames the IAM policy, and not "docker login", for a refused push', async () => {
+    const fixture = await newFixture();
+    await startEcr(fixture);
+    await fixture.build('jax');
+    fixture.proxy.fail({ isWrite: true }, registryError(403, 'DENIED', 'User is not authorized'), Infinity);
+    const reason = (await fixture.publish()).images[0]!.reason;
+    expect(reason).toContain('IAM policy');
+    expect(reason).not.toContain('docker login');
+  });
+
+  it('pushes with a new token when a build outlives its own', async () => {
+    const fixture = await newFixture();
+    const first = btoa('AWS:ends-during-the-build');
+    const calls = await startEcr(fixture, { tokens: [first] });
+    const expired = registryError(403, 'DENIED', 'Your authorization token has expired. Reauthenticate and try again.');
+    fixture.proxy.configure({
+      before({ headers }) {
+        if (headers.authorization !== `Basic ${first}`) return undefined;
+        // Good for imgbuild's own reads before the build, and over by the time that the builder pushes.
+        if (headers['user-agent'] !== 'imgbuild') return expired;
+        headers.authorization = `Basic ${TOKEN}`;
+        return undefined;
+      },
+    });
+    delete fixture.folder.env!.DOCKER_CONFIG;
+    const repositories = repositoriesAt(`${fixture.proxy.host}/${fixture.path}`);
+    fixture.folder.write(familyFiles({ base: {} }, 'scratch', { repositories, arch: ['amd64'] }));
+    const { code, stderr } = await fixture.folder.imgbuild('flavor base');
+    expect([code, stderr]).toEqual([0, expect.stringContaining('trying again with a new login')]);
+    expect(calls).toEqual(['GetAuthorizationToken', 'GetAuthorizationToken']);
   });
 
   it('hands the login to buildx', async () => {
