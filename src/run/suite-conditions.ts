@@ -8,7 +8,7 @@ import type { Run } from './run.js';
 
 /** What a suite's `when` is compared with, in place of the CI run's own event and base commit. */
 export interface Conditions {
-  /** For `when.events`. Default: GitHub Actions' event. */
+  /** For `when.events`. Default: the CI run's event. */
   readonly event?: string;
   /** For `when.paths`. Default: the base of the pull request or push. */
   readonly changedSince?: string;

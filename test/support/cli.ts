@@ -21,7 +21,7 @@ export interface RunOptions {
 /** The tests' own environment, without the CI run that they may be part of, and with no way off this machine. */
 export function testEnv(extra: RunOptions['env'] = {}): Record<string, string | undefined> {
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(GITHUB_|GH_|AWS_|CI$|FORCE_COLOR$|NODE_EXTRA_CA_CERTS$|\w+_proxy$)/i.test(name),
+    ([name]) => !/^(GITHUB_|GITLAB_|GH_|AWS_|CI$|CI_|FORCE_COLOR$|NODE_EXTRA_CA_CERTS$|\w+_proxy$)/i.test(name),
   );
   // Nothing listens on port 9, and loopback hosts bypass a proxy.
   const proxies = {

@@ -63,13 +63,13 @@ export async function readWorkflowRun({ ci, env }: RunContext): Promise<Workflow
     ref,
     sha,
     commitDate: [...(payload.commits ?? []), payload.head_commit].find((commit) => commit?.id === sha)?.timestamp,
-    baseSha: pull?.base?.sha ?? payload.before,
-    baseRef: ref?.startsWith('refs/pull/') ? pull?.base?.ref : tagBase,
-    // A schedule's payload may name no repository, but schedules run on the default branch only.
-    defaultBranch: repository?.default_branch ?? (ci.isSchedule ? ref?.replace(/^refs\/heads\//, '') : undefined),
+    baseSha: pull?.base?.sha ?? payload.before ?? ci.baseSha,
+    baseRef: ref?.startsWith('refs/pull/') ? (pull?.base?.ref ?? ci.baseRef) : tagBase,
+    // A schedule's payload may name no repository, but GitHub's schedules run on the default branch only.
+    defaultBranch: repository?.default_branch ?? ci.defaultBranch ?? (ci.isSchedule ? ref?.replace(/^refs\/heads\//, '') : undefined),
     repository: {
-      name: repository?.name ?? ci.repository?.split('/')[1],
-      description: repository?.description ?? undefined,
+      name: repository?.name ?? ci.repositoryUrl?.split('/').at(-1),
+      description: repository?.description ?? ci.description,
       url: repository?.html_url ?? ci.repositoryUrl,
       license: repository?.license?.spdx_id,
     },

@@ -15,7 +15,7 @@ export interface GitContext {
   readonly repository?: RepositoryInfo;
 }
 
-/** From GitHub Actions' environment, else from git; empty where there is neither. */
+/** From CI's environment, else from git; empty where there is neither. */
 export async function readGitContext(folder: string, context: RunContext): Promise<GitContext> {
   const length = context.env.DOCKER_METADATA_SHORT_SHA_LENGTH?.trim();
   if (length && !/^[1-9]\d*$/.test(length)) {
@@ -48,6 +48,9 @@ export function shortSha({ sha, shortShaLength = 7 }: GitContext): string | unde
 
 export function isDefaultBranch(checkout: GitContext): boolean {
   if (!checkout.ref) return false;
+  // A schedule on GitLab can run on any branch.
+  const onAnotherBranch = checkout.defaultBranch !== undefined && branchName(checkout) !== checkout.defaultBranch;
+  if (checkout.event === 'schedule' && onAnotherBranch) return false;
   // These events carry no branch of their own, and the action counts them as the default branch's.
   if (/create|discussion|issues|schedule/.test(checkout.event ?? '')) return true;
   return checkout.defaultBranch !== undefined && branchName(checkout) === checkout.defaultBranch;
