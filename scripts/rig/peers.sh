@@ -19,5 +19,9 @@ prefix=$(conda_environment peers "${packages[@]}")
 # The environment's own bin would also hide the machine's openssl and python.
 mkdir -p "$prefix/programs"
 for program in "${programs[@]}"; do [[ -L $prefix/programs/$program ]] || ln -sf "../bin/$program" "$prefix/programs/"; done
+# gitlab-ci-local needs a newer Node than imgbuild does, and rsync.
+gitlab=$(conda_environment gitlab nodejs=22.22.3 rsync=3.4.4)
+ln -sf "$gitlab/bin/node" "$prefix/programs/node22"
+ln -sf "$gitlab/bin/rsync" "$prefix/programs/"
 
 PATH=$prefix/programs:$PATH exec "$@"

@@ -36,7 +36,8 @@ type Pipeline = Omit<CiEnvironment, 'isCi' | 'isGithubActions' | 'isGitlabCi' | 
 
 export function readCiEnvironment(env: Environment): CiEnvironment {
   const value: ReadVariable = (name) => (env[name] === '' ? undefined : env[name]);
-  const isGitlabCi = env.GITLAB_CI === 'true';
+  // gitlab-ci-local sets GITLAB_CI to false, and its merge requests must be mock runs too.
+  const isGitlabCi = value('CI_PIPELINE_SOURCE') !== undefined;
   // GitHub's variables are how other CI systems tell imgbuild their event, so they count on GitLab too.
   const pipeline = isGitlabCi && !value('GITHUB_EVENT_NAME') ? readGitlab(value) : readGithub(value);
   return {

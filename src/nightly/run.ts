@@ -76,7 +76,8 @@ export async function runNightly(given: Run, options: RunOptions): Promise<RunRe
   const gate = await step('report', steps.has('report'), () => reportOnRun(run, { out, needs }, [...done, ...errors]));
 
   const judge = (): ReturnType<typeof judgeRun> => judgeRun([...done, ...errors], gate?.work ?? []);
-  const filesIssue = steps.has('report') && !mock && (options.fileIssue ?? (context.ci.isSchedule && !context.ci.isGitlabCi));
+  const filesIssue =
+    steps.has('report') && !mock && (options.fileIssue ?? (context.ci.isSchedule && !context.ci.isGitlabCi));
   const issue = await step('issue', filesIssue && judge().outcome !== 'done', () => fileFailure(run, judge().problems));
   const { outcome, problems } = judge();
   return {

@@ -1,21 +1,13 @@
 import { cpSync, existsSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { ROOT, run } from '../support/cli.js';
+import { NPM_ROUTE, ROOT, run } from '../support/cli.js';
 import { blocksOf } from '../support/docs.js';
 import { baseImage } from '../support/family.js';
 import { Folder } from '../support/project.js';
 import { copyWhole } from '../support/skopeo.js';
 
-// npm fetches the package's dependencies, so it alone keeps the machine's own route to its registry.
 const npm = (args: string[], cwd: string) =>
-  run('npm', [...args, '--prefer-offline', '--no-audit', '--no-fund'], {
-    cwd,
-    env: Object.fromEntries(
-      ['HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY', 'http_proxy', 'https_proxy', 'no_proxy', 'NODE_EXTRA_CA_CERTS'].map(
-        (name) => [name, process.env[name]],
-      ),
-    ),
-  });
+  run('npm', [...args, '--prefer-offline', '--no-audit', '--no-fund'], { cwd, env: NPM_ROUTE });
 
 // Packing builds anew, so it happens in a copy and not under the other tests' feet.
 const checkout = new Folder();

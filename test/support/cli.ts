@@ -18,6 +18,13 @@ export interface RunOptions {
   env?: Record<string, string | undefined>;
 }
 
+/** npm fetches a package's dependencies, so it alone keeps the machine's own route to its registry. */
+export const NPM_ROUTE = Object.fromEntries(
+  ['HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY', 'http_proxy', 'https_proxy', 'no_proxy', 'NODE_EXTRA_CA_CERTS'].map(
+    (name) => [name, process.env[name]],
+  ),
+);
+
 /** The tests' own environment, without the CI run that they may be part of, and with no way off this machine. */
 export function testEnv(extra: RunOptions['env'] = {}): Record<string, string | undefined> {
   const inherited = Object.entries(process.env).filter(

@@ -66,7 +66,10 @@ export async function readWorkflowRun({ ci, env }: RunContext): Promise<Workflow
     baseSha: pull?.base?.sha ?? payload.before ?? ci.baseSha,
     baseRef: ref?.startsWith('refs/pull/') ? (pull?.base?.ref ?? ci.baseRef) : tagBase,
     // A schedule's payload may name no repository, but GitHub's schedules run on the default branch only.
-    defaultBranch: repository?.default_branch ?? ci.defaultBranch ?? (ci.isSchedule ? ref?.replace(/^refs\/heads\//, '') : undefined),
+    defaultBranch:
+      repository?.default_branch ??
+      ci.defaultBranch ??
+      (ci.isSchedule ? ref?.replace(/^refs\/heads\//, '') : undefined),
     repository: {
       name: repository?.name ?? ci.repositoryUrl?.split('/').at(-1),
       description: repository?.description ?? ci.description,

@@ -34,7 +34,7 @@ describe.each(PAGES)('%s', (page) => {
   test('shows commands and files that imgbuild accepts', async () => {
     await parseCommandsIn(blocksOf(page, 'sh').join('\n'));
     // A workflow's steps are not ours to check here.
-    for (const block of blocksOf(page, 'yaml').filter((text) => !text.includes('uses:'))) {
+    for (const block of blocksOf(page, 'yaml').filter((text) => !/uses:|script:/.test(text))) {
       const refusals = [projectSchema, flavorSchema, manifestSchema].flatMap((schema) => {
         try {
           return readAs<unknown>(schema, parseYaml(block, page)) ? [] : ['empty'];
