@@ -5,7 +5,8 @@ import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BuildFailure } from '../adapters/docker/build-output.js';
 import type { BuildOutputTarget, BuildRequest } from '../adapters/docker/build-request.js';
-import { ensureOwnBuilder, runBuild } from '../adapters/docker/buildx.js';
+import { runBuild } from '../adapters/docker/buildx.js';
+import { BUILD_REPOSITORY } from '../adapters/docker/classic-store.js';
 import { failure, ImgbuildError } from '../base/errors.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
 import type { Digest } from '../base/names/digest.js';
@@ -22,7 +23,9 @@ import { routeRepository } from '../run/access.js';
 import { packFolder } from './artifact-files.js';
 import { BuilderLogins } from './builder-logins.js';
 import type { BuildContext } from './build-context.js';
+import { BuilderChoice, type ChosenBuilder } from './builder-choice.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
+import { listImages } from './image-contexts.js';
 import type { BuildFailureKind } from './options.js';
 import { redactorFor } from './redaction.js';
 import { buildRequest, needsInsecure } from './request.js';
@@ -30,16 +33,23 @@ import type { BuildSettings } from './settings.js';
 import type { Snapshots } from './snapshot/snapshots.js';
 
 const RETRY_SECONDS = [1, 5, 20];
+const NO_ZSTD = "this builder cannot write zstd, so it uses gzip: turn on Docker's containerd image store for zstd";
 
 export class BuildError extends ImgbuildError {
   readonly details: readonly string[];
   /** The recipe itself failed, and not the machine or the network: a step's exit code, or a path that is not found. */
   readonly isRecipeFault: boolean;
+  readonly distrustsRegistry: boolean;
 
-  constructor({ message, details, isRecipeFault, suspectsMachine }: BuildFailure, hint?: string) {
+  constructor({ message, details, isRecipeFault, suspectsMachine, distrustsRegistry }: BuildFailure, hint?: string) {
+    // The builder looks for that name in a registry when the engine's image has another platform than it wants.
+    const platformHint = message.includes(`source metadata for ${BUILD_REPOSITORY}:`)
+      ? "Docker's classic image store takes only one platform of an on-disk image. Put that image in a registry, or turn on the containerd image store."
+      : undefined;
     super('failed', 'build-failed', message.replace(/\.$/, ''), {
-      hint: suspectsMachine ? 'Run "imgbuild doctor".' : hint,
+      hint: suspectsMachine ? 'Run "imgbuild doctor".' : (platformHint ?? hint),
     });
+    this.distrustsRegistry = distrustsRegistry;
     this.details = details;
     this.isRecipeFault = isRecipeFault;
   }
@@ -55,16 +65,38 @@ export class Builders {
   readonly #run: BuildContext;
   readonly #settings: BuildSettings;
   readonly #snapshots: Snapshots;
+  readonly #choice: BuilderChoice;
   #checkout?: Promise<GitContext>;
-  #ownBuilder?: Promise<string>;
 
   constructor(run: BuildContext, settings: BuildSettings, snapshots: Snapshots) {
     this.#run = run;
     this.#settings = settings;
     this.#snapshots = snapshots;
+    this.#choice = new BuilderChoice(run, settings);
   }
 
   async build(fingerprinted: FingerprintedBuild, logFile: string, signal: AbortSignal): Promise<Manifest> {
+    const builder = await this.#choice.choose(fingerprinted);
+    try {
+      return await this.#buildOn(builder, fingerprinted, logFile, signal);
+    } catch (error) {
+      if (!builder.isForCache || !(error instanceof BuildError) || !error.distrustsRegistry) throw error;
+      this.#choice.dropCacheBuilder();
+      return this.build(fingerprinted, logFile, signal);
+    }
+  }
+
+  /** Removes what the builds needed in the engine. */
+  close(): Promise<void> {
+    return this.#choice.close();
+  }
+
+  async #buildOn(
+    builder: ChosenBuilder,
+    fingerprinted: FingerprintedBuild,
+    logFile: string,
+    signal: AbortSignal,
+  ): Promise<Manifest> {
     const [run, settings] = [this.#run, this.#settings];
     const { job } = fingerprinted;
     const store = run.staging.own;
@@ -76,8 +108,11 @@ export class Builders {
     return inTemporaryFolder(
       async (folder) => {
         const files = await this.#snapshots.prepare(fingerprinted, folder);
-        const output = await this.#outputFor(fingerprinted, path.join(folder, 'output'));
-        const request = { ...(await buildRequest(fingerprinted, { settings, checkout, files }, run)), output };
+        const output = await this.#outputFor(fingerprinted, builder, path.join(folder, 'output'));
+        const request = {
+          ...(await buildRequest(fingerprinted, { settings, checkout, files, builder, folder }, run)),
+          output,
+        };
         const { timeout } = job.flavor;
         const timedOut = failure('build-timeout', `timed out after ${formatSeconds(timeout ?? 0)}`, {
           hint: "Raise the flavor's timeout.",
@@ -86,6 +121,21 @@ export class Builders {
           this.#attempt(request, fingerprinted, logFile, limited),
         );
         if (output.type === 'files') return packFolder(store, output.folder, fingerprinted, run);
+        if (output.type === 'engine' && builder.classic) {
+          const { type, level } = run.compression;
+          if (type === 'zstd') run.warn(NO_ZSTD);
+          run.context.emit({ type: 'task-step', task: job.name, message: 'copying the image out of Docker' });
+          const builtFrom = listImages(fingerprinted).flatMap(({ image }) => image ?? []);
+          const layers = {
+            builtFrom,
+            convertLayers: request.convertLayers,
+            gzipLevel: type === 'gzip' ? level : undefined,
+          };
+          return builder.classic.copyOut(
+            { name: output.name, to: store, folder: path.join(folder, 'output'), ...layers },
+            signal,
+          );
+        }
         if (!digest) {
           throw failure('build-failed', `buildx reported no digest for ${job.name}`, {
             hint: 'Run "imgbuild doctor".',
@@ -93,22 +143,25 @@ export class Builders {
         }
         const built = await requireManifest(store, digest);
         // The classic image store ignores the request for zstd, and for the OCI media types that go with it.
-        if (run.compression.type === 'zstd' && hasDockerType(built.descriptor)) {
-          run.warn("this builder cannot write zstd, so it uses gzip: turn on Docker's containerd image store for zstd");
-        }
+        if (run.compression.type === 'zstd' && hasDockerType(built.descriptor)) run.warn(NO_ZSTD);
         return built;
       },
       statePath(run.project, 'tmp'),
     );
   }
 
-  async #outputFor({ job }: FingerprintedBuild, folder: string): Promise<BuildOutputTarget> {
+  async #outputFor(
+    { job }: FingerprintedBuild,
+    { classic }: ChosenBuilder,
+    folder: string,
+  ): Promise<BuildOutputTarget> {
     const { repository } = this.#run.staging.own;
     if (job.artifact) return { type: 'files', folder };
     if (repository.kind === 'registry') {
       const name = formatReference({ repository, tag: StagingTag.scratch(job.product) });
       return { type: 'registry', name, plainHttp: await needsInsecure(repository, this.#run) };
     }
+    if (classic) return { type: 'engine', name: classic.newName() };
     // An index of its own, since parallel builds would lose each other's entries; the store's blobs, so that none is copied twice.
     const blobs = path.join(repository.path, 'blobs');
     await Promise.all([mkdir(folder), mkdir(blobs, { recursive: true })]);
@@ -140,16 +193,9 @@ export class Builders {
       for (let request = first; ;) {
         const outcome = await runBuild(request, await logins.current(), watcher, context);
         if (!outcome.failure) return outcome.digest;
-        const { unsupported, transient, message } = outcome.failure;
+        const { transient, message } = outcome.failure;
         const delay = transient && delays.shift();
-        if (unsupported === 'cache' && request.cacheTo) {
-          this.#run.warn(
-            "this builder cannot export a cache: turn on Docker's containerd image store, or set build.builders",
-          );
-          request = { ...request, cacheTo: undefined };
-        } else if (unsupported && request.builder === undefined) {
-          request = { ...request, builder: await (this.#ownBuilder ??= ensureOwnBuilder(this.#run.context)) };
-        } else if (delay) {
+        if (delay) {
           context.emit({ type: 'warning', message: `${task}: trying again in ${delay}s after: ${message}` });
           await sleep(delay * 1000, undefined, { signal }).catch(() => signal.throwIfAborted());
           // By the time of the push, the builder's cache holds the fresh layers.

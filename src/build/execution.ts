@@ -55,7 +55,7 @@ export class Execution {
 
   finish(): Promise<BuildOutcome[]> {
     const toBuild = this.#parts.plan.jobs.filter(({ status }) => status === 'build');
-    return this.#snapshots.keepDuring(toBuild, () => this.#settleAll());
+    return this.#snapshots.keepDuring(toBuild, () => this.#settleAll().finally(() => this.#builders.close()));
   }
 
   #settleAll(): Promise<BuildOutcome[]> {

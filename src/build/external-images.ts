@@ -1,7 +1,7 @@
 import { failure } from '../base/errors.js';
 import type { Digest } from '../base/names/digest.js';
 import type { Arch } from '../base/names/platform.js';
-import { formatReference, formatRepository, tagOrDigest, type Reference } from '../base/names/reference.js';
+import { formatReference, tagOrDigest, type Reference } from '../base/names/reference.js';
 import { Once } from '../base/once.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, listPlatforms, type PlatformImage } from '../oci/image.js';
@@ -48,11 +48,4 @@ export class ExternalImages {
     }
     return { store, digest: root.descriptor.digest, name, image };
   }
-}
-
-/** The value of a named context that stands for the image. */
-export function formatImageContext({ store: { repository }, digest }: ResolvedImage): string {
-  return repository.kind === 'layout'
-    ? `oci-layout://${repository.path}@${digest}`
-    : `docker-image://${formatRepository(repository)}@${digest}`;
 }

@@ -7,12 +7,12 @@ import { uncommittedLabel } from '../catalog/uncommitted.js';
 import type { GitContext } from '../config/tags/git-context.js';
 import { routeRepository } from '../run/access.js';
 import type { BuildContext } from './build-context.js';
+import type { ChosenBuilder } from './builder-choice.js';
 import { mustConvertLayers } from './compression.js';
 import { takesSources } from './build-spec.js';
-import { MEALKIT_IMAGE } from './dockerfile/rewrite.js';
-import { formatImageContext } from './external-images.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
 import { toGitSecrets, withoutGitLogin } from './git-logins.js';
+import { imageContexts } from './image-contexts.js';
 import { baseImageArg } from './inputs.js';
 import { buildLabels } from './labels.js';
 import { resolveSecrets, resolveSsh, type BuildSettings } from './settings.js';
@@ -22,14 +22,17 @@ export interface RequestParts {
   readonly settings: BuildSettings;
   readonly checkout: GitContext;
   readonly files: BuilderFiles;
+  readonly builder: ChosenBuilder;
+  /** The job's own. */
+  readonly folder: string;
 }
 
 export async function buildRequest(
   fingerprinted: FingerprintedBuild,
-  { settings, checkout, files }: RequestParts,
+  { settings, checkout, files, builder, folder }: RequestParts,
   run: BuildContext,
 ): Promise<Omit<BuildRequest, 'output'>> {
-  const { job, spec, base, mealkit, others, edits } = fingerprinted;
+  const { job, spec, base } = fingerprinted;
   const { flavor, recipe, arch } = job;
   const { project } = run;
   const git = toGitSecrets(flavor, spec.pins, run.warn);
@@ -42,12 +45,15 @@ export async function buildRequest(
   const ownCache =
     settings.cache && (await cacheAt({ ...settings.cache, path: routeRepository(run, settings.cache).path }));
   const realCache = settings.cache && run.mock ? await cacheAt(settings.cache) : undefined;
+  // buildx opens every layout that it is given, also one that this job does not read.
+  const givenContexts = Object.entries(flavor.contexts).filter(([, value]) => !value.startsWith('oci-layout://'));
   return {
+    folder,
     arch,
     dockerfile: files.dockerfile,
     context: files.context,
     target: job.target.name,
-    builder: settings.builders.get(arch),
+    builder: builder.name,
     network: settings.network,
     compression: run.compression,
     convertLayers: mustConvertLayers(run.compression, base?.image, project),
@@ -61,20 +67,16 @@ export async function buildRequest(
         }
       : {},
     contexts: {
-      ...mapValues(flavor.contexts, withoutGitLogin),
+      ...mapValues(Object.fromEntries(givenContexts), withoutGitLogin),
       ...files.folders,
-      ...Object.fromEntries(
-        [...others].map(([name, image]) => [edits.aliases.get(name) ?? name, formatImageContext(image)]),
-      ),
-      ...(base?.store.repository.kind === 'layout' ? { [baseArg]: formatImageContext(base) } : {}),
-      ...(mealkit ? { [edits.inheritedArgs.length > 0 ? MEALKIT_IMAGE : 'mealkit']: formatImageContext(mealkit) } : {}),
+      ...(await imageContexts(fingerprinted, folder, builder.classic)),
       ...(takesSources(job) ? { sources: files.sources } : {}),
     },
     secrets: { ...git.secrets, ...resolveSecrets(flavor, project) },
     env: git.env,
     ssh: resolveSsh(flavor, project),
     cacheFrom: [ownCache, realCache].filter((cache) => cache !== undefined),
-    cacheTo: ownCache,
+    cacheTo: builder.classic ? undefined : ownCache,
   };
 }
 

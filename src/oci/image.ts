@@ -4,7 +4,7 @@ import { toArch, formatPlatform, linuxPlatform, type Arch, type Platform } from 
 import { manifestName, readBlob, requireManifest } from './content.js';
 import { readEntry } from './entries.js';
 import { isIndex, MediaType, type Descriptor, type Manifest } from './manifest.js';
-import { parseObject } from './parse-manifest.js';
+import { isObject, parseObject } from './parse-manifest.js';
 import type { Store } from './store.js';
 
 const MAX_CONFIG_BYTES = 16 * 1024 * 1024;
@@ -96,6 +96,12 @@ export function imageLabels({ config }: PlatformImage): Readonly<Record<string, 
 /** The compressed size of its layers. */
 export function imageSize({ manifest }: PlatformImage): number {
   return (manifest.body.layers ?? []).reduce((sum, { size }) => sum + size, 0);
+}
+
+/** The digests of its layers' uncompressed content, as its config lists them. */
+export function layerDiffIds({ config }: PlatformImage): readonly unknown[] {
+  const { rootfs } = config as { rootfs?: unknown };
+  return isObject(rootfs) && Array.isArray(rootfs.diff_ids) ? rootfs.diff_ids : [];
 }
 
 /** The Dockerfile step that made each layer, where the history says. */

@@ -3,7 +3,7 @@ import type { RunContext } from '../base/events.js';
 import { linuxPlatform, type Arch } from '../base/names/platform.js';
 import type { Project } from '../config/project/project.js';
 import { expand } from '../config/project/variables.js';
-import { buildx, inspectBuilder, OWN_BUILDER } from '../adapters/docker/buildx.js';
+import { buildx, inspectBuilder } from '../adapters/docker/buildx.js';
 import { connectEngine, type Engine } from '../adapters/docker/engine.js';
 import { check, type Check, type CheckResult } from './check.js';
 
@@ -45,11 +45,12 @@ async function examineBuildx(context: RunContext): Promise<CheckResult> {
 }
 
 function imageStoreFinding({ imageStore }: Engine, project: Project | undefined): CheckResult {
-  if (imageStore === 'containerd' || project?.staging.kind === 'registry') return { status: 'ok', message: imageStore };
+  if (imageStore === 'containerd') return { status: 'ok', message: imageStore };
+  if (!project?.build.cache) return { status: 'ok', message: 'classic, which writes gzip and no provenance' };
   return {
     status: 'warning',
-    message: `Docker's classic image store cannot write to the on-disk store, so builds will pull and use a builder called "${OWN_BUILDER}"`,
-    fix: 'Set "features": {"containerd-snapshotter": true} in daemon.json, or set repositories.staging to a registry.',
+    message: 'classic, which cannot write build.cache, so imgbuild starts a docker-container builder from Docker Hub',
+    fix: 'Set "features": {"containerd-snapshotter": true} in daemon.json, or name a builder in build.builders.',
   };
 }
 

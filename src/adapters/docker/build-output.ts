@@ -2,15 +2,19 @@ import { printable } from '../../base/text.js';
 
 const TAIL_LINES = 15;
 const MAX_LINE_LENGTH = 500;
-// BuildKit shows a registry's passing "blob unknown" as a bare 400.
+// BuildKit shows a registry's passing "blob unknown" as a bare 400. The engine says "unknown blob" when a layer
+// that it has just pushed is not there yet, which is common on GHCR.
 const TRANSIENT =
-  /toomanyrequests|too many requests|\b(429|50[0234])\b|connection reset|broken pipe|unexpected EOF|: EOF|i\/o timeout|handshake timeout|blob unknown|blob upload (unknown|invalid)|use of closed network|server closed idle|context deadline|manifests\/\S+: 400 Bad Request/i;
+  /toomanyrequests|too many requests|\b(429|50[0234])\b|connection reset|broken pipe|unexpected EOF|: EOF|i\/o timeout|handshake timeout|Client\.Timeout|timeout awaiting|stream error|GOAWAY|blob unknown|unknown blob|blob upload (unknown|invalid)|use of closed network|server closed idle|context deadline|manifests\/\S+: 400 Bad Request/i;
 const TRANSFER =
   /failed to (push|copy|do request|resolve source metadata|fetch|authorize|read expected)|failed commit on ref|httpReadSeeker|unexpected status (from|code)/i;
 const REFUSAL =
   /\b40[13] (Unauthorized|Forbidden)|\b(denied|unauthorized): |access denied|insufficient_scope|no basic auth credentials|token has expired/i;
+// On the classic image store the engine pushes, and its errors do not say that a push failed.
+const ENGINE_PUSH = /^pushing \S+ with docker$/;
+const UNTRUSTED = /x509: |server gave HTTP response to HTTPS client/;
 const MACHINE =
-  /docker daemon|docker API|exec format error|no builder|not a docker command|unknown (command|flag)|waiting for connection/i;
+  /docker daemon|docker API|exec format error|no builder|not a docker command|unknown (command|flag)|waiting for connection|not supported for (the )?docker driver/i;
 const RUN_FLAGS = /^(\[[^\]]*\] RUN)(?:\s+--(?:mount|network|security|device)=(?:"[^"]*"|'[^']*'|[^\s"'])+)+/;
 // BuildKit lists these under "exporting to image", and repeats them as they go on.
 const EXPORT_PHASE = /^(pushing layers|unpacking|sending tarball)\b/;
@@ -23,8 +27,8 @@ export interface BuildFailure {
   readonly transient?: 'push' | 'pull';
   /** A registry did not accept the login, or does not let it do this. */
   readonly refused?: 'push' | 'pull';
-  /** What the builder's driver cannot write. */
-  readonly unsupported?: 'cache' | 'output';
+  /** The builder does not trust a registry's certificate, or its lack of one. */
+  readonly distrustsRegistry: boolean;
   /** A step exited with an error, or something that the Dockerfile names is not found. */
   readonly isRecipeFault: boolean;
   /** Docker, buildx or emulation seems to be missing or broken. */
@@ -69,13 +73,15 @@ export class BuildOutput {
     const step = this.#steps.get(this.#failedStep ?? '');
     const stepExit = /did not complete successfully: (exit code: \d+)/.exec(said)?.[1];
     const ownFault = /^process "/.test(said);
-    const isTransient = !ownFault && TRANSFER.test(said) && TRANSIENT.test(said);
+    // After that step, buildx asks the registry for the digest, which can fail too.
+    const enginePushed = [...this.#steps.values()].some(({ name }) => ENGINE_PUSH.test(name));
+    const isPush = enginePushed || /failed to push|^(exporting|pushing)/m.test(`${said}\n${step?.name ?? ''}`);
+    const direction = isPush ? 'push' : 'pull';
+    const isTransient = !ownFault && (enginePushed || TRANSFER.test(said)) && TRANSIENT.test(said);
     const details = step ? [step.name, ...step.tail.map((line) => `  ${line}`)] : this.#loose.slice(-TAIL_LINES, -1);
     const evidence = [said, ...details].join('\n');
     // Without emulation, the first step for another architecture exits with an error too.
     const stepFailed = ownFault && stepExit !== undefined && !/exec format error/i.test(evidence);
-    const isUnsupported = this.#loose.some((line) => /not supported for (the )?docker driver/.test(line));
-    const direction = /failed to push|^(exporting|pushing)/m.test(`${said}\n${step?.name ?? ''}`) ? 'push' : 'pull';
     return {
       message:
         ownFault && step
@@ -84,7 +90,7 @@ export class BuildOutput {
       details,
       transient: isTransient ? direction : undefined,
       refused: !ownFault && REFUSAL.test(said) ? direction : undefined,
-      unsupported: isUnsupported ? (/cache/i.test(said) ? 'cache' : 'output') : undefined,
+      distrustsRegistry: !ownFault && UNTRUSTED.test(said),
       isRecipeFault: stepFailed || /: not found$/.test(said),
       suspectsMachine: MACHINE.test(evidence),
     };

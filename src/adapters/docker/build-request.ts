@@ -2,6 +2,7 @@ import { linuxPlatform, type Arch } from '../../base/names/platform.js';
 
 export type BuildOutputTarget =
   | { readonly type: 'registry'; readonly name: string; readonly plainHttp: boolean }
+  | { readonly type: 'engine'; readonly name: string }
   | { readonly type: 'layout' | 'files'; readonly folder: string };
 
 export interface CacheLocation {
@@ -16,6 +17,8 @@ export interface Compression {
 
 /** One call of `docker buildx build`. */
 export interface BuildRequest {
+  /** A private folder, where buildx runs and its other files go. Docker from a snap cannot see ours in /tmp. */
+  readonly folder: string;
   readonly dockerfile: string;
   readonly context: string;
   readonly arch: Arch;
@@ -96,6 +99,7 @@ function compressionFields({ type, level }: Compression): Fields {
 
 function outputFields({ output, compression, convertLayers }: BuildRequest): Fields {
   if (output.type === 'files') return { type: 'local', dest: output.folder };
+  if (output.type === 'engine') return { type: 'image', name: output.name };
   const layers = { ...compressionFields(compression), 'force-compression': convertLayers ? 'true' : undefined };
   if (output.type !== 'registry') return { type: 'oci', tar: 'false', dest: output.folder, ...layers };
   // Nothing runs the image from the engine's store, and unpacking it there can take longer than the push.
@@ -109,7 +113,7 @@ function outputFields({ output, compression, convertLayers }: BuildRequest): Fie
   };
 }
 
-function csv(fields: Fields): string {
+export function csv(fields: Fields): string {
   return Object.entries(fields)
     .flatMap(([key, value]) => (value === undefined ? [] : [`${key}=${value}`]))
     .map((field) => (/[",\n]/.test(field) ? `"${field.replaceAll('"', '""')}"` : field))

@@ -1,5 +1,4 @@
 import path from 'node:path';
-import { failure } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import { readJson } from '../../base/files/read.js';
 import { inTemporaryFolder } from '../../base/files/temporary.js';
@@ -11,8 +10,6 @@ import { BuildOutput, type BuildFailure } from './build-output.js';
 import { buildArguments, type BuildRequest } from './build-request.js';
 import { configWithLogins } from './client-config.js';
 
-/** The `docker-container` builder that is made when the engine's own cannot write what is asked of it. */
-export const OWN_BUILDER = 'imgbuild';
 const MAX_METADATA_BYTES = 50_000_000;
 
 export interface BuildWatcher {
@@ -47,33 +44,14 @@ export function runBuild(
     const { exitCode } = await buildx(buildArguments(request, metadataFile), {
       signal,
       onLine,
-      cwd: request.context,
+      cwd: request.folder,
       env: { ...env, ...request.env, ...(logins.size > 0 ? await configWithLogins(folder, logins, env) : {}) },
     });
     if (exitCode !== 0) return { failure: output.failure(exitCode) };
     const metadata = await readJson(metadataFile, { maxBytes: MAX_METADATA_BYTES });
     const digest = isObject(metadata) ? metadata['containerimage.digest'] : undefined;
     return { digest: isDigest(digest) ? digest : undefined };
-  });
-}
-
-export async function ensureOwnBuilder({ env, signal, emit }: RunContext): Promise<string> {
-  const exists = async (): Promise<boolean> => (await buildx(['inspect', OWN_BUILDER], { env, signal })).exitCode === 0;
-  if (await exists()) return OWN_BUILDER;
-  emit({
-    type: 'notice',
-    message: `the engine's builder cannot write this output: creating the builder "${OWN_BUILDER}"`,
-  });
-  const options = ['--driver-opt=network=host', '--buildkitd-flags=--allow-insecure-entitlement network.host'];
-  const created = await buildx(['create', `--name=${OWN_BUILDER}`, '--driver=docker-container', ...options], {
-    env,
-    signal,
-  });
-  // Another run may have been quicker.
-  if (created.exitCode === 0 || (await exists())) return OWN_BUILDER;
-  throw failure('builder-failed', `cannot create the builder "${OWN_BUILDER}": ${created.stderr.trim()}`, {
-    hint: "Turn on Docker's containerd image store, or set repositories.staging to a registry.",
-  });
+  }, request.folder);
 }
 
 export interface BuilderInfo {

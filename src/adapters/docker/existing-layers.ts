@@ -1,7 +1,6 @@
 import pLimit from 'p-limit';
 import type { Digest } from '../../base/names/digest.js';
-import type { PlatformImage } from '../../oci/image.js';
-import { isObject } from '../../oci/parse-manifest.js';
+import { layerDiffIds, type PlatformImage } from '../../oci/image.js';
 import type { Engine } from './engine.js';
 
 const INSPECTIONS_AT_ONCE = 8;
@@ -11,8 +10,7 @@ const INSPECTIONS_AT_ONCE = 8;
  * engine names layers by their uncompressed content, and may lose one at any moment.
  */
 export async function guessExistingLayers({ client, imageStore }: Engine, image: PlatformImage): Promise<Set<Digest>> {
-  const { rootfs } = image.config as { rootfs?: unknown };
-  const wanted: unknown[] = isObject(rootfs) && Array.isArray(rootfs.diff_ids) ? rootfs.diff_ids : [];
+  const wanted = layerDiffIds(image);
   const limit = pLimit(INSPECTIONS_AT_ONCE);
   const inspected = await Promise.allSettled(
     (await client.listImages()).map(({ Id }) => limit(async () => (await client.getImage(Id).inspect()).RootFS.Layers)),

@@ -8,7 +8,7 @@ import { isAlive } from '../process.js';
 import { listFolder, unlessMissing } from './read.js';
 
 /** `imgbuild-<machine>-<process id>-<random>`. */
-const OWNED_NAME = /^imgbuild-([0-9a-f]{12})-(\d+)-\w{6}$/;
+const OWNED_NAME = /^imgbuild-([0-9a-f]{12}-\d+)-\w{6}$/;
 /** Earlier versions named no owner. */
 const ANY_NAME = /^imgbuild-([0-9a-f]{12}-\d+-)?\w{6}$/;
 const RENEW_MS = 60_000;
@@ -21,7 +21,7 @@ let machine: string | undefined;
 export async function inTemporaryFolder<T>(work: (folder: string) => Promise<T>, parent = tmpdir()): Promise<T> {
   await mkdir(parent, { recursive: true });
   await removeAbandoned(parent, OWNED_NAME);
-  const folder = await mkdtemp(path.join(parent, `imgbuild-${identifyMachine()}-${process.pid}-`));
+  const folder = await mkdtemp(path.join(parent, `imgbuild-${nameThisProcess()}-`));
   const renew = (): void => void utimes(folder, new Date(), new Date()).catch(() => undefined);
   const renewal = setInterval(renew, RENEW_MS).unref();
   try {
@@ -44,12 +44,22 @@ export async function removeAbandoned(parent: string, names = ANY_NAME): Promise
   }
 }
 
+/** `<machine>-<process id>`, to mark what this process must remove. */
+export function nameThisProcess(): string {
+  return `${identifyMachine()}-${process.pid}`;
+}
+
+/** Undefined for a process of another machine. */
+export function hasEnded(processName: string): boolean | undefined {
+  const [owner, pid] = processName.split('-');
+  return owner === identifyMachine() ? !isAlive(Number(pid)) : undefined;
+}
+
 async function isAbandoned(folder: string): Promise<boolean> {
-  const [, owner, pid] = OWNED_NAME.exec(path.basename(folder)) ?? [];
-  const isLocal = owner === identifyMachine();
-  if (isLocal && isAlive(Number(pid))) return false;
+  const ended = hasEnded(OWNED_NAME.exec(path.basename(folder))?.[1] ?? '');
+  if (ended === false) return false;
   const { uid, mtimeMs } = await lstat(folder);
-  return uid === (process.getuid?.() ?? uid) && (isLocal || Date.now() - mtimeMs > ABANDONED_MS);
+  return uid === (process.getuid?.() ?? uid) && (ended ?? Date.now() - mtimeMs > ABANDONED_MS);
 }
 
 /** Names the place where a process id has a meaning. Containers and machines can share a host name and a folder. */

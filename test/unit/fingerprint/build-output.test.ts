@@ -47,9 +47,20 @@ test.each([
 });
 
 test.each([
-  ['Cache export is not supported for the docker driver.', 'cache'],
-  ['OCI exporter is not supported for the docker driver.', 'output'],
-  ['failed to compute cache key', undefined],
-])('"%s" names what the builder cannot write: %s', (error, unsupported) => {
-  expect(failureAfter(`ERROR: failed to build: ${error}`).unsupported).toBe(unsupported);
+  ['unknown blob', 'push'],
+  ['received unexpected HTTP status: 502 Bad Gateway', 'push'],
+  ['blob upload unknown', 'push'],
+  ['Put "https://registry/v2/a/blobs/uploads/b": EOF', 'push'],
+  ['Get "https://registry/v2/": net/http: request canceled (Client.Timeout exceeded while awaiting headers)', 'push'],
+  ['denied: permission_denied: write_package', undefined],
+  ['unauthorized: authentication required', undefined],
+])('the engine\'s push error "%s" is transient: %s', (error, transient) => {
+  const heading = '#5 pushing registry/a:b with docker';
+  expect(failureAfter(heading, `#5 ERROR: ${error}`, `ERROR: ${error}`).transient).toBe(transient);
+  // buildx asks for the digest once that step is done.
+  expect(failureAfter(heading, '#5 DONE 1s', `ERROR: Error response from daemon: ${error}`).transient).toBe(transient);
+});
+
+test('BuildKit\'s push is tried again after "unknown blob" too', () => {
+  expect(failureAfter('ERROR: failed to solve: failed to push registry/a:b: unknown blob').transient).toBe('push');
 });
