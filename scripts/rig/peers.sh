@@ -23,5 +23,8 @@ for program in "${programs[@]}"; do [[ -L $prefix/programs/$program ]] || ln -sf
 gitlab=$(conda_environment gitlab nodejs=22.22.3 rsync=3.4.4)
 ln -sf "$gitlab/bin/node" "$prefix/programs/node22"
 ln -sf "$gitlab/bin/rsync" "$prefix/programs/"
+# The one buildx that cannot read an OCI layout by digest alone.
+old_buildx=$(conda_environment buildx docker-buildx=0.33.0)
+[[ -L $prefix/programs/docker-buildx-0.33.0 ]] || ln -sf "$old_buildx/bin/docker-buildx" "$prefix/programs/docker-buildx-0.33.0"
 
 PATH=$prefix/programs:$PATH exec "$@"

@@ -1,7 +1,12 @@
+import { realpath } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import path from 'node:path';
 import { groupBy, unique } from '../base/collections.js';
 import type { RunContext } from '../base/events.js';
+import { unlessMissing } from '../base/files/read.js';
 import { linuxPlatform, type Arch } from '../base/names/platform.js';
 import type { Project } from '../config/project/project.js';
+import { statePath } from '../config/project/state-folder.js';
 import { expand } from '../config/project/variables.js';
 import { buildx, inspectBuilder } from '../adapters/docker/buildx.js';
 import { connectEngine, type Engine } from '../adapters/docker/engine.js';
@@ -13,13 +18,17 @@ export async function checkMachine(project: Project | undefined, context: RunCon
   const connecting = connectEngine(context);
   const [engine, plugin] = await Promise.all([
     check('engine', async () => {
-      const { version, arch } = await connecting;
-      return { status: 'ok', message: `Docker ${version} on ${arch}` };
+      const { product, version, arch } = await connecting;
+      const limits =
+        product === 'Podman' ? ', which runs tests and loads images, but builds need a BuildKit builder' : '';
+      return { status: 'ok', message: `${product} ${version} on ${arch}${limits}` };
     }),
     check('buildx', () => examineBuildx(context)),
   ]);
   const checks = [engine, plugin];
-  if (engine.status === 'ok') checks.push({ name: 'image store', ...imageStoreFinding(await connecting, project) });
+  const connected = engine.status === 'ok' ? await connecting : undefined;
+  if (connected?.product === 'Docker') checks.push({ name: 'image store', ...imageStoreFinding(connected, project) });
+  if (connected?.isSnap && project) checks.push({ name: 'snap', ...(await examineSnap(project, context)) });
   if (plugin.status !== 'ok') return checks;
 
   const archs = project ? unique([...project.flavors.values()].flatMap(({ arch }) => arch)) : ['amd64', 'arm64'];
@@ -37,6 +46,13 @@ async function examineBuildx(context: RunContext): Promise<CheckResult> {
   const [version, help] = await Promise.all([buildx(['version'], context), buildx(['build', '--help'], context)]);
   if (version.exitCode !== 0)
     return { status: 'problem', message: 'the buildx plugin is missing', fix: INSTALL_BUILDX };
+  if (version.stdout.startsWith('buildah')) {
+    return {
+      status: 'problem',
+      message: '"docker" is Podman, whose buildx is Buildah. Every command works with it, except those that build',
+      fix: 'To build, install Docker\'s own client and buildx. To test and load, set DOCKER_HOST to the socket of "podman system service".',
+    };
+  }
   const message = version.stdout.trim().split(/\s+/)[1] ?? 'found';
   const isRecent = ['--build-context', '--metadata-file', '--annotation'].every((flag) => help.stdout.includes(flag));
   return isRecent
@@ -51,6 +67,18 @@ function imageStoreFinding({ imageStore }: Engine, project: Project | undefined)
     status: 'warning',
     message: 'classic, which cannot write build.cache, so imgbuild starts a docker-container builder from Docker Hub',
     fix: 'Set "features": {"containerd-snapshotter": true} in daemon.json, or name a builder in build.builders.',
+  };
+}
+
+/** A snap sees the home folder, apart from the hidden entries directly in it. */
+async function examineSnap(project: Project, { env }: RunContext): Promise<CheckResult> {
+  const home = env.HOME ?? homedir();
+  const inside = path.relative((await unlessMissing(realpath(home))) ?? home, statePath(project));
+  if (!inside.startsWith('.')) return { status: 'ok', message: 'Docker is a snap, and can read this project' };
+  return {
+    status: 'warning',
+    message: `Docker is a snap, which by default cannot read ${statePath(project)}`,
+    fix: `Move the project to a folder inside ${home} that is not hidden.`,
   };
 }
 

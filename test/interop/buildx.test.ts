@@ -11,15 +11,14 @@ describe.each(['containerd', 'classic'])('on the %s image store', (imageStore) =
   afterAll(() => engine.stop());
 
   // 0.33.0 cannot read an OCI layout that is named by digest alone.
-  test.each([
-    ['docker-buildx', '0.34.1'],
-    ['docker-buildx-0.33.0', '0.33.0'],
-  ])('%s builds a family on disk', async (program, version) => {
+  test.each(['docker-buildx', 'docker-buildx-0.33.0'])('%s builds a family on disk', async (program) => {
     using folder = new Folder();
     mkdirSync(folder.file('client/cli-plugins'), { recursive: true });
     symlinkSync(await run('sh', ['-c', `command -v ${program}`]), folder.file('client/cli-plugins/docker-buildx'));
     const env = { ...engine.env, DOCKER_CONFIG: folder.file('client') };
-    expect(await run('docker', ['buildx', 'version'], { env })).toContain(version);
+    // conda-forge's builds report no version.
+    const plugins = await run('docker', ['info', '--format={{range .ClientInfo.Plugins}}{{.Path}} {{end}}'], { env });
+    expect(plugins).toContain(folder.file('client/cli-plugins/docker-buildx'));
     await buildOnDisk(folder, env);
   });
 });

@@ -15,6 +15,9 @@ const ANSWER_SECONDS = 120;
 
 export interface Engine {
   readonly client: Docker;
+  /** Podman serves Docker's API, and loads images as the classic store does. */
+  readonly product: 'Docker' | 'Podman';
+  readonly isSnap: boolean;
   readonly version: string;
   readonly arch: Arch;
   readonly imageStore: 'containerd' | 'classic';
@@ -23,6 +26,8 @@ export interface Engine {
 interface EngineInfo {
   readonly ServerVersion: string;
   readonly Architecture: string;
+  readonly BuildahVersion?: string;
+  readonly DockerRootDir?: string;
   readonly DriverStatus?: readonly (readonly string[])[] | null;
 }
 
@@ -43,7 +48,14 @@ export async function connectEngine(context: RunContext): Promise<Engine> {
     );
     const usesContainerd = info.DriverStatus?.some((row) => row.includes('io.containerd.snapshotter.v1'));
     const arch = toArch({ architecture: info.Architecture });
-    return { client, arch, version: info.ServerVersion, imageStore: usesContainerd ? 'containerd' : 'classic' };
+    return {
+      client,
+      arch,
+      product: info.BuildahVersion === undefined ? 'Docker' : 'Podman',
+      isSnap: info.DockerRootDir?.startsWith('/var/snap/docker/') ?? false,
+      version: info.ServerVersion,
+      imageStore: usesContainerd ? 'containerd' : 'classic',
+    };
   } catch (cause) {
     context.signal.throwIfAborted();
     throw failure('engine-unreachable', `cannot reach Docker at ${hideCredentials(address)}: ${describeError(cause)}`, {
