@@ -13,6 +13,11 @@ export class Once<T> {
     return started;
   }
 
+  /** The run under this key, if there is one. Starts none. */
+  started(key: string): Promise<T> | undefined {
+    return this.#runs.get(key);
+  }
+
   forget(key: string): void {
     this.#runs.delete(key);
   }

@@ -7,7 +7,7 @@ import { failure } from '../base/errors.js';
 import { unlessMissing } from '../base/files/read.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
 import { pathInside, relativeName } from '../base/files/tree.js';
-import { packArtifact, TITLE, uploadArtifactFile } from '../oci/artifact.js';
+import { artifactFileName, openArtifactFile, putArtifact, uploadArtifactFile } from '../oci/artifact.js';
 import type { Descriptor, Manifest } from '../oci/manifest.js';
 import type { Store } from '../oci/store.js';
 import { Label } from '../catalog/labels.js';
@@ -49,23 +49,21 @@ export async function packFolder(
     [Label.fingerprint]: fingerprint,
     [Label.date]: date,
   };
-  const manifest = await packArtifact(store, { artifactType: FILES_TYPE, layers, annotations });
-  await store.putManifest(manifest);
-  return manifest;
+  return putArtifact(store, { artifactType: FILES_TYPE, layers, annotations });
 }
 
 /** Gives the paths written. A file appears only once it is whole and checked. */
 export function unpackFolder(store: Store, { body }: Manifest, folder: string, signal: AbortSignal): Promise<string[]> {
   const unpack = (drafts: string): Promise<string[]> =>
     pLimit(4).map(body.layers ?? [], async (layer, index) => {
-      const title = layer.annotations?.[TITLE] ?? '';
+      const title = artifactFileName(layer);
       const file = pathInside(folder, title);
       if (file === undefined) {
         throw failure('artifact-invalid', `the artifact names a file outside its folder: "${title}"`);
       }
       const draft = path.join(drafts, String(index));
       const mode = layer.annotations?.[EXECUTABLE] ? 0o777 : 0o666;
-      await pipeline(await store.openBlob(layer), createWriteStream(draft, { mode }), { signal });
+      await pipeline(await openArtifactFile(store, layer), createWriteStream(draft, { mode }), { signal });
       await mkdir(path.dirname(file), { recursive: true });
       await rename(draft, file);
       return file;

@@ -30,7 +30,9 @@ export function buildLabels(
   const nameInPublic = (image: ResolvedImage): string => {
     const { parent } = flavor;
     const released = image === base && job.parent && parent?.targets[firstStage(parent)][0]?.repository;
-    const repository = released ? routeRepository({ mock: parent.experimental }, released) : image.store.repository;
+    const repository = released
+      ? routeRepository({ ...run, mock: parent.experimental }, released)
+      : image.store.repository;
     const isStaged = run.staging.readable.some((store) => sameRepository(store.repository, repository));
     // A path on this machine means nothing elsewhere, and staging is private.
     if (repository.kind === 'layout' || isStaged) return LOCAL_BASE;

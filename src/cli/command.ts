@@ -45,7 +45,7 @@ export function wholeNumber(value: string): number {
 
 export const archOption = (description: string): Option => new Option('--arch <list...>', description).argParser(list);
 export const mockOption = (): Option =>
-  new Option('--mock', 'practice: write to repositories whose names start with "mock-", never to the real ones');
+  new Option('--mock', 'practice: write to the mock repositories ("mock-…" by default), never to the real ones');
 export const dateOption = (): Option => new Option('--date <YYYY-MM-DD>', 'use this date instead of today');
 export const lockOption = (): Option =>
   new Option('--lock <file>', 'use the date, source commits and base images in this lock file, from "plan --out"');

@@ -2,6 +2,7 @@ import type { Digest } from '../base/names/digest.js';
 import { formatPlatform } from '../base/names/platform.js';
 import { formatReference, tagOrDigest } from '../base/names/reference.js';
 import { Label, pinsIn, type Labels, type Pins } from '../catalog/labels.js';
+import { artifactTypeOf } from '../oci/artifact.js';
 import { findAttachments } from '../oci/attachments.js';
 import { imageLabels, imageSize, readImageTree } from '../oci/image.js';
 import type { Access } from '../run/access.js';
@@ -50,7 +51,7 @@ export async function inspectImage(
     ref: formatReference({ repository: reference.repository, digest }),
     digest,
     mediaType,
-    artifactType: root.body.artifactType,
+    artifactType: artifactTypeOf(root),
     annotations: root.body.annotations,
     images: images.map((each) => {
       const labels = imageLabels(each);
@@ -75,7 +76,7 @@ export async function inspectImage(
       digest: manifest.descriptor.digest,
       type: tag
         ? `cosign ${tag.replace(/.*\./, '')}`
-        : (manifest.body.artifactType ?? manifest.body.config?.mediaType ?? ''),
+        : (artifactTypeOf(manifest) ?? manifest.body.config?.mediaType ?? ''),
     })),
   };
 }

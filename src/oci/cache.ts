@@ -7,4 +7,6 @@ export class StoreCache {
   readonly copies = new Once<void>();
   /** Image configs that were read from the store. */
   readonly configs = new Once<ImageConfig>();
+  /** The store has refused an artifact's types, and taken its plain form. */
+  needsPlainArtifacts = false;
 }

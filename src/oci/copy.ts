@@ -25,7 +25,7 @@ interface Needs {
   readonly manifest?: Manifest;
 }
 
-/** Makes `root` and all that it names present in `target`, children before parents. Never writes a tag. */
+/** Makes `root` and all that it names present in `target`, children before parents and subjects before referrers. Never writes a tag. */
 export async function copyContent(
   source: Store,
   target: Store,
@@ -40,7 +40,10 @@ export async function copyContent(
         ...blobs.map((blob) => copyBlob(store, target, blob, options)),
         ...children.map((child) => copyEntry(store, child, depth + 1)),
       ]);
-      if (manifest) await target.putManifest(manifest);
+      if (!manifest) return;
+      // GitLab and Quay refuse a manifest before its subject, and BuildKit lists both in one index.
+      if (manifest.body.subject) await target.cache.copies.started(manifest.body.subject.digest);
+      await target.putManifest(manifest);
     });
   await copyEntry(source, root, 0);
 }

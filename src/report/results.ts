@@ -6,7 +6,7 @@ import pLimit from 'p-limit';
 import { pathInside } from '../base/files/tree.js';
 import { digestHex, hashContent } from '../base/names/digest.js';
 import { archSlug, type Arch } from '../base/names/platform.js';
-import { TITLE } from '../oci/artifact.js';
+import { artifactFileName, openArtifactFile } from '../oci/artifact.js';
 import type { StoredVerdict } from '../catalog/verdicts/store.js';
 import { attempt } from '../base/attempt.js';
 
@@ -37,11 +37,12 @@ export async function writeResults(
       for (const kind of ['results', 'logs']) await rm(place(kind), { recursive: true, force: true });
     for (const { verdict, store, manifest } of verdicts) {
       for (const layer of manifest.body.layers ?? []) {
-        const title = layer.annotations?.[TITLE] ?? '';
+        const title = artifactFileName(layer);
         const isResult = title.startsWith('results/');
         if (!isResult && title !== 'output.log') continue;
         const file = pathInside(place(isResult ? 'results' : 'logs', verdict.cell), title.replace(/^results\//, ''));
-        if (file) downloads.set(file, async () => pipeline(await store.openBlob(layer), createWriteStream(file)));
+        if (file)
+          downloads.set(file, async () => pipeline(await openArtifactFile(store, layer), createWriteStream(file)));
         else warn(`${flavor} ${arch} ${suite}: the kept file ${title} leads out of its folder, and is left out`);
       }
     }

@@ -3,11 +3,12 @@ import { Registries } from '../adapters/registries.js';
 import { runContext, type ContextOptions, type RunContext } from '../base/events.js';
 import { mockRepository, type Repository } from '../base/names/reference.js';
 import { findProjectFile, readProjectFile, resolveHosts } from '../config/project/load.js';
+import type { Project } from '../config/project/project.js';
 
 export interface CommonOptions extends ContextOptions {
   /** Where to look for the project, and what relative paths start from. Default: the working directory. */
   readonly cwd?: string;
-  /** Write to `mock-` repositories. Every pull request does. */
+  /** Write to the mock repositories. Every pull request does. */
   readonly mock?: boolean;
 }
 
@@ -17,30 +18,37 @@ export interface Access {
   readonly context: RunContext;
   readonly registries: Registries;
   readonly mock: boolean;
+  /** The project's `repositories.mock`. */
+  readonly mockPattern: string | undefined;
 }
 
-/** For commands that need no project. Inside one, they still use its `hosts`. */
+/** For commands that need no project. Inside one, they still use its `hosts` and its names for mock repositories. */
 export async function withAccess<T>(options: CommonOptions, work: (access: Access) => Promise<T>): Promise<T> {
   const file = await findProjectFile(path.resolve(options.cwd ?? '.'));
-  return withHosts(options, file === undefined ? {} : resolveHosts(await readProjectFile(file)), work);
+  const project = file === undefined ? undefined : await readProjectFile(file);
+  const settings = { hosts: project ? resolveHosts(project) : {}, mockPattern: project?.keys.repositories?.mock };
+  return withSettings(options, settings, work);
 }
 
-export async function withHosts<T>(
+export async function withSettings<T>(
   options: CommonOptions,
-  hosts: Registries['hosts'],
+  { hosts, mockPattern }: Pick<Project, 'hosts' | 'mockPattern'>,
   work: (access: Access) => Promise<T>,
 ): Promise<T> {
   const context = runContext(options);
   const mock = options.mock === true || context.ci.isPullRequest;
   const registries = new Registries(context, hosts);
   try {
-    return await work({ cwd: path.resolve(options.cwd ?? '.'), context, registries, mock });
+    return await work({ cwd: path.resolve(options.cwd ?? '.'), context, registries, mock, mockPattern });
   } finally {
     registries.close();
   }
 }
 
 /** The repository that is written in place of a configured one. */
-export function routeRepository({ mock }: Pick<Access, 'mock'>, repository: Repository): Repository {
-  return mock ? mockRepository(repository) : repository;
+export function routeRepository(
+  { mock, mockPattern }: Pick<Access, 'mock' | 'mockPattern'>,
+  repository: Repository,
+): Repository {
+  return mock ? mockRepository(repository, mockPattern) : repository;
 }

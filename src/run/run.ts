@@ -9,7 +9,7 @@ import { releasesAsMock } from '../config/project/graph.js';
 import { findProjectFile, loadProject } from '../config/project/load.js';
 import type { Flavor, Project } from '../config/project/project.js';
 import { statePath } from '../config/project/state-folder.js';
-import { routeRepository, withHosts, type Access, type CommonOptions } from './access.js';
+import { routeRepository, withSettings, type Access, type CommonOptions } from './access.js';
 import { readLock, type Lock } from './lock.js';
 
 /** The options that say which run a command is part of. */
@@ -37,7 +37,7 @@ export interface Run extends Access, RunTime {
 
 export async function withRun<T>(options: CommonOptions & RunScope, work: (run: Run) => Promise<T>): Promise<T> {
   const project = await openProject(options);
-  return withHosts(options, project.hosts, async (access) => {
+  return withSettings(options, project, async (access) => {
     const { cwd } = access;
     const leases = new CommandLeases(access.registries, access.context, hasRetention(project));
     const run = routed({
@@ -80,7 +80,7 @@ export function expectWrites(run: Run, published: readonly Flavor[] = []): void 
   run.registries.expectWrites(run.staging.own.repository);
   for (const flavor of published) {
     for (const { repository } of flavor.stages.flatMap((stage) => flavor.targets[stage]))
-      run.registries.expectWrites(routeRepository({ mock: releasesAsMock(flavor, run.mock) }, repository));
+      run.registries.expectWrites(routeRepository({ ...run, mock: releasesAsMock(flavor, run.mock) }, repository));
   }
 }
 

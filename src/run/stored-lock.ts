@@ -1,6 +1,6 @@
 import { readJson } from '../base/files/read.js';
 import { stateFolder, statePath } from '../config/project/state-folder.js';
-import { packArtifact, readArtifactJson, writeArtifactFile } from '../oci/artifact.js';
+import { putArtifact, readArtifactJson, writeArtifactFile } from '../oci/artifact.js';
 import { manifestName } from '../oci/content.js';
 import { MAX_LOCK_BYTES, parseLock, writeLock, type Lock } from './lock.js';
 import type { Run } from './run.js';
@@ -45,6 +45,6 @@ export class StoredLock {
     const store = this.#run.staging.own;
     await this.#run.staging.prepare();
     const layers = [await writeArtifactFile(store, 'lock.json', LOCK_TYPE, JSON.stringify(lock))];
-    await store.putManifest(await packArtifact(store, { artifactType: LOCK_TYPE, layers }), { tag: this.#name });
+    await putArtifact(store, { artifactType: LOCK_TYPE, layers }, { tag: this.#name });
   }
 }

@@ -45,7 +45,13 @@ export function runBuild(
       signal,
       onLine,
       cwd: request.folder,
-      env: { ...env, ...request.env, ...(logins.size > 0 ? await configWithLogins(folder, logins, env) : {}) },
+      // BuildKit 0.32 would push an attestation before the image that is its subject, which GitLab refuses.
+      env: {
+        BUILDX_NO_DEFAULT_OCI_ARTIFACT: 'true',
+        ...env,
+        ...request.env,
+        ...(logins.size > 0 ? await configWithLogins(folder, logins, env) : {}),
+      },
     });
     if (exitCode !== 0) return { failure: output.failure(exitCode) };
     const metadata = await readJson(metadataFile, { maxBytes: MAX_METADATA_BYTES });

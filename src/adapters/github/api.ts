@@ -35,13 +35,22 @@ export class Github {
   readonly #client: ApiClient;
   /** GitHub asks for one request at a time, and a wait for its rate limit then holds back the rest. */
   readonly #inTurn = pLimit(1);
+  readonly #callsToLeave?: number;
+  #remainingCalls = Infinity;
 
-  constructor(context: RunContext) {
+  /** With `callsToLeave`, a call that would leave less of the hourly limit fails as `rate-limited`, and does not wait. */
+  constructor(context: RunContext, callsToLeave?: number) {
     const token = [context.env.GITHUB_TOKEN, context.env.GH_TOKEN].find(Boolean);
     if (!token) throw failure('github-no-token', 'there is no GitHub token', { hint: 'Set GITHUB_TOKEN.' });
     this.#context = context;
     this.#token = token;
     this.#client = new ApiClient(context);
+    this.#callsToLeave = callsToLeave;
+  }
+
+  /** As of the last answer. Infinite before the first, and on a server that has no limit. */
+  get spareCalls(): number {
+    return this.#callsToLeave === undefined ? Infinity : this.#remainingCalls - this.#callsToLeave;
   }
 
   /** `owner/name`. */
@@ -78,9 +87,10 @@ export class Github {
     const { request } = await import('@octokit/request');
     const baseUrl = (env.GITHUB_API_URL ?? 'https://api.github.com').replace(/\/$/, '');
     for (let attempt = 1; ; attempt++) {
+      this.#requireSpareCall();
       try {
         const headers = { authorization: `Bearer ${this.#token}` };
-        return await request({
+        const response = await request({
           method: method as 'GET',
           baseUrl,
           url: path,
@@ -88,8 +98,12 @@ export class Github {
           data,
           request: { fetch: this.#client.fetch },
         });
+        this.#noteRemaining(response.headers['x-ratelimit-remaining']);
+        return response;
       } catch (cause) {
         signal.throwIfAborted();
+        this.#noteRemaining((cause as RequestFailure).response?.headers['x-ratelimit-remaining']);
+        if (this.#remainingCalls === 0) this.#requireSpareCall();
         const seconds = attempt < ATTEMPTS ? secondsToWait(method, cause as RequestFailure, attempt) : undefined;
         const message = `GitHub refused ${method} ${path.replace(/\?.*/, '')}: ${describeError(cause).replaceAll(this.#token, '***')}`;
         if (seconds === undefined || seconds > LONGEST_WAIT_SECONDS)
@@ -98,6 +112,14 @@ export class Github {
         await sleep(seconds * 1000, undefined, { signal });
       }
     }
+  }
+
+  #noteRemaining(header: string | undefined): void {
+    if (/^\d+$/.test(header ?? '')) this.#remainingCalls = Number(header);
+  }
+
+  #requireSpareCall(): void {
+    if (this.spareCalls <= 0) throw failure('rate-limited', "GitHub's hourly limit on API calls is nearly used up");
   }
 }
 

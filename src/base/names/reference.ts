@@ -112,7 +112,19 @@ export function tagOrDigest({ tag, digest }: Reference): string {
   return digest ?? tag ?? 'latest';
 }
 
-/** The repository that a mock run writes in place of this one. */
-export function mockRepository(repository: Repository): Repository {
-  return { ...repository, path: repository.path.replace(/[^/\\]+$/, 'mock-$&') };
+/** The repository that a mock run writes in place of this one. `pattern` replaces the last part of a path in a registry. */
+export function mockRepository(repository: Repository, pattern?: string): Repository {
+  const own = (repository.kind === 'registry' ? pattern : undefined) ?? 'mock-{{name}}';
+  return { ...repository, path: repository.path.replace(/[^/\\]+$/, (name) => own.replace('{{name}}', () => name)) };
+}
+
+/** A pattern for `mockRepository`. It gives each repository a valid name that is not its own, and no two the same. */
+export function parseMockPattern(text: string): string {
+  const pattern = text.replace(/\{\{\s*name\s*\}\}/g, '{{name}}');
+  const hint =
+    'Write what replaces the last part of each path, in lowercase and with {{name}} once, such as "{{name}}/mock".';
+  const segments = pattern.replace('{{name}}', 'x').split('/');
+  if (pattern === '{{name}}') throw usageError('invalid-file', 'mock runs would write the real repositories', { hint });
+  if (pattern.includes('{{name}}') && segments.every((segment) => PATH_SEGMENT.test(segment))) return pattern;
+  throw usageError('invalid-file', `"${text}" is not a pattern for the names of mock repositories`, { hint });
 }

@@ -1,7 +1,7 @@
 import { canonicalJson } from '../../base/canonical-json.js';
 import { Label } from '../../catalog/labels.js';
 import { BUILD_SECONDS, StagingTag, type Product } from '../../catalog/staged-images.js';
-import { packArtifact, writeArtifactFile } from '../../oci/artifact.js';
+import { putArtifact, writeArtifactFile } from '../../oci/artifact.js';
 import { readBlob } from '../../oci/content.js';
 import { isObject, parseObject } from '../../oci/parse-manifest.js';
 import type { Store } from '../../oci/store.js';
@@ -35,8 +35,8 @@ export async function storeInputs(
     [Label.date]: date,
     [BUILD_SECONDS]: String(seconds ?? ''),
   };
-  const manifest = await packArtifact(store, { artifactType: INPUTS_TYPE, layers: [file], annotations });
-  await store.putManifest(manifest, { tag: StagingTag.inputs(product, fingerprint) });
+  const parts = { artifactType: INPUTS_TYPE, layers: [file], annotations };
+  const manifest = await putArtifact(store, parts, { tag: StagingTag.inputs(product, fingerprint) });
   await store.putManifest(manifest, { tag: StagingTag.lastInputs(product) });
 }
 

@@ -1,6 +1,6 @@
 import { parseStored } from '../../base/files/stored.js';
 import { compareText } from '../../base/text.js';
-import { packArtifact, readArtifactJson, writeArtifactFile } from '../../oci/artifact.js';
+import { putArtifact, readArtifactJson, writeArtifactFile } from '../../oci/artifact.js';
 import { manifestName, requireManifest } from '../../oci/content.js';
 import type { Store } from '../../oci/store.js';
 import { entrySchema, HISTORY_TYPE, HISTORY_VERSION, type HistoryEntry, type Intent } from './entry.js';
@@ -66,9 +66,11 @@ export async function readHistory(store: Store, flavor: string): Promise<History
 export async function recordIntent(store: Store, intent: Intent): Promise<void> {
   const file = await writeArtifactFile(store, 'entry.json', HISTORY_TYPE, `${JSON.stringify(intent, null, 2)}\n`);
   const annotations = { 'dev.imgbuild.flavor': intent.flavor, 'org.opencontainers.image.created': intent.at };
-  await store.putManifest(await packArtifact(store, { artifactType: HISTORY_TYPE, layers: [file], annotations }), {
-    tag: formatHistoryTag(intent),
-  });
+  await putArtifact(
+    store,
+    { artifactType: HISTORY_TYPE, layers: [file], annotations },
+    { tag: formatHistoryTag(intent) },
+  );
 }
 
 export async function markIntent(store: Store, intent: Intent, mark: keyof typeof MARKS): Promise<void> {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { parseStored } from '../../base/files/stored.js';
 import type { Digest } from '../../base/names/digest.js';
-import { packArtifact } from '../../oci/artifact.js';
+import { putArtifact } from '../../oci/artifact.js';
 import { manifestName } from '../../oci/content.js';
 import { parseObject } from '../../oci/parse-manifest.js';
 import type { Store } from '../../oci/store.js';
@@ -63,7 +63,6 @@ export async function readLease(store: Store, tag: string): Promise<StoredLease 
 
 export async function writeLease(store: Store, tag: string, lease: Omit<Lease, 'version'>): Promise<Digest> {
   const annotations = { [ANNOTATION]: JSON.stringify({ version: LEASE_VERSION, ...lease }) };
-  const manifest = await packArtifact(store, { artifactType: LEASE_TYPE, layers: [], annotations });
-  await store.putManifest(manifest, { tag });
+  const manifest = await putArtifact(store, { artifactType: LEASE_TYPE, layers: [], annotations }, { tag });
   return manifest.descriptor.digest;
 }

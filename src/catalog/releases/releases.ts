@@ -43,7 +43,7 @@ export class Releases {
     const [main, ...mirrors] = released.flatMap((tags, index) => {
       const target = flavor.targets[stage][index];
       if (!target) return [];
-      const repository = mock ? mockRepository(target.repository) : target.repository;
+      const repository = mock ? mockRepository(target.repository, project.mockPattern) : target.repository;
       return [{ target: { ...target, repository }, tags, verifiedTags: verified[index]?.moving ?? [] }];
     });
     if (!main || !flavor.stages.includes(stage))

@@ -1,5 +1,6 @@
 import { hashContent } from '../../base/names/digest.js';
 import type { Target } from '../../config/project/project.js';
+import { artifactTypeOf } from '../../oci/artifact.js';
 import type { Attachment } from '../../oci/attachments.js';
 import { encodeManifest, MediaType, type Descriptor } from '../../oci/manifest.js';
 import type { StoredVerdict } from './store.js';
@@ -31,12 +32,16 @@ export function asReferrer(
 
 /** A promotion copies attachments from the main repository, whose verdicts may have more than a mirror wants. */
 export function withoutUnwantedVerdicts(attachments: readonly Attachment[], target: Wishes): readonly Attachment[] {
-  if (takesWholeVerdicts(target)) return attachments;
-  const dropped = new Set<string>();
-  // What is attached to a verdict comes after it in the list.
+  return takesWholeVerdicts(target) ? attachments : separateVerdicts(attachments).others;
+}
+
+/** What is attached to a verdict counts as one. It comes after that verdict in the list. */
+export function separateVerdicts(attachments: readonly Attachment[]): Record<'verdicts' | 'others', Attachment[]> {
+  const digests = new Set<string>();
   for (const { subject, manifest } of attachments)
-    if (manifest.body.artifactType === VERDICT_TYPE || dropped.has(subject)) dropped.add(manifest.descriptor.digest);
-  return attachments.filter(({ manifest }) => !dropped.has(manifest.descriptor.digest));
+    if (artifactTypeOf(manifest) === VERDICT_TYPE || digests.has(subject)) digests.add(manifest.descriptor.digest);
+  const isVerdict = ({ manifest }: Attachment): boolean => digests.has(manifest.descriptor.digest);
+  return { verdicts: attachments.filter(isVerdict), others: attachments.filter((each) => !isVerdict(each)) };
 }
 
 function trimVerdict(verdict: Verdict, { testLogs = true, testerName = true }: Wishes): Verdict {

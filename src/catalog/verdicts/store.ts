@@ -1,11 +1,18 @@
 import { randomBytes } from 'node:crypto';
+import { stat } from 'node:fs/promises';
 import pLimit from 'p-limit';
 import { parseStored } from '../../base/files/stored.js';
 import { digestHex, type Digest } from '../../base/names/digest.js';
-import { packArtifact, readArtifactJson, uploadArtifactFile, writeArtifactFile } from '../../oci/artifact.js';
+import {
+  noteEmptyFile,
+  putArtifact,
+  readArtifactJson,
+  uploadArtifactFile,
+  writeArtifactFile,
+} from '../../oci/artifact.js';
 import { manifestName } from '../../oci/content.js';
 import type { Manifest } from '../../oci/manifest.js';
-import type { Store } from '../../oci/store.js';
+import type { Store, TagWrite } from '../../oci/store.js';
 import type { Staging } from '../staging.js';
 import { VERDICT_TYPE, VERDICT_VERSION, verdictSchema, type Verdict } from './verdict.js';
 
@@ -47,7 +54,10 @@ export async function storeVerdict(
   };
   const layers = [
     await writeArtifactFile(store, VERDICT_FILE, VERDICT_TYPE, `${JSON.stringify(verdict, null, 2)}\n`),
-    ...(await pLimit(8).map(files, ([title, file]) => uploadArtifactFile(store, title, file))),
+    // Even if staging takes empty blobs, a repository that the verdict is copied to may not.
+    ...(await pLimit(8).map(files, async ([title, file]) =>
+      (await stat(file)).size === 0 ? noteEmptyFile(title) : uploadArtifactFile(store, title, file),
+    )),
   ];
   const annotations = {
     'dev.imgbuild.flavor': verdict.flavor,
@@ -57,11 +67,11 @@ export async function storeVerdict(
     'dev.imgbuild.subject': verdict.subject,
     'org.opencontainers.image.created': verdict.at,
   };
+  const tagFor = (digest: Digest): TagWrite => ({ tag: `verdict-${subjectKey(digest)}-${nonce}` });
   // No `subject` here: the image may be in another repository, and some registries refuse that.
-  const manifest = await packArtifact(store, { artifactType: VERDICT_TYPE, layers, annotations });
-  for (const digest of [verdict.dockerForm, verdict.subject]) {
-    if (digest) await store.putManifest(manifest, { tag: `verdict-${subjectKey(digest)}-${nonce}` });
-  }
+  const parts = { artifactType: VERDICT_TYPE, layers, annotations };
+  const manifest = await putArtifact(store, parts, tagFor(verdict.dockerForm ?? verdict.subject));
+  if (verdict.dockerForm) await store.putManifest(manifest, tagFor(verdict.subject));
   return { verdict, store, manifest };
 }
 

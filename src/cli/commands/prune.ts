@@ -9,7 +9,7 @@ export const pruneCommand: Register = (program, perform) => {
     .command('prune')
     .description('list the tags that are older than the retention settings allow, and with --yes delete them')
     .option('--yes', 'delete the tags. Do not use this while a build or a publish is running')
-    .option('--mock', 'prune only the mock- repositories')
+    .option('--mock', 'prune only the mock repositories')
     .addOption(dateOption())
     .addHelpText('after', examples('prune', 'prune --yes'))
     .action((flags: PruneOptions) => perform(async (common) => reply(await prune({ ...common, ...flags }))));

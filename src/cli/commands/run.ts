@@ -11,7 +11,7 @@ import { tally } from '../table.js';
 /** What `run` and `ci plan` share. */
 export function withRunFlags(command: Command): Command {
   return withInputFlags(command)
-    .option('--publish', 'write to the real repositories; without this flag, only "mock-" repositories are written')
+    .option('--publish', 'write to the real repositories; without this flag, only mock repositories are written')
     .option('--bump', 'first pin each source to the newest commit of its branch')
     .option('--land', 'commit and push the new pins if the run passes; otherwise open a draft pull request');
 }

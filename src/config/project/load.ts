@@ -14,7 +14,7 @@ import { resolveFlavor, type ProjectDefaults } from './flavor.js';
 import { PROJECT_FILES, projectSchema, type ProjectKeys } from './project-file.js';
 import type { Flavor, Project } from './project.js';
 import { projectPath } from './recipes.js';
-import { defaultRepository, expandRepository } from './targets.js';
+import { checkMockNames, defaultRepository, expandRepository } from './targets.js';
 import type { Setting } from './variables.js';
 
 interface ProjectFile {
@@ -87,6 +87,10 @@ export async function loadProject(file: string, env: Environment, home = path.di
   for (const flavorFile of flavorFiles) {
     flavors.set(flavorFile.name, await resolveFlavor(flavorFile, flavors.get(flavorFile.keys.parent ?? ''), family));
   }
+  const mockPattern = keys.repositories?.mock;
+  const targets = [...flavors.values()].flatMap((flavor) => Object.values(flavor.targets).flat());
+  const repositories = [staging, ...targets.map(({ repository }) => repository)];
+  if (mockPattern) problems.attempt(() => checkMockNames(repositories, setting(mockPattern, 'repositories', 'mock')));
   problems.throwIfAny();
 
   const { builders = {}, ...build } = keys.build ?? {};
@@ -94,6 +98,7 @@ export async function loadProject(file: string, env: Environment, home = path.di
     root,
     home,
     staging,
+    mockPattern,
     flavors,
     manifest: manifest ?? { file: manifestFile, sources: new Map() },
     timezone: keys.timezone ?? 'UTC',

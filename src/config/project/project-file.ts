@@ -1,7 +1,7 @@
 import type * as z from 'zod';
 import { usageError } from '../../base/errors.js';
 import { flag, keys, mapOf, matching, namesOf, parsed, wholeNumber, word } from '../../base/files/schema.js';
-import { isHost } from '../../base/names/reference.js';
+import { isHost, parseMockPattern } from '../../base/names/reference.js';
 import { parseBytes } from '../../base/text.js';
 import { parseTimeZone } from '../../base/time.js';
 import { ciSchema } from './ci-keys.js';
@@ -39,6 +39,9 @@ export const projectSchema = keys({
       .optional()
       .describe('The repository where imgbuild keeps built images, test results and the promotion history.'),
     ...releaseRepositories,
+    mock: parsed(parseMockPattern)
+      .optional()
+      .describe("What replaces the last part of each repository's path in a mock run. Default: mock-{{name}}."),
   }).optional(),
   tags: tags.optional(),
   build: keys({

@@ -77,6 +77,8 @@ export interface Project {
   readonly timezone: string;
   readonly manifest: SourceManifest;
   readonly staging: Repository;
+  /** For `mockRepository`. */
+  readonly mockPattern?: string;
   readonly build: {
     readonly network?: Setting;
     readonly cache?: Setting;

@@ -1,6 +1,6 @@
 import { ImgbuildError, usageError, type Location } from '../../base/errors.js';
 import type { Environment } from '../../base/events.js';
-import { formatRepository, parseRepository, type Repository } from '../../base/names/reference.js';
+import { formatRepository, mockRepository, parseRepository, type Repository } from '../../base/names/reference.js';
 import type { Target } from './project.js';
 import type { TargetKeys } from './shared-keys.js';
 import { expand, type Setting } from './variables.js';
@@ -57,4 +57,14 @@ export function expandTargets(
     targets.set(name, { repository, attestations, mediaTypes, testLogs, testerName });
   }
   return [...targets.values()];
+}
+
+export function checkMockNames(repositories: readonly Repository[], { text, location }: Setting): void {
+  const real = new Set(repositories.map((repository) => formatRepository(repository)));
+  for (const repository of repositories) {
+    const name = formatRepository(mockRepository(repository, text));
+    if (!real.has(name)) continue;
+    const message = `the mock repository of ${formatRepository(repository)} would be ${name}, which is a real one`;
+    throw usageError('invalid-file', message, { hint: 'Choose another pattern.', location });
+  }
 }

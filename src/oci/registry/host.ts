@@ -6,6 +6,7 @@ import { Connections, type HostConfig } from './connections.js';
 import { Endpoint } from './endpoint.js';
 import { FirstResponse, withBackoff, withSlots } from './limits.js';
 import { withLogin } from './login.js';
+import { CountedPulls } from './pulls.js';
 import { withRetry } from './retry.js';
 import { httpTransport, withErrorBodies, type Transport } from './transport.js';
 import { withWarnings } from './warnings.js';
@@ -27,10 +28,12 @@ export class RegistryHost {
   readonly blobRepositories = new Map<Digest, Promise<string | undefined>>();
   /** Ways of uploading that the registry refused when another one worked. */
   readonly refusedUploadStyles = new Set<string | number>();
+  readonly pulls: CountedPulls;
   readonly #connections: Connections;
 
   constructor(config: HostConfig) {
     this.config = config;
+    this.pulls = new CountedPulls(config.name);
     this.#connections = new Connections(config);
     this.endpoint = new Endpoint(config, this.#connections);
     this.request = createTransport(config, this.#connections, this.endpoint);

@@ -106,7 +106,9 @@ export class RegistryStore implements Store {
       } else throw error;
     }
     if (write) this.tags.noteWritten(write.tag);
-    this.#manifests.set(digest, { ...manifest, descriptor: { mediaType, digest, size } });
+    const stored = { ...manifest, descriptor: { mediaType, digest, size } };
+    this.#manifests.set(digest, stored);
+    this.#remote.host.pulls.noteManifest(stored);
   }
 
   hasBlob(blob: Descriptor): Promise<boolean> {
@@ -180,18 +182,34 @@ export class RegistryStore implements Store {
   }
 
   async #fetchManifest(tagOrDigest: string): Promise<Manifest | undefined> {
+    const { pulls } = this.#remote.host;
+    if (!pulls.areCounted) return this.#pullManifest(tagOrDigest);
+    const response = await this.#askForManifest('HEAD', tagOrDigest);
+    if (!response) return undefined;
+    const digest = [tagOrDigest, header(response, 'docker-content-digest')].find(isDigest);
+    if (!digest) return this.#pullManifest(tagOrDigest);
+    const manifest = await pulls.read(digest, () => this.#pullManifest(digest));
+    if (manifest) this.#manifests.set(digest, manifest);
+    return manifest;
+  }
+
+  async #pullManifest(tagOrDigest: string): Promise<Manifest | undefined> {
     const response = await this.#askForManifest('GET', tagOrDigest);
     if (!response) return undefined;
     const digest = [tagOrDigest, header(response, 'docker-content-digest')].find(isDigest);
     const manifest = parseManifest(response.body, manifestName(this, tagOrDigest), digest);
     this.#manifests.set(manifest.descriptor.digest, manifest);
+    this.#remote.host.pulls.noteManifest(manifest);
     return manifest;
   }
 
-  #askForManifest(method: 'GET' | 'HEAD', tagOrDigest: string): Promise<HttpResponse | undefined> {
+  async #askForManifest(method: 'GET' | 'HEAD', tagOrDigest: string): Promise<HttpResponse | undefined> {
     const target = `manifests/${checkedName(tagOrDigest)}`;
     const purpose = this.#remote.purpose('read', `read ${tagOrDigest} from`);
-    return this.#remote.find({ method, target, purpose, headers: ACCEPT, receive: MAX_MANIFEST_BYTES, eager: true });
+    const request = { method, target, purpose, headers: ACCEPT, receive: MAX_MANIFEST_BYTES, eager: true };
+    const response = await this.#remote.find(request);
+    if (response) this.#remote.host.pulls.noteResponse(response);
+    return response;
   }
 }
 

@@ -1,8 +1,8 @@
-import { Github } from '../../adapters/github/api.js';
-import { ContainerPackage, isGhcr } from '../../adapters/github/packages.js';
+import { ContainerPackages, isGhcr } from '../../adapters/github/packages.js';
 import type { Digest } from '../../base/names/digest.js';
 import type { RegistryRepository } from '../../base/names/reference.js';
-import { packArtifact } from '../../oci/artifact.js';
+import { putArtifact } from '../../oci/artifact.js';
+import { RegistryError } from '../../oci/registry/errors.js';
 import type { Store } from '../../oci/store.js';
 import type { Access } from '../../run/access.js';
 
@@ -12,19 +12,28 @@ const BY_DIGEST_ONLY = 'this registry deletes only by digest, and that image is 
 
 /** One repository's way of deleting. Each call gives the reason if the thing has to stay. */
 export interface Deleter {
+  /** Where deletes are rationed: sets aside enough for so many manifests, or gives the reason why they have to wait. */
+  reserve?(manifests: number): string | undefined;
   /** Removes a tag from a manifest that stays. */
   untag(tag: string, hasOtherTag: boolean): Promise<string | undefined>;
   /** Removes a manifest with these tags, which are all that it has. */
   remove(digest: Digest, tags: readonly string[]): Promise<string | undefined>;
 }
 
-export async function deleterFor(store: Store, access: Access): Promise<Deleter> {
+/** Gives each repository's deleter. Those of one prune share GitHub's hourly limit. */
+export function deleters(access: Access): (store: Store) => Promise<Deleter> {
+  let packages: ContainerPackages | undefined;
+  return (store) => deleterFor(store, access, () => (packages ??= new ContainerPackages(access.context)));
+}
+
+async function deleterFor(store: Store, access: Access, packages: () => ContainerPackages): Promise<Deleter> {
   const { repository } = store;
   if (repository.kind === 'layout') return standardDeleter(store, () => Promise.resolve(true));
   if (access.registries.ecr.serves(repository.host)) return ecrDeleter(repository, access);
   if (!isGhcr(repository.host, access.context.env)) return standardDeleter(store, () => untagsAlone(store));
-  const versions = await ContainerPackage.open(new Github(access.context), repository.path);
+  const versions = await packages().open(repository.path);
   return {
+    reserve: (manifests) => versions.reserve(manifests),
     untag: () => Promise.resolve(BY_DIGEST_ONLY),
     remove: (digest, tags) => versions.deleteVersion(digest, tags),
   };
@@ -42,23 +51,33 @@ function standardDeleter(store: Store, probe: () => Promise<boolean>): Deleter {
     async remove(digest, tags) {
       // Artifact Registry refuses to delete a digest that still has tags.
       for (const tag of tags) deletesTags &&= await store.deleteTag(tag);
-      return (await store.deleteManifest(digest)) || (deletesTags && tags.length > 0)
-        ? undefined
-        : 'deleting is turned off in this registry';
+      const reason = await deleteByDigest(store, digest);
+      return deletesTags && tags.length > 0 ? undefined : reason;
     },
   };
+}
+
+/** Gives the reason if the manifest stays. A login that may not delete at all has failed before this, on a tag. */
+async function deleteByDigest(store: Store, digest: Digest): Promise<string | undefined> {
+  try {
+    return (await store.deleteManifest(digest)) ? undefined : 'deleting is turned off in this registry';
+  } catch (error) {
+    // Docker Hub answers so for as long as a tag or an index names the digest.
+    if (!(error instanceof RegistryError) || error.code !== 'unauthorized' || error.status !== 403) throw error;
+    return "the registry deletes no tags, and forbids deleting this image: remove the tag on the registry's website";
+  }
 }
 
 /** Some registries answer the DELETE of a tag by removing its manifest with all other tags. A throwaway one shows which kind this is. */
 async function untagsAlone(store: Store): Promise<boolean> {
   const [first, second] = PROBE_TAGS;
   if (!(await store.deleteTag(first))) return false;
-  const probe = await packArtifact(store, { artifactType: PROBE_TYPE, layers: [] });
-  for (const tag of PROBE_TAGS) await store.putManifest(probe, { tag });
+  const probe = await putArtifact(store, { artifactType: PROBE_TYPE, layers: [] }, { tag: first });
+  await store.putManifest(probe, { tag: second });
   const isAlone =
     (await store.deleteTag(first)) && !(await store.resolve(first)) && (await store.resolve(second)) !== undefined;
   await store.deleteTag(second);
-  await store.deleteManifest(probe.descriptor.digest);
+  await deleteByDigest(store, probe.descriptor.digest);
   return isAlone;
 }
 

@@ -1,5 +1,6 @@
 import { ImgbuildError } from '../../base/errors.js';
 import type { Digest } from '../../base/names/digest.js';
+import { artifactTypeOf } from '../../oci/artifact.js';
 import { attestedDigest, imageLabels, readImageTree } from '../../oci/image.js';
 import { isIndex, type Manifest } from '../../oci/manifest.js';
 import { Label, type Labels } from '../../catalog/labels.js';
@@ -12,7 +13,7 @@ const DAY_MS = 86_400_000;
 export async function labelsUnder({ store, manifests }: RepositoryScan, digest: Digest): Promise<Labels[]> {
   const root = manifests.get(digest);
   if (!root) return [];
-  if (root.body.artifactType && !isIndex(root.descriptor)) return [root.body.annotations ?? {}];
+  if (artifactTypeOf(root) && !isIndex(root.descriptor)) return [root.body.annotations ?? {}];
   const leaves = (root.body.manifests ?? [root.descriptor]).filter(
     (entry) => !attestedDigest(entry) && manifests.has(entry.digest),
   );
@@ -33,7 +34,7 @@ export function isOwnImage(labels: readonly Labels[], flavor: string, stage: str
 }
 
 export function isVerdict(manifest: Manifest | undefined): boolean {
-  return manifest?.body.artifactType === VERDICT_TYPE;
+  return artifactTypeOf(manifest) === VERDICT_TYPE;
 }
 
 /** False for a date that cannot be read, and with no retention. */

@@ -10,7 +10,7 @@ import { stateFolder } from '../../config/project/state-folder.js';
 import type { Store } from '../../oci/store.js';
 import { readRecords } from '../../run/records/read.js';
 import { hasRetention, withMock, type Run } from '../../run/run.js';
-import { deleterFor } from './deleters.js';
+import { deleters } from './deleters.js';
 import { expiredReleases, type ReleaseTarget } from './release-retention.js';
 import { RepositoryScan } from './repository-scan.js';
 import { expiredBuilds, expiredRuns, expiredVerdicts } from './staging-retention.js';
@@ -91,14 +91,14 @@ async function runSweeps(
 ): Promise<PruneResult> {
   const { context } = run;
   const repositories: PrunedRepository[] = [];
+  const deleterFor = deleters(run);
   for (const [scan, sweep] of sweeps) {
     const repository = formatRepository(scan.store.repository);
     for (const fault of scan.brokenTags()) context.emit({ type: 'warning', message: `${repository}:${fault}` });
     const tags = [...scan.tags.keys()].filter((tag) => !isLeaseTag(tag)).length;
     const result = { repository, tags, removed: [], stuck: [], bytes: 0 };
     try {
-      if (sweep.hasWork)
-        await sweep.run(result, options.yes ? await deleterFor(scan.store, run) : undefined, confirmLease);
+      if (sweep.hasWork) await sweep.run(result, options.yes ? await deleterFor(scan.store) : undefined, confirmLease);
       if (result.tags > 0) repositories.push(result);
     } catch (error) {
       context.signal.throwIfAborted();

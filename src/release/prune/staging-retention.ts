@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { digestHex, isDigest, type Digest } from '../../base/names/digest.js';
 import { Label } from '../../catalog/labels.js';
 import { parseStagingTag } from '../../catalog/staged-images.js';
+import { artifactTypeOf } from '../../oci/artifact.js';
 import { dateOfRunTag, LOCK_TYPE } from '../../run/stored-lock.js';
 import { subjectKey, subjectKeyOfTag } from '../../catalog/verdicts/store.js';
 import { isOlderThan, isVerdict, labelsUnder } from './ownership.js';
@@ -62,6 +63,6 @@ export function expiredVerdicts(
 /** The locks that let a day's run be repeated. */
 export function expiredRuns({ tags, manifests }: RepositoryScan, { today, seconds }: StagingRules): string[] {
   const isExpired = ([name, digest]: [string, Digest]): boolean =>
-    manifests.get(digest)?.body.artifactType === LOCK_TYPE && isOlderThan(dateOfRunTag(name), seconds, today);
+    artifactTypeOf(manifests.get(digest)) === LOCK_TYPE && isOlderThan(dateOfRunTag(name), seconds, today);
   return [...tags].filter(isExpired).map(([name]) => name);
 }

@@ -1,5 +1,7 @@
 import { allFinished, groupBy } from '../../base/collections.js';
 import { isDigest, type Digest } from '../../base/names/digest.js';
+import { subjectKeyOfTag } from '../../catalog/verdicts/store.js';
+import { artifactTypeOf } from '../../oci/artifact.js';
 import type { Descriptor } from '../../oci/manifest.js';
 import { PROBE_TAGS, PROBE_TYPE, type Deleter } from './deleters.js';
 import { isVerdict } from './ownership.js';
@@ -30,7 +32,7 @@ export class Sweep {
     this.#scan = scan;
     this.#pinned = [...pinned];
     const isProbe = (tag: string): boolean =>
-      scan.manifests.get(scan.tags.get(tag) ?? 'sha256:')?.body.artifactType === PROBE_TYPE;
+      artifactTypeOf(scan.manifests.get(scan.tags.get(tag) ?? 'sha256:')) === PROBE_TYPE;
     this.expire(PROBE_TAGS.filter(isProbe));
   }
 
@@ -54,6 +56,7 @@ export class Sweep {
   async run(removal: Removal, deleter?: Deleter, confirmLease?: () => Promise<void>): Promise<void> {
     const scan = this.#scan;
     const deleted = new Set<Digest>();
+    if (deleter?.reserve) this.#postponeExcess(removal, deleter);
     const tagged = groupBy(this.#doomedTags(), ([, digest]) => digest);
     const size = scan.tags.size <= SMALL ? 1 : Math.min(MOST_AT_ONCE, Math.ceil(scan.tags.size / 25));
     try {
@@ -84,6 +87,30 @@ export class Sweep {
     }
     await confirmLease?.();
     if (deleter) for (const blob of this.#freed(deleted)) await scan.store.deleteBlob?.(blob);
+  }
+
+  /**
+   * Leaves whole images for the next prune, since one that stopped between an index and its children would never find those
+   * again. The verdicts of an image also stay or go together, and after the builds.
+   */
+  #postponeExcess({ stuck }: Removal, deleter: Deleter): void {
+    const counted = new Set(this.#kept);
+    const doomed = [...this.#doomedTags()].filter(([, digest]) => !this.#kept.has(digest));
+    for (const group of groupBy(doomed, ([tag, digest]) => subjectKeyOfTag(tag) ?? digest).values()) {
+      const before = counted.size;
+      this.#scan.reach(
+        group.map(([, digest]) => digest),
+        isVerdict,
+        counted,
+      );
+      const reason = deleter.reserve?.(counted.size - before);
+      if (reason === undefined) continue;
+      for (const [tag, digest] of group) {
+        if (this.#expired.delete(tag)) stuck.push({ tag, reason });
+        else this.#pinned.push(digest);
+      }
+    }
+    this.#findKept();
   }
 
   async #removeOne(

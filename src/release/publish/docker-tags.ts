@@ -1,10 +1,9 @@
 import * as z from 'zod';
 import { ImgbuildError, usageError } from '../../base/errors.js';
 import { STAGES, type Stage } from '../../base/names/image.js';
-import { parseReference, sameRepository, type Reference } from '../../base/names/reference.js';
+import { mockRepository, parseReference, sameRepository, type Reference } from '../../base/names/reference.js';
 import { findFlavor } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
-import { routeRepository } from '../../run/access.js';
 import type { Run } from '../../run/run.js';
 
 const entrySchema = z.object({
@@ -45,7 +44,7 @@ export function parseDockerTags(entries: readonly unknown[], file: string, { pro
       if (
         reference &&
         !mock &&
-        sameRepository(reference.repository, routeRepository({ mock: true }, project.staging))
+        sameRepository(reference.repository, mockRepository(project.staging, project.mockPattern))
       ) {
         throw usageError('invalid-file', `${tag ?? ''} comes from a mock run`, { hint: 'Publish it with --mock.' });
       }

@@ -50,7 +50,7 @@ export async function familyTags(run: Run, options: TagsOptions): Promise<{ imag
       images.push({
         flavor: entry.flavor.name,
         stage: entry.stage,
-        repository: formatRepository(routeRepository({ mock }, entry.target.repository)),
+        repository: formatRepository(routeRepository({ ...run, mock }, entry.target.repository)),
         tags: entry.tags.map(({ name }) => name),
         verified: verified[index]?.tags.map(({ name }) => name) ?? [],
         explanation: options.explain ? explainAll(entry, verified[index]) : undefined,

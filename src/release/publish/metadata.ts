@@ -95,7 +95,7 @@ export async function computeMetadata(access: Access, options: RuleOptions): Pro
 }
 
 /** `repo`, a list of them, or the action's `name=repo,enable=false`. */
-function parseTargets(entry: string, { cwd, mock }: Access): NamedTarget[] {
+function parseTargets(entry: string, { cwd, mock, mockPattern }: Access): NamedTarget[] {
   const names: string[] = [];
   let isEnabled = true;
   try {
@@ -109,8 +109,9 @@ function parseTargets(entry: string, { cwd, mock }: Access): NamedTarget[] {
   }
   return (isEnabled ? names : []).map((name) => {
     const repository = parseRepository(name, cwd);
-    return mock
-      ? { name: name.replace(/[^/:]+$/, 'mock-$&'), repository: mockRepository(repository) }
-      : { name, repository };
+    if (!mock) return { name, repository };
+    // The name keeps the form that it was given in.
+    const mockName = name.replace(/[^/:]+$/, (path) => mockRepository({ ...repository, path }, mockPattern).path);
+    return { name: mockName, repository: mockRepository(repository, mockPattern) };
   });
 }

@@ -1,16 +1,18 @@
 import { allFinished } from '../../base/collections.js';
+import { separateVerdicts } from '../../catalog/verdicts/referrers.js';
 import { copyAttachments } from '../../oci/attachments.js';
 import { copyContent, copyRewritten, missingBlobs } from '../../oci/copy.js';
 import type { Descriptor } from '../../oci/manifest.js';
 import type { AssemblyPart } from './assembly.js';
 import type { DestinationPlan } from './plan.js';
+import { copyVerdicts } from './verdict-copies.js';
 
 function isDelivered({ changes, needsRepair }: DestinationPlan): boolean {
   return !needsRepair && changes.some(({ action }) => action === 'keep');
 }
 
 /** Copies everything by digest, signatures included, so that a tag finds its image complete. */
-export async function deliver(plan: DestinationPlan): Promise<void> {
+export async function deliver(plan: DestinationPlan, warn: (message: string) => void): Promise<void> {
   const { store: target, assembly, attachments, changes } = plan;
   const options = { assumeEmpty: plan.isNew };
   const copyPart = ({ store, descriptor, converted, spares }: AssemblyPart): Promise<void> =>
@@ -23,7 +25,10 @@ export async function deliver(plan: DestinationPlan): Promise<void> {
     const getsTag = changes.some(({ action }) => action !== 'hold');
     if (!getsTag && !(await target.resolve(assembly.root.descriptor.digest))) await target.putManifest(assembly.root);
   }
-  await copyAttachments(attachments, target);
+  const { verdicts, others } = separateVerdicts(attachments);
+  await copyAttachments(others, target);
+  const refusal = await copyVerdicts(verdicts, target);
+  if (refusal) warn(`not every verdict could be attached to the release, and staging keeps them: ${refusal.message}`);
 }
 
 /** The blobs that `deliver` would mount or send. */

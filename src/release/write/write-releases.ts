@@ -60,7 +60,9 @@ export async function applyWrites(
     : [
         forEach(async (write, plan) => {
           await access.registries.prepare(plan.store.repository, options.createRepositories);
-          await deliver(plan);
+          await deliver(plan, (message) =>
+            access.context.emit({ type: 'warning', message: `${write.release.name}: ${message}` }),
+          );
           if (plan.needsRepair) write.result = { ...write.result, status: 'published' };
         }),
         async (flavor) => {

@@ -108,8 +108,35 @@ test('ECR is pruned through BatchDeleteImage, which would delete a kept image wi
   expect(fixture.proxy.requests(isWriteBesidesLease)).toEqual([]);
 });
 
-test("GHCR is pruned through the packages API, whose untagged versions include kept images' platforms", async () => {
-  const { fixture, final, outcome } = await setUp();
+test('Docker Hub forbids deleting a tagged digest, so the tags stay whole and prune says why', async () => {
+  const { fixture, outcome } = await setUp();
+  fixture.proxy.configure({
+    before: ({ method, tag }) => (method !== 'DELETE' ? undefined : tag ? 405 : registryError(403, 'DENIED', 'in use')),
+  });
+  expect(await outcome()).toEqual(['bundle', 'jax', ALONE, SHARED, INNER]);
+  const { repositories } = await prune(fixture.folder);
+  expect(repositories[0]!.stuck).toContainEqual({ tag: ALONE, reason: expect.stringContaining('forbids deleting') });
+});
+
+test('a login that may not delete at all fails the prune', async () => {
+  const { fixture } = await setUp();
+  fixture.proxy.fail({ method: 'DELETE' }, registryError(403, 'DENIED', 'no'), Infinity);
+  expect((await prune(fixture.folder)).ok).toBe(false);
+});
+
+test('Docker Hub counts each GET of a manifest as a pull, so none is repeated once it has said so', async () => {
+  const { fixture, outcome } = await setUp();
+  // Staging is read first, and its answer shows the quota.
+  await fixture.push({ tag: 'other' });
+  fixture.proxy.configure({ countsPulls: true });
+  expect(await outcome()).toEqual(['bundle', 'jax', SHARED, INNER]);
+  const pulls = fixture.proxy.requests({ method: 'GET', kind: 'manifest', status: 200 }).map((each) => each.reference);
+  // Four indexes and five images, and the tag in staging. The lease costs none.
+  expect([pulls.length, new Set(pulls).size]).toEqual([10, 10]);
+});
+
+/** Serves the final repository as a package. `calls.left` is what remains of the hourly limit. */
+async function asGhcr(fixture: ProjectFixture, calls = { left: Infinity }): Promise<string[]> {
   const github = await startGithub();
   onTestFinished(() => github.stop());
   const roots = Object.values(await fixture.tags());
@@ -120,25 +147,43 @@ test("GHCR is pruned through the packages API, whose untagged versions include k
   const prefix = `/users/test/packages/container/${encodeURIComponent(`${fixture.path.slice('test/'.length)}/final`)}/versions`;
   const deleted: string[] = [];
   github.route = async (method, { pathname }) => {
-    if (!pathname.startsWith(prefix)) return undefined;
-    if (pathname === prefix) return [200, versions];
+    if (calls.left === 0) return [403, { message: 'API rate limit exceeded' }, { 'x-ratelimit-remaining': '0' }];
+    const headers = calls.left === Infinity ? undefined : { 'x-ratelimit-remaining': String(--calls.left) };
+    if (!pathname.startsWith(prefix)) return [404, {}, headers];
+    if (pathname === prefix) return [200, versions, headers];
     const { name } = versions[Number(pathname.slice(prefix.length + 1))]!;
-    if (method === 'GET')
-      return [
-        200,
-        {
-          metadata: {
-            container: {
-              tags: Object.entries(await fixture.tags()).flatMap(([tag, digest]) => (digest === name ? [tag] : [])),
-            },
-          },
-        },
-      ];
+    const tags = Object.entries(await fixture.tags()).flatMap(([tag, digest]) => (digest === name ? [tag] : []));
+    if (method === 'GET') return [200, { metadata: { container: { tags } } }, headers];
     deleted.push(name);
-    await final.deleteManifest(name);
-    return [204];
+    await fixture.open('final').deleteManifest(name);
+    return [204, undefined, headers];
   };
   Object.assign(fixture.folder.env!, github.env, { IMGBUILD_GHCR_HOSTS: fixture.proxy.host });
+  return deleted;
+}
+
+test("GHCR is pruned through the packages API, whose untagged versions include kept images' platforms", async () => {
+  const { fixture, outcome } = await setUp();
+  const deleted = await asGhcr(fixture);
   expect(await outcome()).toEqual(['bundle', 'jax', SHARED, INNER]);
   expect([deleted.length, fixture.proxy.requests(isWriteBesidesLease)]).toEqual([2, []]);
+});
+
+test("GHCR's hourly limit stops a prune between whole releases, with calls left for the report", async () => {
+  const { fixture, final, outcome } = await setUp();
+  const archive = new Archive(final);
+  for (const age of [60, 61, 62]) await archive.release(`jax-${daysAgo(age)}`, 'jax', age);
+  const calls = { left: 0 };
+  const deleted = await asGhcr(fixture, calls);
+  expect([(await outcome()).length, deleted]).toEqual([8, []]);
+
+  // Listing takes 10 calls, and a release up to 6.
+  calls.left = 119;
+  expect((await outcome()).length).toBe(7);
+  expect(calls.left).toBeGreaterThanOrEqual(100);
+
+  calls.left = 1000;
+  expect(await outcome()).toEqual(['bundle', 'jax', SHARED, INNER]);
+  // No image was left behind without its index.
+  expect(deleted.length).toBe(2 + 3 * 3);
 });

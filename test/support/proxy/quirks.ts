@@ -15,7 +15,19 @@ const IMMUTABLE = {
   harbor: registryError(412, 'PRECONDITION', 'Failed to process request due to the tag configured as immutable.'),
 };
 
+const EMPTY_BLOB = {
+  ecr: registryError(400, 'BLOB_UPLOAD_INVALID', 'The upload cannot be completed because it does not have any parts.'),
+  'artifact-registry': { status: 400 },
+};
+
+/** The part of GitLab's list of media types that these tests can meet. */
+const GITLAB_TYPES = new RegExp(
+  String.raw`^application/(octet-stream|json|vnd\.(oci\.(image|empty)\.|docker\.|in-toto\+json$|unknown\.config\.v1\+json$))`,
+);
+
 export interface UploadQuirks {
+  /** Refuses a blob of no bytes, in that vendor's words. */
+  noEmptyBlobs?: keyof typeof EMPTY_BLOB;
   /** Answers 413 to a longer body, like a web server in front of the registry. */
   maxBody?: number;
   /** Answers 405 to every PATCH. */
@@ -56,6 +68,12 @@ export interface Quirks {
   /** Honours `If-Match` on a tag write. */
   conditionalTags?: boolean;
   rejectOciIndexes?: boolean;
+  /** Refuses an artifact, config or layer whose type is not on a list, like GitLab. */
+  knownTypesOnly?: boolean;
+  /** Refuses a manifest whose subject the repository lacks, like GitLab and Quay. */
+  subjectFirst?: boolean;
+  /** Announces a quota of pulls on each manifest, like Docker Hub. */
+  countsPulls?: boolean;
   /** Opens an upload in place of every mount. */
   noMounts?: boolean;
   /** Only these repositories exist, and a push creates none. */
@@ -96,6 +114,9 @@ export class Vendor {
       return jsonAnswer(200, index, { 'content-type': OCI_INDEX, ...link });
     }
     const answer = await this.#forward(call);
+    if (kind === 'manifest' && quirks.countsPulls) {
+      return { ...answer, headers: { ...answer.headers, 'ratelimit-limit': '200;w=21600' } };
+    }
     if (kind === 'manifest' && method === 'DELETE' && answer.status === 202) {
       for (const [key, entries] of this.#referrers) if (key.startsWith(`${repository}@`)) entries.delete(reference!);
     }
@@ -124,6 +145,8 @@ export class Vendor {
     if (quirks.rejectOciIndexes && headers['content-type'] === OCI_INDEX) {
       return registryError(400, 'MANIFEST_INVALID', 'manifest invalid');
     }
+    const refusal = await this.#checkContent(call, quirks);
+    if (refusal) return refusal;
     const condition = quirks.conditionalTags ? headers['if-match'] : undefined;
     if (tag && (quirks.immutableTags || condition)) {
       const current = await this.#forward(readOf(call, 'HEAD', url.pathname, ANY_MANIFEST));
@@ -144,12 +167,30 @@ export class Vendor {
     return { ...answer, headers: { ...answer.headers, 'oci-subject': subject.digest } };
   }
 
+  async #checkContent(call: Call, { knownTypesOnly, subjectFirst }: Quirks): Promise<Answer | undefined> {
+    if (!knownTypesOnly && !subjectFirst) return undefined;
+    const { artifactType, config, layers = [], subject } = JSON.parse(String(await call.body()));
+    const types = [artifactType, ...[config, ...layers].map((blob) => blob?.mediaType)];
+    const unknown = knownTypesOnly && types.find((type) => type && !GITLAB_TYPES.test(type));
+    if (unknown) {
+      const detail = `unknown media type: ${unknown}`;
+      return jsonAnswer(400, { errors: [{ code: 'MANIFEST_INVALID', message: 'manifest invalid', detail }] });
+    }
+    if (!subjectFirst || !subject) return undefined;
+    const path = `/v2/${call.request.repository}/manifests/${subject.digest}`;
+    const { status } = await this.#forward(readOf(call, 'HEAD', path, ANY_MANIFEST));
+    return status === 200 ? undefined : registryError(400, 'MANIFEST_BLOB_UNKNOWN', 'blob unknown to registry');
+  }
+
   async #upload(call: Call, quirks: UploadQuirks): Promise<Answer> {
     const { maxBody = Infinity, maxChunk = Infinity, minChunk = 0 } = quirks;
     const { method, url, headers, size } = call.request;
     const session = this.#sessions.get(url.pathname);
     const range = headers['content-range'];
     if (size > maxBody) return { status: 413, body: '<html><h1>413 Request Entity Too Large</h1></html>' };
+    if (quirks.noEmptyBlobs && url.searchParams.get('digest') === `sha256:${createHash('sha256').digest('hex')}`) {
+      return EMPTY_BLOB[quirks.noEmptyBlobs];
+    }
     if (method === 'PATCH' && quirks.noPatch) return registryError(405, 'UNSUPPORTED', 'no chunked uploads');
     if (range && (size > maxChunk || (quirks.checkOffsets && parseInt(range) !== (session?.received ?? 0)))) {
       return registryError(416, 'REQUESTED_RANGE_NOT_SATISFIABLE', 'bad chunk');

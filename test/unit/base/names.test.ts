@@ -3,7 +3,12 @@ import { describe, expect, test } from 'vitest';
 import { ImgbuildError } from '../../../src/base/errors.js';
 import { hashContent } from '../../../src/base/names/digest.js';
 import { ARCHITECTURES, archSlug, linuxPlatform, parseArch } from '../../../src/base/names/platform.js';
-import { formatReference, mockRepository, parseReference } from '../../../src/base/names/reference.js';
+import {
+  formatReference,
+  mockRepository,
+  parseMockPattern,
+  parseReference,
+} from '../../../src/base/names/reference.js';
 import { hideCredentials, toWebUrl } from '../../../src/base/names/url.js';
 
 const SEEDED = { seed: 1, numRuns: 500 };
@@ -35,6 +40,19 @@ describe('references', () => {
     'oci:',
   ])('"%s" is refused', (text) => {
     expect(() => parseReference(text)).toThrow('is not an image reference');
+  });
+
+  test.each(['{{name}}', '{{ name }}', 'mock', '{{name}}/{{name}}', '../{{name}}', '{{name}}/', 'Mock-{{name}}', ''])(
+    '"%s" cannot name the mock repositories',
+    (text) => expect(() => parseMockPattern(text)).toThrow(ImgbuildError),
+  );
+
+  test.each([
+    ['example.com/acme/app', 'example.com/acme/app/mock'],
+    ['oci:/store/app', 'oci:/store/mock-app'],
+  ])('with a pattern, the mock repository of %s is %s', (real, mock) => {
+    const repository = mockRepository(parseReference(real).repository, parseMockPattern('{{ name }}/mock'));
+    expect(formatReference({ repository })).toBe(mock);
   });
 
   test('a pasted password is not repeated', () => {

@@ -13,6 +13,8 @@ describe('a mistake is reported once, with its file, line and remedy', () => {
     ['a variable in a tag', jax('tags:\n  final: ["v${VERSION}"]'), /^flavors\/jax.yaml:3: .*"\$\{VERSION\}" is not expanded in a tag. Write the value/],
     ['a bare variable in a suffix', project('tags:\n  final: ["type=sha,suffix=-$BUILD"]'), /^imgbuild.yaml:3: .*"\$BUILD" is not expanded in a tag/],
     ['an unknown nested key', project('build:\n  netwrk: host'), /^imgbuild.yaml:3: .*"netwrk" in build. Did you mean "network"/],
+    ['a mock pattern without the name', project('repositories:\n  mock: practice'), /^imgbuild.yaml:3: .*not a pattern for the names of mock.*Write what/],
+    ['a mock repository that is a real one', project('repositories:\n  staging: a.test/x/dev\n  final: a.test/x\n  mock: "{{name}}/dev"'), /^imgbuild.yaml:5: .*would be a.test\/x\/dev, which is a real one. Choose/],
     ['an unknown flavor key', jax('priorty: 1'), /^flavors\/jax.yaml:2: .*Did you mean "priority"/],
     ['a key in snake case', jax('volatile_args: {}'), /^flavors\/jax.yaml:2: .*Did you mean "volatileArgs"/],
     ['a repeated key', jax('priority: 1\npriority: 2'), /^flavors\/jax.yaml:3: .*given twice. Keep one/],
