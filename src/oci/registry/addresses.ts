@@ -8,6 +8,18 @@ function isLinkLocal({ hostname }: URL): boolean {
   return /^(169\.254(\.\d+){2}|0\.0\.0\.0|\[::\]|\[(fe[89ab][0-9a-f]|::ffff:a9fe):.*)$/.test(hostname);
 }
 
+/** The clouds' own services that are not link-local: AWS and Google on IPv6, Alibaba, Azure, Oracle, and Google's name. */
+const CLOUD_SERVICES = [
+  /^\[(fd00:ec2:.*|fd20:ce::254|fd00:c1::a9fe:a9fe)\]$/,
+  /^(100\.100\.100\.200|168\.63\.129\.16|192\.0\.0\.192)$/,
+  /^\[::ffff:(6464:64c8|a83f:8110|c000:c0)\]$/,
+  /^metadata\.(google\.internal|goog)\.?$/,
+];
+
+function isMachineService(url: URL): boolean {
+  return isLinkLocal(url) || CLOUD_SERVICES.some((pattern) => pattern.test(url.hostname));
+}
+
 /** Resolves an address that a registry handed out: a redirect, an upload location, a next page or a token service. */
 export function resolveAddress(address: string, base: URL, registry: URL): URL {
   const refuse = (what: string): Error =>
@@ -20,7 +32,7 @@ export function resolveAddress(address: string, base: URL, registry: URL): URL {
   url.username = url.password = '';
   // A registry behind a TLS proxy often gives plain HTTP addresses.
   if (url.host === registry.host && registry.protocol === 'https:') url.protocol = 'https:';
-  if (url.hostname !== registry.hostname && (isLinkLocal(url) || (isLoopback(url) && !isLoopback(registry)))) {
+  if (url.hostname !== registry.hostname && (isMachineService(url) || (isLoopback(url) && !isLoopback(registry)))) {
     throw refuse(`the local address ${url.host}`);
   }
   return url;

@@ -68,6 +68,23 @@ describe('an address from a registry', () => {
       expect(() => resolveAddress(address, registry, registry)).toThrow('redirected the request to');
     },
   );
+
+  it.each([
+    '169.254.169.254',
+    '[fd00:ec2::254]',
+    '[FD00:0EC2:0::23]',
+    '[fd20:ce::254]',
+    '100.100.100.200',
+    '[::ffff:100.100.100.200]',
+    '168.63.129.16',
+    'metadata.google.internal.',
+  ])("is refused if it is a cloud's metadata service: %s", (host) => {
+    expect(() => resolveAddress(`http://${host}/`, registry, registry)).toThrow('the local address');
+  });
+
+  it.each(['10.0.0.7', '100.100.100.20', '[fd00:1::254]'])('may be in a private network: %s', (host) => {
+    expect(resolveAddress(`http://${host}/`, registry, registry).host).toBe(host);
+  });
 });
 
 describe('NO_PROXY', () => {
