@@ -176,8 +176,10 @@ export class RegistryStore implements Store {
     });
     this.tags.noteDeleted();
     if (isSuccess(response) || [400, 405, 501].includes(response.status)) return isSuccess(response);
-    // Some registries have no such route, and say "not found" of a tag that is there.
-    if (response.status === 404) return isDigest(tagOrDigest) || (await this.resolve(tagOrDigest)) === undefined;
+    // Some registries have no such route, and say "not found" of something that is there.
+    if (response.status === 404) return (await this.#askForManifest('HEAD', tagOrDigest)) === undefined;
+    // Docker Hub, which shows itself by counting pulls, forbids this whatever the login.
+    if (response.status === 403 && !isDigest(tagOrDigest) && this.#remote.host.pulls.areCounted) return false;
     throw responseError(purpose, response);
   }
 

@@ -64,7 +64,7 @@ async function deleteByDigest(store: Store, digest: Digest): Promise<string | un
   } catch (error) {
     // Docker Hub answers so for as long as a tag or an index names the digest.
     if (!(error instanceof RegistryError) || error.code !== 'unauthorized' || error.status !== 403) throw error;
-    return "the registry deletes no tags, and forbids deleting this image: remove the tag on the registry's website";
+    return "the registry forbids deleting this image: check that the login may delete, or remove the tag on the registry's website";
   }
 }
 

@@ -118,6 +118,19 @@ test('Docker Hub forbids deleting a tagged digest, so the tags stay whole and pr
   expect(repositories[0]!.stuck).toContainEqual({ tag: ALONE, reason: expect.stringContaining('forbids deleting') });
 });
 
+test('Docker Hub may forbid deleting a tag too, which is no fault of the login', async () => {
+  const { fixture, outcome } = await setUp();
+  fixture.proxy.configure({ countsPulls: true });
+  fixture.proxy.fail({ method: 'DELETE' }, registryError(403, 'DENIED', 'no'), Infinity);
+  expect(await outcome()).toEqual(['bundle', 'jax', ALONE, SHARED, INNER]);
+});
+
+test('a registry that answers 404 to every DELETE keeps everything, and prune says so', async () => {
+  const { fixture, outcome } = await setUp();
+  fixture.proxy.fail({ method: 'DELETE' }, { status: 404 }, Infinity);
+  expect((await outcome()).filter((tag) => tag.startsWith('jax-'))).toEqual([ALONE, SHARED, INNER]);
+});
+
 test('a login that may not delete at all fails the prune', async () => {
   const { fixture } = await setUp();
   fixture.proxy.fail({ method: 'DELETE' }, registryError(403, 'DENIED', 'no'), Infinity);
