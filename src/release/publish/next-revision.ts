@@ -1,22 +1,34 @@
+import { allFinished } from '../../base/collections.js';
 import { ImgbuildError } from '../../base/errors.js';
 import type { Access } from '../../run/access.js';
 import { planRelease, type ReleasePlan } from '../write/plan.js';
 import type { ReleaseWrite } from '../write/target-write.js';
 import { checkedRevision, type Revision } from './options.js';
 
-/**
- * `next` is the day's last revision if that has these very images, or lacks them after a killed publish. Otherwise it is
- * the one after. `releasesAt` gives the releases that share a revision, which are one flavor's.
- */
-export async function resolveRevision(
+/** The releases under the revision that was asked for. `releasesAt` gives those that share one, which are one flavor's. */
+export async function releasesAtRevision<T extends ReleaseWrite>(
   revision: Revision | undefined,
+  releasesAt: (revision?: number) => Promise<T[]>,
+  access: Access,
+): Promise<T[]> {
+  if (revision !== 'next') return releasesAt(checkedRevision(revision));
+  try {
+    return await releasesAt(await findNextRevision(releasesAt, access));
+  } catch (error) {
+    if (!(error instanceof ImgbuildError) || error.kind === 'usage') throw error;
+    // A guessed number could be an earlier release's. So these releases fail, and other flavors go on.
+    return (await releasesAt()).map((release) => ({ ...release, readSources: () => Promise.reject(error) }));
+  }
+}
+
+/** The day's last revision if that has these very images, or lacks them after a killed publish. Otherwise the one after. */
+async function findNextRevision(
   releasesAt: (revision: number) => Promise<readonly ReleaseWrite[]>,
   access: Access,
 ): Promise<number | undefined> {
-  if (revision !== 'next') return checkedRevision(revision);
   const planAt = async (candidate: number): Promise<ReleasePlan[]> => {
     const releases = (await releasesAt(candidate)).filter(({ refusals }) => !refusals?.length);
-    return (await Promise.all(releases.map((release) => planWithoutOverwriting(release, access)))).flat();
+    return allFinished(releases.map((release) => planWithoutOverwriting(release, access)));
   };
   const first = await planAt(1);
   const last = await findLastRevision(first);
@@ -25,14 +37,11 @@ export async function resolveRevision(
   return checkedRevision(isTaken ? last + 1 : last);
 }
 
-async function planWithoutOverwriting(release: ReleaseWrite, access: Access): Promise<ReleasePlan[]> {
-  try {
-    return [await planRelease({ ...release, allow: { ...release.allow, overwrite: false } }, access)];
-  } catch (error) {
-    // The publish itself meets the same error, and reports it for this image alone.
-    if (error instanceof ImgbuildError) return [];
-    throw error;
-  }
+async function planWithoutOverwriting(release: ReleaseWrite, access: Access): Promise<ReleasePlan> {
+  const plan = await planRelease({ ...release, allow: { ...release.allow, overwrite: false } }, access);
+  const [main] = plan.destinations;
+  if (main?.status === 'rejected') throw main.reason;
+  return plan;
 }
 
 async function findLastRevision(plans: readonly ReleasePlan[]): Promise<number> {

@@ -12,7 +12,7 @@ import { sourceNamed } from '../../run/image-name.js';
 import type { ReleaseWrite } from '../write/target-write.js';
 import { writeReleases } from '../write/write-releases.js';
 import { evaluateOptions, type RuleEvaluation, type RuleOptions } from './metadata.js';
-import { resolveRevision } from './next-revision.js';
+import { releasesAtRevision } from './next-revision.js';
 import { publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
 import { checkSecrets } from './record-guards.js';
 import { readSource } from './sources.js';
@@ -79,7 +79,7 @@ export async function publishImages(access: Access, options: PublishImagesOption
   const releasesAt = async (revision?: number): Promise<ReleaseWrite[]> => [
     toRelease(revision === facts.revision ? tags : (await evaluateAt(revision)).tags),
   ];
-  const releases = await releasesAt(await resolveRevision(options.revision, releasesAt, access));
+  const releases = await releasesAtRevision(options.revision, releasesAt, access);
   return publishResult((await writeReleases(releases, access, options)).flat(), options);
 }
 

@@ -20,7 +20,7 @@ import type { ReleaseResult, ReleaseWrite } from '../write/target-write.js';
 import { writeReleases } from '../write/write-releases.js';
 import { readBuilds } from './builds.js';
 import type { ListedImage } from './docker-tags.js';
-import { resolveRevision } from './next-revision.js';
+import { releasesAtRevision } from './next-revision.js';
 import { checkedRevision, publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
 import { checkRecords, checkSecrets } from './record-guards.js';
 import { readSource } from './sources.js';
@@ -99,10 +99,10 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
       optional: group.flavor.experimental,
     };
   };
-  const toFlavorReleases = async (stages: readonly Group[]): Promise<RankedRelease[]> => {
+  const toFlavorReleases = (stages: readonly Group[]): Promise<RankedRelease[]> => {
     const releasesAt = (revision?: number): Promise<RankedRelease[]> =>
       Promise.all(stages.map((group) => toRelease(group, revision)));
-    return releasesAt(await resolveRevision(options.revision, releasesAt, run));
+    return releasesAtRevision(options.revision, releasesAt, run);
   };
 
   const releases = (

@@ -49,6 +49,22 @@ describe('--revision next', () => {
       expect(dated(await fixture.tagNames(repository))).toEqual(['jax-DAY', 'jax-DAY.2', 'jax-DAY.3']);
   });
 
+  it.each([
+    ['a revert as unchanged', MONDAY, {}],
+    ['over the first revision', 'third', { overwrite: true }],
+  ])('does not publish %s when it could not read the revisions', async (_, edition, options) => {
+    const fixture = await newFixture();
+    for (const each of [MONDAY, 'fix']) {
+      await fixture.build('jax', { edition: each });
+      await fixture.publish(NEXT);
+    }
+    const before = await fixture.tags();
+    await fixture.build('jax', { edition });
+    fixture.proxy.fail({ repository: `${fixture.path}/final`, kind: 'tags' }, registryError(403, 'DENIED', 'no'), 1);
+    const { outcome } = await fixture.publish({ ...NEXT, ...options });
+    expect([outcome, await fixture.tags()]).toEqual(['failed', before]);
+  });
+
   it('works with no project, and cannot free a tag that has no date', async () => {
     const fixture = await newFixture();
     const [first, second] = [await fixture.push({ layers: ['first'] }), await fixture.push({ layers: ['second'] })];
