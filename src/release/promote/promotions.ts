@@ -11,7 +11,7 @@ import { findFlavor } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
 import { pause } from '../../oci/pause.js';
 import { readActor } from '../../run/actor.js';
-import { forFlavor, type Run } from '../../run/run.js';
+import { expectWrites, forFlavor, type Run } from '../../run/run.js';
 import { settleTags } from '../write/moving-tags.js';
 import { describeRefusal, type Refusal } from '../write/refusal.js';
 import { isWrite } from '../write/tag-writer.js';
@@ -129,6 +129,7 @@ export class Promotions {
   async apply(move: PromotionMove, dryRun = false, id = randomBytes(4).toString('hex')): Promise<TransitionResult> {
     const { run, flavor } = this;
     const isRecorded = this.timeline.line.at(-1)?.digest === move.to.digest && move.from?.digest === move.to.digest;
+    if (!dryRun) expectWrites(run, [flavor]);
     const plans = await this.#plan(move);
     if (dryRun) return this.#write(move, plans, true);
     if (isRecorded) {
@@ -165,6 +166,7 @@ export class Promotions {
   }
 
   async finish(intent: Intent, plans?: readonly StagePlan[]): Promise<TransitionResult> {
+    expectWrites(this.run, [this.flavor]);
     const result = await this.#write(intent, plans ?? (await this.#plan(intent)), false);
     if (result.outcome === 'done') await markIntent(this.run.staging.own, intent, 'done');
     await this.#followHistory(intent);

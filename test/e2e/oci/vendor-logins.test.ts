@@ -10,6 +10,7 @@ import { familyFiles, repositoriesAt } from '../../support/family.js';
 import { noise, pushImage } from '../../support/images.js';
 import { outcomes, useProjectFixtures, type ProjectFixture } from '../../support/project-fixture.js';
 import { registryError, type Proxy, type ProxyOptions } from '../../support/proxy.js';
+import { PASSING, ReleaseFixture } from '../../support/release-fixture.js';
 import { jsonAnswer } from '../../support/proxy/request.js';
 import { client, expectWhole, failureOf, MIB, useRegistry } from './harness.js';
 
@@ -74,6 +75,24 @@ describe('Quay', () => {
     const { code, stderr } = await project.folder.imgbuild('run');
     expect(code, stderr).toBe(0);
     expect(quay).toEqual([`${project.path}/mock-staging`, `${project.path}/mock-final`]);
+  });
+
+  it('creates a mirror that a promotion is the first to write to', async () => {
+    const project = await newProject();
+    await project.build('jax');
+    const release = new ReleaseFixture(project);
+    await release.verify();
+    await project.publish();
+    const quay: string[] = [];
+    const { proxy, name, path } = await fixture({ tokens: { login, quay } });
+    const repositories = repositoriesAt(`${project.proxy.host}/${project.path}`);
+    project.configure({ repositories: { ...repositories, final: [repositories.final, name] } });
+    release.define(PASSING);
+    project.folder.env = loggedIn(proxy.host);
+    await project.folder.imgbuild('promote', 'jax', '--dry-run');
+    expect(quay).toEqual([]);
+    expect((await project.folder.json('promote jax')).outcome).toBe('done');
+    expect(quay).toEqual([path]);
   });
 
   it('lets every one of many first reads through', async () => {
