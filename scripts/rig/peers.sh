@@ -26,5 +26,7 @@ ln -sf "$gitlab/bin/rsync" "$prefix/programs/"
 # The one buildx that cannot read an OCI layout by digest alone.
 old_buildx=$(conda_environment buildx docker-buildx=0.33.0)
 [[ -L $prefix/programs/docker-buildx-0.33.0 ]] || ln -sf "$old_buildx/bin/docker-buildx" "$prefix/programs/docker-buildx-0.33.0"
+podman=$(conda_environment podman podman=5.8.2)
+ln -sf "$podman/bin/podman" "$prefix/programs/"
 
 PATH=$prefix/programs:$PATH exec "$@"

@@ -16,6 +16,7 @@ import type { Engine } from './engine.js';
 
 const OWNER = 'dev.imgbuild.owner';
 const MAX_COPIED = { files: 100_000, bytes: 20e9 };
+const PODMAN_COPY_TRIES = 5;
 
 export interface ContainerRun {
   readonly image: string;
@@ -36,20 +37,29 @@ export interface ContainerRun {
 }
 
 /** Gives the exit code. An abort kills the container and throws. Either way, none is left behind. */
-export async function runContainer({ client }: Engine, run: ContainerRun, signal: AbortSignal): Promise<number> {
+export async function runContainer(
+  { client, product }: Engine,
+  run: ContainerRun,
+  signal: AbortSignal,
+): Promise<number> {
   signal.throwIfAborted();
   let container: Docker.Container | undefined;
   try {
     // Without `_query` and `_body`, dockerode repeats every option in the URL, which engines and proxies log.
     const request = { _query: { platform: linuxPlatform(run.arch) }, _body: toCreateOptions(run) };
     container = await client.createContainer(request as Docker.ContainerCreateOptions);
-    await container.putArchive(
-      await emptyFolders(run.copyOut.filter((place) => !path.posix.extname(place) && !isMounted(place, run))),
-      { path: '/' },
-    );
+    const made = run.copyOut.filter((place) => !path.posix.extname(place) && !isMounted(place, run));
+    await container.putArchive(await emptyFolders(made), { path: '/' });
     const exitCode = await runToEnd(client, container, run, signal);
     const fileFor = resultFiles(run.folder);
-    for (const place of run.copyOut) await copyOut(container, place, fileFor);
+    for (const place of run.copyOut) {
+      // Podman 5.8 sometimes answers 404 for what is there, and results that were lost must not pass for none.
+      let isFound = false;
+      for (let tries = product === 'Podman' ? PODMAN_COPY_TRIES : 1; tries > 0 && !isFound; tries--)
+        isFound = await copyOut(container, place, fileFor);
+      if (!isFound && product === 'Podman' && made.includes(place))
+        throw new Error(`Podman does not find ${place} in it`);
+    }
     signal.throwIfAborted();
     return exitCode;
   } catch (cause) {
@@ -166,13 +176,13 @@ function resultFiles(folder: string): FileFor {
   };
 }
 
-/** Plain files only: a link made in the container must not lead anywhere on this machine. */
-async function copyOut(container: Docker.Container, place: string, fileFor: FileFor): Promise<void> {
+/** False if it is not there. Plain files only: a link made in the container must not lead anywhere on this machine. */
+async function copyOut(container: Docker.Container, place: string, fileFor: FileFor): Promise<boolean> {
   const archive = await container.getArchive({ path: place }).catch((error: unknown) => {
     if ((error as { statusCode?: number }).statusCode === 404) return undefined;
     throw error;
   });
-  if (!archive) return;
+  if (!archive) return false;
   const extract = (await import('tar-stream')).default.extract();
   const left = { ...MAX_COPIED };
   const save = async (): Promise<void> => {
@@ -191,4 +201,5 @@ async function copyOut(container: Docker.Container, place: string, fileFor: File
     }
   };
   await Promise.all([pipeline(archive, extract as unknown as NodeJS.WritableStream), save()]);
+  return true;
 }
