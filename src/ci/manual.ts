@@ -1,9 +1,8 @@
-import { shellCommand } from '../base/shell.js';
-import type { Flavor } from '../config/project/project.js';
-import { jobId, testJobId } from './job-ids.js';
-import { download, expression, minutesFor, upload, whenTrue, type JobBuilder, type Yaml } from './job-builder.js';
+import type { JobBuilder } from './job-builder.js';
+import { expression, literal, whenTrue, type Yaml } from './syntax.js';
 
 const IS_TRIAL = "inputs.ACTION == 'trial'";
+const IS_VERIFY = "inputs.ACTION == 'verify'";
 const RECORDS = '--records "$RUNNER_TEMP/run/records"';
 
 const text = (description: string): Yaml => ({ description, type: 'string', default: '' });
@@ -35,11 +34,12 @@ export function manualWorkflow(builder: JobBuilder): Yaml {
     on: { workflow_dispatch: { inputs: dispatch } },
     permissions: {},
     defaults: builder.defaults,
-    jobs: { ...releaseJobs(builder), ...Object.fromEntries(flavors.flatMap((flavor) => flavorJobs(builder, flavor))) },
+    jobs: { ...releaseJobs(builder), ...testingJobs(builder) },
   };
 }
 
 function releaseJobs(builder: JobBuilder): Yaml {
+  const { environment } = builder.project.ci;
   const env = {
     ...inputs('FLAVOR', 'IMAGE', 'REASON'),
     FORCE: whenTrue('inputs.FORCE'),
@@ -51,61 +51,88 @@ function releaseJobs(builder: JobBuilder): Yaml {
       if: `inputs.ACTION == '${action}'`,
       packages: 'write',
       exclusiveWhen: 'true',
+      extra: { environment: environment && literal(environment) },
       steps: [{ name: action, env, run: `imgbuild ${action} "$FLAVOR" \${REASON:+"--reason=$REASON"} ${flags}` }],
     });
   return {
-    // The tag is resolved once, so that every cell tests the same digest.
-    resolve: builder.job({
-      name: 'resolve the image',
-      if: "inputs.ACTION == 'verify'",
-      packages: 'read',
-      extra: { outputs: { ref: expression('steps.image.outputs.ref') } },
-      steps: [
-        {
-          name: 'Resolve',
-          id: 'image',
-          env: inputs('FLAVOR', 'IMAGE'),
-          run: 'imgbuild inspect "--flavor=$FLAVOR" -- ${IMAGE:+"$IMAGE"}',
-        },
-      ],
-    }),
     promote: writer('promote', '${IMAGE:+"--image=$IMAGE"} ${FORCE:+--force}'),
     rollback: writer('rollback', '${IMAGE:+"--to=$IMAGE"} ${MOVING:+--moving}'),
   };
 }
 
 /** A trial builds in mock staging, and hands its records to the same jobs that verify a named image. */
-function flavorJobs(builder: JobBuilder, flavor: Flavor): [string, Yaml][] {
-  const isChosen = `inputs.FLAVOR == '${flavor.name}'`;
-  const trialId = (arch: string): string => jobId('trial', flavor.name, arch);
-  const trials = flavor.arch.map((arch): [string, Yaml] => {
-    const command = shellCommand(['imgbuild', 'flavor', flavor.name, '--arch', arch, '--mock', '--verbose']);
-    const run = `${command} "--base-image=$BASE_IMAGE" "--patches=$PATCHES" ${RECORDS}`;
-    const job = builder.job({
-      name: `trial ${flavor.name} ${arch}`,
-      if: `${IS_TRIAL} && ${isChosen}`,
-      runsOn: builder.runnerFor(flavor, arch, flavor.runner),
-      packages: 'write',
-      extra: { 'timeout-minutes': minutesFor(flavor.timeout && 2 * flavor.timeout) },
-      steps: [{ name: 'Build', env: inputs('BASE_IMAGE', 'PATCHES'), run }, upload(trialId(arch), 'run')],
-    });
-    return [trialId(arch), job];
+function testingJobs(builder: JobBuilder): Yaml {
+  const matrixOf = (list: string, extra: Yaml = {}): { name: string; runsOn: string; extra: Yaml } => ({
+    name: expression('matrix.name'),
+    runsOn: expression('matrix.runner'),
+    extra: {
+      'timeout-minutes': expression('matrix.minutes'),
+      ...extra,
+      strategy: { 'fail-fast': false, matrix: { include: expression(`fromJSON(needs.resolve.outputs.jobs).${list}`) } },
+    },
   });
-  const env = {
-    IMAGE: expression('needs.resolve.outputs.ref'),
-    TRIAL: whenTrue(IS_TRIAL),
-    FORCE: whenTrue('inputs.FORCE'),
-  };
-  const flags = `\${IMAGE:+"--image=$IMAGE"} \${TRIAL:+--mock} \${FORCE:+--force} ${RECORDS}`;
-  const tests = flavor.tests.flatMap((suite) =>
-    suite.arch.map((arch): [string, Yaml] => {
-      const outline = {
-        needs: ['resolve', trialId(arch)],
-        if: `!cancelled() && ${isChosen} && contains(needs.*.result, 'success')`,
-        steps: [{ if: expression(IS_TRIAL), ...download(trialId(arch)) }],
-      };
-      return [testJobId(flavor.name, suite.name, arch), builder.suiteJob(flavor, suite, arch, outline, flags, env)];
+  const env = { ...inputs('FLAVOR'), ARCH: expression('matrix.arch') };
+  const build = `imgbuild flavor "$FLAVOR" --arch "$ARCH" --mock --verbose "--base-image=$BASE_IMAGE" "--patches=$PATCHES" ${RECORDS}`;
+  const test = [
+    'read -ra flags <<<"$FLAGS"',
+    'if [[ $TRIAL ]]; then image=--mock; else image=--image=$(<"$RUNNER_TEMP/run/image"); fi',
+    `imgbuild verify "$FLAVOR" --arch "$ARCH" --verbose "$image" \${FORCE:+--force} ${RECORDS} "\${flags[@]@E}"\n`,
+  ];
+  return {
+    resolve: resolveJob(builder),
+    resolve_lost: builder.lostOutputJob('resolve', 'jobs'),
+    trial: builder.job({
+      ...matrixOf('builds'),
+      needs: ['resolve'],
+      if: `${IS_TRIAL} && needs.resolve.outputs.jobs`,
+      packages: 'write',
+      steps: [
+        { name: 'Build', env: { ...env, ...inputs('BASE_IMAGE', 'PATCHES') }, run: build },
+        builder.upload(expression('matrix.records'), 'run'),
+      ],
     }),
-  );
-  return [...trials, ...tests];
+    test: builder.job({
+      ...matrixOf('tests', { 'continue-on-error': expression('matrix.optional') }),
+      needs: ['resolve', 'trial'],
+      // A trial that failed on one architecture is still tested on the others. GitHub refuses an empty matrix.
+      if: `!cancelled() && needs.resolve.result == 'success' && contains(needs.resolve.outputs.jobs, '"tests":[{')`,
+      packages: 'write',
+      download: expression(`${IS_TRIAL} && matrix.records || 'image'`),
+      steps: [
+        {
+          name: 'Test',
+          env: {
+            ...env,
+            FLAGS: expression('matrix.flags'),
+            TRIAL: whenTrue(IS_TRIAL),
+            FORCE: whenTrue('inputs.FORCE'),
+          },
+          run: test.join('\n'),
+        },
+      ],
+    }),
+  };
+}
+
+/** The tag is resolved once, so that every cell tests the same digest. */
+function resolveJob(builder: JobBuilder): Yaml {
+  const ifVerify = { if: expression(IS_VERIFY) };
+  return builder.job({
+    name: 'resolve the image and its jobs',
+    if: `${IS_VERIFY} || ${IS_TRIAL}`,
+    packages: 'read',
+    extra: { outputs: { jobs: expression('steps.jobs.outputs.jobs') } },
+    steps: [
+      { id: 'jobs', env: inputs('FLAVOR'), run: 'imgbuild ci jobs "$FLAVOR"' },
+      {
+        id: 'image',
+        ...ifVerify,
+        env: inputs('FLAVOR', 'IMAGE'),
+        run: 'imgbuild inspect "--flavor=$FLAVOR" -- ${IMAGE:+"$IMAGE"}',
+      },
+      // Not a job output, which GitHub drops when the repository's owner is also a secret, as a user name often is.
+      { ...ifVerify, env: { REF: expression('steps.image.outputs.ref') }, run: 'echo "$REF" >"$RUNNER_TEMP/image"' },
+      { ...builder.upload('image', 'image'), ...ifVerify },
+    ],
+  });
 }

@@ -2,26 +2,21 @@ import { unique } from '../base/collections.js';
 import type { ImageId } from '../base/names/image.js';
 import { shellCommand } from '../base/shell.js';
 import { firstStage, lineage } from '../config/project/graph.js';
-import type { Flavor } from '../config/project/project.js';
+import type { Flavor, Project } from '../config/project/project.js';
+import type { Suite } from '../config/project/suite.js';
 import { buildJobId, jobId, testJobId } from './job-ids.js';
-import {
-  download,
-  expression,
-  literal,
-  minutesFor,
-  upload,
-  whenTrue,
-  type JobBuilder,
-  type Yaml,
-} from './job-builder.js';
+import type { JobBuilder } from './job-builder.js';
+import { buildMinutes, buildRunner, runnerFor, suiteCells, suiteMinutes } from './runners.js';
+import { expression, literal, runsOn, whenTrue, type Yaml } from './syntax.js';
 
 const DEFAULT_SCHEDULE = '30 9 * * *';
 const IS_FORK =
   "github.event.pull_request.head.repo.full_name != github.repository || github.actor == 'dependabot[bot]'";
 const IS_READY_PULL = "github.event_name == 'pull_request' && !github.event.pull_request.draft";
-const IS_REAL = "github.event_name == 'schedule' || inputs.PUBLISH";
+const IS_REAL = "github.event_name == 'schedule' || github.event_name == 'push' || inputs.PUBLISH";
 const LANDS = "github.event_name == 'schedule' || inputs.MERGE_BUMPED_MANIFEST";
 const AFTER_PLAN = "!cancelled() && needs.plan.result == 'success'";
+const WITH_PLAN = `${AFTER_PLAN} && needs.plan.outputs.jobs`;
 const LOCK = '--lock "$RUNNER_TEMP/run/lock.json"';
 const RECORDS = '--records "$RUNNER_TEMP/run/records"';
 
@@ -33,37 +28,55 @@ const INPUTS = {
     type: 'boolean',
     default: false,
   },
-  CUDA_IMAGE: { description: "Another base image; latest means the project's own", type: 'string', default: 'latest' },
   SOURCE_OVERRIDES: { description: 'NAME=URL#REF, with commas between several', type: 'string', default: '' },
 };
 
+const CUDA_IMAGE = {
+  description: "Another base image; latest means the project's own",
+  type: 'string',
+  default: 'latest',
+};
+
 export function nightlyWorkflow(builder: JobBuilder): Yaml {
-  const { flavors, ci } = builder.project;
+  const { project } = builder;
+  const { flavors, ci } = project;
   const work = Object.fromEntries(
     [...flavors.values()].flatMap((flavor) => flavor.arch.flatMap((arch) => flavorJobs(builder, flavor, arch))),
   );
   const archs = unique([...flavors.values()].flatMap(({ arch }) => arch));
+  const hasPush = Boolean(ci.push?.length || ci.tags?.length);
+  const unlessEmpty = (patterns?: string[]): string[] | undefined => (patterns?.length ? patterns : undefined);
+  // The run that publishes last gets the highest revision, so an earlier commit must not finish after a later one.
+  const branch = hasPush ? `(${IS_REAL}) && github.ref || ` : '';
   return {
     name: 'imgbuild',
     on: {
-      schedule: [{ cron: ci.schedule ?? DEFAULT_SCHEDULE }],
+      schedule: ci.schedule === false ? undefined : [{ cron: ci.schedule ?? DEFAULT_SCHEDULE }],
+      push: hasPush
+        ? { branches: unlessEmpty(ci.push), tags: unlessEmpty(ci.tags), 'paths-ignore': ['**.md'] }
+        : undefined,
       pull_request: { types: ['opened', 'reopened', 'synchronize', 'ready_for_review'], 'paths-ignore': ['**.md'] },
-      workflow_dispatch: { inputs: INPUTS },
+      workflow_dispatch: { inputs: { ...INPUTS, ...(isOnCuda(project) && { CUDA_IMAGE }) } },
     },
     permissions: {},
     concurrency: {
-      group: `imgbuild-${expression('github.event.pull_request.number || github.run_id')}`,
+      group: `imgbuild-${expression(`${branch}github.event.pull_request.number || github.run_id`)}`,
       'cancel-in-progress': expression("github.event_name == 'pull_request'"),
     },
     defaults: builder.defaults,
     jobs: {
       plan: planJob(builder),
+      plan_lost: builder.lostOutputJob('plan', 'jobs'),
       ...work,
       ...closingJobs(builder, Object.keys(work)),
-      alert: alertJob(builder),
+      alert: ci.schedule === false ? undefined : alertJob(builder),
       ...Object.fromEntries(archs.map((arch) => forkJob(builder, arch))),
     },
   };
+}
+
+function isOnCuda({ flavors }: Project): boolean {
+  return [...flavors.values()].some(({ image }) => /cuda|nvidia/i.test(image ?? ''));
 }
 
 /** A suite's `when.paths` needs the commit that a pull request starts from. */
@@ -73,16 +86,18 @@ function checkoutForPaths({ project }: JobBuilder): Yaml {
 }
 
 function planJob(builder: JobBuilder): Yaml {
+  const hasCuda = isOnCuda(builder.project);
   const env = {
     PUBLISH: whenTrue(IS_REAL),
     BUMP: whenTrue("github.event_name == 'schedule' || inputs.BUMP_MANIFEST"),
     LAND: whenTrue(LANDS),
-    CUDA_IMAGE: expression('inputs.CUDA_IMAGE'),
+    CUDA_IMAGE: hasCuda ? expression('inputs.CUDA_IMAGE') : undefined,
     SOURCE_OVERRIDES: expression('inputs.SOURCE_OVERRIDES'),
   };
   const run = [
     'imgbuild ci plan --out "$RUNNER_TEMP/run" ${PUBLISH:+--publish} ${BUMP:+--bump} ${LAND:+--land}',
-    '"--cuda-image=$CUDA_IMAGE" "--source-overrides=$SOURCE_OVERRIDES"',
+    ...(hasCuda ? ['"--cuda-image=$CUDA_IMAGE"'] : []),
+    '"--source-overrides=$SOURCE_OVERRIDES"',
   ].join(' ');
   return builder.job({
     name: 'plan',
@@ -90,7 +105,7 @@ function planJob(builder: JobBuilder): Yaml {
     checkout: checkoutForPaths(builder),
     if: `github.event_name != 'pull_request' || !(github.event.pull_request.draft || ${IS_FORK})`,
     extra: { outputs: { jobs: expression('steps.plan.outputs.jobs') } },
-    steps: [{ name: 'Plan', id: 'plan', env, run }, upload('run-plan', 'run')],
+    steps: [{ name: 'Plan', id: 'plan', env, run }, builder.upload('run-plan', 'run')],
   });
 }
 
@@ -103,8 +118,9 @@ function flavorJobs(builder: JobBuilder, flavor: Flavor, arch: string): [string,
   const own = flavor.stages.map((stage) => jobIdFor(flavor, stage));
   const gate = (id: string, needs: readonly string[]): { needs: string[]; if: string } => ({
     needs: ['plan', ...needs],
-    if: `${AFTER_PLAN} && !contains(needs.*.result, 'failure') && !contains(needs.*.result, 'cancelled') && contains(fromJSON(needs.plan.outputs.jobs), '${id}')`,
+    if: `!cancelled() && !contains(needs.*.result, 'failure') && !contains(needs.*.result, 'cancelled') && contains(needs.plan.outputs.jobs, '"${id}"')`,
   });
+  const minutes = buildMinutes(builder.project, flavor, arch, 1);
   const builds = flavor.stages.map((stage, index): [string, Yaml] => {
     const id = jobIdFor(flavor, stage);
     const command = shellCommand([
@@ -117,14 +133,14 @@ function flavorJobs(builder: JobBuilder, flavor: Flavor, arch: string): [string,
       '--verbose',
     ]);
     const steps = [
-      download('run-plan'),
-      { name: 'Build', run: `${command} ${LOCK} --records "$RUNNER_TEMP/built/records/${id}"` },
-      upload(`run-${id}`, 'built'),
+      { 'timeout-minutes': minutes.step, run: `${command} ${LOCK} --records "$RUNNER_TEMP/built/records/${id}"` },
+      builder.upload(`run-${id}`, 'built'),
     ];
     const outline = {
       name: `build ${flavor.name} ${stage} ${arch}`,
-      runsOn: builder.runnerFor(flavor, arch, flavor.runner),
-      extra: { 'timeout-minutes': minutesFor(flavor.timeout), 'continue-on-error': flavor.experimental || undefined },
+      runsOn: runsOn(buildRunner(builder.project, flavor, arch)),
+      download: 'run-plan',
+      extra: { 'timeout-minutes': minutes.job, 'continue-on-error': flavor.experimental || undefined },
     };
     return [
       id,
@@ -135,13 +151,51 @@ function flavorJobs(builder: JobBuilder, flavor: Flavor, arch: string): [string,
     .filter((suite) => suite.arch.includes(arch))
     .map((suite): [string, Yaml] => {
       const id = testJobId(flavor.name, suite.name, arch);
-      const outline = {
-        ...gate(id, [...ancestors, ...own]),
-        steps: [download(`run-{plan,${jobIdFor(flavor, 'final')}}`)],
-      };
-      return [id, builder.suiteJob(flavor, suite, arch, outline, `${LOCK} ${RECORDS}`)];
+      const outline = { ...gate(id, [...ancestors, ...own]), download: `run-{plan,${jobIdFor(flavor, 'final')}}` };
+      return [id, suiteJob(builder, flavor, suite, arch, outline)];
     });
   return [...builds, ...tests];
+}
+
+/** One job of a matrix for each cell. */
+function suiteJob(
+  builder: JobBuilder,
+  flavor: Flavor,
+  suite: Suite,
+  arch: string,
+  outline: { needs: string[]; if: string; download: string },
+): Yaml {
+  const cells = suiteCells(builder.project, flavor, suite, arch);
+  const values = cells[0]?.values ?? [];
+  const hasCells = values.length > 0 || suite.shards > 1;
+  const include = cells.map((cell) => ({
+    cell: literal(cell.name),
+    shard: cell.shard,
+    runner: cell.runner.map(literal),
+    ...Object.fromEntries(cell.values.map((value, index) => [`value${index}`, literal(value)])),
+  }));
+  const env = {
+    ...Object.fromEntries(values.map((_, index) => [`CELL_${index}`, expression(`matrix.value${index}`)])),
+    SHARD: expression('matrix.shard'),
+  };
+  const command = [
+    shellCommand(['imgbuild', 'verify', flavor.name, '--suite', suite.name, '--arch', arch, '--verbose']),
+    LOCK,
+    RECORDS,
+    ...(hasCells ? [...values.map((_, index) => `--cell "$CELL_${index}"`), '--shard "$SHARD"'] : []),
+  ];
+  return builder.job({
+    ...outline,
+    packages: 'write',
+    runsOn: hasCells ? expression('matrix.runner') : runsOn(runnerFor(builder.project, flavor, arch, suite.runner)),
+    name: `test ${flavor.name} ${suite.name} ${arch}${hasCells ? ` ${expression('matrix.cell')}` : ''}`,
+    extra: {
+      'timeout-minutes': suiteMinutes(suite),
+      'continue-on-error': flavor.experimental || !suite.required || undefined,
+      strategy: hasCells ? { 'fail-fast': false, matrix: { include } } : undefined,
+    },
+    steps: [{ env: hasCells ? env : undefined, run: command.join(' ') }],
+  });
 }
 
 /** These run however the builds and tests went. */
@@ -157,45 +211,49 @@ function closingJobs(builder: JobBuilder, work: readonly string[]): Yaml {
     env: token,
     run: 'imgbuild prune --yes',
   };
-  const prunes = Object.values(retention).some((value: unknown) => value !== undefined);
+  const prunes = ci.schedule !== false && Object.values(retention).some((value: unknown) => value !== undefined);
   return {
     publish: builder.job({
       name: 'publish and promote',
       needs,
-      if: AFTER_PLAN,
+      if: WITH_PLAN,
       packages: 'write',
       exclusiveWhen: IS_REAL,
+      download: 'run-*',
+      extra: {
+        environment: ci.environment && expression(`inputs.PUBLISH && '${ci.environment.replaceAll("'", "''")}' || ''`),
+      },
       steps: [
-        download('run-*'),
-        { name: 'Publish and promote', env, run: run('publish,promote') },
+        { name: 'Publish and promote', env, run: `${run('publish,promote')} --revision next` },
         ...(prunes ? [prune] : []),
       ],
     }),
     land: builder.job({
       name: 'land the pins',
       needs,
-      if: `${AFTER_PLAN} && (${IS_REAL}) && (${LANDS})`,
+      if: `${WITH_PLAN} && (github.event_name == 'schedule' || inputs.PUBLISH && inputs.MERGE_BUMPED_MANIFEST)`,
       packages: 'read',
       permissions: { contents: 'write', 'pull-requests': 'write' },
       checkout: { 'persist-credentials': true },
-      steps: [download('run-*'), { name: 'Land', env: token, run: `imgbuild bump --land ${LOCK} ${RECORDS}` }],
+      download: 'run-*',
+      steps: [{ name: 'Land', env: token, run: `imgbuild bump --land ${LOCK} ${RECORDS}` }],
     }),
     report: builder.job({
       name: 'report',
-      needs: [...needs, 'publish', 'land'],
+      needs: [...needs, 'plan_lost', 'publish', 'land'],
       if: AFTER_PLAN,
       packages: 'read',
       permissions: { issues: 'write' },
       extra: { outputs: { outcome: expression('steps.report.outputs.outcome') } },
+      download: 'run-*',
       steps: [
-        download('run-*'),
         {
           name: 'Report',
           id: 'report',
           env: { ...env, ...token, IMGBUILD_NEEDS: expression('toJSON(needs)') },
           run: `${run('report')} --out "$RUNNER_TEMP/report"`,
         },
-        upload('report', 'report'),
+        builder.upload('report', 'report'),
         ...(ci.afterReport === undefined
           ? []
           : [
@@ -238,7 +296,7 @@ function forkJob(builder: JobBuilder, arch: string): [string, Yaml] {
   const outline = {
     name: `fork ${arch}`,
     if: `${IS_READY_PULL} && (${IS_FORK})`,
-    runsOn: first && builder.runnerFor(first, arch, builder.project.ci.runners?.fork ?? first.runner),
+    runsOn: first && runsOn(runnerFor(builder.project, first, arch, builder.project.ci.runners?.fork ?? first.runner)),
     checkout: checkoutForPaths(builder),
   };
   return [

@@ -3,7 +3,7 @@ import { usageError } from '../base/errors.js';
 import { recordPlan, toPlanResult } from '../build/build.js';
 import { refuseExposures } from '../build/exposures.js';
 import type { FamilyResult, PlanStatus } from '../build/options.js';
-import { writeWorkflows } from '../ci/github.js';
+import { areWorkflowsCurrent } from '../ci/github.js';
 import { neededJobs } from '../ci/needed-jobs.js';
 import { selectFlavors } from '../config/project/graph.js';
 import { writeLock } from '../run/lock.js';
@@ -28,7 +28,7 @@ export async function planWorkflow(
       hint: 'Set repositories.staging to a registry.',
     });
   }
-  if (!(await writeWorkflows(run, { check: true })).ok) {
+  if (!(await areWorkflowsCurrent(run))) {
     const message = 'the workflows are out of date, so an image or suite may have no job: run "imgbuild ci github"';
     run.context.emit({ type: 'warning', message });
   }

@@ -78,7 +78,11 @@ export async function reportOnRun(
   );
   const folder = options.out === undefined ? await stateFolder(project, 'report') : path.resolve(cwd, options.out);
   const kept = collected.flatMap((each) => each.kept);
-  const results = await writeResults(folder, kept, { signal: context.signal, warn });
+  const results = await writeResults(folder, kept, {
+    signal: context.signal,
+    warn,
+    isUploaded: context.ci.isGithubActions,
+  });
 
   const flavors = collected.map(({ report }) => report);
   const artifacts = [...selected].flatMap((flavor) => recordedRun?.listArtifacts(flavor) ?? []);

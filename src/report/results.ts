@@ -26,7 +26,7 @@ export interface KeptResults {
 export async function writeResults(
   folder: string,
   kept: readonly KeptResults[],
-  { signal, warn }: { signal: AbortSignal; warn: (message: string) => void },
+  { signal, warn, isUploaded }: { signal: AbortSignal; warn: (message: string) => void; isUploaded?: boolean },
 ): Promise<string[]> {
   const downloads = new Map<string, () => Promise<void>>();
   for (const { date, suite, flavor, arch, verdicts } of kept) {
@@ -40,7 +40,11 @@ export async function writeResults(
         const title = artifactFileName(layer);
         const isResult = title.startsWith('results/');
         if (!isResult && title !== 'output.log') continue;
-        const file = pathInside(place(isResult ? 'results' : 'logs', verdict.cell), title.replace(/^results\//, ''));
+        const name = title.replace(/^results\//, '');
+        const file = pathInside(
+          place(isResult ? 'results' : 'logs', verdict.cell),
+          isUploaded ? uploadName(name) : name,
+        );
         if (file)
           downloads.set(file, async () => pipeline(await openArtifactFile(store, layer), createWriteStream(file)));
         else warn(`${flavor} ${arch} ${suite}: the kept file ${title} leads out of its folder, and is left out`);
@@ -56,6 +60,11 @@ export async function writeResults(
     return [];
   });
   return written.flat();
+}
+
+/** GitHub refuses a whole artifact if one of its paths has such a character. */
+function uploadName(name: string): string {
+  return name.replace(/[":<>|*?\r\n]/g, (char) => (char === '*' ? '%2A' : encodeURIComponent(char)));
 }
 
 /** `X64=1,shard-2-of-4`. A name that loses something on the way gets a hash, so that no two cells share a folder. */

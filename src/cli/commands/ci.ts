@@ -42,6 +42,22 @@ export const ciCommand: Register = (program, perform) => {
       }),
     );
 
+  ci.command('jobs')
+    .description('used by the generated workflow: list the build and test jobs of one flavor')
+    .argument('<flavor>')
+    .addHelpText('after', examples('ci jobs jax'))
+    .action((flavor: string) =>
+      perform(async (common) => {
+        const [{ withRun }, { listFlavorJobs }] = await Promise.all([
+          import('../../run/run.js'),
+          import('../../ci/flavor-jobs.js'),
+        ]);
+        const json = await withRun(common, ({ project }) => Promise.resolve(listFlavorJobs(project, flavor)));
+        const text = [...json.builds, ...json.tests].map(({ name }) => name).join('\n');
+        return { json, text, outputs: { jobs: JSON.stringify(json) } };
+      }),
+    );
+
   ci.command('alert')
     .description('used by the generated workflow: open an issue when a run ended without a report')
     .addHelpText('after', examples('ci alert'))

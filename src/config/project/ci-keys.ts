@@ -8,13 +8,35 @@ const action = matching(
   'an action',
   'Write ./path/in/the/repository, or owner/name@ref.',
 );
+const gitRef = matching(/^\w[\w./-]*$/, 'a commit or tag', 'Write only what follows the "@".').optional();
 
 /** GitHub's `runs-on` labels, or a map of them by architecture. */
 export const runner = z.union([labels, mapOf(arch, labels)]);
 export type Runner = z.output<typeof runner>;
 
 export const ciSchema = keys({
-  schedule: matching(/^\S+( +\S+){4}$/, 'a cron line', 'Write five fields in UTC, such as "30 9 * * *".').optional(),
+  schedule: matching(
+    /^(\S+( +\S+){4}|false)$/i,
+    'a cron line',
+    'Write five fields in UTC, such as "30 9 * * *", or false.',
+  )
+    .transform((text) => (text.toLowerCase() === 'false' ? false : text))
+    .meta({ type: ['string', 'boolean'] })
+    .optional()
+    .describe('When the nightly starts, as a cron line in UTC. With false there is no nightly.'),
+  push: listOf(word).optional().describe('A push to one of these branches starts a real run. Patterns are allowed.'),
+  tags: listOf(word).optional().describe('A git tag that matches one of these patterns starts a real run.'),
+  environment: word
+    .optional()
+    .describe('The GitHub environment that must approve publishing, promoting or rolling back by hand.'),
+  actions: keys({
+    checkout: gitRef,
+    'setup-node': gitRef,
+    'upload-artifact': gitRef,
+    'download-artifact': gitRef,
+  })
+    .optional()
+    .describe("The commit or tag to use for each of GitHub's own actions."),
   runners: keys({
     default: labels.optional(),
     amd64: labels.optional(),
@@ -28,7 +50,7 @@ export const ciSchema = keys({
   install: word
     .optional()
     .describe(
-      'The git URL or tarball that the jobs install imgbuild from. By default they run "npm ci" in the project.',
+      'The git URL or tarball that the jobs install imgbuild from. By default they install a copy that is written beside the workflows.',
     ),
   setup: action.optional().describe('Your own action, which every job runs first. Use it to log in to registries.'),
   afterReport: action
