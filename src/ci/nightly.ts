@@ -76,7 +76,7 @@ export function nightlyWorkflow(builder: JobBuilder): Yaml {
 }
 
 function isOnCuda({ flavors }: Project): boolean {
-  return [...flavors.values()].some(({ image }) => /cuda|nvidia/i.test(image ?? ''));
+  return [...flavors.values()].some(({ image }) => /cuda|nvidia/i.test(image?.text ?? ''));
 }
 
 /** A suite's `when.paths` needs the commit that a pull request starts from. */
@@ -240,7 +240,7 @@ function closingJobs(builder: JobBuilder, work: readonly string[]): Yaml {
     }),
     report: builder.job({
       name: 'report',
-      needs: [...needs, 'plan_lost', 'publish', 'land'],
+      needs: ['plan', 'plan_lost', ...work, 'publish', 'land'],
       if: AFTER_PLAN,
       packages: 'read',
       permissions: { issues: 'write' },

@@ -1,4 +1,4 @@
-import { Document, isMap, isPair, isScalar, isSeq, visit } from 'yaml';
+import { Document, isPair, isScalar, isSeq, visit } from 'yaml';
 
 const LINE_WIDTH = 120;
 /** The maps that are short enough for one line. */
@@ -29,11 +29,10 @@ export function renderYaml(content: Yaml): string {
     Map(_, node, path) {
       const key = keyOf(path.at(-1));
       const isJobEnv = key === 'env' && !path.some(isSeq);
-      const isCell = keyOf(path.at(-2)) === 'include';
-      const isShortStep = node.has('uses') && !node.has('env');
-      node.flow =
-        isJobEnv || isCell || isShortStep || (ONE_LINE_KEYS.has(key) && !node.items.some(({ value }) => isMap(value)));
-      if (key === 'jobs') for (const { key: id } of node.items.slice(1)) if (isScalar(id)) id.spaceBefore = true;
+      const isEntry = keyOf(path.at(-2)) === 'include' || keyOf(path.at(-3)) === 'inputs';
+      const isShortStep = node.has('uses') && !node.has('env') && node.items.length > 1;
+      node.flow = isJobEnv || isEntry || isShortStep || ONE_LINE_KEYS.has(key);
+      if (key === 'jobs') separateJobs(node.items.map((job) => job.key));
     },
   });
   return document
@@ -43,4 +42,11 @@ export function renderYaml(content: Yaml): string {
         ? line
         : `    needs:\n      [${(ids.match(/\S.{0,110}(,|$)/g) ?? []).join('\n       ')}]`,
     );
+}
+
+/** The jobs that build one flavor stay together, as do those that test it. */
+function separateJobs(ids: readonly unknown[]): void {
+  const groupOf = (id: unknown): string => String(id).split('_', 2).join();
+  for (const [index, id] of ids.entries())
+    if (isScalar(id) && index > 0) id.spaceBefore = groupOf(id) !== groupOf(ids[index - 1]);
 }

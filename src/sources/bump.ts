@@ -48,6 +48,9 @@ export async function bumpProject(run: Run, options: BumpOptions): Promise<BumpR
   }
   if (!options.land) return bump(run, manifest, openUpstreams(run), options);
   if (options.output !== undefined) throw usageError('invalid-option', 'give --land or --output, not both');
+  // A workflow asks this every night, also of a project that has no sources.
+  if (run.lock && !manifest.yaml && !options.sources?.length)
+    return toBumpResult([], [], options, { status: 'skipped', reasons: ['the project has no sources'] });
 
   const sources = selectSources(manifest, options.sources);
   const movable = movableSources(manifest, options.sources);

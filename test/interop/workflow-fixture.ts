@@ -1,20 +1,12 @@
-import { parse } from 'yaml';
-import { CLI } from '../support/cli.js';
 import { dockerfileOf, familyFiles, pushBase, repositoriesAt } from '../support/family.js';
-import { GIT_ENV, Repo } from '../support/git.js';
+import { Repo } from '../support/git.js';
 import { startGithub } from '../support/github.js';
-import { Folder, type Files } from '../support/project.js';
+import type { Files } from '../support/project.js';
 import { startRegistry } from '../support/registry.js';
 import { configAt, platformsAt, tagsAt } from '../support/skopeo.js';
-import { runWorkflow, type JobResult, type Trigger } from './actions-runner.js';
+import { Act, type Trigger } from './act.js';
 
 export type ProjectFixture = Awaited<ReturnType<typeof openSite>>;
-
-/** A workflow has no input for the date, so this lays the test's on the job that settles it. */
-const LAUNCHER = `#!/bin/sh
-if [ "$1 $2" = "ci plan" ]; then set -- "$@" --date "$TODAY"; fi
-exec "${process.execPath}" "${CLI}" "$@"
-`;
 
 const action = (run: string) => ({ runs: { using: 'composite', steps: [{ shell: 'bash', run }] } });
 
@@ -22,7 +14,12 @@ const action = (run: string) => ({ runs: { using: 'composite', steps: [{ shell: 
 export async function openSite(upstream: Repo, pin: string) {
   const [registry, github] = await Promise.all([startRegistry(), startGithub()]);
   const { host } = registry;
-  const unit = { host: ['true'], matrix: { GPU: ['a100', 'h100: $(x)'] }, runner: ['gpu', '{{GPU}}'] };
+  const junit = '<testsuite><testcase name="a"/></testsuite>';
+  const unit = {
+    host: ['sh', '-c', `echo '${junit}' >"$IMGBUILD_RESULTS/12:30.xml"`],
+    matrix: { GPU: ['a100', 'h100: $(x)'] },
+    runner: ['gpu', '{{GPU}}'],
+  };
   const shape = {
     base: { priority: 800 },
     jax: { parent: 'base', priority: 1000, sources: ['lib'], runner: { amd64: 'big' }, tests: { unit } },
@@ -46,14 +43,13 @@ export async function openSite(upstream: Repo, pin: string) {
   };
   const project = new Repo({
     ...Object.fromEntries(Object.entries(family).map(([name, content]) => [`images/${name}`, content])),
-    'ci/setup/action.yml': action('echo "set up, fork=$IMGBUILD_FORK"'),
-    'ci/after/action.yml': action('echo "real=$IMGBUILD_PUBLISH"; ls "$IMGBUILD_REPORT"'),
+    'ci/setup/action.yml': action('echo "set up, fork=$IMGBUILD_FORK, logins in ${DOCKER_CONFIG#"$RUNNER_TEMP"}"'),
+    'ci/after/action.yml': action('echo "real=$IMGBUILD_PUBLISH"; ls -R "$IMGBUILD_REPORT"'),
   });
   await project.json('-C images ci github');
   project.commit({}, 'Add the workflows');
   const origin = project.withOrigin();
-  const bin = new Folder({ imgbuild: LAUNCHER });
-  const { GITHUB_TOKEN: token, ...api } = github.env;
+  const act = new Act();
   Object.assign(project.env!, github.env);
 
   return {
@@ -67,15 +63,7 @@ export async function openSite(upstream: Repo, pin: string) {
       project.commit(files);
       project.git('push');
     },
-    trigger(file: string, today: string, trigger: Pick<Trigger, 'event'> & Partial<Trigger>) {
-      return runWorkflow(parse(project.read(`.github/workflows/${file}`)), {
-        origin: origin.file('.git'),
-        sha: origin.git('rev-parse', 'main'),
-        token: token!,
-        ...trigger,
-        env: { ...api, ...GIT_ENV, TODAY: today, PATH: `${bin.path}:${process.env.PATH}` },
-      });
-    },
+    trigger: (file: string, trigger: Trigger) => act.run(file, origin, github, trigger),
     /** Each release tag's platforms, with the commits that their labels hold. */
     async releases(prefix = '') {
       const found: Record<string, object> = {};
@@ -95,18 +83,7 @@ export async function openSite(upstream: Repo, pin: string) {
     },
     async close(): Promise<void> {
       await Promise.all([registry.stop(), github.stop()]);
-      for (const folder of [project, origin, bin]) folder.remove();
+      for (const folder of [project, origin, act]) folder.remove();
     },
   };
-}
-
-export function jobsWith(jobs: Record<string, JobResult>, wanted: JobResult['result']): string[] {
-  return Object.keys(jobs).filter((id) => jobs[id]!.result === wanted);
-}
-
-/** The jobs that took a runner, none of which may have failed. */
-export function passed(jobs: Record<string, JobResult>): string[] {
-  const failures = jobsWith(jobs, 'failure').map((id) => `${id} failed:\n${jobs[id]!.log}`);
-  if (failures.length > 0) throw new Error(failures.join('\n'));
-  return jobsWith(jobs, 'success');
 }

@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { ROOT } from '../support/cli.js';
+import { ROOT, run } from '../support/cli.js';
 import { Repo } from '../support/git.js';
 import { Folder } from '../support/project.js';
 import { digestAt, platformsAt, tagsAt } from '../support/skopeo.js';
-import { runStep } from './actions-runner.js';
-import { jobsWith, openSite, passed, type ProjectFixture } from './workflow-fixture.js';
+import { failed, passed } from './act.js';
+import { openSite, type ProjectFixture } from './workflow-fixture.js';
 
 // One story: each test goes on from what the last one left.
 
@@ -22,13 +22,14 @@ afterAll(async () => {
   upstream.remove();
 });
 
-const night = (date: string) => fixture.trigger('imgbuild.yml', date, { event: 'schedule' });
+const night = (today: string) => fixture.trigger('imgbuild.yml', { event: 'schedule', today });
 const byHand = (inputs: Record<string, string | boolean>) =>
-  fixture.trigger('imgbuild-manual.yml', '', { event: 'workflow_dispatch', inputs });
-const pullRequest = (from: string, sha: string, draft = false) =>
-  fixture.trigger('imgbuild.yml', '2026-01-05', {
+  fixture.trigger('imgbuild-manual.yml', { event: 'workflow_dispatch', inputs });
+const pullRequest = (from: string, draft = false) =>
+  fixture.trigger('imgbuild.yml', {
     event: 'pull_request',
-    sha,
+    today: '2026-01-05',
+    ref: 'refs/pull/7/merge',
     payload: { number: 7, pull_request: { number: 7, draft, head: { repo: { full_name: from } } } },
   });
 const final = (tag: string) => digestAt(`${fixture.host}/final:${tag}`);
@@ -50,8 +51,7 @@ test('from empty registries, a scheduled run ends with the same tags, pins and p
       night('2026-01-01'),
       twin.project.json('-C images run --publish --bump --land --date 2026-01-01'),
     ]);
-    passed(jobs);
-    expect(jobsWith(jobs, 'skipped')).toEqual(['alert', 'fork_amd64', 'fork_arm64']);
+    expect(passed(jobs).filter((id) => !/^(build|test)_/.test(id))).toEqual(['land', 'plan', 'publish', 'report']);
     const [releases, expected] = await Promise.all([fixture.releases(), twin.releases()]);
     expect(releases).toEqual(expected);
     expect(releases).toMatchObject({
@@ -63,10 +63,7 @@ test('from empty registries, a scheduled run ends with the same tags, pins and p
     expect(manifestOf(fixture)).toBe(manifestOf(twin));
     expect([fixture.github.issues, fixture.github.pulls]).toEqual([[], []]);
 
-    expect(
-      ['build_jax_final_amd64', 'build_jax_final_arm64', 'test_jax_unit_amd64'].map((id) => jobs[id]!.runners),
-    ).toEqual([['big'], ['ubuntu-24.04-arm'], ['gpu,a100', 'gpu,h100: $(x)']]);
-    expect(jobs.report!.log).toMatch(/^set up[^]*real=true\nbadges\n/);
+    expect(jobs.report!.log).toMatch(/^set up, fork=, logins in \/docker\.[^]*real=true\n[^]*12%3A30\.xml/m);
     expect(jobs.plan!.log).not.toContain('out of date');
   } finally {
     await twin.close();
@@ -74,7 +71,7 @@ test('from empty registries, a scheduled run ends with the same tags, pins and p
 });
 
 test('a night without changes starts no build and no test, and adds a dated tag', async () => {
-  expect(passed(await night('2026-01-02'))).toEqual(['plan', 'publish', 'land', 'report']);
+  expect(passed(await night('2026-01-02'))).toEqual(['land', 'plan', 'publish', 'report']);
   expect(await final('jax-2026-01-02')).toBe(await final('jax-2026-01-01'));
 });
 
@@ -85,11 +82,8 @@ test('when a branch breaks, the rest is published and promoted, the pins wait, a
   fixture.push({ [file]: whole.replace('COPY', 'RUN false\nCOPY') });
 
   const jobs = await night('2026-01-03');
-  expect(jobsWith(jobs, 'failure')).toEqual(['build_gemma_mealkit_amd64', 'publish', 'land', 'report']);
-  expect(jobsWith(jobs, 'skipped')).toEqual([
-    ...['build_base_final_amd64', 'build_base_final_arm64', 'build_gemma_final_amd64', 'test_gemma_smoke_amd64'],
-    ...['alert', 'fork_amd64', 'fork_arm64'],
-  ]);
+  expect(failed(jobs)).toEqual(['build_gemma_mealkit_amd64', 'land', 'publish', 'report']);
+  expect(Object.keys(jobs).filter((id) => /base|gemma|alert/.test(id))).toEqual(['build_gemma_mealkit_amd64']);
   expect(await final('latest-verified')).toBe(await final('jax-2026-01-03'));
   expect(await final('latest-verified')).not.toBe(await final('jax-2026-01-02'));
   expect([await final('gemma-2026-01-03'), await final('gemma')]).toEqual([undefined, await final('gemma-2026-01-02')]);
@@ -107,27 +101,36 @@ test('a scheduled run that cannot plan says so in the same issue', async () => {
   fixture.push({ 'images/imgbuild.yaml': `${settings}mistake: 1\n` });
   const jobs = await night('2026-01-04');
   fixture.push({ 'images/imgbuild.yaml': settings });
-  expect([jobsWith(jobs, 'failure'), jobsWith(jobs, 'success')]).toEqual([['plan'], ['alert']]);
+  expect([failed(jobs), Object.keys(jobs)]).toEqual([['plan'], ['plan', 'alert']]);
   expect(fixture.github.issues).toHaveLength(1);
   expect(fixture.github.comments).toMatchObject([
     { body: expect.stringMatching(/without a report[^]*actions\/runs\/42/) },
   ]);
 });
 
+test('a list of jobs that GitHub dropped fails the run, and nothing is published', async () => {
+  const jobs = await fixture.trigger('imgbuild.yml', { event: 'workflow_dispatch', dropsOutputs: true });
+  expect([failed(jobs), Object.keys(jobs)]).toEqual([
+    ['plan_lost', 'report'],
+    ['plan', 'plan_lost', 'report'],
+  ]);
+  expect(jobs.plan_lost!.log).toContain('contains the value of a secret');
+});
+
 test("a pull request is a mock run, a fork's writes to no registry, and a draft starts nothing", async () => {
-  const sha = fixture.project.side('refs/pull/7/merge', { 'images/dockerfiles/gemma.txt': 'gemma 2\n' });
+  fixture.project.side('refs/pull/7/merge', { 'images/dockerfiles/gemma.txt': 'gemma 2\n' });
   fixture.project.git('push', 'origin', 'refs/pull/7/merge');
   const [real, main] = [writes(REAL), fixture.origin.git('rev-parse', 'main')];
   expect(real).not.toEqual([]);
-  expect(passed(await pullRequest('acme/images', sha, true))).toEqual([]);
-  expect(passed(await pullRequest('acme/images', sha))).toEqual([
-    ...['plan', 'build_gemma_mealkit_amd64', 'build_gemma_final_amd64', 'test_gemma_smoke_amd64', 'publish', 'report'],
+  expect(passed(await pullRequest('acme/images', true))).toEqual([]);
+  expect(passed(await pullRequest('acme/images'))).toEqual([
+    ...['build_gemma_final_amd64', 'build_gemma_mealkit_amd64', 'plan', 'publish', 'report', 'test_gemma_smoke_amd64'],
   ]);
   expect(await tagsAt(`${fixture.host}/mock-final`)).toContain('gemma-latest-verified');
   expect([writes(REAL), fixture.origin.git('rev-parse', 'main')]).toEqual([real, main]);
 
   const all = writes();
-  const jobs = await pullRequest('stranger/images', sha);
+  const jobs = await pullRequest('stranger/images');
   expect(passed(jobs)).toEqual(['fork_amd64', 'fork_arm64']);
   expect(jobs.fork_amd64!.log).toMatch(/fork=true[^]*skipping jax unit[^]*verify +1 passed/);
   expect(writes()).toEqual(all);
@@ -138,7 +141,7 @@ test('shell syntax in an input stays text', async () => {
   const touch = `touch ${folder.file('ran')}`;
   const text = `"; ${touch}; '$(${touch})' \`${touch}\` \${{ github.token }}\n${touch}`;
   const dispatch = (inputs: Record<string, string>) =>
-    fixture.trigger('imgbuild.yml', '2026-01-05', { event: 'workflow_dispatch', inputs });
+    fixture.trigger('imgbuild.yml', { event: 'workflow_dispatch', inputs });
   const runs = await Promise.all([
     dispatch({ CUDA_IMAGE: text }),
     dispatch({ SOURCE_OVERRIDES: text }),
@@ -147,8 +150,8 @@ test('shell syntax in an input stays text', async () => {
     ),
     byHand({ ACTION: 'trial', FLAVOR: 'gemma', BASE_IMAGE: text, PATCHES: text }),
   ]);
-  expect(runs.map((jobs) => jobsWith(jobs, 'failure').join())).toEqual([
-    ...['plan', 'plan', 'resolve', 'promote', 'rollback', 'trial_gemma_amd64'],
+  expect(runs.map((jobs) => failed(jobs).join())).toEqual([
+    ...['plan', 'plan', 'resolve', 'promote', 'rollback', 'test,trial'],
   ]);
   expect(runs[0]!.plan!.log).toContain(`$(${touch})`);
   expect(JSON.stringify(runs)).not.toContain(fixture.github.env.GITHUB_TOKEN);
@@ -163,11 +166,12 @@ test('the manual workflow rolls back, verifies and promotes a named image', asyn
   expect(JSON.stringify(await fixture.project.json('-C images history jax'))).toContain(JSON.stringify(REASON));
 
   const verified = await byHand({ ACTION: 'verify', FLAVOR: 'jax', IMAGE: later!, FORCE: true });
-  expect(passed(verified)).toEqual(['resolve', 'test_jax_unit_amd64', 'test_jax_unit_arm64']);
-  expect(verified.resolve!.outputs.ref).toBe(`${fixture.host}/final@${later}`);
+  expect(passed(verified)).toEqual(['resolve', 'test']);
+  expect(verified.test!.log.match(/unit +a\w+64 .*passed/g)).toHaveLength(4);
+  expect(verified.test!.log).toContain('h100: $(x)');
 
   const promote = { ACTION: 'promote', FLAVOR: 'jax', IMAGE: 'jax-2026-01-03' };
-  expect(jobsWith(await byHand(promote), 'failure')).toEqual(['promote']);
+  expect(failed(await byHand(promote))).toEqual(['promote']);
   expect(passed(await byHand({ ...promote, FORCE: true, REASON: 'a false alarm' }))).toEqual(['promote']);
   expect(await final('latest-verified')).toBe(later);
 });
@@ -180,10 +184,10 @@ test('a trial builds and tests one flavor with another base and patches, and tou
     byHand({ ACTION: 'trial', FLAVOR: 'gemma', BASE_IMAGE: `${fixture.host}/busybox:base` }),
     byHand({ ACTION: 'trial', FLAVOR: 'jax', PATCHES: 'lib=pull/1/head,pull/2/head' }),
   ]);
-  expect(passed(based)).toEqual(['trial_gemma_amd64', 'test_gemma_smoke_amd64']);
-  expect(based.trial_gemma_amd64!.log).not.toContain('jax mealkit');
-  expect(passed(patched)).toEqual(['trial_jax_amd64', 'trial_jax_arm64', 'test_jax_unit_amd64', 'test_jax_unit_arm64']);
-  expect(patched.trial_jax_amd64!.log).toMatch(/jax +final +amd64 +built/);
+  expect(passed(based)).toEqual(['resolve', 'test', 'trial']);
+  expect(based.trial!.log).not.toContain('jax mealkit');
+  expect(passed(patched)).toEqual(['resolve', 'test', 'trial']);
+  expect(patched.trial!.log).toMatch(/jax +final +amd64 +built/);
   expect(writes(REAL)).toEqual(real);
 });
 
@@ -197,9 +201,13 @@ test("action.yml's publish step combines images under tag rules, and gives its o
     TARGET_TAGS: 'type=raw,value=one\ntype=raw,value=two,priority=900\n',
   };
   expect(Object.keys(action.inputs)).toEqual(Object.keys(inputs));
-  const env = { GITHUB_ACTIONS: 'true', GITHUB_ACTION_PATH: ROOT };
-  const { ok, outputs, log } = await runStep(action.runs.steps.at(-1), { inputs }, folder, folder.path, env);
-  expect(ok, log).toBe(true);
+  // The step before it would build imgbuild anew, under the other tests' feet.
+  const step = action.runs.steps.at(-1);
+  expect(step.env).toEqual(Object.fromEntries(Object.keys(inputs).map((name) => [name, `\${{ inputs.${name} }}`])));
+  const env = { ...inputs, GITHUB_ACTIONS: 'true', GITHUB_ACTION_PATH: ROOT, GITHUB_OUTPUT: folder.file('output') };
+  await run('bash', ['-ec', step.run], { cwd: folder.path, env });
+  const written = folder.read('output').matchAll(/^(\w+)<<(.+)\n([^]*?)\n\2$/gm);
+  const outputs = Object.fromEntries([...written].map(([, name, , text]) => [name, text]));
   expect(await platformsAt(`${fixture.host}/shipped:one`)).toEqual(['amd64', 'arm64']);
   expect(outputs).toMatchObject({
     digest: await digestAt(`${fixture.host}/shipped:two`),

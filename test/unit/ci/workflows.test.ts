@@ -1,5 +1,6 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import path from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { jobId } from '../../../src/ci/job-ids.js';
@@ -10,15 +11,21 @@ import { Folder, type Files } from '../../support/project.js';
 
 const NIGHTLY = '.github/workflows/imgbuild.yml';
 const MANUAL = '.github/workflows/imgbuild-manual.yml';
+const ACTION = '.github/actions/imgbuild/action.yml';
+const PACKAGE = '.github/actions/imgbuild/imgbuild.tgz';
 const repositories = repositoriesAt('ghcr.io/acme');
 
 const family = (shape: Record<string, object> = SMALL_SHAPE, settings = {}): Files =>
   familyFiles(shape, 'scratch', { repositories, ...settings });
 
-async function generate(files: Files): Promise<{ nightly: any; manual: any }> {
+async function generate(files: Files) {
   using repo = new Repo(files);
-  await workflows({ cwd: repo.path });
-  return { nightly: parse(repo.read(NIGHTLY)), manual: parse(repo.read(MANUAL)) };
+  const warnings: string[] = [];
+  await workflows({ cwd: repo.path, onEvent: (event) => event.type === 'warning' && warnings.push(event.message) });
+  const texts = [NIGHTLY, MANUAL, ACTION].map((file) => repo.read(file));
+  const [nightly, manual, action] = texts.map((text) => parse(text));
+  const lines = texts.map((text) => text.split('\n').length);
+  return { nightly, manual, action, warnings, lines, hasCopy: existsSync(repo.file(PACKAGE)) };
 }
 
 const idsWhere = ({ jobs }: any, holds: (job: any) => unknown) => Object.keys(jobs).filter((id) => holds(jobs[id]));
@@ -57,7 +64,7 @@ describe('with every key', () => {
     });
     expect(nightly.on.pull_request.types).toContain('ready_for_review');
     expect(Object.keys(nightly.on.workflow_dispatch.inputs).join()).toBe(
-      'PUBLISH,BUMP_MANIFEST,MERGE_BUMPED_MANIFEST,CUDA_IMAGE,SOURCE_OVERRIDES',
+      'PUBLISH,BUMP_MANIFEST,MERGE_BUMPED_MANIFEST,SOURCE_OVERRIDES',
     );
   });
 
@@ -81,13 +88,9 @@ describe('with every key', () => {
       fork_amd64: 'throwaway',
     };
     expect(Object.fromEntries(Object.keys(expected).map((id) => [id, jobs[id]['runs-on']]))).toEqual(expected);
-    for (const { strategy } of [jobs.test_jax_unit_amd64, manual.jobs.test_jax_unit_amd64]) {
-      expect(strategy['fail-fast']).toBe(false);
-      expect(strategy.matrix.include.map(({ runner }: any) => runner)).toEqual([
-        ['gpu-a100'],
-        ["gpu-${{ '${{' }} x }}"],
-      ]);
-    }
+    const { strategy } = jobs.test_jax_unit_amd64;
+    expect(strategy['fail-fast']).toBe(false);
+    expect(strategy.matrix.include.map(({ runner }: any) => runner)).toEqual([['gpu-a100'], ["gpu-${{ '${{' }} x }}"]]);
   });
 
   test('each shard has a job, and an optional suite fails nothing', () => {
@@ -106,33 +109,38 @@ describe('with every key', () => {
   test('no expression stands in a command', () => {
     const steps = [nightly, manual].flatMap((each) => Object.values<any>(each.jobs)).flatMap((job) => job.steps);
     const commands = steps.flatMap(({ run }) => run ?? []);
-    expect(commands.length).toBeGreaterThan(100);
+    expect(commands.length).toBeGreaterThan(50);
     expect(commands.filter((command) => command.includes('${{'))).toEqual([]);
   });
 
   test('each job has only the permissions that it needs, and those that were added', () => {
     expect([nightly.permissions, manual.permissions]).toEqual([{}, {}]);
-    const writers = (scope: string) => idsWhere(nightly, ({ permissions }) => permissions[scope] === 'write');
+    const writers = (scope: string) => idsWhere(nightly, ({ permissions }) => permissions?.[scope] === 'write');
     expect(['contents', 'pull-requests', 'issues'].map(writers)).toEqual([['land'], ['land'], ['report', 'alert']]);
     expect(writers('packages').filter((id) => !/^(build|test)_/.test(id))).toEqual(['publish']);
     expect(jobs.plan.permissions).toEqual({ contents: 'read', packages: 'read', 'id-token': 'write' });
-    expect(idsWhere(nightly, ({ steps }) => steps[0].with['persist-credentials'])).toEqual(['land']);
+    expect(idsWhere(nightly, ({ steps }) => steps[0].with?.['persist-credentials'])).toEqual(['land']);
   });
 
   test("a fork's job gets no secret and no login", () => {
     expect(jobs.build_jax_final_amd64.env).toEqual({ HF_TOKEN: '${{ secrets.HF_TOKEN }}' });
     expect(jobs.fork_amd64.permissions).toEqual({ contents: 'read' });
-    expect(JSON.stringify(jobs.fork_amd64)).not.toMatch(/secrets\.|token|login/i);
+    expect(JSON.stringify(jobs.fork_amd64)).not.toMatch(/secrets\.|token/i);
+    expect(jobs.fork_amd64.steps[3].with.ghcr).toBe(false);
   });
 
   test("the user's actions run before the install and after the report", () => {
-    const lacksSetup = ({ steps }: any) => steps[2].uses !== './ci/setup';
-    expect([idsWhere(nightly, lacksSetup), idsWhere(manual, lacksSetup)]).toEqual([['alert'], []]);
+    const lacksSetup = ({ steps }: any) => steps[2]?.uses !== './ci/setup';
+    expect([idsWhere(nightly, lacksSetup), idsWhere(manual, lacksSetup)]).toEqual([
+      ['plan_lost', 'alert'],
+      ['resolve_lost'],
+    ]);
+    expect([1, 3].map((index) => jobs.plan.steps[index].with.part)).toEqual(['before-setup', 'after-setup']);
     expect(jobs.report.steps.at(-1)).toMatchObject({ uses: './ci/after', if: '${{ !cancelled() }}' });
   });
 
   test('the jobs that judge when.paths fetch the history', () => {
-    expect(idsWhere(nightly, ({ steps }) => steps[0].with['fetch-depth'] === 0).join()).toBe(
+    expect(idsWhere(nightly, ({ steps }) => steps[0].with?.['fetch-depth'] === 0).join()).toBe(
       'plan,fork_amd64,fork_arm64',
     );
   });
@@ -159,6 +167,82 @@ test('without GHCR there is no login, and without retention no prune', async () 
   expect(nightly.jobs.build_jax_final_amd64.permissions.packages).toBe('write');
 });
 
+test('eleven flavors take under 900 lines, and the manual workflow is as long as for three', async () => {
+  const settings = { ci: { setup: './ci/setup' } };
+  const [large, small] = await Promise.all([
+    generate(family(JAX_SHAPE, settings)),
+    generate(family(SMALL_SHAPE, settings)),
+  ]);
+  expect(large.lines.reduce((sum, lines) => sum + lines)).toBeLessThan(900);
+  expect(large.lines[1]).toBe(small.lines[1]);
+});
+
+test('pushes and tags can take the place of the schedule, and real runs of one branch take turns', async () => {
+  const ci = { schedule: false, push: 'main', tags: ['v*'], environment: "it's real", actions: { checkout: 'abc123' } };
+  const { nightly, manual } = await generate(family(SMALL_SHAPE, { ci }));
+  expect(Object.keys(nightly.on)).toEqual(['push', 'pull_request', 'workflow_dispatch']);
+  expect(nightly.on.push).toMatchObject({ branches: ['main'], tags: ['v*'] });
+  expect(nightly.jobs.alert).toBeUndefined();
+  expect(nightly.concurrency.group).toContain('&& github.ref ||');
+  expect(nightly.jobs.publish.environment).toBe("${{ inputs.PUBLISH && 'it''s real' || '' }}");
+  expect(idsWhere(manual, ({ environment }) => environment === ci.environment)).toEqual(['promote', 'rollback']);
+  expect(new Set(JSON.stringify([nightly, manual]).match(/checkout@\w+/g))).toEqual(new Set(['checkout@abc123']));
+});
+
+test('CUDA_IMAGE is offered to a family that starts from a CUDA image', async () => {
+  const { nightly } = await generate(familyFiles(SMALL_SHAPE, '${BASE:-nvidia/cuda:13}', { repositories }));
+  expect(nightly.on.workflow_dispatch.inputs.CUDA_IMAGE.default).toBe('latest');
+  expect(nightly.jobs.plan.steps[2].run).toContain('--cuda-image=$CUDA_IMAGE');
+});
+
+test('a flavor that compiles gets a time-out, and a warning where its runner is hosted', async () => {
+  const compiles = (runner: unknown) =>
+    family({ ...SMALL_SHAPE, jax: { parent: 'base', slowUnderEmulation: true, runner } });
+  const { nightly, warnings } = await generate(compiles({ amd64: 'big' }));
+  expect(warnings).toEqual([expect.stringMatching(/^jax may compile.*14 GB/)]);
+  const minutes = (job: any) => [job['timeout-minutes'], job.steps[2]['timeout-minutes']];
+  expect(minutes(nightly.jobs.build_jax_final_arm64)).toEqual([360, 345]);
+  expect(minutes(nightly.jobs.build_jax_final_amd64)).toEqual([1440, undefined]);
+  expect((await generate(compiles('big'))).warnings).toEqual([]);
+});
+
+test('the jobs install a copy of imgbuild, unless the project says where to get it', async () => {
+  const lock = (name: string) => ({
+    'package-lock.json': JSON.stringify({ packages: { [`node_modules/${name}`]: {} } }),
+  });
+  const cases: [Files, string, boolean][] = [
+    [{ ...family(), ...lock('other') }, 'imgbuild.tgz', true],
+    [{ ...family(), ...lock('imgbuild') }, 'npm ci', false],
+    [
+      family(SMALL_SHAPE, { ci: { install: 'git+https://example.com/x#abc' } }),
+      'npm install --global "$PACKAGE"',
+      false,
+    ],
+  ];
+  for (const [files, command, copies] of cases) {
+    const { action, hasCopy } = await generate(files);
+    expect([action.runs.steps[2].run, hasCopy]).toEqual([expect.stringContaining(command), copies]);
+  }
+});
+
+test('the copy is current however it was compressed, and not when it is damaged', async () => {
+  using repo = new Repo(family());
+  await workflows({ cwd: repo.path });
+  repo.write({ [PACKAGE]: gzipSync(gunzipSync(readFileSync(repo.file(PACKAGE))), { level: 1 }) });
+  expect((await workflows({ cwd: repo.path, check: true })).ok).toBe(true);
+  repo.write({ [PACKAGE]: 'damaged' });
+  expect((await workflows({ cwd: repo.path, check: true })).ok).toBe(false);
+});
+
+test("the manual workflow's matrices hold each cell's runner, and flags that split at spaces", async () => {
+  const unit = { run: ['true'], matrix: { GPU: ['a b'] }, runner: 'gpu-{{GPU}}', required: false };
+  using folder = new Folder(family({ base: { arch: ['amd64'], runner: 'big', tests: { unit } } }));
+  expect(await folder.json('ci jobs base')).toMatchObject({
+    builds: [{ arch: 'amd64', runner: ['big'] }],
+    tests: [{ runner: ['gpu-a b'], optional: true, flags: '--suite=unit --cell=GPU=a\\x20b --shard=1' }],
+  });
+});
+
 test('--check fails until the files are written, and again once the graph changes', async () => {
   using repo = new Repo(family());
   expect(await repo.imgbuild('ci github --check')).toMatchObject({
@@ -178,14 +262,16 @@ test("a project in a subfolder gets its workflows at the repository's top", asyn
     Object.fromEntries(Object.entries(family()).map(([name, text]) => [`a b/images/${name}`, text])),
   );
   const { files } = await workflows({ cwd: repo.file('a b/images/flavors') });
-  expect(files.map(({ file }) => path.resolve(file))).toEqual([repo.file(NIGHTLY), repo.file(MANUAL)]);
+  expect(files.slice(0, 3).map(({ file }) => path.resolve(file))).toEqual(
+    [NIGHTLY, MANUAL, ACTION].map((file) => repo.file(file)),
+  );
   for (const file of [NIGHTLY, MANUAL])
     expect(parse(repo.read(file)).defaults.run['working-directory']).toBe('a b/images');
 });
 
 test('what GitHub could not run, or would replace a file of the user, is refused before any write', async () => {
   const wide = { run: ['true'], matrix: { A: [1, 2] }, shards: 129 };
-  const many = Object.fromEntries(Array.from({ length: 120 }, (_, index) => [`leaf${index}`, { parent: 'jax' }]));
+  const many = Object.fromEntries(Array.from({ length: 160 }, (_, index) => [`leaf${index}`, { parent: 'jax' }]));
   const cases: [string, Files][] = [
     ['too-many-cells', family({ base: { tests: { wide } } })],
     ['workflow-too-large', family({ ...SMALL_SHAPE, ...many })],
