@@ -3,6 +3,8 @@ import { expression, literal, whenTrue, type Yaml } from './syntax.js';
 
 const IS_TRIAL = "inputs.ACTION == 'trial'";
 const IS_VERIFY = "inputs.ACTION == 'verify'";
+/** act works out a matrix even for a job that it skips. */
+const LISTED_JOBS = `needs.resolve.result == 'success' && needs.resolve.outputs.jobs || '{"builds":[],"tests":[]}'`;
 const RECORDS = '--records "$RUNNER_TEMP/run/records"';
 
 const text = (description: string): Yaml => ({ description, type: 'string', default: '' });
@@ -68,7 +70,7 @@ function testingJobs(builder: JobBuilder): Yaml {
     extra: {
       'timeout-minutes': expression('matrix.minutes'),
       ...extra,
-      strategy: { 'fail-fast': false, matrix: { include: expression(`fromJSON(needs.resolve.outputs.jobs).${list}`) } },
+      strategy: { 'fail-fast': false, matrix: { include: expression(`fromJSON(${LISTED_JOBS}).${list}`) } },
     },
   });
   const env = { ...inputs('FLAVOR'), ARCH: expression('matrix.arch') };

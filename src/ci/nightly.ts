@@ -273,7 +273,7 @@ function alertJob(builder: JobBuilder): Yaml {
   return builder.job({
     name: 'alert',
     needs: ['plan', 'report'],
-    if: "!cancelled() && github.event_name == 'schedule' && !needs.report.outputs.outcome",
+    if: "!cancelled() && github.event_name == 'schedule' && (needs.report.result == 'skipped' || !needs.report.outputs.outcome)",
     permissions: { issues: 'write' },
     steps: [{ name: 'File an issue', env: { GITHUB_TOKEN: expression('github.token') }, run: 'imgbuild ci alert' }],
   });

@@ -121,7 +121,6 @@ export class Act extends Folder {
       cwd: scratch.file('work'),
       env: { ...GIT_ENV, ...this.env, ACT_DISABLE_VERSION_CHECK: '1', XDG_CONFIG_HOME: this.file('config') },
     }).finished;
-    (await import('node:fs')).writeFileSync(`/tmp/wf-log-${Date.now()}.json`, stdout + stderr); // DEBUG
     const jobs: Jobs = {};
     const logs: Record<string, string> = {};
     for (const line of stdout.split('\n').filter((each) => each.startsWith('{'))) {

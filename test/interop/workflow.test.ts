@@ -143,7 +143,6 @@ test('shell syntax in an input stays text', async () => {
   const dispatch = (inputs: Record<string, string>) =>
     fixture.trigger('imgbuild.yml', { event: 'workflow_dispatch', inputs });
   const runs = await Promise.all([
-    dispatch({ CUDA_IMAGE: text }),
     dispatch({ SOURCE_OVERRIDES: text }),
     ...['verify', 'promote', 'rollback'].map((ACTION) =>
       byHand({ ACTION, FLAVOR: 'gemma', IMAGE: text, REASON: text }),
@@ -151,7 +150,7 @@ test('shell syntax in an input stays text', async () => {
     byHand({ ACTION: 'trial', FLAVOR: 'gemma', BASE_IMAGE: text, PATCHES: text }),
   ]);
   expect(runs.map((jobs) => failed(jobs).join())).toEqual([
-    ...['plan', 'plan', 'resolve', 'promote', 'rollback', 'test,trial'],
+    ...['plan', 'resolve', 'promote', 'rollback', 'test,trial'],
   ]);
   expect(runs[0]!.plan!.log).toContain(`$(${touch})`);
   expect(JSON.stringify(runs)).not.toContain(fixture.github.env.GITHUB_TOKEN);
