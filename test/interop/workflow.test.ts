@@ -152,7 +152,7 @@ test('shell syntax in an input stays text', async () => {
   expect(runs.map((jobs) => failed(jobs).join())).toEqual([
     ...['plan', 'resolve', 'promote', 'rollback', 'test,trial'],
   ]);
-  expect(runs[0]!.plan!.log).toContain(`$(${touch})`);
+  expect(runs[0]!.plan!.log).toContain('cannot read "";"');
   expect(JSON.stringify(runs)).not.toContain(fixture.github.env.GITHUB_TOKEN);
   expect(existsSync(folder.file('ran'))).toBe(false);
 });
@@ -166,7 +166,7 @@ test('the manual workflow rolls back, verifies and promotes a named image', asyn
 
   const verified = await byHand({ ACTION: 'verify', FLAVOR: 'jax', IMAGE: later!, FORCE: true });
   expect(passed(verified)).toEqual(['resolve', 'test']);
-  expect(verified.test!.log.match(/unit +a\w+64 .*passed/g)).toHaveLength(4);
+  expect(verified.test!.log.match(/unit a\w+64 GPU=.*: passed/g)).toHaveLength(4);
   expect(verified.test!.log).toContain('h100: $(x)');
 
   const promote = { ACTION: 'promote', FLAVOR: 'jax', IMAGE: 'jax-2026-01-03' };
