@@ -6,6 +6,7 @@ import { finalStage } from '../config/dockerfile/dockerfile.js';
 import { expandWord } from '../config/dockerfile/words.js';
 import { firstStage } from '../config/project/graph.js';
 import { LOCAL_BASE } from './build-args.js';
+import { platformFlag } from './dockerfile/chains.js';
 import { findDependencies, type Dependencies, type DependencyQuery } from './dockerfile/dependencies.js';
 import type { ResolvedImage } from './external-images.js';
 import type { Job } from './jobs.js';
@@ -87,7 +88,7 @@ export function checkPlatforms(job: Job, dependencies: Dependencies, others: Rea
       stages: [lowest],
     } = dependencies.findChain(stage);
     if (!lowest || !others.has(base) || others.get(base)?.image) continue;
-    const written = /(?:^|\s)--platform=(\S+)/.exec(lowest.from.rest)?.[1];
+    const written = platformFlag(lowest);
     if (written !== undefined && expandWord(written, globals.lookup, escape) !== linuxPlatform(job.arch)) continue;
     throw failure('platform-missing', `${base} has no image for ${job.arch}`, {
       hint: `Use an image that has one, give this FROM line a --platform, or take ${job.arch} out of the flavor's arch.`,

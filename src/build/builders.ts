@@ -6,7 +6,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { BuildFailure } from '../adapters/docker/build-output.js';
 import type { BuildOutputTarget, BuildRequest } from '../adapters/docker/build-request.js';
 import { runBuild } from '../adapters/docker/buildx.js';
-import { BUILD_REPOSITORY } from '../adapters/docker/classic-store.js';
 import { failure, ImgbuildError } from '../base/errors.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
 import type { Digest } from '../base/names/digest.js';
@@ -42,12 +41,8 @@ export class BuildError extends ImgbuildError {
   readonly distrustsRegistry: boolean;
 
   constructor({ message, details, isRecipeFault, suspectsMachine, distrustsRegistry }: BuildFailure, hint?: string) {
-    // The builder looks for that name in a registry when the engine's image has another platform than it wants.
-    const platformHint = message.includes(`source metadata for ${BUILD_REPOSITORY}:`)
-      ? "Docker's classic image store takes only one platform of an on-disk image. Put that image in a registry, or turn on the containerd image store."
-      : undefined;
     super('failed', 'build-failed', message.replace(/\.$/, ''), {
-      hint: suspectsMachine ? 'Run "imgbuild doctor".' : (platformHint ?? hint),
+      hint: suspectsMachine ? 'Run "imgbuild doctor".' : hint,
     });
     this.distrustsRegistry = distrustsRegistry;
     this.details = details;

@@ -2,9 +2,12 @@ import { symlink } from 'node:fs/promises';
 import path from 'node:path';
 import type { ClassicStore } from '../adapters/docker/classic-store.js';
 import { failure } from '../base/errors.js';
-import { formatPlatform, hostArch, linuxPlatform } from '../base/names/platform.js';
+import { formatPlatform, hostArch, linuxPlatform, parseArch } from '../base/names/platform.js';
 import { formatRepository } from '../base/names/reference.js';
+import { expandWord, type Lookup } from '../config/dockerfile/words.js';
 import { readImageTree, type PlatformImage } from '../oci/image.js';
+import { LOCAL_BASE } from './build-args.js';
+import { platformFlag } from './dockerfile/chains.js';
 import { MEALKIT_IMAGE } from './dockerfile/rewrite.js';
 import type { ResolvedImage } from './external-images.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
@@ -29,7 +32,11 @@ export async function imageContexts(
   const locate = async (image: ResolvedImage, link: string): Promise<string> => {
     const { repository } = image.store;
     if (repository.kind === 'registry') return `docker-image://${formatRepository(repository)}@${image.digest}`;
-    if (classic) return `docker-image://${await classic.copyIn(image.image ?? (await findToolImage(image)))}`;
+    if (classic) {
+      const only = image.image ?? (await findToolImage(image));
+      checkOnlyPlatform(fingerprinted, image, only);
+      return `docker-image://${await classic.copyIn(only)}`;
+    }
     // buildx cuts the path at an "@" or ":", so it gets a relative one. Version 0.33.0 needs a tag, which none reads.
     await symlink(repository.path, path.join(folder, link), 'junction');
     return `oci-layout://${link}:latest@${image.digest}`;
@@ -45,4 +52,30 @@ async function findToolImage({ store, digest, name }: ResolvedImage): Promise<Pl
   const image = images.find(({ platform }) => formatPlatform(platform) === linuxPlatform(hostArch())) ?? images[0];
   if (image) return image;
   throw failure('platform-missing', `${name} holds no image`);
+}
+
+/** For any other platform, the builder would look for the engine's private name of the image in a registry. */
+function checkOnlyPlatform(
+  { job, dependencies, base, others }: FingerprintedBuild,
+  image: ResolvedImage,
+  only: PlatformImage,
+): void {
+  const { globals, escape } = dependencies.scope;
+  const builder: Record<string, string> = {
+    BUILDPLATFORM: linuxPlatform(hostArch()),
+    BUILDARCH: hostArch(),
+    BUILDOS: 'linux',
+  };
+  const lookup: Lookup = (name) => globals.lookup(name) ?? builder[name];
+  for (const stage of dependencies.stages.keys()) {
+    const { base: name = '', stages } = dependencies.findChain(stage);
+    const flag = stages[0] === stage ? platformFlag(stage) : undefined;
+    const wanted = flag && expandWord(flag, lookup, escape);
+    if (!wanted || (name === LOCAL_BASE ? base : others.get(name)) !== image) continue;
+    if (linuxPlatform(parseArch(wanted)) === formatPlatform(only.platform)) continue;
+    throw failure('platform-missing', "Docker's classic image store takes only one platform of an on-disk image", {
+      hint: 'Put that image in a registry, or turn on the containerd image store.',
+      location: { file: job.recipe.dockerfile.name, line: stage.from.line },
+    });
+  }
 }

@@ -9,6 +9,7 @@ import type { Login } from '../../oci/store.js';
 import { BuildOutput, type BuildFailure } from './build-output.js';
 import { buildArguments, type BuildRequest } from './build-request.js';
 import { configWithLogins } from './client-config.js';
+import { connectEngine } from './engine.js';
 
 const MAX_METADATA_BYTES = 50_000_000;
 
@@ -26,9 +27,26 @@ export function buildx(args: readonly string[], options: ProgramOptions): Promis
   return runProgram('docker', ['buildx', ...args], options);
 }
 
-export function runBuild(
+export async function runBuild(
   request: BuildRequest,
   logins: ReadonlyMap<string, Login>,
+  watcher: BuildWatcher,
+  context: RunContext,
+): Promise<BuildOutcome> {
+  if (logins.size === 0) return runWithConfig(request, watcher, context);
+  // CI may upload the project's folder, so logins go there only for a snap, which cannot see our /tmp.
+  const isSnap = (await connectEngine(context).catch(() => undefined))?.isSnap;
+  return inTemporaryFolder(
+    async (folder) => {
+      const env = { ...context.env, ...(await configWithLogins(folder, logins, context.env)) };
+      return runWithConfig(request, watcher, { ...context, env });
+    },
+    isSnap ? request.folder : undefined,
+  );
+}
+
+function runWithConfig(
+  request: BuildRequest,
   watcher: BuildWatcher,
   { env, signal }: RunContext,
 ): Promise<BuildOutcome> {
@@ -50,7 +68,6 @@ export function runBuild(
         BUILDX_NO_DEFAULT_OCI_ARTIFACT: 'true',
         ...env,
         ...request.env,
-        ...(logins.size > 0 ? await configWithLogins(folder, logins, env) : {}),
       },
     });
     if (exitCode !== 0) return { failure: output.failure(exitCode) };

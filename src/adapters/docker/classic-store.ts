@@ -16,7 +16,7 @@ import type { Engine } from './engine.js';
 import { loadImage, LOCAL_HOST } from './load.js';
 import { readSavedImage } from './save.js';
 
-export const BUILD_REPOSITORY = `${LOCAL_HOST}/build`;
+const BUILD_REPOSITORY = `${LOCAL_HOST}/build`;
 /** The engine makes a temporary copy of each whole image that it saves. */
 const SAVES_AT_ONCE = 2;
 /** For a name whose owner cannot be asked, as after a restart of the machine. */

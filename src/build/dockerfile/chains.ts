@@ -39,6 +39,11 @@ export function findChain(
   }
 }
 
+/** The `--platform` of a stage's FROM line, as written. */
+export function platformFlag({ from }: DockerfileStage): string | undefined {
+  return /(?:^|\s)--platform=(\S+)/.exec(from.rest)?.[1];
+}
+
 export function findContext(contexts: readonly string[], name: string | undefined): string | undefined {
   return name === undefined ? undefined : contexts.find((each) => shortName(each) === shortName(name));
 }

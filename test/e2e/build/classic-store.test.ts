@@ -149,3 +149,16 @@ test('the images are built without build.cache when its builder does not start, 
     fix: expect.stringContaining('containerd'),
   });
 });
+
+test('a second platform of an on-disk image is refused at its line, before the builder looks for it elsewhere', async () => {
+  using project = new Folder({
+    'imgbuild.yaml': { arch: ['amd64', 'arm64'] },
+    'flavors/app.yaml': { image: baseImage() },
+    'dockerfiles/app.Dockerfile':
+      'ARG BASE_IMAGE\nFROM --platform=$BUILDPLATFORM $BASE_IMAGE AS tool\nFROM $BASE_IMAGE\nCOPY --from=tool /etc/group /\n',
+  });
+  project.env = engine.env;
+  const { images } = await project.json('flavor app', 1);
+  expect(images.map(({ status }: any) => status).sort()).toEqual(['built', 'failed']);
+  expect(images.find(({ status }: any) => status === 'failed').reason).toMatch(/app.Dockerfile:2: .*only one platform/);
+});
