@@ -212,6 +212,10 @@ function closingJobs(builder: JobBuilder, work: readonly string[]): Yaml {
     run: 'imgbuild prune --yes',
   };
   const prunes = ci.schedule !== false && Object.values(retention).some((value: unknown) => value !== undefined);
+  // An empty name means no environment, so only a manual start waits.
+  const approval = {
+    environment: ci.environment && expression(`inputs.PUBLISH && '${ci.environment.replaceAll("'", "''")}' || ''`),
+  };
   return {
     publish: builder.job({
       name: 'publish and promote',
@@ -220,9 +224,7 @@ function closingJobs(builder: JobBuilder, work: readonly string[]): Yaml {
       packages: 'write',
       exclusiveWhen: IS_REAL,
       download: 'run-*',
-      extra: {
-        environment: ci.environment && expression(`inputs.PUBLISH && '${ci.environment.replaceAll("'", "''")}' || ''`),
-      },
+      extra: approval,
       steps: [
         { name: 'Publish and promote', env, run: `${run('publish,promote')} --revision next` },
         ...(prunes ? [prune] : []),
@@ -236,6 +238,7 @@ function closingJobs(builder: JobBuilder, work: readonly string[]): Yaml {
       permissions: { contents: 'write', 'pull-requests': 'write' },
       checkout: { 'persist-credentials': true },
       download: 'run-*',
+      extra: approval,
       steps: [{ name: 'Land', env: token, run: `imgbuild bump --land ${LOCK} ${RECORDS}` }],
     }),
     report: builder.job({

@@ -185,6 +185,8 @@ test('pushes and tags can take the place of the schedule, and real runs of one b
   expect(nightly.jobs.alert).toBeUndefined();
   expect(nightly.concurrency.group).toContain('&& github.ref ||');
   expect(nightly.jobs.publish.environment).toBe("${{ inputs.PUBLISH && 'it''s real' || '' }}");
+  const approved = idsWhere(nightly, ({ environment }) => environment === nightly.jobs.publish.environment);
+  expect(approved).toEqual(['publish', 'land']);
   expect(idsWhere(manual, ({ environment }) => environment === ci.environment)).toEqual(['promote', 'rollback']);
   expect(new Set(JSON.stringify([nightly, manual]).match(/checkout@\w+/g))).toEqual(new Set(['checkout@abc123']));
 });
