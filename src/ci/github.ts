@@ -109,6 +109,11 @@ async function draftPackage(file: string): Promise<Draft> {
 }
 
 async function chooseInstall({ ci, root }: Project): Promise<Install> {
+  if (/^(npm:)?imgbuild(@[^:/]*)?$/i.test(ci.install ?? '')) {
+    throw usageError('invalid-file', 'ci.install names the npm package "imgbuild", which is not this project', {
+      hint: 'Remove ci.install to use a copy of this version, or give a tarball or a git URL.',
+    });
+  }
   if (ci.install !== undefined) return 'setting';
   const lock = await readJson(path.join(root, 'package-lock.json'), READ);
   return isObject(lock) && isObject(lock.packages) && 'node_modules/imgbuild' in lock.packages ? 'dependency' : 'copy';

@@ -208,6 +208,13 @@ test('a flavor that compiles gets a time-out, and a warning where its runner is 
   expect((await generate(compiles('big'))).warnings).toEqual([]);
 });
 
+test.each(['imgbuild', 'imgbuild@latest'])(
+  "ci.install: %s is someone else's package, and is refused",
+  async (install) => {
+    await expect(generate(family(SMALL_SHAPE, { ci: { install } }))).rejects.toThrow('not this project');
+  },
+);
+
 test('the jobs install a copy of imgbuild, unless the project says where to get it', async () => {
   const lock = (name: string) => ({
     'package-lock.json': JSON.stringify({ packages: { [`node_modules/${name}`]: {} } }),
