@@ -19,8 +19,8 @@ test: build ## Run the unit and end-to-end tests, on a real engine and registry
 stress: build ## Run the long tests: kills, random histories, comparisons with BuildKit, and a large family
 	scripts/rig/run.sh --tools npx vitest run --project stress
 
-interop: build ## Check against oras, crane, cosign and moto; needs micromamba
-	scripts/rig/run.sh --tools --browser scripts/rig/peers.sh npx vitest run --project interop
+interop: build ## Check against oras, crane, cosign, moto and Slurm; needs micromamba
+	scripts/rig/run.sh --tools --browser scripts/rig/peers.sh scripts/rig/slurm.sh npx vitest run --project interop
 
 rehearsal: build ## Build the JAX family on stand-ins, with no CUDA or internet; ARCH=amd64,arm64 and FLAVORS=jax choose
 	npx esbuild scripts/rehearsal/main.ts --bundle --platform=node --format=esm --packages=external --log-level=warning \

@@ -1,11 +1,15 @@
 #!/usr/bin/env bash
-# usage: fetch.sh [engine] [qemu] [base] [tools] [browser]
+# usage: fetch.sh [engine] [qemu] [base] [tools] [browser] [slurm]
 # Gets the named parts from apt, unless they are there already, and says first what that takes.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 source "$RIG/apt.sh"
 
 ENGINE_PACKAGES=(docker.io containerd docker-buildx)
+SLURM_PACKAGES=(
+  slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge openssh-server
+  libmunge2 libhwloc15 liblua5.1-0 libnuma1 libwrap0 libnsl2
+)
 QEMU_PACKAGE=qemu-user
 if [[ $(os_release ID) == debian ]]; then
   ENGINE_PACKAGES+=(docker-cli)
@@ -32,6 +36,7 @@ find_missing() {
       tools) want registry && need skopeo && need htpasswd apache2-utils && need socat && need openssl && need git && need ps procps ;;
       # Ubuntu has Chromium only as a snap.
       browser) [[ -n ${CHROMIUM:-} || $(os_release ID) != debian ]] || need chromium ;;
+      slurm) want slurm && need ssh openssh-client && need ss iproute2 && need ps procps ;;
       *) die "unknown part: $name" ;;
     esac
   done
@@ -45,6 +50,7 @@ packages_of() {
     qemu) echo "$QEMU_PACKAGE" ;;
     base) echo busybox-static ;;
     registry) echo docker-registry ;;
+    slurm) echo "${SLURM_PACKAGES[@]}" ;;
   esac
 }
 
@@ -52,6 +58,7 @@ packages_of() {
 get_engine() { apt_unpack "$work/apt-engine" "$1" "${ENGINE_PACKAGES[@]}"; }
 get_runc() { apt_unpack "$work/apt-host" "$1" runc; }
 get_registry() { apt_unpack "$work/apt-host" "$1" docker-registry; }
+get_slurm() { apt_unpack "$work/apt-host" "$1" "${SLURM_PACKAGES[@]}"; }
 
 get_qemu() {
   local name all=$work/qemu-all
