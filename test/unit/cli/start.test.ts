@@ -9,8 +9,15 @@ const { dependencies } = JSON.parse(readFileSync(`${ROOT}package.json`, 'utf8'))
 async function importedPackages(...args: string[]): Promise<string[]> {
   const folder = new Folder({
     'imports.txt': '',
-    'register.mjs': `import { register } from 'node:module';
-      register('./hooks.mjs', import.meta.url);`,
+    'register.mjs': `import { appendFileSync } from 'node:fs';
+      import { Module, register } from 'node:module';
+      register('./hooks.mjs', import.meta.url);
+      // The hooks do not see what CommonJS requires.
+      const { require } = Module.prototype;
+      Module.prototype.require = function (specifier) {
+        appendFileSync('imports.txt', specifier + '\\n');
+        return require.call(this, specifier);
+      };`,
     'hooks.mjs': `import { appendFileSync } from 'node:fs';
       export function resolve(specifier, context, next) {
         appendFileSync('imports.txt', specifier + '\\n');
