@@ -81,7 +81,9 @@ function isOnCuda({ flavors }: Project): boolean {
 
 /** A suite's `when.paths` needs the commit that a pull request starts from. */
 function checkoutForPaths({ project }: JobBuilder): Yaml {
-  const usesPaths = [...project.flavors.values()].some(({ tests }) => tests.some(({ when }) => when?.paths));
+  const usesPaths = [...project.flavors.values()].some(({ declaredTests }) =>
+    declaredTests.some(({ when }) => when?.paths),
+  );
   return usesPaths ? { 'fetch-depth': 0 } : {};
 }
 
@@ -147,7 +149,8 @@ function flavorJobs(builder: JobBuilder, flavor: Flavor, arch: string): [string,
       builder.job({ ...outline, ...gate(id, [...ancestors, ...own.slice(0, index)]), packages: 'write', steps }),
     ];
   });
-  const tests = flavor.tests
+  // The plan decides whether a suite is on, so that the file does not depend on the variables of whoever wrote it.
+  const tests = flavor.declaredTests
     .filter((suite) => suite.arch.includes(arch))
     .map((suite): [string, Yaml] => {
       const id = testJobId(flavor.name, suite.name, arch);

@@ -48,8 +48,9 @@ async function promoteOne(
   { flavor = '', digest }: PublishedImage,
   allow: DateAllowances,
 ): Promise<Promotion> {
-  const { tests, experimental } = findFlavor(run.project, flavor);
-  if (tests.length === 0) return { flavor, digest, status: 'held', reason: 'it has no suites' };
+  const { tests, declaredTests, experimental } = findFlavor(run.project, flavor);
+  const lack = declaredTests.length === 0 ? 'it has no suites' : 'all its suites are off';
+  if (tests.length === 0) return { flavor, digest, status: 'held', reason: lack };
   const emit = (event: ImgbuildEvent): void => {
     if (event.type !== 'task-end') run.context.emit(event);
   };

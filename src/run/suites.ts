@@ -31,7 +31,7 @@ export async function readRunSuite(
   if (!digest) return { status: wentWrong(build) ? 'blocked' : 'skipped', reasons: ['no image'], verdicts: [] };
   const read = async (): Promise<RunSuite> => {
     const definition = await run.suiteDefinitions.hash(suite);
-    const status = judgeSuiteStatus(suite, definition, await readVerdicts(run.staging, digest));
+    const status = judgeSuiteStatus(suite, definition, await readVerdicts(run.staging, digest), run.lock?.run);
     const verdicts = status.cells.flatMap(({ decisive }) => decisive ?? []);
     // A lock says that the run was meant to be whole.
     const isDue = run.lock !== undefined && (verdicts.length > 0 || isExpected(run, flavor, suite));
@@ -75,6 +75,7 @@ function summarise({ passed, cells, missingCases }: SuiteStatus, isDue: boolean)
     return { status: 'failed', reasons: faults.slice(0, MOST_REASONS) };
   const open = cells.filter(({ decisive }) => !decisive);
   const which = open.length < cells.length ? `${open.length} of ${count(cells.length, 'cell')} ` : '';
-  const since = open.some(({ status }) => status === 'outdated') ? ' since the suite changed' : '';
+  const has = (wanted: string): boolean => open.some(({ status }) => status === wanted);
+  const since = has('outdated') ? ' since the suite changed' : has('expired') ? ' within its maxAge' : '';
   return { status: isDue ? 'cancelled' : 'skipped', reasons: [`${which}not run${since}`] };
 }

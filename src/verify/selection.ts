@@ -1,18 +1,28 @@
 import { unique } from '../base/collections.js';
 import { usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
+import { describeNoSuites } from '../config/project/graph.js';
 import type { Flavor } from '../config/project/project.js';
 import type { Cell, Suite } from '../config/project/suite.js';
 import type { VerifyOptions } from './options.js';
 
-export function selectSuites({ name: flavor, tests }: Flavor, names: readonly string[] = []): Suite[] {
-  if (tests.length === 0)
-    throw usageError('no-suites', `${flavor} has no suites`, { hint: 'Add one under "tests" in its file.' });
+export function selectSuites(subject: Flavor, names: readonly string[] = []): Suite[] {
+  const { name: flavor, tests, declaredTests } = subject;
+  if (tests.length === 0) {
+    const { message, hint } = describeNoSuites(subject);
+    throw usageError('no-suites', message, { hint });
+  }
   if (names.length === 0) return [...tests];
   return unique(
     names.map((name) => {
-      const suite = tests.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase());
-      if (suite) return suite;
+      const suite = declaredTests.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase());
+      if (suite?.isEnabled) return suite;
+      if (suite) {
+        throw usageError('invalid-option', `the suite ${suite.name} of ${flavor} is off`, {
+          hint: 'Make its "enable" true, or set the variable that it names.',
+          location: subject.locate('tests', suite.name, 'enable'),
+        });
+      }
       throw usageError('unknown-suite', `${flavor} has no suite "${name}"`, {
         hint: suggest(
           name,

@@ -118,7 +118,7 @@ async function verifyBatch(
   const { run, options, definition, given, limit } = setting;
   const verdicts = await verdictsOn(run.staging, image);
   const before = new Map(
-    judgeSuiteStatus(batch.suite, definition, verdicts).cells.map((status) => [status.cell, status]),
+    judgeSuiteStatus(batch.suite, definition, verdicts, run.lock?.run).cells.map((status) => [status.cell, status]),
   );
   const verifyCell = async (cell: Cell): Promise<CellResult> => {
     const { decisive, failures = [] } = before.get(cell) ?? {};
@@ -151,7 +151,7 @@ async function verifyBatch(
     });
   };
   const results = await allFinished(batch.cells.map(verifyCell));
-  const { missingCases } = judgeSuiteStatus(batch.suite, definition, verdicts);
+  const { missingCases } = judgeSuiteStatus(batch.suite, definition, verdicts, run.lock?.run);
   if (missingCases.length === 0) return results;
   return [
     ...results,

@@ -41,7 +41,7 @@ export const verdictSchema = z.object({
   metrics: metricsSchema,
   seconds: z.number(),
   mock: z.boolean(),
-  /** For people to read. Clocks decide nothing. */
+  /** It decides nothing but whether a pass is within its suite's `maxAge`. */
   at: z.string(),
   by: z.string(),
   runUrl: z.string().optional(),

@@ -42,7 +42,7 @@ export async function resolveFlavor(
   defaults: ProjectDefaults,
 ): Promise<Flavor> {
   const { name, keys, locate } = file;
-  const { root, problems } = defaults;
+  const { root, env, problems } = defaults;
   const arch = keys.arch ?? parent?.arch ?? defaults.keys.arch ?? DEFAULT_ARCH;
   const recipes = new Map<Arch, Recipe>();
   for (const each of arch) {
@@ -56,8 +56,9 @@ export async function resolveFlavor(
   await checkContexts(file, defaults);
   checkSlowStages(file, [...recipes.values()], defaults);
   const untested = keys.untested ?? [];
-  const tests = Object.entries(keys.tests ?? {}).flatMap(
-    ([suite, suiteKeys]) => problems.attempt(() => resolveSuite(suite, suiteKeys, { arch, untested, locate })) ?? [],
+  const suites = Object.entries(keys.tests ?? {}).flatMap(
+    ([suite, suiteKeys]) =>
+      problems.attempt(() => resolveSuite(suite, suiteKeys, { env, arch, untested, locate })) ?? [],
   );
   const [own, shared] = [keys.tags, defaults.keys.tags];
   return {
@@ -66,7 +67,8 @@ export async function resolveFlavor(
     parent,
     arch,
     recipes,
-    tests,
+    tests: suites.filter(({ isEnabled }) => isEnabled),
+    declaredTests: suites,
     untested,
     image: keys.image === undefined ? undefined : { text: keys.image, location: locate('image') },
     stages: problems.attempt(() => findStages(file, [...recipes.values()])) ?? [],

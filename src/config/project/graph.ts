@@ -39,3 +39,10 @@ export function lineage(flavor: Flavor): Flavor[] {
 export function firstStage({ stages }: Flavor): Stage {
   return stages[0] ?? 'final';
 }
+
+/** Why a flavor has no suite to run, and the remedy. */
+export function describeNoSuites({ name, declaredTests }: Flavor): { message: string; hint: string } {
+  return declaredTests.length === 0
+    ? { message: `${name} has no suites`, hint: 'Add one under "tests" in its file.' }
+    : { message: `every suite of ${name} is off`, hint: 'Turn one on: see "enable" in its file.' };
+}

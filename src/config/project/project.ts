@@ -63,7 +63,10 @@ export interface Flavor {
   readonly experimental: boolean;
   /** Whether it compiles for long: always, never, or when the build needs one of these Dockerfile stages. */
   readonly slowUnderEmulation: boolean | { readonly stages: readonly string[] };
+  /** The suites that are on. */
   readonly tests: readonly Suite[];
+  /** Also those that `enable` turns off here, which another machine may have on. */
+  readonly declaredTests: readonly Suite[];
   readonly untested: readonly Arch[];
   /** The first of each list is the main one, and the rest are its mirrors. */
   readonly targets: Readonly<Record<Stage, readonly Target[]>>;

@@ -112,6 +112,10 @@ export const suiteSchema = keys({
   cases: listOf(word).optional().describe('The names of test cases that must run and pass.'),
   retries: wholeNumber(0, 10).optional(),
   required: flag.optional().describe('If false, a failure of this suite does not block promotion or fail the run.'),
+  enable: scalar
+    .optional()
+    .describe('If false, the suite neither runs nor blocks promotion. It can use a variable: ${CLUSTER_TESTS:-false}.'),
+  maxAge: duration.optional().describe('How long a pass counts, such as 1d. Default: for ever.'),
   when: keys({ events: namesOf(word).optional(), paths: listOf(word).optional() }).optional(),
   baseline: word
     .optional()

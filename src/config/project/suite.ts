@@ -1,8 +1,11 @@
 import path from 'node:path';
 import { usageError, type Location } from '../../base/errors.js';
+import type { Environment } from '../../base/events.js';
+import { flag } from '../../base/files/schema.js';
 import type { Arch } from '../../base/names/platform.js';
 import { suggest } from '../../base/suggest.js';
 import type { Gate, SuiteKeys } from './suite-keys.js';
+import { expand } from './variables.js';
 
 const MAX_CELLS = 4096;
 const CONTAINER_KEYS = ['mounts', 'gpus', 'shmSize', 'network', 'workdir', 'entrypoint', 'results'] as const;
@@ -18,7 +21,7 @@ export interface Cell {
   readonly shard: number;
 }
 
-export interface Suite extends Omit<SuiteKeys, 'arch' | 'matrix' | 'exclude' | 'metrics'> {
+export interface Suite extends Omit<SuiteKeys, 'arch' | 'matrix' | 'exclude' | 'metrics' | 'enable'> {
   readonly name: string;
   readonly location: Location;
   readonly command: readonly string[];
@@ -26,10 +29,12 @@ export interface Suite extends Omit<SuiteKeys, 'arch' | 'matrix' | 'exclude' | '
   readonly cells: readonly Cell[];
   readonly shards: number;
   readonly required: boolean;
+  readonly isEnabled: boolean;
   readonly metrics: Readonly<Record<string, Gate>>;
 }
 
 export interface SuiteHome {
+  readonly env: Environment;
   readonly arch: readonly Arch[];
   readonly untested: readonly Arch[];
   readonly locate: (...keys: PropertyKey[]) => Location;
@@ -82,7 +87,20 @@ export function resolveSuite(name: string, keys: SuiteKeys, flavor: SuiteHome): 
     shards,
     metrics,
     required: keys.required ?? true,
+    isEnabled: isEnabled(name, keys, flavor),
   };
+}
+
+/** Empty is off, so that `${VAR:+true}` works. */
+function isEnabled(name: string, { enable = 'true' }: SuiteKeys, { env, locate }: SuiteHome): boolean {
+  const location = locate('tests', name, 'enable');
+  const { data } = flag.safeParse(expand({ text: enable, location }, env).trim() || 'false');
+  if (data !== undefined) return data;
+  // The variable's value is not shown, since it may be a secret.
+  throw usageError('invalid-file', `the suite ${name} has "enable: ${enable}", which gives neither true nor false`, {
+    hint: 'Use true or false. To turn the suite on whenever a variable is set, write ${NAME:+true}.',
+    location,
+  });
 }
 
 export function isRelative({ within, maxIncrease, maxDecrease }: Gate): boolean {

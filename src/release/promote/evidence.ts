@@ -2,6 +2,7 @@ import { toArch } from '../../base/names/platform.js';
 import type { Intent } from '../../catalog/history/entry.js';
 import { verdictsOn } from '../../catalog/verdicts/subjects.js';
 import { judgeSuiteStatus, type CellStatus, type SuiteStatus } from '../../catalog/verdicts/suite-status.js';
+import { describeNoSuites } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
 import type { Suite } from '../../config/project/suite.js';
 import type { PlatformImage } from '../../oci/image.js';
@@ -9,6 +10,10 @@ import type { Run } from '../../run/run.js';
 import type { Refusal } from '../write/refusal.js';
 
 const MOST_CELLS_NAMED = 4;
+const LACKS: Partial<Record<CellStatus['status'], string>> = {
+  outdated: 'has no verdict since its definition changed',
+  expired: 'has no pass within its maxAge',
+};
 
 export interface Evidence {
   readonly passes: Intent['evidence'];
@@ -23,14 +28,7 @@ export async function checkEvidence(
   images: readonly PlatformImage[],
   release: string,
 ): Promise<Evidence> {
-  if (flavor.tests.length === 0) {
-    return {
-      passes: [],
-      gaps: [
-        { code: 'no-suites', message: `${flavor.name} has no suites`, hint: 'Add one under "tests" in its file.' },
-      ],
-    };
-  }
+  if (flavor.tests.length === 0) return { passes: [], gaps: [{ code: 'no-suites', ...describeNoSuites(flavor) }] };
   const passes: Intent['evidence'] = [];
   const gaps: Refusal[] = [];
   for (const image of images) {
@@ -40,7 +38,7 @@ export async function checkEvidence(
     const suites = flavor.tests.filter((suite) => suite.arch.includes(arch));
     let hasPass = false;
     for (const suite of suites) {
-      const standing = judgeSuiteStatus(suite, await run.suiteDefinitions.hash(suite), verdicts);
+      const standing = judgeSuiteStatus(suite, await run.suiteDefinitions.hash(suite), verdicts, run.lock?.run);
       hasPass ||= standing.passed;
       if (!standing.passed && suite.required) gaps.push(toRefusal(suite, standing, arch, command));
       for (const { cell, decisive } of standing.passed ? standing.cells : []) {
@@ -92,8 +90,6 @@ function describeCell({ cell, status, decisive }: CellStatus): string {
   const state =
     status === 'failed'
       ? `failed (${decisive?.verdict.reasons.join('; ') ?? ''})`
-      : status === 'outdated'
-        ? 'has no verdict since its definition changed'
-        : 'has no verdict';
+      : (LACKS[status] ?? 'has no verdict');
   return cell.name ? `[${cell.name}] ${state}` : state;
 }

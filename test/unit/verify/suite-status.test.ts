@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { previousPoint, replay } from '../../../src/catalog/history/timeline.js';
-import { decide } from '../../../src/catalog/verdicts/suite-status.js';
+import { decide, judgeSuiteStatus } from '../../../src/catalog/verdicts/suite-status.js';
 
 test('a failure stands until a pass has seen it, whatever the clocks say', () => {
   const runs = fc.array(fc.record({ passes: fc.boolean(), at: fc.nat(9), sees: fc.nat(6) }), {
@@ -24,6 +24,32 @@ test('a failure stands until a pass has seen it, whatever the clocks say', () =>
     expect(decide(stored).decisive?.verdict.status).toBe(failing ? 'failed' : 'passed');
   });
   fc.assert(property, { seed: 3, numRuns: 500 });
+});
+
+// Each verdict is its status and its age in hours. A pass has seen the failures before it.
+test.each<[string, string, string, number?]>([
+  ['a recent pass counts', 'passed 23', 'passed'],
+  ['an old pass does not', 'passed 25', 'expired'],
+  ['a failure never expires', 'passed 1, failed 100', 'failed'],
+  ['an old pass still ends the failure that it saw', 'failed 30, passed 25', 'expired'],
+  ['a pass from a clock that is a little ahead counts', 'passed -0.1', 'passed'],
+  ['a pass from the future does not', 'passed -5', 'expired'],
+  ['a pass from the future hides no recent one', 'passed -5, passed 1', 'passed'],
+  ['a pass that was recent when the run began counts', 'passed 26', 'passed', 3],
+  ['a pass that was old when the run began does not', 'passed 28', 'expired', 3],
+  ['an old lock does not keep a pass for ever', 'passed 49', 'expired', 100],
+])('with maxAge: 1d, %s', (_, history, expected, runAge) => {
+  const ago = (hours: number) => new Date(Date.now() - hours * 3_600_000).toISOString();
+  const stored: any[] = [];
+  for (const [digest, entry] of history.split(', ').entries()) {
+    const [status, age] = entry.split(' ');
+    const common = { suite: 'scan', cell: '', definition: 'sha256:0', cases: [] };
+    const verdict = { ...common, status, at: ago(Number(age)), supersedes: decide(stored).failures };
+    stored.push({ verdict, manifest: { descriptor: { digest } } });
+  }
+  const suite: any = { name: 'scan', maxAge: 86_400, cells: [{ name: '', matrix: {} }] };
+  const run = runAge === undefined ? undefined : { startedAt: ago(runAge) };
+  expect(judgeSuiteStatus(suite, 'sha256:0', stored, run).cells[0]?.status).toBe(expected);
 });
 
 test('rollbacks retrace the promotions, and never return to a release that was rolled back', () => {
