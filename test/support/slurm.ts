@@ -25,7 +25,7 @@ export interface Slurm {
   env: Record<string, string>;
   /** The shared folder. */
   dir: string;
-  /** The cluster's own files: its logs, its spooled jobs, and both shared folders. */
+  /** The cluster's own files: its logs, and in commands.log every command line of Slurm, apptainer and ssh. */
   state: string;
   startSshd(): Promise<Sshd>;
   /** Ends every process of the cluster, and removes its files. */
@@ -85,7 +85,7 @@ async function startSshd(cluster: Cluster): Promise<Sshd> {
     'StrictHostKeyChecking yes',
   ]);
   const ssh = await run('sh', ['-c', 'command -v ssh']);
-  write(`${dir}/bin/ssh`, ['#!/bin/sh', `exec ${ssh} -F ${dir}/ssh_config "$@"`], 0o755);
+  cluster.wrap(`${dir}/bin/ssh`, `exec ${ssh} -F ${dir}/ssh_config`);
   const env = { PATH: `${dir}/bin:${process.env.PATH}` };
   const stop = cluster.start('login', 'sshd', ['-D', '-e', '-f', `${dir}/sshd_config`]);
   await cluster.until(async () => (await run('ssh', ['login', 'uname -n'], { env })) === 'login');
@@ -130,10 +130,10 @@ class Cluster {
     const settings = `SLURM_CONF=${state}/slurm.conf LD_LIBRARY_PATH='${libraries}:${libraries}/slurm-wlm'`;
     for (const name of [...CLIENTS, 'slurmctld', 'slurmd', 'slurmstepd', 'munged', 'sshd']) {
       const places = [`bin/${name}`, `sbin/${name}-wlm`, `sbin/${name}`].map((path) => join(this.#root, 'usr', path));
-      write(`${state}/bin/${name}`, ['#!/bin/sh', `${settings} exec '${places.find(existsSync)}' "$@"`], 0o755);
+      this.wrap(`${state}/bin/${name}`, `${settings} exec '${places.find(existsSync)}'`);
     }
     const cache = `APPTAINER_CACHEDIR=\${APPTAINER_CACHEDIR:-${state}/home/cache} PATH="$PATH:${apptainer}/bin"`;
-    write(`${state}/bin/apptainer`, ['#!/bin/sh', `${cache} exec '${apptainer}/bin/apptainer' "$@"`], 0o755);
+    this.wrap(`${state}/bin/apptainer`, `${cache} exec '${apptainer}/bin/apptainer'`);
     write(`${state}/hosts`, [`127.0.0.1 localhost auth head login ${NODES.join(' ')}`]);
     write(`${state}/passwd`, [`root:*:0:0::${state}/home:/bin/bash`, 'sshd:*:65534:65534::/run/sshd:/bin/false']);
     writeFileSync(`${state}/munge.key`, randomBytes(128), { mode: 0o600 });
@@ -169,6 +169,12 @@ class Cluster {
       ...NODES.map((node, i) => `NodeName=${node} NodeAddr=127.0.0.1 Port=${nodePorts[i]} CPUs=16`),
       `PartitionName=main Nodes=${NODES.join(',')} Default=YES State=UP`,
     ]);
+  }
+
+  /** Writes a program that notes its command line in commands.log, and hands its arguments to the command. */
+  wrap(file: string, command: string): void {
+    const note = `printf '%s\\n' "\${0##*/} $*" >>${this.state}/commands.log`;
+    write(file, ['#!/bin/sh', note, `${command} "$@"`], 0o755);
   }
 
   /** Runs the program on a host of its own, and gives the function that ends that host. */
