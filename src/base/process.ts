@@ -1,8 +1,9 @@
 import { spawn } from 'node:child_process';
-import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { failure, systemCode } from './errors.js';
 import type { Environment } from './events.js';
+import { readLines } from './lines.js';
+import type { Redact } from './redact.js';
 import { GRACE_SECONDS, watchGroup } from './watchdog.js';
 
 const GRACE_MS = GRACE_SECONDS * 1000;
@@ -14,6 +15,8 @@ export interface ProgramOptions {
   readonly input?: string | Uint8Array;
   /** Takes both streams line by line, and the result then holds neither: a build's output has no bound. */
   readonly onLine?: (line: string) => void;
+  /** Masks a line that is so long that `onLine` gets it in pieces. */
+  readonly redact?: Redact;
 }
 
 export interface ProgramResult {
@@ -30,15 +33,15 @@ export interface ProgramResult {
 export async function runProgram(
   program: string,
   args: readonly string[],
-  { env, signal, cwd, input, onLine }: ProgramOptions,
+  { env, signal, cwd, input, onLine, redact }: ProgramOptions,
 ): Promise<ProgramResult> {
   signal.throwIfAborted();
   // A process group of its own: `docker` hands the work to a plugin, which must get the signal too.
   const { child, release } = watchGroup(() =>
     spawn(program, args, { env, cwd, detached: process.platform !== 'win32' }),
   );
-  const stdout = capture(child.stdout, onLine);
-  const stderr = capture(child.stderr, onLine);
+  const stdout = capture(child.stdout, onLine, redact);
+  const stderr = capture(child.stderr, onLine, redact);
   // A program may exit without reading its input; its exit code tells the rest.
   child.stdin.on('error', () => undefined).end(input);
 
@@ -82,9 +85,9 @@ export async function runProgram(
   }
 }
 
-function capture(stream: Readable, onLine: ProgramOptions['onLine']): () => string {
+function capture(stream: Readable, onLine: ProgramOptions['onLine'], redact: Redact | undefined): () => string {
   const chunks: Buffer[] = [];
-  if (onLine) createInterface({ input: stream, crlfDelay: Infinity }).on('line', onLine);
+  if (onLine) readLines(stream, onLine, redact);
   else stream.on('data', (chunk: Buffer) => chunks.push(chunk));
   return () => Buffer.concat(chunks).toString();
 }

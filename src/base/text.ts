@@ -35,3 +35,10 @@ export function parseBytes(text: string): number {
 export function printable(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, '');
 }
+
+/** The name, with a number if it is taken. Masking can make two names equal. */
+export function distinctName(name: string, taken: { has: (name: string) => boolean }): string {
+  let candidate = name;
+  for (let number = 2; taken.has(candidate); number++) candidate = `${name} (${number})`;
+  return candidate;
+}

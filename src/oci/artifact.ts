@@ -9,7 +9,7 @@ import { parseObject } from './parse-manifest.js';
 import { RegistryError } from './registry/errors.js';
 import type { Store, TagWrite } from './store.js';
 
-const MAX_JSON_BYTES = 128_000_000;
+export const MAX_JSON_BYTES = 128_000_000;
 
 /** ORAS saves a layer under this name. */
 export const TITLE = 'org.opencontainers.image.title';

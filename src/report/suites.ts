@@ -1,5 +1,4 @@
 import type { StoredVerdict } from '../catalog/verdicts/store.js';
-import { countCases } from '../catalog/verdicts/verdict.js';
 import type { Flavor } from '../config/project/project.js';
 import type { Suite } from '../config/project/suite.js';
 import type { Run } from '../run/run.js';
@@ -37,11 +36,12 @@ export async function reportSuite(
 
 function sumVerdicts(stored: readonly StoredVerdict[]): Pick<SuiteReport, 'counts' | 'failing' | 'flaky' | 'seconds'> {
   const verdicts = stored.map(({ verdict }) => verdict);
+  const sum = (key: keyof SuiteReport['counts']): number => verdicts.reduce((all, { counts }) => all + counts[key], 0);
   const failing = verdicts.flatMap(({ cell, cases }) =>
     cases.filter(({ status }) => status === 'failed').map(({ name, message }) => ({ cell, name, message })),
   );
   return {
-    counts: countCases(verdicts.flatMap(({ cases }) => cases)),
+    counts: { total: sum('total'), passed: sum('passed'), failed: sum('failed'), skipped: sum('skipped') },
     failing: failing.slice(0, MOST_FAILING),
     flaky: verdicts.some(({ flaky }) => flaky),
     seconds: verdicts.length > 0 ? verdicts.reduce((sum, { seconds }) => sum + seconds, 0) : undefined,

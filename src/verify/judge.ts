@@ -1,12 +1,11 @@
-import { mapValues } from '../base/collections.js';
-import { count } from '../base/text.js';
+import { count, formatBytes } from '../base/text.js';
 import type { Suite } from '../config/project/suite.js';
 import { countCases, missingCases, type TestCase, type Verdict } from '../catalog/verdicts/verdict.js';
 import { checkGates, type Baseline } from './gates.js';
 import type { Results } from './results/collect.js';
+import { MOST_BYTES, StoredResults } from './stored-results.js';
 
 const MOST_NAMED = 5;
-const MAX_TEXT_LENGTH = 1000;
 
 /** How the command ended. Absent for results that were made elsewhere. */
 export interface Ending {
@@ -15,7 +14,7 @@ export interface Ending {
 
 export type Judgement = Pick<Verdict, 'status' | 'reasons' | 'counts' | 'cases' | 'metrics'>;
 
-/** A pass takes at least one passed test, and nothing wrong. */
+/** A pass takes at least one passed test, and nothing wrong. The results are judged as they are, and masked afterwards. */
 export function judge(
   suite: Suite,
   results: Results,
@@ -23,36 +22,37 @@ export function judge(
   baseline: Baseline,
   redact: (text: string) => string,
 ): Judgement {
-  const shown = (text: string): string => redact(text).slice(0, MAX_TEXT_LENGTH);
-  // An expected case is looked for by its name, which the project's files show anyway.
-  const shownName = (name: string): string => (suite.cases?.includes(name) ? name : shown(name));
+  const stored = new StoredResults(suite, redact);
   // A command that is asked for no reports is its own one test.
   const standsAlone = ending && !results.hasReports && results.faults.length === 0 && !suite.results && !suite.cases;
-  const cases: TestCase[] = standsAlone
+  const cases: readonly TestCase[] = standsAlone
     ? [{ name: suite.name, status: ending.fault ? 'failed' : 'passed', message: ending.fault }]
-    : results.cases.map((each) => ({
-        ...each,
-        name: shownName(each.name),
-        message: each.message && shown(each.message),
-      }));
+    : results.cases;
   const counts = countCases(cases);
   const failed = standsAlone ? [] : cases.filter(({ status }) => status === 'failed').map(({ name }) => name);
   const absent = missingCases(suite.cases ?? [], cases);
   const ran = suite.cases?.filter((name) => !absent.includes(name)) ?? [];
   // One shard cannot know what the others ran.
   const missing = suite.shards === 1 ? absent : [];
+  const { metrics, lacksGated } = stored.metrics(results.metrics);
+  const storedNames = stored.metricCases(results.metrics);
+  // The verified image's verdict has its cases under their masked names.
+  const compared: Baseline =
+    baseline && suite.baseline === 'verified'
+      ? (name) => baseline(name) ?? baseline(storedNames.get(name) ?? name)
+      : baseline;
   const reasons = [
     ...(ending?.fault ? [ending.fault] : []),
     ...results.faults.slice(0, MOST_NAMED),
     ...(failed.length > 0 ? [`${count(failed.length, 'test')} failed: ${some(failed)}`] : []),
     ...(missing.length > 0 ? [`missing ${missing.length > 1 ? 'cases' : 'case'}: ${some(missing)}`] : []),
     ...(counts.passed + counts.failed === 0 ? ['no tests ran'] : []),
-    ...checkGates(suite, results.metrics, ran, baseline).slice(0, 4 * MOST_NAMED),
-  ].map(shown);
-  const showKeys = <T>(record: Record<string, T>): Record<string, T> =>
-    Object.fromEntries(Object.entries(record).map(([name, value]) => [shownName(name), value]));
-  const metrics = mapValues(showKeys(results.metrics), showKeys);
-  return { status: reasons.length === 0 ? 'passed' : 'failed', reasons, counts, cases, metrics };
+    ...checkGates(suite, results.metrics, ran, compared).slice(0, 4 * MOST_NAMED),
+    ...(lacksGated && suite.baseline === 'verified'
+      ? [`the metrics are too large to keep as a baseline: the limit is ${formatBytes(MOST_BYTES.metrics)}`]
+      : []),
+  ].map((reason) => stored.text(reason));
+  return { status: reasons.length === 0 ? 'passed' : 'failed', reasons, counts, cases: stored.cases(cases), metrics };
 }
 
 function some(names: readonly string[]): string {

@@ -5,7 +5,7 @@ import { glob } from 'tinyglobby';
 import { statIfExists } from '../base/files/read.js';
 import { filesAt, relativeName } from '../base/files/tree.js';
 import type { Redact } from '../base/redact.js';
-import { formatBytes } from '../base/text.js';
+import { distinctName, formatBytes } from '../base/text.js';
 import type { Suite } from '../config/project/suite.js';
 import { maskFile } from './redaction.js';
 
@@ -56,7 +56,10 @@ export async function keptFiles(
       continue;
     }
     room -= size;
-    kept.set(`results/${redact(name)}`, await maskFile(file, path.join(scratch, String(kept.size)), redact));
+    kept.set(
+      distinctName(`results/${redact(name)}`, kept),
+      await maskFile(file, path.join(scratch, String(kept.size)), redact),
+    );
   }
   if (dropped > 0)
     warn(

@@ -2,12 +2,14 @@ import { createWriteStream } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import path from 'node:path';
-import { createInterface } from 'node:readline';
 import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { finished, pipeline } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
+import { readLines } from '../../base/lines.js';
+import type { Redact } from '../../base/redact.js';
 import { isAlive } from '../../base/process.js';
 import { pathInside } from '../../base/files/tree.js';
 import { linuxPlatform, type Arch } from '../../base/names/platform.js';
@@ -16,7 +18,8 @@ import type { Engine } from './engine.js';
 
 const OWNER = 'dev.imgbuild.owner';
 const MAX_COPIED = { files: 100_000, bytes: 20e9 };
-const PODMAN_COPY_TRIES = 5;
+/** The pause before each further try. Podman 5.8 sometimes answers 404 for what is there. */
+const PODMAN_PAUSES_MS = [0, 50, 100, 200, 400, 800];
 
 export interface ContainerRun {
   readonly image: string;
@@ -34,6 +37,8 @@ export interface ContainerRun {
   readonly copyOut: readonly string[];
   readonly folder: string;
   readonly onLine: (line: string) => void;
+  /** Masks a line that is so long that `onLine` gets it in pieces. */
+  readonly redact?: Redact;
 }
 
 /** Gives the exit code. An abort kills the container and throws. Either way, none is left behind. */
@@ -52,26 +57,14 @@ export async function runContainer(
     await container.putArchive(await emptyFolders(made), { path: '/' });
     const exitCode = await runToEnd(client, container, run, signal);
     const fileFor = resultFiles(run.folder);
-    for (const place of run.copyOut) {
-      // Podman 5.8 sometimes answers 404 for what is there, and results that were lost must not pass for none.
-      let isFound = false;
-      for (let tries = product === 'Podman' ? PODMAN_COPY_TRIES : 1; tries > 0 && !isFound; tries--)
-        isFound = await copyOut(container, place, fileFor);
-      if (!isFound && product === 'Podman' && made.includes(place))
-        throw new Error(`Podman does not find ${place} in it`);
-    }
+    for (const place of run.copyOut)
+      await fetchResults(container, place, fileFor, { isPodman: product === 'Podman', wasMade: made.includes(place) });
     signal.throwIfAborted();
     return exitCode;
   } catch (cause) {
     signal.throwIfAborted();
     if (cause instanceof ImgbuildError) throw cause;
-    throw failure(
-      'container-failed',
-      `cannot run the container: ${describeError(cause)
-        .replace(/^\(HTTP code \d+\)[^-]*- /, '')
-        .trim()}`,
-      { cause },
-    );
+    throw failure('container-failed', `cannot run the container: ${engineMessage(cause)}`, { cause });
   } finally {
     await container?.remove({ force: true, v: true }).catch(() => undefined);
   }
@@ -130,12 +123,12 @@ async function emptyFolders(places: readonly string[]): Promise<Buffer> {
 async function runToEnd(
   client: Docker,
   container: Docker.Container,
-  { onLine }: ContainerRun,
+  { onLine, redact }: ContainerRun,
   signal: AbortSignal,
 ): Promise<number> {
   const output = await container.attach({ stream: true, stdout: true, stderr: true });
   const streams = [new PassThrough(), new PassThrough()] as const;
-  const readers = streams.map((input) => createInterface({ input, crlfDelay: Infinity }).on('line', onLine));
+  for (const stream of streams) readLines(stream, onLine, redact);
   client.modem.demuxStream(output, ...streams);
   const drained = finished(output, { writable: false }).catch(() => undefined);
   const kill = (): void => void container.kill().catch(() => undefined);
@@ -156,7 +149,7 @@ async function runToEnd(
     return StatusCode;
   } finally {
     signal.removeEventListener('abort', kill);
-    for (const reader of readers) reader.close();
+    for (const stream of streams) stream.removeAllListeners('data');
   }
 }
 
@@ -174,6 +167,37 @@ function resultFiles(folder: string): FileFor {
     names.add(name);
     return pathInside(folder, name);
   };
+}
+
+/** Results that were lost must not pass for none, so a place counts as absent only if the engine can be believed. */
+async function fetchResults(
+  container: Docker.Container,
+  place: string,
+  fileFor: FileFor,
+  { isPodman, wasMade }: { isPodman: boolean; wasMade: boolean },
+): Promise<void> {
+  try {
+    if (await copyOut(container, place, fileFor)) return;
+    for (const pause of isPodman ? PODMAN_PAUSES_MS : []) {
+      await sleep(pause);
+      if (await copyOut(container, place, fileFor)) return;
+    }
+    if (isPodman && wasMade) throw new Error('Podman does not find it');
+    // The answer is also 404 when someone has removed the container.
+    await container.inspect();
+  } catch (cause) {
+    if (cause instanceof ImgbuildError) throw cause;
+    throw failure('container-failed', `cannot copy ${place} out of the container: ${engineMessage(cause)}`, {
+      hint: 'Run the suite again. Its command must not remove that folder.',
+      cause,
+    });
+  }
+}
+
+function engineMessage(error: unknown): string {
+  return describeError(error)
+    .replace(/^\(HTTP code \d+\)[^-]*- /, '')
+    .trim();
 }
 
 /** False if it is not there. Plain files only: a link made in the container must not lead anywhere on this machine. */
@@ -201,5 +225,7 @@ async function copyOut(container: Docker.Container, place: string, fileFor: File
     }
   };
   await Promise.all([pipeline(archive, extract as unknown as NodeJS.WritableStream), save()]);
+  // An engine that fails after it has answered 200 sends nothing. Even an empty folder is one entry.
+  if (left.files === MAX_COPIED.files) throw new Error('the engine sent an empty archive');
   return true;
 }

@@ -10,6 +10,7 @@ import type { Descriptor } from '../../oci/manifest.js';
 import type { Engine } from './engine.js';
 import { guessExistingLayers, hasAllBlobs, reportsMissingLayers } from './existing-layers.js';
 import { sendArchive } from './image-archive.js';
+import { abandonedNames, ownTagSuffix } from './image-in-use.js';
 
 /** No registry has this name, so `docker run` of an image that was not loaded cannot pull someone else's image. */
 export const LOCAL_HOST = 'imgbuild.local';
@@ -58,20 +59,31 @@ export async function loadImage(engine: Engine, request: LoadRequest, context: R
 
 /**
  * Gives a name in the engine that can only mean this image, loading it if need be.
- * The repository's other images are untagged, so that it holds one at a time.
+ * The name is this process's own, so that no other takes it away. Those of processes that have ended are removed.
  */
 export async function ensureLoaded(
   engine: Engine,
   { image, label, repository }: Omit<LoadRequest, 'as'> & { readonly repository: string },
   context: RunContext,
 ): Promise<string> {
-  const name = nameByDigest(repository, image);
+  const byDigest = nameByDigest(repository, image);
+  const name = byDigest + (await ownTagSuffix());
   const listed = await engine.client.listImages({ filters: { reference: [repository] } });
   const present = listed.flatMap(({ RepoTags }) => RepoTags ?? []).filter((tag) => tag.startsWith(`${repository}:`));
-  if (present.includes(name)) return name;
-  await loadImage(engine, { image, label, as: parseReference(name) }, context);
-  // One that another run has just loaded is kept for as long as its container exists.
-  await Promise.allSettled(present.map((tag) => engine.client.getImage(tag).remove()));
+  const as = parseReference(name);
+  const same = present.find((tag) => tag.startsWith(byDigest));
+  // Another process may remove that name at any moment.
+  const isNamed =
+    same !== undefined &&
+    (await engine.client
+      .getImage(same)
+      .tag({ repo: repository, tag: as.tag })
+      .then(
+        () => true,
+        () => false,
+      ));
+  if (!isNamed) await loadImage(engine, { image, label, as }, context);
+  await Promise.allSettled((await abandonedNames(present)).map((tag) => engine.client.getImage(tag).remove()));
   return name;
 }
 

@@ -1,9 +1,13 @@
+import { constants } from 'node:buffer';
 import { randomBytes } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import pLimit from 'p-limit';
+import { failure } from '../../base/errors.js';
 import { parseStored } from '../../base/files/stored.js';
 import { digestHex, type Digest } from '../../base/names/digest.js';
+import { formatBytes } from '../../base/text.js';
 import {
+  MAX_JSON_BYTES,
   noteEmptyFile,
   putArtifact,
   readArtifactJson,
@@ -11,13 +15,17 @@ import {
   writeArtifactFile,
 } from '../../oci/artifact.js';
 import { manifestName } from '../../oci/content.js';
-import type { Manifest } from '../../oci/manifest.js';
+import type { Descriptor, Manifest } from '../../oci/manifest.js';
+import { parseObject } from '../../oci/parse-manifest.js';
 import type { Store, TagWrite } from '../../oci/store.js';
 import type { Staging } from '../staging.js';
 import { VERDICT_TYPE, VERDICT_VERSION, verdictSchema, type Verdict } from './verdict.js';
 
 const VERDICT_FILE = 'verdict.json';
 const TAG = /^verdict-([0-9a-f]{40})-[0-9a-f]{16}$/;
+const MOST_OVERSIZED_MESSAGES = 1000;
+/** Each takes several times its size in memory. */
+const oneAtATime = pLimit(1);
 
 export interface StoredVerdict {
   readonly verdict: Verdict;
@@ -53,7 +61,7 @@ export async function storeVerdict(
     nonce,
   };
   const layers = [
-    await writeArtifactFile(store, VERDICT_FILE, VERDICT_TYPE, `${JSON.stringify(verdict, null, 2)}\n`),
+    await writeArtifactFile(store, VERDICT_FILE, VERDICT_TYPE, encodeVerdict(verdict)),
     // Even if staging takes empty blobs, a repository that the verdict is copied to may not.
     ...(await pLimit(8).map(files, async ([title, file]) =>
       (await stat(file)).size === 0 ? noteEmptyFile(title) : uploadArtifactFile(store, title, file),
@@ -73,6 +81,15 @@ export async function storeVerdict(
   const manifest = await putArtifact(store, parts, tagFor(verdict.dockerForm ?? verdict.subject));
   if (verdict.dockerForm) await store.putManifest(manifest, tagFor(verdict.subject));
   return { verdict, store, manifest };
+}
+
+/** A verdict that cannot be read back would stop every later command on its image. */
+function encodeVerdict(verdict: Verdict): string {
+  const text = `${JSON.stringify(verdict, null, 2)}\n`;
+  if (Buffer.byteLength(text) <= MAX_JSON_BYTES) return text;
+  throw failure('results-too-large', `the verdict is larger than the limit of ${formatBytes(MAX_JSON_BYTES)}`, {
+    hint: 'Split the suite into shards, or write fewer result files.',
+  });
 }
 
 /** A real run never sees a mock run's. */
@@ -97,11 +114,26 @@ async function readVerdict(store: Store, tag: string): Promise<StoredVerdict[]> 
     noun: 'verdict',
     hint: 'Delete that tag, and run "imgbuild verify" again.',
   };
-  return [
-    {
-      store,
-      manifest,
-      verdict: parseStored(verdictSchema, VERDICT_VERSION, await readArtifactJson(store, manifest), about),
-    },
-  ];
+  const parse = (json: unknown): Verdict => parseStored(verdictSchema, VERDICT_VERSION, json, about);
+  const file = manifest.body.layers?.[0];
+  if (!file || file.size <= MAX_JSON_BYTES)
+    return [{ store, manifest, verdict: parse(await readArtifactJson(store, manifest)) }];
+  const verdict = await oneAtATime(async () => withFewerMessages(parse(await readOversized(store, file))));
+  return [{ store, manifest, verdict }];
+}
+
+/** Earlier versions wrote verdicts of any size that a string can have. Undefined for a larger one. */
+async function readOversized(store: Store, file: Descriptor): Promise<unknown> {
+  let text = '';
+  for await (const piece of (await store.openBlob(file)).setEncoding('utf8') as AsyncIterable<string>) {
+    if (text.length + piece.length > constants.MAX_STRING_LENGTH) return undefined;
+    text += piece;
+  }
+  return parseObject(text);
+}
+
+function withFewerMessages(verdict: Verdict): Verdict {
+  let room = MOST_OVERSIZED_MESSAGES;
+  const cases = verdict.cases.map((each) => (each.message && room-- <= 0 ? { ...each, message: undefined } : each));
+  return { ...verdict, cases };
 }

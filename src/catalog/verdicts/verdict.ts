@@ -7,7 +7,8 @@ export const VERDICT_TYPE = 'application/vnd.imgbuild.verdict.v1+json';
 const caseSchema = z.object({
   name: z.string(),
   status: z.enum(['passed', 'failed', 'skipped']),
-  seconds: z.number().optional(),
+  /** Earlier versions stored an infinite time as null. */
+  seconds: z.number().optional().catch(undefined),
   message: z.string().optional(),
 });
 
@@ -37,6 +38,7 @@ export const verdictSchema = z.object({
   /** The failures that stood when this run began. A pass ends them. */
   supersedes: z.array(digestField),
   counts: z.object({ total: z.number(), passed: z.number(), failed: z.number(), skipped: z.number() }),
+  /** Not all of them, if they are very many. `counts` has them all. */
   cases: z.array(caseSchema),
   metrics: metricsSchema,
   seconds: z.number(),
@@ -59,10 +61,12 @@ export function countCases(cases: readonly TestCase[]): Verdict['counts'] {
   return { total: cases.length, passed: having('passed'), failed: having('failed'), skipped: having('skipped') };
 }
 
+export function shortCaseName(name: string): string {
+  return name.replace(/^.*::/s, '');
+}
+
 /** The expected cases that did not run. A test goes by its full name, or by its last part. */
 export function missingCases(expected: readonly string[], cases: readonly TestCase[]): string[] {
-  const ran = new Set(
-    cases.flatMap(({ name, status }) => (status === 'skipped' ? [] : [name, name.replace(/^.*::/s, '')])),
-  );
+  const ran = new Set(cases.flatMap(({ name, status }) => (status === 'skipped' ? [] : [name, shortCaseName(name)])));
   return expected.filter((name) => !ran.has(name));
 }

@@ -1,18 +1,16 @@
-import { parseXml, XmlElement } from '@rgrove/parse-xml';
+import { XmlElement } from '@rgrove/parse-xml';
 import type { TestCase } from '../../catalog/verdicts/verdict.js';
+import { parseReport, plainText } from './xml.js';
 
 const MAX_DEPTH = 32;
 const SUITE = /^testsuites?$/;
 const FAILED = /^(fail|error)/i;
+const FLAKY = /^flaky(Failure|Error)$/;
 const NOT_RUN = /^(notrun|skipped|disabled|suppressed|ignored)$/i;
 
 /** Undefined for XML of another kind, such as a coverage report. Throws what is wrong with a damaged file. */
 export function readJunit(text: string): TestCase[] | undefined {
-  // Test runners copy terminal escapes into their reports, although XML forbids them.
-  const legal = text
-    .trimStart()
-    .replace(/[^\P{Cc}\t\r\n]|&#(x0*(1[\da-f]|[0-8bcef])|0*([0-8]|1[124-9]|2\d|3[01]));/giu, '');
-  const { root } = parseXml(legal);
+  const root = parseReport(text);
   return root && SUITE.test(root.name) ? casesUnder(root, 0) : undefined;
 }
 
@@ -23,17 +21,25 @@ function casesUnder(suite: XmlElement, depth: number): TestCase[] {
   );
   const claimed = Number(suite.attributes.failures ?? 0) + Number(suite.attributes.errors ?? 0);
   const hasOwnError = childElements(suite).some(({ name }) => name === 'error' || name === 'failure');
-  if ((claimed > 0 || hasOwnError) && !cases.some(({ status }) => status === 'failed')) {
+  if (!cases.some(({ status }) => status === 'failed') && (hasOwnError || claimed > countFlakyRuns(suite))) {
     return [
       ...cases,
       {
-        name: suite.attributes.name ?? suite.name,
+        name: plainText(suite.attributes.name ?? suite.name),
         status: 'failed',
         message: 'the suite reports an error outside its cases',
       },
     ];
   }
   return cases;
+}
+
+/** Surefire's totals may include the failed runs of a test that passed on a rerun. */
+function countFlakyRuns(parent: XmlElement): number {
+  return childElements(parent).reduce((sum, child) => {
+    if (parent.name === 'testcase') return sum + Number(FLAKY.test(child.name));
+    return sum + (child.name === 'testcase' || SUITE.test(child.name) ? countFlakyRuns(child) : 0);
+  }, 0);
 }
 
 function toTestCase(element: XmlElement): TestCase {
@@ -43,10 +49,10 @@ function toTestCase(element: XmlElement): TestCase {
   const says = (word: RegExp): boolean => word.test(status) || word.test(result);
   const isSkipped = children.some((child) => child.name === 'skipped') || says(NOT_RUN);
   return {
-    name: classname ? `${classname}::${name}` : name,
+    name: plainText(classname ? `${classname}::${name}` : name),
     status: fault || says(FAILED) ? 'failed' : isSkipped ? 'skipped' : 'passed',
-    seconds: Number(time) || undefined,
-    message: fault && (fault.attributes.message ?? fault.text),
+    seconds: (Number.isFinite(Number(time)) && Number(time)) || undefined,
+    message: fault && plainText(fault.attributes.message ?? fault.text),
   };
 }
 

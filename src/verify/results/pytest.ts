@@ -8,7 +8,7 @@ export function readReportLog(text: string): TestCase[] {
   let openSessions = 0;
   for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
     if (line.trim() === '') continue;
-    const report = parseObject(withoutNonFinite(line));
+    const report = parseObject(line) ?? parseObject(withoutNonFinite(line));
     if (!report) throw new Error(`line ${index + 1} is not JSON`);
     const { $report_type: type, nodeid, when, outcome, duration, exitstatus } = report;
     const name = typeof nodeid === 'string' && nodeid ? nodeid : `line ${index + 1}`;
@@ -20,7 +20,7 @@ export function readReportLog(text: string): TestCase[] {
     }
     if (type !== 'TestReport' && type !== 'CollectReport') continue;
     if (cases.get(name)?.status === 'failed') continue;
-    const seconds = typeof duration === 'number' ? duration : undefined;
+    const seconds = typeof duration === 'number' && Number.isFinite(duration) ? duration : undefined;
     if (outcome === 'failed')
       cases.set(name, { name, status: 'failed', seconds, message: extractMessage(report.longrepr) });
     else if (outcome === 'skipped') cases.set(name, { name, status: 'skipped' });
