@@ -62,6 +62,7 @@ function runWithConfig(
     const { exitCode } = await buildx(buildArguments(request, metadataFile), {
       signal,
       onLine,
+      redact: watcher.redact,
       cwd: request.folder,
       // BuildKit 0.32 would push an attestation before the image that is its subject, which GitLab refuses.
       env: {
