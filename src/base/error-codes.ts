@@ -79,6 +79,8 @@ export type ErrorCode =
   | 'repository-missing'
   | 'results-too-large'
   | 'scan-incomplete'
+  | 'slurm-failed'
+  | 'slurm-job-lost'
   | 'staging-on-disk'
   | 'suite-timeout'
   | 'system-error'

@@ -1,6 +1,7 @@
 import { usageError } from '../base/errors.js';
 import type { Runner } from '../config/project/ci-keys.js';
 import type { Flavor, Project } from '../config/project/project.js';
+import { queueSeconds } from '../config/project/slurm-keys.js';
 import type { Suite } from '../config/project/suite.js';
 
 const DEFAULT_RUNNER = 'ubuntu-24.04';
@@ -62,8 +63,8 @@ export function buildMinutes(
   return { job, step: job - UPLOAD_MINUTES };
 }
 
-export function suiteMinutes({ timeout, retries = 0 }: Suite): number | undefined {
-  return minutesFor(timeout && timeout * (1 + retries));
+export function suiteMinutes({ timeout, slurm, retries = 0 }: Suite): number | undefined {
+  return minutesFor(timeout && (timeout + (slurm ? queueSeconds(slurm) : 0)) * (1 + retries));
 }
 
 export function suiteCells(project: Project, flavor: Flavor, suite: Suite, arch: string): Cell[] {

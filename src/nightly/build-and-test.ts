@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import { attempt } from '../base/attempt.js';
 import { allFinished } from '../base/collections.js';
 import { parseArch } from '../base/names/platform.js';
@@ -12,6 +11,7 @@ import type { Run } from '../run/run.js';
 import { readBaselineFiles } from '../verify/baseline.js';
 import type { CellResult, VerifyOptions } from '../verify/options.js';
 import { toVerifyResult } from '../verify/outcome.js';
+import { SuiteRunner } from '../verify/runner.js';
 import { verifyFlavor } from '../verify/verify.js';
 import type { RunResult } from './options.js';
 
@@ -25,8 +25,8 @@ export async function checkSuites(run: Run, named: readonly Flavor[]): Promise<v
 }
 
 /**
- * Each final image is tested as soon as it is there, by its digest, one at a time. With nothing to build, the recorded
- * images are tested. Without `tested`, nothing is.
+ * Each final image is tested as soon as it is there, by its digest, within its executor's limit. With nothing to build,
+ * the recorded images are tested. Without `tested`, nothing is.
  */
 export async function buildAndTest(
   run: Run,
@@ -34,10 +34,10 @@ export async function buildAndTest(
   tested: { readonly flavors: readonly Flavor[]; readonly arch?: readonly string[] } | undefined,
 ): Promise<Pick<RunResult, 'build' | 'verify'>> {
   const flavors = new Set(tested?.flavors.filter(({ tests }) => tests.length > 0));
-  const limit = pLimit(1);
+  const runner = new SuiteRunner(run);
   const tests: Promise<readonly CellResult[]>[] = [];
   const test = (subject: VerifyOptions): void => {
-    const result = limit(() => verifyOrReport(run, subject));
+    const result = verifyOrReport(run, subject, runner);
     result.catch(() => undefined);
     tests.push(result);
   };
@@ -61,7 +61,7 @@ export async function buildAndTest(
 }
 
 /** An image that cannot be tested must not keep the others from being published, or the run from its report. */
-function verifyOrReport(run: Run, options: VerifyOptions): Promise<readonly CellResult[]> {
+function verifyOrReport(run: Run, options: VerifyOptions, runner: SuiteRunner): Promise<readonly CellResult[]> {
   const { name: flavor, tests } = findFlavor(run.project, options.flavor);
   const toErrors = (reason: string): CellResult[] => {
     run.context.emit({ type: 'task-end', task: `${flavor} tests`, outcome: 'failed', message: reason });
@@ -72,5 +72,5 @@ function verifyOrReport(run: Run, options: VerifyOptions): Promise<readonly Cell
         .map((arch) => ({ flavor, suite, cell: '', arch, status: 'error', required, reason })),
     );
   };
-  return attempt(run.context.signal, async () => (await verifyFlavor(run, options)).results, toErrors);
+  return attempt(run.context.signal, async () => (await verifyFlavor(run, options, runner)).results, toErrors);
 }

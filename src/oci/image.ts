@@ -17,6 +17,8 @@ export interface ImageConfig extends Partial<Platform> {
   readonly created?: string;
   readonly config?: {
     readonly Env?: readonly string[] | null;
+    readonly Entrypoint?: readonly string[] | null;
+    readonly WorkingDir?: string;
     readonly OnBuild?: readonly string[] | null;
     readonly Labels?: Readonly<Record<string, string>> | null;
   };

@@ -22,7 +22,7 @@ export interface VerifyOptions extends Conditions {
   readonly force?: boolean;
   /** Take a standing failure as the result, too. */
   readonly reuseFailures?: boolean;
-  /** Cells at once. Default: 1, since tests tend to want the whole GPU. */
+  /** Cells at once, for each of containers, host commands and Slurm. Default: 1, or 256 on Slurm. */
   readonly jobs?: number;
 }
 

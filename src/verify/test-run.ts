@@ -1,5 +1,6 @@
 import { appendFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
+import { describeError, ImgbuildError } from '../base/errors.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
 import { hashContent, shortDigest, type Digest } from '../base/names/digest.js';
 import { storeVerdict, type StoredVerdict } from '../catalog/verdicts/store.js';
@@ -8,12 +9,13 @@ import { hasDockerType, toDockerManifest } from '../oci/docker-types.js';
 import type { Actor } from '../run/actor.js';
 import type { Run } from '../run/run.js';
 import { readVerifiedBaseline } from './baseline.js';
+import type { TestRun } from './executors/executor.js';
 import type { Baseline } from './gates.js';
-import { judge } from './judge.js';
+import { judge, type Ending } from './judge.js';
 import { filesIn, keptFiles, type NamedFiles } from './kept-files.js';
 import { collectResults } from './results/collect.js';
 import { redactorFor } from './redaction.js';
-import type { SuiteRunner, TestRun } from './runner.js';
+import type { SuiteRunner } from './runner.js';
 
 export interface TestRunSetting {
   readonly run: Run;
@@ -21,18 +23,19 @@ export interface TestRunSetting {
   readonly actor: Actor;
   readonly definition: Digest;
   readonly baseline: Baseline;
-  readonly supersedes: readonly Digest[];
   /** Results that were made elsewhere. */
   readonly given?: NamedFiles;
 }
 
 export interface TestRunOutcome {
-  readonly stored: StoredVerdict;
+  readonly stored?: StoredVerdict;
+  /** Why there is no verdict. */
+  readonly error?: string;
   readonly log?: string;
   readonly tail: readonly string[];
 }
 
-/** Runs a cell until it passes or has no retries left, and stores the verdict. */
+/** Runs a cell until it passes or has no retries left, and stores the verdict if the last attempt gave one. */
 export async function performTestRun(testRun: TestRun, setting: TestRunSetting): Promise<TestRunOutcome> {
   const { run, runner, given } = setting;
   const { flavor, suite, cell, arch, image } = testRun;
@@ -50,14 +53,30 @@ export async function performTestRun(testRun: TestRun, setting: TestRunSetting):
       const startedAt = performance.now();
       const folder = path.join(scratch, 'results');
       if (log) await writeFile(log, '');
+      const tail: string[] = [];
+      let hasFailed = false;
       for (let attempts = 1; ; attempts++) {
-        const attempt = log ? await runner.attempt(testRun, folder, log, redact) : undefined;
-        const files = given ?? (await filesIn(folder));
-        const judgement = judge(suite, await collectResults(files), attempt, baseline, redact);
-        if (log && judgement.status === 'failed' && attempts <= (suite.retries ?? 0)) {
-          const message = `attempt ${attempts} failed: ${judgement.reasons.join('; ')}`;
+        const willRetry = async (reason: string): Promise<boolean> => {
+          if (!log || attempts > (suite.retries ?? 0)) return false;
+          const message = `attempt ${attempts} ${reason}`;
           emit({ type: 'warning', message: `${testRun.name}: ${message}` });
           await appendFile(log, `--- ${message}\n`);
+          return true;
+        };
+        let attempt: Ending | undefined;
+        try {
+          attempt = log ? await runner.attempt(testRun, folder, { file: log, tail }, redact) : undefined;
+        } catch (error) {
+          run.context.signal.throwIfAborted();
+          if (!(error instanceof ImgbuildError)) throw error;
+          const reason = redact(describeError(error));
+          if (error.kind === 'failed' && (await willRetry(`gave no result: ${reason}`))) continue;
+          return { error: reason, log: tail.length > 0 ? log : undefined, tail };
+        }
+        const files = given ?? (await filesIn(folder));
+        const judgement = judge(suite, await collectResults(files), attempt, baseline, redact);
+        if (judgement.status === 'failed' && (await willRetry(`failed: ${judgement.reasons.join('; ')}`))) {
+          hasFailed = true;
           continue;
         }
         const draft = {
@@ -70,15 +89,15 @@ export async function performTestRun(testRun: TestRun, setting: TestRunSetting):
           definition: setting.definition,
           ...judgement,
           attempts,
-          flaky: attempts > 1 && judgement.status === 'passed',
-          supersedes: [...setting.supersedes],
+          flaky: hasFailed && judgement.status === 'passed',
+          supersedes: [...testRun.supersedes],
           seconds: Math.round(performance.now() - startedAt) / 1000,
           ...setting.actor,
         };
         const warn = (message: string): void => emit({ type: 'warning', message: `${testRun.name}: ${message}` });
         const kept = await keptFiles(suite, files, { redact, scratch, warn });
         if (log) kept.set('output.log', log);
-        return { stored: await storeVerdict(run.staging, draft, kept), log, tail: attempt?.tail ?? [] };
+        return { stored: await storeVerdict(run.staging, draft, kept), log, tail };
       }
     },
     statePath(run.project, 'tmp'),

@@ -1,5 +1,4 @@
 import path from 'node:path';
-import pLimit from 'p-limit';
 import { allFinished, groupBy, unique } from '../base/collections.js';
 import { describeError, ImgbuildError, usageError } from '../base/errors.js';
 import { parseArch, type Arch } from '../base/names/platform.js';
@@ -14,10 +13,11 @@ import { readActor } from '../run/actor.js';
 import { expectWrites, type Run } from '../run/run.js';
 import { findReasonToSkip } from '../run/suite-conditions.js';
 import { readBaselineFiles } from './baseline.js';
+import { formatImageRef } from './executors/executor.js';
 import { filesMatching } from './kept-files.js';
 import type { CellResult, VerifyOptions, VerifyResult } from './options.js';
 import { toVerifyResult } from './outcome.js';
-import { formatImageRef, SuiteRunner } from './runner.js';
+import { SuiteRunner } from './runner.js';
 import { selectCells, selectSuites } from './selection.js';
 import { findSubjects, type Subject } from './subjects.js';
 import { performTestRun, type TestRunSetting } from './test-run.js';
@@ -33,10 +33,14 @@ interface Batch {
 type CellOutcome = Omit<CellResult, 'flavor' | 'suite' | 'cell' | 'arch' | 'required'>;
 type Shared = Pick<TestRunSetting, 'run' | 'runner' | 'actor' | 'given'> & {
   options: VerifyOptions;
-  limit: ReturnType<typeof pLimit>;
 };
 
-export async function verifyFlavor(run: Run, options: VerifyOptions): Promise<VerifyResult> {
+/** Calls that share a `runner` share its limits. */
+export async function verifyFlavor(
+  run: Run,
+  options: VerifyOptions,
+  runner = new SuiteRunner(run, options.jobs),
+): Promise<VerifyResult> {
   const { project, context } = run;
   const flavor = findFlavor(project, options.flavor);
   const chosen = selectBatches(flavor, options);
@@ -56,14 +60,7 @@ export async function verifyFlavor(run: Run, options: VerifyOptions): Promise<Ve
 
   await stateFolder(project, 'logs');
   const actor = await readActor(project.home, context);
-  const shared = {
-    run,
-    actor,
-    options,
-    given: results,
-    runner: new SuiteRunner(run),
-    limit: pLimit(options.jobs ?? 1),
-  };
+  const shared = { run, actor, options, runner, given: results };
   const settled = await allFinished(
     batches.map(async (batch) => {
       const [subject, setting] = [subjects.get(batch.arch), suites.get(batch.suite)];
@@ -115,7 +112,7 @@ async function verifyBatch(
   image: NonNullable<Subject['image']>,
   setting: Shared & Pick<TestRunSetting, 'definition' | 'baseline'>,
 ): Promise<CellResult[]> {
-  const { run, options, definition, given, limit } = setting;
+  const { run, options, definition, given, runner } = setting;
   const verdicts = await verdictsOn(run.staging, image);
   const before = new Map(
     judgeSuiteStatus(batch.suite, definition, verdicts, run.lock?.run).cells.map((status) => [status.cell, status]),
@@ -125,19 +122,20 @@ async function verifyBatch(
     const isReusable = !options.force && !given && (decisive?.verdict.status === 'passed' || options.reuseFailures);
     if (decisive && isReusable)
       return report(batch, cell.name, { ...toOutcome(decisive), image: formatImageRef(image), reused: true }, run);
-    return limit(async () => {
-      const testRun = { ...batch, cell, image, name: taskName(batch, cell.name) };
+    return runner.schedule(batch.suite, async () => {
+      const testRun = { ...batch, cell, image, supersedes: failures, name: taskName(batch, cell.name) };
       run.context.signal.throwIfAborted();
       try {
-        if (!given) await setting.runner.prepare(testRun);
+        if (!given) await runner.prepare(testRun);
         run.context.emit({
           type: 'task-start',
           task: testRun.name,
           message: given ? 'reading results' : 'testing',
         });
-        const { stored, log, tail } = await performTestRun(testRun, { ...setting, supersedes: failures });
-        verdicts.push(stored);
-        return report(batch, cell.name, { ...toOutcome(stored), image: formatImageRef(image), log }, run, tail);
+        const { stored, error, log, tail } = await performTestRun(testRun, setting);
+        if (stored) verdicts.push(stored);
+        const outcome = stored ? toOutcome(stored) : ({ status: 'error', reason: error } as const);
+        return report(batch, cell.name, { ...outcome, image: formatImageRef(image), log }, run, tail);
       } catch (error) {
         run.context.signal.throwIfAborted();
         if (!(error instanceof ImgbuildError)) throw error;

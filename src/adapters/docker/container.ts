@@ -1,10 +1,8 @@
-import { createWriteStream } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import path from 'node:path';
 import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { finished, pipeline } from 'node:stream/promises';
+import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
@@ -12,12 +10,11 @@ import { readLines } from '../../base/lines.js';
 import type { Redact } from '../../base/redact.js';
 import { isAlive } from '../../base/process.js';
 import { pathInside } from '../../base/files/tree.js';
+import { unpackResults } from '../../base/files/unpack.js';
 import { linuxPlatform, type Arch } from '../../base/names/platform.js';
-import { formatBytes } from '../../base/text.js';
 import type { Engine } from './engine.js';
 
 const OWNER = 'dev.imgbuild.owner';
-const MAX_COPIED = { files: 100_000, bytes: 20e9 };
 /** The pause before each further try. Podman 5.8 sometimes answers 404 for what is there. */
 const PODMAN_PAUSES_MS = [0, 50, 100, 200, 400, 800];
 
@@ -200,32 +197,15 @@ function engineMessage(error: unknown): string {
     .trim();
 }
 
-/** False if it is not there. Plain files only: a link made in the container must not lead anywhere on this machine. */
+/** False if it is not there. */
 async function copyOut(container: Docker.Container, place: string, fileFor: FileFor): Promise<boolean> {
   const archive = await container.getArchive({ path: place }).catch((error: unknown) => {
     if ((error as { statusCode?: number }).statusCode === 404) return undefined;
     throw error;
   });
   if (!archive) return false;
-  const extract = (await import('tar-stream')).default.extract();
-  const left = { ...MAX_COPIED };
-  const save = async (): Promise<void> => {
-    for await (const entry of extract) {
-      const { name, type, size } = entry.header;
-      const file = type === 'file' ? fileFor(place, name) : undefined;
-      if (--left.files < 0 || (left.bytes -= size) < 0) {
-        throw failure(
-          'results-too-large',
-          `${place} holds more than the limit of ${MAX_COPIED.files} files or ${formatBytes(MAX_COPIED.bytes)}`,
-        );
-      }
-      if (file) await mkdir(path.dirname(file), { recursive: true });
-      if (file) await pipeline(entry, createWriteStream(file));
-      else entry.resume();
-    }
-  };
-  await Promise.all([pipeline(archive, extract as unknown as NodeJS.WritableStream), save()]);
+  const entries = await unpackResults(archive, place, (entry) => fileFor(place, entry));
   // An engine that fails after it has answered 200 sends nothing. Even an empty folder is one entry.
-  if (left.files === MAX_COPIED.files) throw new Error('the engine sent an empty archive');
+  if (entries === 0) throw new Error('the engine sent an empty archive');
   return true;
 }

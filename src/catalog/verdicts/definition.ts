@@ -8,7 +8,9 @@ import { projectPath } from '../../config/project/recipes.js';
 import { isProjectPath, type Suite } from '../../config/project/suite.js';
 
 /** Tools leave these behind, and they differ from one checkout to the next. */
-const LITTER = /^(\.git|\.imgbuild|__pycache__|\.pytest_cache|\.DS_Store)$/;
+export function isLitter(name: string): boolean {
+  return /^(\.git|\.imgbuild|__pycache__|\.pytest_cache|\.DS_Store)$/.test(name);
+}
 
 const DECISIVE = [
   'run',
@@ -67,7 +69,7 @@ async function hashSuite(suite: Suite, root: string): Promise<Digest> {
         location: suite.location,
       });
     }
-    for (const file of await filesAt(projectPath(root, name), (entry) => LITTER.test(entry))) files.add(file);
+    for (const file of await filesAt(projectPath(root, name), isLitter)) files.add(file);
   }
   // Any word of a host command may be one of the project's scripts, also inside `sh -c "…"` or `--config=…`.
   for (const word of host?.flatMap((argument) => [argument, ...argument.split(/[\s=;&|"']+/)]) ?? []) {
@@ -78,5 +80,7 @@ async function hashSuite(suite: Suite, root: string): Promise<Digest> {
     relativeName(root, file),
     await hashFile(file),
   ]);
-  return hashJson({ ...Object.fromEntries(DECISIVE.map((key) => [key, suite[key]])), contents });
+  const { nodes, tasksPerNode, gpusPerNode, runtime, args } = suite.slurm ?? {};
+  const slurm = suite.slurm && { nodes, tasksPerNode, gpusPerNode, runtime, args };
+  return hashJson({ ...Object.fromEntries(DECISIVE.map((key) => [key, suite[key]])), slurm, contents });
 }

@@ -23,7 +23,7 @@ export const verifyCommand: Register = (program, perform) => {
     .option('--shard <n>', 'run only this shard, such as 2 or 2/4; the first is 1')
     .option('--results <globs...>', 'run no tests, and read these result files from another system instead', repeated)
     .option('--force', 'run the suites even if they have already passed on this image')
-    .option('-j, --jobs <n>', 'how many matrix cells run at the same time (default: 1)', wholeNumber)
+    .option('-j, --jobs <n>', 'how many cells each executor runs at once (default: 1, or 256 on Slurm)', wholeNumber)
     .option('--event <name>', 'the event to compare with when.events (default: the GitHub Actions event, or "local")')
     .option('--changed-since <commit>', 'compare when.paths with the files that changed since this commit')
     .option('--records <dir>', 'read the build records from this folder (default: .imgbuild/records)')

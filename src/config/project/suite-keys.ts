@@ -15,6 +15,7 @@ import {
 import { parseBytes } from '../../base/text.js';
 import { runner } from './ci-keys.js';
 import { archList, duration } from './shared-keys.js';
+import { slurmSchema } from './slurm-keys.js';
 
 const variable = matching(/^[A-Za-z_]\w*$/, 'the name of a variable', 'Use letters, digits and "_".');
 const containerPath = matching(/^\//, 'an absolute path in the container');
@@ -73,6 +74,7 @@ export const suiteName = matching(
 export const suiteSchema = keys({
   run: command.optional().describe('The command to run in the image.'),
   host: command.optional().describe('The command to run on this machine, with IMGBUILD_IMAGE in its environment.'),
+  slurm: slurmSchema.optional().describe('Runs the "run" command on a Slurm cluster, as one job for each cell.'),
   arch: archList
     .optional()
     .describe('The architectures to test. Default: the flavor\'s, except those listed under "untested".'),

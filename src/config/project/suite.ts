@@ -4,6 +4,7 @@ import type { Environment } from '../../base/events.js';
 import { flag } from '../../base/files/schema.js';
 import type { Arch } from '../../base/names/platform.js';
 import { suggest } from '../../base/suggest.js';
+import { checkSlurm } from './slurm-keys.js';
 import type { Gate, SuiteKeys } from './suite-keys.js';
 import { expand } from './variables.js';
 
@@ -76,6 +77,7 @@ export function resolveSuite(name: string, keys: SuiteKeys, flavor: SuiteHome): 
       shard: index + 1,
     })),
   );
+  checkSlurm(name, keys, cells, (...path) => flavor.locate('tests', name, ...path));
   const arch = keys.arch ?? flavor.arch.filter((each) => !flavor.untested.includes(each));
   return {
     ...keys,
