@@ -65,3 +65,19 @@ test('Podman tests and loads an image that Docker built', async () => {
   const { images } = await project.json('flavor base --load', 0, asDocker());
   expect(await run('podman', ['run', '--rm', '--pull=never', images[0].loaded], { env: podman })).toBe('x86_64');
 });
+
+test('on Podman, a failing report is always fetched, and results that are lost are an error', async () => {
+  const report = '<testsuite><testcase name="one"><failure/></testcase></testsuite>';
+  // Podman loses the folder in about one run of seven.
+  const runs = [...Array(20).keys()];
+  const tests = {
+    fails: { run: ['sh', '-c', `echo '${report}' >$IMGBUILD_RESULTS/junit.xml`], matrix: { N: runs }, network: 'none' },
+    lost: { run: ['sh', '-c', 'rm -r $IMGBUILD_RESULTS'], network: 'none' },
+  };
+  using project = new Folder(familyFiles({ base: { arch: ['amd64'], tests } as object }, baseImage()));
+  const { results } = await project.json(['verify', 'base', '--image', baseImage()], 1, asDocker());
+  expect(results).toMatchObject([
+    ...runs.map(() => ({ status: 'failed', reason: '1 test failed: one' })),
+    { status: 'error', reason: expect.stringContaining('cannot copy /tmp/imgbuild-results') },
+  ]);
+});

@@ -134,3 +134,39 @@ test('a passing report does not hide a failing one of the same name', async () =
   const { results } = await project.json(['verify', 'app', '--image', baseImage()], 1);
   expect(results[0].counts).toMatchObject({ passed: 1, failed: 1 });
 });
+
+test("two checkouts that verify one flavor on one engine keep each other's image", async () => {
+  const checkout = (edition: string, tests: object) =>
+    new Folder({
+      ...familyFiles({ shared: {} }, baseImage(), { arch: 'amd64' }),
+      'flavors/shared.yaml': { image: baseImage(), tests },
+      'dockerfiles/shared.Dockerfile': `ARG BASE_IMAGE\nFROM \${BASE_IMAGE}\nENV EDITION=${edition}\n`,
+    });
+  const isEdition = (edition: string) => ({ run: ['sh', '-c', `test $EDITION = ${edition}`], network: 'none' });
+  using other = checkout('two', { unit: isEdition('two') });
+  using first = checkout('one', { before: isEdition('one'), after: isEdition('one') });
+  await Promise.all([call(first, 'flavor shared'), call(other, 'flavor shared')]);
+  const names = async () => (await run('docker', ['images', '-q', 'imgbuild.local/verify/shared/amd64'])).split('\n');
+
+  // The first is held at a moment when it has its image and no container.
+  const { child, finished } = startImgbuild(['verify', 'shared', '--json'], { cwd: first.path });
+  await new Promise<void>((resolve) => {
+    const hold = (text: string) => {
+      if (!/before.*passed/.test(text)) return;
+      child.kill('SIGSTOP');
+      child.stderr!.off('data', hold);
+      resolve();
+    };
+    child.stderr!.on('data', hold);
+    void finished.then(() => resolve());
+  });
+  try {
+    await other.json('verify shared');
+    expect(await names()).toHaveLength(2);
+  } finally {
+    child.kill('SIGCONT');
+  }
+  expect((await finished).json.results).toMatchObject([{ status: 'passed' }, { status: 'passed' }]);
+  await other.json('verify shared --force');
+  expect(await names()).toHaveLength(1);
+});
