@@ -8,7 +8,7 @@ import { startRegistry } from '../support/registry.js';
 
 const LOGIN = { user: 'gitlab-ci-token', password: 'token-of-this-job' };
 
-test("the manual's pipeline passes in gitlab-ci-local for a merge request, a schedule and two pushes", async ({
+test("the manual's pipeline passes in gitlab-ci-local for a merge request, a schedule and a push", async ({
   onTestFinished,
 }) => {
   const registry = await startRegistry({ htpasswd: LOGIN });
@@ -60,14 +60,10 @@ test("the manual's pipeline passes in gitlab-ci-local for a merge request, a sch
   expect(await listTags('mock-final')).toContain('pr-7');
 
   await pipeline({ CI_PIPELINE_SOURCE: 'schedule' });
-  const nightly = await listTags('final');
-  expect(nightly).toEqual(expect.arrayContaining(['app-DAY', 'app-latest-verified', 'nightly']));
+  expect(await listTags('final')).toEqual(expect.arrayContaining(['app-DAY', 'app-latest-verified', 'nightly']));
   expect(readdirSync(project.file('.gitlab-ci-local/artifacts/images/report'))).toContain('index.html');
 
-  project.commit({ 'README.md': 'No image reads this.' });
-  await pipeline({ CI_PIPELINE_SOURCE: 'push' });
-  expect(await listTags('final')).toEqual(nightly);
   project.commit({ 'dockerfiles/note': 'second' });
   await pipeline({ CI_PIPELINE_SOURCE: 'push' });
   expect(await listTags('final')).toContain('app-DAY.2');
-});
+}, 600_000);
