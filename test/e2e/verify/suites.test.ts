@@ -119,3 +119,12 @@ test.each([
   });
   expect((await releases.fixture.folder.imgbuild('verify jax')).stderr).toContain(message);
 });
+
+test('an expected case may have the value of a variable that is passed on', async () => {
+  const script = `echo "<testsuite><testcase classname='m' name='$MODEL'/></testsuite>" >junit.xml`;
+  const keys = { passEnv: ['MODEL'], cases: ['llama2-7b'] };
+  const releases = new ReleaseFixture(await newFixture(), writing(script, keys));
+  await releases.release();
+  expect(summary(await releases.verify({ env: { MODEL: 'llama2-7b' } }))).toEqual(['unit passed', 'unit passed']);
+  expect((await releases.promote()).outcome).toBe('done');
+});
