@@ -140,8 +140,8 @@ function enrootHost({ host }: RegistryRepository): string {
 
 /** enroot looks for the registry without its port. `default` is for a token service on another host. */
 function netrc(repository: RegistryRepository, { username, password }: Login): string {
-  // enroot hands a password that starts with "$" to a shell.
-  const field = /^\$|[\s"\\]/.test(password) ? JSON.stringify(password) : password;
+  // enroot hands a word that starts with "$" to a shell.
+  const field = /^\$|[\s"\\]/.test(password) ? JSON.stringify(password).replaceAll('$', '\\$') : password;
   const entry = `login ${username} password ${field}`;
   return `machine ${enrootHost(repository).replace(/:\d+$/, '')} ${entry}\ndefault ${entry}\n`;
 }

@@ -4,6 +4,8 @@ import { formatSeconds } from '../../base/text.js';
 export interface JobState {
   readonly state: string;
   readonly reason?: string;
+  /** With several, the reason is about only one of them. */
+  readonly partitions?: string;
   /** `status:signal`. */
   readonly exitCode: string;
   readonly runSeconds: number;
@@ -61,7 +63,8 @@ export function judgeJob(report: JobReport, limits: JobLimits, waitedSeconds: nu
   if (lost) return { kind: 'lost', message: `${lost} (${state})` };
   if (WAITING.test(state)) {
     const why = reason ? `${state}, ${reason}` : state;
-    if (NEVER_STARTS.test(reason ?? '')) return { kind: 'lost', message: `can never start (${why})` };
+    if (NEVER_STARTS.test(reason ?? '') && !slurm.partitions?.includes(','))
+      return { kind: 'lost', message: `can never start (${why})` };
     if (waitedSeconds < limits.queueTimeout) return { kind: 'waiting', message: `waits in the queue (${why})` };
     return { kind: 'lost', message: `was still in the queue after ${formatSeconds(limits.queueTimeout)} (${why})` };
   }
@@ -91,6 +94,7 @@ export function parseScontrol(line: string): JobState | undefined {
   return {
     state,
     reason: reason === 'None' ? undefined : reason,
+    partitions: field('Partition'),
     exitCode: field('ExitCode') ?? '',
     runSeconds: parseElapsed(field('RunTime') ?? ''),
   };

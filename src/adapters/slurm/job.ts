@@ -39,10 +39,11 @@ export class Job {
 
   /**
    * The id of the job that a killed command submitted. One with other variables does not count: it tests something
-   * else, and its secrets could not be masked.
+   * else, and its secrets could not be masked. Nor does one that was submitted more than `maxAge` seconds ago.
    */
-  async findSubmitted({ env }: JobSpec, signal: AbortSignal): Promise<string | undefined> {
+  async findSubmitted({ env }: JobSpec, maxAge: number | undefined, signal: AbortSignal): Promise<string | undefined> {
     const script = `[ -s name ] && [ "$(cat ${VARIABLES_FILE})" = ${quote(exportAll(env))} ] || exit 0
+${maxAge === undefined ? '' : `[ -z "$(find name -mmin +${Math.ceil(maxAge / 60)})" ] || exit 0`}
 [ -s id ] || squeue --noheader --states=all --name="$(cat name)" --format=%i >id
 cat id`;
     return parseId(await this.#run('look for an earlier job', script, signal));

@@ -44,17 +44,24 @@ export class SlurmExecutor implements Executor {
     this.#clusters.set(settings.ssh, cluster);
     const folder = await claimFolder(cluster, await this.#nameFolder(testRun, settings), context.signal);
     const job = new Job(cluster, folder);
+    const announce = (message: string): void => {
+      context.emit({ type: 'task-step', task, message: output.redact(message) });
+      output.onLine(`--- ${message}`);
+    };
     try {
-      const adopted = await job.findSubmitted(spec, context.signal);
+      const adopted = await job.findSubmitted(spec, suite.maxAge, context.signal);
       const id = adopted ?? (await job.submit(spec, `${flavor.name}-${suite.name}`, files, UNINTERRUPTED));
-      context.emit({ type: 'task-step', task, message: `${adopted ? 'adopted' : 'submitted'} job ${id}` });
-      const ending = await this.#follow(job, id, task, { ...settings, timeout: suite.timeout }, output);
+      announce(`${adopted ? 'adopted' : 'submitted'} job ${id}`);
+      const ending = await this.#follow(job, id, announce, { ...settings, timeout: suite.timeout }, output);
       if (!ending.isCutShort) await this.#fetchResults(job, output.results);
       return { fault: ending.fault };
     } finally {
       await job.remove(UNINTERRUPTED).catch((error: unknown) => {
         const left = `Run the command again to adopt what is left in ${folder}`;
-        context.emit({ type: 'warning', message: output.redact(`${task}: ${describeError(error)} ${left}.`) });
+        context.emit({
+          type: 'warning',
+          message: output.redact(`${task}: ${describeError(error).replace(/\.$/, '')}. ${left}.`),
+        });
       });
       releaseFolder(folder);
     }
@@ -71,17 +78,17 @@ export class SlurmExecutor implements Executor {
   async #follow(
     job: Job,
     id: string,
-    task: string,
+    announce: (message: string) => void,
     limits: JobLimits,
     { onLine, redact }: Output,
   ): Promise<Ending & { isCutShort: boolean }> {
-    const { emit, signal } = this.#run.context;
+    const { signal } = this.#run.context;
     const log = new PassThrough();
     readLines(log, onLine, redact);
     try {
       const { outcome, isCutShort } = await followJob(job, id, limits, signal, {
         onLog: (bytes) => log.write(bytes),
-        onState: (message) => emit({ type: 'task-step', task, message: `job ${id} ${message}` }),
+        onState: (message) => announce(`job ${id} ${message}`),
       });
       if (outcome.kind === 'lost') throw failure('slurm-job-lost', `job ${id} ${outcome.message}`);
       return { fault: outcome.kind === 'passed' ? undefined : outcome.message, isCutShort };
