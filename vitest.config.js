@@ -20,6 +20,6 @@ export default defineConfig({
   test: {
     // The default leaves one core idle, and these tests mostly wait for other processes.
     maxWorkers: availableParallelism() + 1,
-    projects: [project('unit', 30), project('e2e', 300), project('stress', 600), project('interop', 300)],
+    projects: [project('unit', 30), project('e2e', 300), project('stress', 600), project('interop', 600)],
   },
 });

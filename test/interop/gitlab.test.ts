@@ -66,4 +66,4 @@ test("the manual's pipeline passes in gitlab-ci-local for a merge request, a sch
   project.commit({ 'dockerfiles/note': 'second' });
   await pipeline({ CI_PIPELINE_SOURCE: 'push' });
   expect(await listTags('final')).toContain('app-DAY.2');
-}, 600_000);
+});
