@@ -17,3 +17,19 @@ tests:
   smoke:
     run: [smoke-test, jax, flax, transformer-engine]
     network: none
+  # Off until JAX_SLURM_DIR names a folder that a cluster's nodes share.
+  multinode:
+    enable: ${JAX_SLURM_DIR:+true}
+    arch: [amd64]
+    run: [python, /opt/suites/multinode.py]
+    mounts: [dockerfiles/suites/multinode.py:/opt/suites/multinode.py]
+    timeout: 30m
+    retries: 1
+    metrics: { processes: { min: 2 } }
+    slurm:
+      nodes: 2
+      gpusPerNode: ${JAX_SLURM_GPUS:-1}
+      dir: ${JAX_SLURM_DIR}
+      ssh: ${JAX_SLURM_SSH:-}
+      partition: ${JAX_SLURM_PARTITION:-}
+      runtime: ${JAX_SLURM_RUNTIME:-pyxis}

@@ -11,6 +11,7 @@ const MATRIX_KEY = /\{\{\s*(\w+)\s*\}\}/g;
 const OWN_OPTIONS = /^(--(array|chdir|clusters|error|job-name|output|requeue|test-only|wait|wrap)(=|$)|-[aDeJMoW])/;
 /** Both runtimes write a list of mounts with these. */
 const MOUNT_SEPARATORS = /[,:\\\n]/;
+const COUNTS = ['nodes', 'tasksPerNode', 'gpusPerNode'] as const;
 const ENGINE_KEYS = {
   gpus: 'Use slurm.gpusPerNode.',
   shmSize: "Remove the key: tasks use the node's shared memory.",
@@ -20,9 +21,9 @@ const ENGINE_KEYS = {
 };
 
 const amount = matching(
-  /^(\d+|\{\{\s*\w+\s*\}\})$/,
+  /^(\d+|\{\{\s*\w+\s*\}\}|\$\{.*\})$/,
   'a whole number',
-  "Write a number, or a matrix key such as '{{NODES}}'.",
+  "Write a number, a variable such as ${NODES:-2}, or a matrix key such as '{{NODES}}'.",
 ).meta({ type: ['string', 'integer'] });
 
 export const slurmSchema = keys({
@@ -69,7 +70,16 @@ interface SuiteOnSlurm extends Partial<Record<keyof typeof ENGINE_KEYS, unknown>
   readonly mounts?: readonly { readonly source: string; readonly target: string; readonly readOnly?: boolean }[];
 }
 
-/** Values that use variables are checked when the suite runs, so that other commands work without the variables. */
+/** The counts are a part of the suite's definition, so that a pass on two nodes does not count for eight. */
+export function expandCounts(slurm: SlurmKeys, env: Environment, locate: Locate): SlurmKeys {
+  const counts = COUNTS.map((key) => {
+    const text = slurm[key];
+    return [key, text && expand({ text, location: locate('slurm', key) }, env).trim()] as const;
+  });
+  return { ...slurm, ...Object.fromEntries(counts) };
+}
+
+/** Other values that use variables are checked when the suite runs, so that other commands work without the variables. */
 export function checkSlurm(
   name: string,
   suite: SuiteOnSlurm,
@@ -100,6 +110,7 @@ export function checkSlurm(
     text?.includes('${') ? otherwise : text;
   const known = {
     ...suite.slurm,
+    ...Object.fromEntries(COUNTS.map((key) => [key, plain(suite.slurm?.[key], '1')])),
     dir: plain(dir, '/'),
     ssh: plain(ssh),
     partition: plain(partition),
@@ -126,7 +137,7 @@ function fillIn(suite: string, given: SlurmKeys, matrix: Matrix, env: Environmen
       if (value !== undefined) return value;
       throw refuse(key, `uses ${whole} in slurm.${key}, but its matrix has no ${name}`, 'Add it to "matrix".');
     });
-  const wholeNumber = (key: 'nodes' | 'tasksPerNode' | 'gpusPerNode', least: number): number => {
+  const wholeNumber = (key: (typeof COUNTS)[number], least: number): number => {
     const text = fill(key, given[key] ?? String(least));
     if (/^\d{1,6}$/.test(text) && Number(text) >= least) return Number(text);
     throw refuse(key, `has "${text}" as slurm.${key}`, `Give a whole number from ${least} to 999999.`);

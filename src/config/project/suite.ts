@@ -4,7 +4,7 @@ import type { Environment } from '../../base/events.js';
 import { flag } from '../../base/files/schema.js';
 import type { Arch } from '../../base/names/platform.js';
 import { suggest } from '../../base/suggest.js';
-import { checkSlurm } from './slurm-keys.js';
+import { checkSlurm, expandCounts } from './slurm-keys.js';
 import type { Gate, SuiteKeys } from './suite-keys.js';
 import { expand } from './variables.js';
 
@@ -77,7 +77,10 @@ export function resolveSuite(name: string, keys: SuiteKeys, flavor: SuiteHome): 
       shard: index + 1,
     })),
   );
-  checkSlurm(name, keys, cells, (...path) => flavor.locate('tests', name, ...path));
+  const locate = (...steps: PropertyKey[]): Location => flavor.locate('tests', name, ...steps);
+  const isEnabled = readEnable(name, keys, flavor);
+  const slurm = keys.slurm && isEnabled ? expandCounts(keys.slurm, flavor.env, locate) : keys.slurm;
+  checkSlurm(name, { ...keys, slurm }, cells, locate);
   const arch = keys.arch ?? flavor.arch.filter((each) => !flavor.untested.includes(each));
   return {
     ...keys,
@@ -89,12 +92,13 @@ export function resolveSuite(name: string, keys: SuiteKeys, flavor: SuiteHome): 
     shards,
     metrics,
     required: keys.required ?? true,
-    isEnabled: isEnabled(name, keys, flavor),
+    isEnabled,
+    slurm,
   };
 }
 
 /** Empty is off, so that `${VAR:+true}` works. */
-function isEnabled(name: string, { enable = 'true' }: SuiteKeys, { env, locate }: SuiteHome): boolean {
+function readEnable(name: string, { enable = 'true' }: SuiteKeys, { env, locate }: SuiteHome): boolean {
   const location = locate('tests', name, 'enable');
   const { data } = flag.safeParse(expand({ text: enable, location }, env).trim() || 'false');
   if (data !== undefined) return data;
