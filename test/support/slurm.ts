@@ -27,6 +27,8 @@ export interface Slurm {
   dir: string;
   /** The cluster's own files: its logs, and in commands.log every command line of Slurm, apptainer and ssh. */
   state: string;
+  /** Ends n2 and its tasks at once, as a power cut does. Slurm would take minutes to notice. */
+  loseNode(): Promise<void>;
   startSshd(): Promise<Sshd>;
   /** Ends every process of the cluster, and removes its files. */
   stop(): Promise<void>;
@@ -49,9 +51,11 @@ export async function startSlurm(): Promise<Slurm> {
     cluster.start('auth', 'munged', ['--foreground', '--force', `--pid-file=${state}/munge.pid`, ...munge]);
     await cluster.until(() => existsSync(`${state}/munge.sock`));
     cluster.start('head', 'slurmctld', ['-D']);
-    for (const node of NODES) cluster.start(node, 'slurmd', ['-D', '-N', node, '-d', `${state}/bin/slurmstepd`]);
+    const startNode = (node: string) => cluster.start(node, 'slurmd', ['-D', '-N', node, '-d', `${state}/bin/slurmstepd`]);
+    startNode('n1');
+    const loseNode = startNode('n2');
     await cluster.until(async () => (await run('sinfo', ['-h', '-o', '%D %T'], { env })) === '2 idle');
-    return { env, dir: `${state}/shared`, state, startSshd: () => startSshd(cluster), stop: () => cluster.stop() };
+    return { env, dir: `${state}/shared`, state, loseNode, startSshd: () => startSshd(cluster), stop: () => cluster.stop() };
   } catch (error) {
     await cluster.stop();
     throw error;
