@@ -61,7 +61,9 @@ cat id`;
       const mode = isProgram ? `\nchmod u+x ${quote(file)}` : '';
       return `mkdir -p ${quote(path.posix.dirname(file))}\n${write} >${quote(file)}${mode}`;
     });
-    const script = `${CANCEL}
+    // Without Slurm's programs the folder could not be cleared again, so no secret is written.
+    const script = `command -v sbatch >/dev/null || { echo 'sbatch was not found' >&2; exit 127; }
+${CANCEL}
 rm -rf name id exit-code image.sif login mounts task ${LOG_FILE}
 (
 umask 077
