@@ -7,11 +7,16 @@ import { baseImage, familyFiles, repositoriesAt } from '../support/family.js';
 import { Folder } from '../support/project.js';
 import { startSlurm, type Slurm } from '../support/slurm.js';
 
-export const PATIENCE = { timeout: 120_000, interval: 200 };
+const PATIENCE = { timeout: 120_000, interval: 200 };
 
 /** Says that the task has started, and keeps it running until `release`. */
 export const HOLD = `touch "$IMGBUILD_RESULTS/started.$IMGBUILD_TASK"; echo holding
 until test -e "$IMGBUILD_RESULTS/released"; do sleep 0.2; done`;
+
+export interface Verifying extends ReturnType<typeof startImgbuild> {
+  /** Waits until the command has printed the text. */
+  shows(text: string): Promise<void>;
+}
 
 export interface Job {
   id: string;
@@ -58,15 +63,16 @@ export class ClusterProject {
     return this.folder.json('flavor app');
   }
 
-  verify(...args: string[]): ReturnType<typeof startImgbuild> {
-    return startImgbuild(['verify', 'app', '--verbose', '--json', ...args], {
-      cwd: this.folder.path,
-      env: this.folder.env,
-    });
+  verify(): Verifying {
+    const { path: cwd, env } = this.folder;
+    const started = startImgbuild(['verify', 'app', '--verbose', '--json'], { cwd, env });
+    let output = '';
+    started.child.stderr!.on('data', (text) => (output += text));
+    return { ...started, shows: (text) => vi.waitFor(() => expect(output).toContain(text), PATIENCE) };
   }
 
   /** Requires the exit code, and gives the cells' results. */
-  async results({ finished }: ReturnType<typeof startImgbuild>, code: number): Promise<any[]> {
+  async results({ finished }: Verifying, code: number): Promise<any[]> {
     const ended = await finished;
     expect(ended.code, ended.stderr).toBe(code);
     return ended.json.results;
@@ -88,7 +94,7 @@ export class ClusterProject {
   }
 
   /** Waits until both tasks of this many jobs have reached HOLD, and gives the function that lets them go on. */
-  async held({ finished }: ReturnType<typeof startImgbuild>, jobs = 1): Promise<() => void> {
+  async held({ finished }: Verifying, jobs = 1): Promise<() => void> {
     let ended: string | undefined;
     void finished.then(({ stderr }) => (ended = stderr));
     const started = () => this.sharedFiles().filter((file) => /\/started\.\d$/.test(file));

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { run } from '../support/cli.js';
 import { startRegistry, type Registry } from '../support/registry.js';
-import { ClusterProject, HOLD, PATIENCE } from './slurm-fixture.js';
+import { ClusterProject, HOLD } from './slurm-fixture.js';
 
 const LOGIN = { user: 'ci', password: `pass'word $${randomUUID()}` };
 const AWKWARD = [
@@ -116,12 +116,16 @@ describe.concurrent('a suite on Slurm', () => {
     expect(leaks.map(([place]) => place)).toEqual([]);
   });
 
-  test('fails when one task fails, without waiting for the other', async (context) => {
+  test('fails when one task fails, without waiting for the others', async (context) => {
     const project = await ClusterProject.start(context, open.host);
-    await project.build('if test "$IMGBUILD_TASK" = 1; then echo out of memory; exit 4; fi; sleep 1000');
+    project.folder.write({
+      'tests/train.sh': `#!/bin/sh
+        if test $IMGBUILD_TASK = 3; then echo "number $IMGBUILD_LOCAL_TASK gives up"; exit 4; fi; sleep 1000`,
+    });
+    await project.build('/tests/train.sh', { mounts: ['tests:/tests'], slurm: { tasksPerNode: 2 } });
     const [result] = await project.results(project.verify(), 1);
-    expect(result).toMatchObject({ status: 'failed', verdict: expect.any(String) });
-    expect(readFileSync(result.log, 'utf8')).toContain('out of memory');
+    expect(result).toMatchObject({ status: 'failed', reason: 'exit code 4 in task 3', verdict: expect.any(String) });
+    expect(readFileSync(result.log, 'utf8')).toContain('number 1 gives up');
     await project.expectStates('FAILED');
   });
 
@@ -139,9 +143,19 @@ describe.concurrent('a suite on Slurm', () => {
 
   test('fails when it runs for too long, and its job is ended', async (context) => {
     const project = await ClusterProject.start(context, open.host);
-    await project.build('sleep 1000', { timeout: '2s' });
-    expect(await project.results(project.verify(), 1)).toMatchObject([
-      { status: 'failed', reason: expect.stringContaining('timed out'), verdict: expect.any(String) },
+    await project.build(HOLD, { timeout: '2s', slurm: { args: ['--hold'] } });
+    const verifying = project.verify();
+    await verifying.shows('waits in the queue');
+    // imgbuild is paused so that the tasks are running when it next looks, however slow the pull is.
+    verifying.child.kill('SIGSTOP');
+    try {
+      await project.command('scontrol', 'release', '1');
+      await project.held(verifying);
+    } finally {
+      verifying.child.kill('SIGCONT');
+    }
+    expect(await project.results(verifying, 1)).toMatchObject([
+      { status: 'failed', reason: 'timed out after 2.0s', verdict: expect.any(String) },
     ]);
     await project.expectStates('CANCELLED');
   });
@@ -158,6 +172,20 @@ describe.concurrent('a suite on Slurm', () => {
     expect(await outcome({ partition: 'absent' })).toMatch(/^error: .*invalid partition/is);
     expect(await outcome({ args: ['--begin=now+1hour'], queueTimeout: '1s' })).toMatch(/^error: .*BeginTime/);
     await project.expectStates('CANCELLED', 'CANCELLED');
+  });
+
+  test('is an error when a node is lost, although the other task fails before Slurm notices', async (context) => {
+    const project = await ClusterProject.start(context, open.host);
+    await project.build(`${HOLD}; exit 1`);
+    const verifying = project.verify();
+    const release = await project.held(verifying);
+    await project.slurm.loseNode();
+    release();
+    await verifying.shows('task 0: Exited with exit code 1');
+    await project.command('scontrol', 'update', 'NodeName=n2', 'State=DOWN', 'Reason=lost');
+    const [result] = await project.results(verifying, 1);
+    expect(result).toMatchObject({ status: 'error', reason: expect.stringContaining('NODE_FAIL') });
+    expect(result.verdict).toBeUndefined();
   });
 
   test('is tried again after a lost node, which leaves no failed verdict', async (context) => {
@@ -179,9 +207,11 @@ describe.concurrent('a suite on Slurm', () => {
     const verifying = project.verify();
     await project.held(verifying);
     await project.expectStates('RUNNING', 'PENDING');
+    await verifying.shows('job 2 waits in the queue (PENDING, Resources)');
     verifying.child.kill('SIGINT');
     expect((await verifying.finished).code).toBe(130);
     await project.expectStates('CANCELLED', 'CANCELLED');
+    expect(project.sharedFiles()).toEqual([]);
   });
 
   test.for(['running', 'finished'])('adopts the %s job of a command that was killed', async (state, context) => {
@@ -198,12 +228,26 @@ describe.concurrent('a suite on Slurm', () => {
       await project.expectStates('COMPLETED');
     }
     const again = project.verify();
-    let shown = '';
-    again.child.stderr!.on('data', (text) => (shown += text));
-    await vi.waitFor(() => expect(shown).toContain('holding'), PATIENCE);
+    await again.shows('adopted job 1');
+    await again.shows('holding');
     if (state === 'running') release();
     expect(await project.results(again, 0)).toMatchObject([{ status: 'passed', counts: { total: 2 } }]);
     await project.expectStates('COMPLETED');
+  });
+
+  test('is an error, and leaves no login behind, when the pull is refused or sbatch is missing', async (context) => {
+    const project = await ClusterProject.start(context, closed.host);
+    project.logIn(closed.host, LOGIN);
+    await project.build('true', { slurm: { sendLogin: false } });
+    expect(await project.results(project.verify(), 1)).toMatchObject([
+      { status: 'error', reason: expect.stringContaining('could not start the image') },
+    ]);
+    await project.build('true');
+    project.folder.env = { ...project.folder.env, PATH: process.env.PATH };
+    expect(await project.results(project.verify(), 1)).toMatchObject([
+      { status: 'error', reason: expect.stringMatching(/sbatch.*slurm\.ssh/) },
+    ]);
+    expect(project.sharedFiles()).toEqual([]);
   });
 
   test('says that the nodes cannot pull from the on-disk store, and submits nothing', async (context) => {

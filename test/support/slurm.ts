@@ -51,11 +51,19 @@ export async function startSlurm(): Promise<Slurm> {
     cluster.start('auth', 'munged', ['--foreground', '--force', `--pid-file=${state}/munge.pid`, ...munge]);
     await cluster.until(() => existsSync(`${state}/munge.sock`));
     cluster.start('head', 'slurmctld', ['-D']);
-    const startNode = (node: string) => cluster.start(node, 'slurmd', ['-D', '-N', node, '-d', `${state}/bin/slurmstepd`]);
+    const startNode = (node: string) =>
+      cluster.start(node, 'slurmd', ['-D', '-N', node, '-d', `${state}/bin/slurmstepd`]);
     startNode('n1');
     const loseNode = startNode('n2');
     await cluster.until(async () => (await run('sinfo', ['-h', '-o', '%D %T'], { env })) === '2 idle');
-    return { env, dir: `${state}/shared`, state, loseNode, startSshd: () => startSshd(cluster), stop: () => cluster.stop() };
+    return {
+      env,
+      dir: `${state}/shared`,
+      state,
+      loseNode,
+      startSshd: () => startSshd(cluster),
+      stop: () => cluster.stop(),
+    };
   } catch (error) {
     await cluster.stop();
     throw error;
@@ -166,7 +174,7 @@ class Cluster {
       'SelectTypeParameters=CR_CPU',
       'SlurmdParameters=config_overrides',
       'SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1',
-      'ReturnToService=2',
+      'ReturnToService=0',
       'KillWait=2',
       'JobCompType=jobcomp/filetxt',
       `JobCompLoc=${state}/completed.txt`,
