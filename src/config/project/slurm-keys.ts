@@ -143,8 +143,9 @@ function fillIn(suite: string, given: SlurmKeys, matrix: Matrix, env: Environmen
     throw refuse(key, `has "${text}" as slurm.${key}`, `Give a whole number from ${least} to 999999.`);
   };
   const dir = fill('dir', given.dir);
-  if (!dir.startsWith('/') || MOUNT_SEPARATORS.test(dir)) {
-    const hint = 'Give the absolute path of a folder that the nodes share, with no ",", ":" or "\\" in it.';
+  // Slurm reads a "%" in the log's path as a pattern.
+  if (!dir.startsWith('/') || MOUNT_SEPARATORS.test(dir) || dir.includes('%')) {
+    const hint = 'Give the absolute path of a folder that the nodes share, with no ",", ":", "%" or "\\" in it.';
     throw refuse('dir', dir ? `has "${dir}" as slurm.dir` : 'has no slurm.dir', hint);
   }
   const ssh = fill('ssh', given.ssh).trim();

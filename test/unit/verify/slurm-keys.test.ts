@@ -17,6 +17,7 @@ const hashOf = async (keys: string) => new SuiteDefinitions('/').hash(await suit
 test.for([
   ['run: a\nslurm: { nodes: 2 }', 'has no slurm.dir'],
   ['run: a\nslurm: { dir: shared }', 'absolute path'],
+  ['run: a\nslurm: { dir: /a%j }', '"%"'],
   ['run: a\nslurm: { dir: /s, nodes: 0 }', 'whole number from 1'],
   ["run: a\nslurm: { dir: /s, nodes: '{{N}}' }", 'its matrix has no N'],
   ['run: a\nslurm: { dir: /s, runtime: docker }', 'Choose pyxis or apptainer'],
