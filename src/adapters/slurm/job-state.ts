@@ -73,8 +73,10 @@ export function judgeJob(report: JobReport, limits: JobLimits, waitedSeconds: nu
   const isOverdue = limits.timeout !== undefined && runSeconds > limits.timeout && state !== 'COMPLETING';
   if (isOverdue || state === 'TIMEOUT') {
     const seconds = Math.min(limits.timeout ?? runSeconds, runSeconds);
-    const when = report.startedTasks === 0 ? ', before any task had started' : '';
-    return { kind: 'failed', message: `timed out after ${formatSeconds(seconds)}${when}` };
+    const message = `timed out after ${formatSeconds(seconds)}`;
+    // A slow pull says nothing about the image.
+    if (report.startedTasks === 0) return { kind: 'lost', message: `${message}, before any task had started` };
+    return { kind: 'failed', message };
   }
   if (!hasEnded(report)) return { kind: 'running', message: `is ${state.toLowerCase()}` };
   return state === 'COMPLETED' && exitCode === '0:0' ? { kind: 'passed' } : judgeBadExit(report, exitCode);

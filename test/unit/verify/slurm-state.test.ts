@@ -33,6 +33,7 @@ describe("a job's outcome", () => {
     ['a lost node, which made a task fail', report('NODE_FAIL', {}, FAILED_TASK), 'lost'],
     ['pre-empted', report('PREEMPTED', { runSeconds: 61 }), 'lost'],
     ["Slurm's time limit", report('TIMEOUT'), 'failed'],
+    ['out of time while the image was pulled', report('TIMEOUT', {}, { startedTasks: 0 }), 'lost'],
     ['out of memory', report('OUT_OF_MEMORY'), 'failed'],
     ['running', report('RUNNING', { runSeconds: 60 }), 'running'],
     ['running for too long', report('RUNNING', { runSeconds: 61 }), 'failed'],
