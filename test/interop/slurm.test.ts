@@ -250,6 +250,27 @@ describe.concurrent('a suite on Slurm', () => {
     expect(project.sharedFiles()).toEqual([]);
   });
 
+  test('replaces the job of a killed command that passed on another value', async (context) => {
+    const project = await ClusterProject.start(context, closed.host);
+    project.logIn(closed.host, LOGIN);
+    project.folder.env = { ...project.folder.env, MODEL: 'small' };
+    // The second job waits for the first to end, and needs its login after that.
+    await project.build(`if test "$MODEL" = small; then trap 'sleep 1; exit 1' TERM; ${HOLD}; fi; exit 3`, {
+      passEnv: ['MODEL'],
+      slurm: { args: ['--exclusive'] },
+    });
+    const killed = project.verify();
+    await project.held(killed);
+    killed.child.kill('SIGKILL');
+    await killed.finished;
+    project.folder.env = { ...project.folder.env, MODEL: 'large' };
+    expect(await project.results(project.verify(), 1)).toMatchObject([
+      { status: 'failed', reason: expect.stringContaining('exit code 3') },
+    ]);
+    await project.expectStates('CANCELLED', 'FAILED');
+    expect(project.sharedFiles()).toEqual([]);
+  });
+
   test('says that the nodes cannot pull from the on-disk store, and submits nothing', async (context) => {
     const project = await ClusterProject.start(context);
     await project.build('true');
