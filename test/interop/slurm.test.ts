@@ -271,6 +271,19 @@ describe.concurrent('a suite on Slurm', () => {
     expect(project.sharedFiles()).toEqual([]);
   });
 
+  test('is an error when a report is a link to a file that stays on the node', async (context) => {
+    const project = await ClusterProject.start(context, open.host);
+    await project.build(
+      `cd "$IMGBUILD_RESULTS"; echo '<testsuite><testcase name="one"/></testsuite>' >one.xml; ln -s one.xml latest.xml
+      if test "$REPORT" = outside; then ln -s /var/one.xml two.xml; fi`,
+      { matrix: { REPORT: ['inside', 'outside'] }, slurm: { nodes: 1 } },
+    );
+    expect(await project.results(project.verify(), 1)).toMatchObject([
+      { status: 'passed', counts: { total: 1 } },
+      { status: 'error', reason: expect.stringContaining('two.xml is a link') },
+    ]);
+  });
+
   test('says that the nodes cannot pull from the on-disk store, and submits nothing', async (context) => {
     const project = await ClusterProject.start(context);
     await project.build('true');

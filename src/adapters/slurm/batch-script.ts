@@ -80,9 +80,10 @@ export function exportAll(variables: Readonly<Record<string, string>>): string {
 
 function batchScript(spec: JobSpec): string {
   const { prepare, launch } = spec.runtime === 'pyxis' ? withPyxis(spec) : withApptainer(spec);
+  // A job that is cancelled may end after its folder has been given to the job that replaces it.
   return `#!/bin/sh
 trap 'exit 143' TERM
-trap 'rm -rf login image.sif' EXIT
+trap '[ "$(cat name 2>/dev/null)" != "$SLURM_JOB_NAME" ] || rm -rf login image.sif' EXIT
 node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
 address=$(scontrol -o show node "$node" | sed -n 's/.* NodeAddr=\\([^ ]*\\).*/\\1/p')
 case $address in *:*) address="[$address]" ;; esac

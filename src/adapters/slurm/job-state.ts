@@ -56,7 +56,7 @@ export function judgeJob(report: JobReport, limits: JobLimits, waitedSeconds: nu
   if (!slurm) {
     if (scriptExitCode === undefined)
       return { kind: 'lost', message: 'did not reach its end, and Slurm no longer knows why' };
-    return scriptExitCode === 0 ? { kind: 'passed' } : judgeBadExit(report, String(scriptExitCode));
+    return scriptExitCode === 0 ? judgeGoodExit(report) : judgeBadExit(report, String(scriptExitCode));
   }
   const { state, reason, exitCode, runSeconds } = slurm;
   const lost = LOST[state];
@@ -68,18 +68,28 @@ export function judgeJob(report: JobReport, limits: JobLimits, waitedSeconds: nu
     if (waitedSeconds < limits.queueTimeout) return { kind: 'waiting', message: `waits in the queue (${why})` };
     return { kind: 'lost', message: `was still in the queue after ${formatSeconds(limits.queueTimeout)} (${why})` };
   }
-  if (state === 'OUT_OF_MEMORY') return { kind: 'failed', message: 'ran out of memory (OUT_OF_MEMORY)' };
+  if (state === 'OUT_OF_MEMORY') return judgeLimit(report, 'ran out of memory (OUT_OF_MEMORY)');
   // COMPLETING hides the state that the job ended in.
   const isOverdue = limits.timeout !== undefined && runSeconds > limits.timeout && state !== 'COMPLETING';
   if (isOverdue || state === 'TIMEOUT') {
     const seconds = Math.min(limits.timeout ?? runSeconds, runSeconds);
-    const message = `timed out after ${formatSeconds(seconds)}`;
-    // A slow pull says nothing about the image.
-    if (report.startedTasks === 0) return { kind: 'lost', message: `${message}, before any task had started` };
-    return { kind: 'failed', message };
+    return judgeLimit(report, `timed out after ${formatSeconds(seconds)}`);
   }
   if (!hasEnded(report)) return { kind: 'running', message: `is ${state.toLowerCase()}` };
-  return state === 'COMPLETED' && exitCode === '0:0' ? { kind: 'passed' } : judgeBadExit(report, exitCode);
+  return state === 'COMPLETED' && exitCode === '0:0' ? judgeGoodExit(report) : judgeBadExit(report, exitCode);
+}
+
+/** A slow or large pull says nothing about the image. */
+function judgeLimit({ startedTasks }: JobReport, message: string): JobOutcome {
+  if (startedTasks > 0) return { kind: 'failed', message };
+  return { kind: 'lost', message: `${message}, before any task had started` };
+}
+
+/** Where the tasks' records are not seen, neither are their results, and a command without results would pass. */
+function judgeGoodExit(report: JobReport): JobOutcome {
+  if (report.failedTask) return judgeBadExit(report, '0');
+  if (report.startedTasks > 0) return { kind: 'passed' };
+  return { kind: 'lost', message: 'completed, but nothing that its tasks wrote is in slurm.dir' };
 }
 
 function judgeBadExit({ failedTask, startedTasks }: JobReport, exitCode: string): JobOutcome {

@@ -15,12 +15,14 @@ export async function unpackResults(
   archive: NodeJS.ReadableStream,
   place: string,
   fileFor: (entry: string) => string | undefined,
+  onLink?: (entry: string, target: string) => void,
 ): Promise<number> {
   const extract = (await import('tar-stream')).default.extract();
   const left = { ...MAX_COPIED };
   const save = async (): Promise<void> => {
     for await (const entry of extract) {
-      const { name, type, size } = entry.header;
+      const { name, type, size, linkname } = entry.header;
+      if (linkname) onLink?.(name, linkname);
       const file = type === 'file' ? fileFor(name) : undefined;
       if (--left.files < 0 || (left.bytes -= size) < 0) {
         throw failure(

@@ -1,6 +1,7 @@
 import path from 'node:path';
 import { PassThrough } from 'node:stream';
 import { finished } from 'node:stream/promises';
+import { TASK_RESULTS } from '../../adapters/slurm/batch-script.js';
 import { Cluster } from '../../adapters/slurm/cluster.js';
 import { followJob, persist } from '../../adapters/slurm/follow.js';
 import { claimFolder, releaseFolder } from '../../adapters/slurm/job-folder.js';
@@ -17,6 +18,8 @@ import { resolveSlurm, type SlurmSettings } from '../../config/project/slurm-key
 import { statePath } from '../../config/project/state-folder.js';
 import type { Run } from '../../run/run.js';
 import type { Ending } from '../judge.js';
+import { filesIn } from '../kept-files.js';
+import { isResultFile } from '../results/collect.js';
 import { formatImageRef, type Executor, type Output, type TestRun } from './executor.js';
 import { describeJob, readMountedFiles } from './slurm-job.js';
 
@@ -56,8 +59,8 @@ export class SlurmExecutor implements Executor {
       if (!ending.isCutShort) await this.#fetchResults(job, output.results);
       return { fault: ending.fault };
     } finally {
-      await job.remove(UNINTERRUPTED).catch((error: unknown) => {
-        const left = `Run the command again to adopt what is left in ${folder}`;
+      await persist(() => job.remove(UNINTERRUPTED), 3, UNINTERRUPTED).catch((error: unknown) => {
+        const left = `${folder} may still hold secrets: remove it, unless a rerun is to adopt its job`;
         context.emit({
           type: 'warning',
           message: output.redact(`${task}: ${describeError(error).replace(/\.$/, '')}. ${left}.`),
@@ -103,7 +106,10 @@ export class SlurmExecutor implements Executor {
       const file = path.join(scratch, 'results.tar');
       const archive = await persist(() => job.openResults(file, context.signal), 3, context.signal);
       const fileFor = (entry: string): string | undefined => pathInside(folder, entry.replace(/^[^/]*\//, ''));
-      if ((await unpackResults(archive, 'the results folder', fileFor)) === 0) throw new Error('nothing arrived');
+      const links = new Map<string, string>();
+      const entries = await unpackResults(archive, 'the results folder', fileFor, (...link) => links.set(...link));
+      if (entries === 0) throw new Error('nothing arrived');
+      await refuseLostReports(links, folder);
     };
     try {
       await inTemporaryFolder(fetch, statePath(project, 'tmp'));
@@ -112,5 +118,18 @@ export class SlurmExecutor implements Executor {
       if (cause instanceof ImgbuildError) throw cause;
       throw failure('slurm-failed', `cannot fetch the results: ${describeError(cause)}`, { cause });
     }
+  }
+}
+
+/** Links are not fetched. That loses nothing if one is only another name for a report that was. */
+async function refuseLostReports(links: ReadonlyMap<string, string>, folder: string): Promise<void> {
+  const reports = new Set(
+    [...(await filesIn(folder)).values()].filter(isResultFile).map((file) => path.basename(file)),
+  );
+  for (const [link, target] of links) {
+    const place = path.posix.resolve(path.posix.dirname(TASK_RESULTS), path.posix.dirname(link), target);
+    const isFetched = place.startsWith(`${TASK_RESULTS}/`) && reports.has(path.posix.basename(place));
+    if (isResultFile(link) && !isFetched)
+      throw new Error(`${link} is a link to ${target}, so copy that file to $IMGBUILD_RESULTS instead`);
   }
 }

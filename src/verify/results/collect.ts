@@ -18,6 +18,10 @@ export interface Results {
   readonly hasReports: boolean;
 }
 
+export function isResultFile(file: string): boolean {
+  return RESULT_FILE.test(path.basename(file));
+}
+
 /** Reads the files that it knows by their names. `files` goes from the name to show to the path. */
 export async function collectResults(files: ReadonlyMap<string, string>): Promise<Results> {
   const reports: TestCase[][] = [];
