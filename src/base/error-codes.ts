@@ -77,6 +77,7 @@ export type ErrorCode =
   | 'registry-unavailable'
   | 'registry-unreachable'
   | 'repository-missing'
+  | 'results-not-fetched'
   | 'results-too-large'
   | 'scan-incomplete'
   | 'slurm-failed'

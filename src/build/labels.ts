@@ -27,9 +27,11 @@ export function buildLabels(
   const { flavor } = job;
   const { date, time } = run;
   const inherited = base?.image ? imageLabels(base.image) : {};
+  // A final image starts from what its mealkit starts from, which another job has looked up.
+  const startsFromBase = startsFrom !== 'unknown' && startsFrom?.digest === base?.digest;
   const nameInPublic = (image: ResolvedImage): string => {
     const { parent } = flavor;
-    const released = image === base && job.parent && parent?.targets[firstStage(parent)][0]?.repository;
+    const released = image.digest === base?.digest && job.parent && parent?.targets[firstStage(parent)][0]?.repository;
     const repository = released
       ? routeRepository({ ...run, mock: parent.experimental }, released)
       : image.store.repository;
@@ -51,7 +53,7 @@ export function buildLabels(
   };
   // An empty label hides what an image from outside says of itself. What the family's own parent says still holds.
   const isInherited = (key: string, value: string): boolean =>
-    value === '' && job.parent !== undefined && startsFrom === base && FAMILY_LABELS.includes(key);
+    value === '' && job.parent !== undefined && startsFromBase && FAMILY_LABELS.includes(key);
   const isWritten = ([key, value]: [string, string]): boolean => !ownLabels.includes(key) && !isInherited(key, value);
   return {
     ...Object.fromEntries(Object.entries(defaults).filter(isWritten)),
@@ -61,7 +63,7 @@ export function buildLabels(
       stage: job.product.stage,
       fingerprint,
       date,
-      base: startsFrom === 'unknown' ? '' : startsFrom === base ? ofFamily(Label.base) : describe(startsFrom),
+      base: startsFrom === 'unknown' ? '' : startsFromBase ? ofFamily(Label.base) : describe(startsFrom),
       rootImage: ofFamily(Label.rootImage),
       parent: below?.digest,
       mealkit: mealkit?.digest,

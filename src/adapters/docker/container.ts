@@ -32,6 +32,8 @@ export interface ContainerRun {
   readonly workdir?: string;
   /** Copied into `folder` afterwards, also when the run is cut short. One without an extension is created first. */
   readonly copyOut: readonly string[];
+  /** Links among those are not copied. */
+  readonly onLink?: (link: string, target: string) => void;
   readonly folder: string;
   readonly onLine: (line: string) => void;
   /** Masks a line that is so long that `onLine` gets it in pieces. */
@@ -54,8 +56,9 @@ export async function runContainer(
     await container.putArchive(await emptyFolders(made), { path: '/' });
     const exitCode = await runToEnd(client, container, run, signal);
     const fileFor = resultFiles(run.folder);
+    const receiver = { fileFor, onLink: run.onLink };
     for (const place of run.copyOut)
-      await fetchResults(container, place, fileFor, { isPodman: product === 'Podman', wasMade: made.includes(place) });
+      await fetchResults(container, place, receiver, { isPodman: product === 'Podman', wasMade: made.includes(place) });
     signal.throwIfAborted();
     return exitCode;
   } catch (cause) {
@@ -151,6 +154,7 @@ async function runToEnd(
 }
 
 type FileFor = (place: string, entry: string) => string | undefined;
+type Receiver = Pick<ContainerRun, 'onLink'> & { readonly fileFor: FileFor };
 
 /** Where an archive's entry goes. A second `junit.xml` gets a folder of its own, so that no report hides another. */
 function resultFiles(folder: string): FileFor {
@@ -170,14 +174,14 @@ function resultFiles(folder: string): FileFor {
 async function fetchResults(
   container: Docker.Container,
   place: string,
-  fileFor: FileFor,
+  receiver: Receiver,
   { isPodman, wasMade }: { isPodman: boolean; wasMade: boolean },
 ): Promise<void> {
   try {
-    if (await copyOut(container, place, fileFor)) return;
+    if (await copyOut(container, place, receiver)) return;
     for (const pause of isPodman ? PODMAN_PAUSES_MS : []) {
       await sleep(pause);
-      if (await copyOut(container, place, fileFor)) return;
+      if (await copyOut(container, place, receiver)) return;
     }
     if (isPodman && wasMade) throw new Error('Podman does not find it');
     // The answer is also 404 when someone has removed the container.
@@ -198,13 +202,18 @@ function engineMessage(error: unknown): string {
 }
 
 /** False if it is not there. */
-async function copyOut(container: Docker.Container, place: string, fileFor: FileFor): Promise<boolean> {
+async function copyOut(container: Docker.Container, place: string, { fileFor, onLink }: Receiver): Promise<boolean> {
   const archive = await container.getArchive({ path: place }).catch((error: unknown) => {
     if ((error as { statusCode?: number }).statusCode === 404) return undefined;
     throw error;
   });
   if (!archive) return false;
-  const entries = await unpackResults(archive, place, (entry) => fileFor(place, entry));
+  const entries = await unpackResults(
+    archive,
+    place,
+    (entry) => fileFor(place, entry),
+    (entry, target) => onLink?.(path.posix.join(path.posix.dirname(place), entry), target),
+  );
   // An engine that fails after it has answered 200 sends nothing. Even an empty folder is one entry.
   if (entries === 0) throw new Error('the engine sent an empty archive');
   return true;

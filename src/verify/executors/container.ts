@@ -6,6 +6,7 @@ import { Once } from '../../base/once.js';
 import { projectPath } from '../../config/project/recipes.js';
 import type { Run } from '../../run/run.js';
 import type { Ending } from '../judge.js';
+import { refuseLostReports } from '../results/links.js';
 import { buildVariables, runWithinTimeout, type Executor, type Output, type TestRun } from './executor.js';
 
 const CONTAINER_RESULTS = '/tmp/imgbuild-results';
@@ -30,11 +31,13 @@ export class ContainerExecutor implements Executor {
     const { project, context } = this.#run;
     const { suite, arch } = testRun;
     const { engine, image } = await this.#load(testRun);
+    const links = new Map<string, string>();
     const run = {
       image,
       arch,
       onLine,
       redact,
+      onLink: (link: string, target: string) => links.set(link, target),
       folder: results,
       command: suite.command,
       useEntrypoint: suite.entrypoint,
@@ -51,7 +54,9 @@ export class ContainerExecutor implements Executor {
       copyOut: [CONTAINER_RESULTS, ...(suite.results ?? [])],
     };
     context.emit({ type: 'task-step', task: testRun.name, message: redact(suite.command.join(' ')) });
-    return runWithinTimeout(suite, context.signal, (signal) => runContainer(engine, run, signal));
+    const ending = await runWithinTimeout(suite, context.signal, (signal) => runContainer(engine, run, signal));
+    await refuseLostReports(links, run.copyOut, results);
+    return ending;
   }
 
   async #load({ flavor, arch, image }: TestRun): Promise<{ engine: Engine; image: string }> {

@@ -18,8 +18,7 @@ import { resolveSlurm, type SlurmSettings } from '../../config/project/slurm-key
 import { statePath } from '../../config/project/state-folder.js';
 import type { Run } from '../../run/run.js';
 import type { Ending } from '../judge.js';
-import { filesIn } from '../kept-files.js';
-import { isResultFile } from '../results/collect.js';
+import { refuseLostReports } from '../results/links.js';
 import { formatImageRef, type Executor, type Output, type TestRun } from './executor.js';
 import { describeJob, readMountedFiles } from './slurm-job.js';
 
@@ -107,9 +106,11 @@ export class SlurmExecutor implements Executor {
       const archive = await persist(() => job.openResults(file, context.signal), 3, context.signal);
       const fileFor = (entry: string): string | undefined => pathInside(folder, entry.replace(/^[^/]*\//, ''));
       const links = new Map<string, string>();
-      const entries = await unpackResults(archive, 'the results folder', fileFor, (...link) => links.set(...link));
+      const entries = await unpackResults(archive, 'the results folder', fileFor, (entry, target) =>
+        links.set(path.posix.join(TASK_RESULTS, entry.replace(/^[^/]*\//, '')), target),
+      );
       if (entries === 0) throw new Error('nothing arrived');
-      await refuseLostReports(links, folder);
+      await refuseLostReports(links, [TASK_RESULTS], folder);
     };
     try {
       await inTemporaryFolder(fetch, statePath(project, 'tmp'));
@@ -118,18 +119,5 @@ export class SlurmExecutor implements Executor {
       if (cause instanceof ImgbuildError) throw cause;
       throw failure('slurm-failed', `cannot fetch the results: ${describeError(cause)}`, { cause });
     }
-  }
-}
-
-/** Links are not fetched. That loses nothing if one is only another name for a report that was. */
-async function refuseLostReports(links: ReadonlyMap<string, string>, folder: string): Promise<void> {
-  const reports = new Set(
-    [...(await filesIn(folder)).values()].filter(isResultFile).map((file) => path.basename(file)),
-  );
-  for (const [link, target] of links) {
-    const place = path.posix.resolve(path.posix.dirname(TASK_RESULTS), path.posix.dirname(link), target);
-    const isFetched = place.startsWith(`${TASK_RESULTS}/`) && reports.has(path.posix.basename(place));
-    if (isResultFile(link) && !isFetched)
-      throw new Error(`${link} is a link to ${target}, so copy that file to $IMGBUILD_RESULTS instead`);
   }
 }

@@ -113,7 +113,7 @@ test('base labels name what each image stands on, and never staging', async () =
   const { host } = servers.registry;
   const other = await pushBase(host, 'other:1');
   using project = newProject(
-    `ARG ROOT=${other}\nFROM $ROOT\nCOPY app.Dockerfile /`,
+    `ARG ROOT=${other}\nFROM $ROOT AS mealkit\nCOPY app.Dockerfile /\nFROM mealkit\nENV DONE=1`,
     {},
     {
       'imgbuild.yaml': { ...SETTINGS, repositories: repositoriesAt(host) },

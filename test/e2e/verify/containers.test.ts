@@ -170,3 +170,17 @@ test("two checkouts that verify one flavor on one engine keep each other's image
   await other.json('verify shared --force');
   expect(await names()).toHaveLength(1);
 });
+
+test('a report that is a link to a file outside the results is an error, and never a pass', async () => {
+  const script = `cd "$IMGBUILD_RESULTS"; echo '<testsuite><testcase name="one"/></testsuite>' >one.xml
+    echo '<testsuite><testcase name="two"><failure/></testcase></testsuite>' >/two.xml; ln -s "$TARGET" latest.xml`;
+  const unit = { run: ['sh', '-ec', script], network: 'none', matrix: { TARGET: ['one.xml', '/two.xml'] } };
+  using project = new Folder(
+    familyFiles({ app: { tests: { unit } } }, baseImage(), { arch: ['amd64'], build: { network: 'host' } }),
+  );
+  await call(project, 'flavor app');
+  expect((await project.json('verify app', 1)).results).toMatchObject([
+    { status: 'passed', counts: { total: 1 } },
+    { status: 'error', reason: expect.stringContaining('latest.xml is a link to /two.xml') },
+  ]);
+});
