@@ -63,6 +63,8 @@ export async function resolveFlavor(
   const [own, shared] = [keys.tags, defaults.keys.tags];
   return {
     name,
+    group: name,
+    matrix: {},
     locate,
     parent,
     arch,
@@ -77,6 +79,8 @@ export async function resolveFlavor(
     sources: findSources(file, defaults),
     refresh: { mealkit: keys.refresh?.mealkit ?? 'never', final: keys.refresh?.final ?? 'never' },
     contexts: keys.contexts ?? {},
+    parentContexts: [],
+    siblings: {},
     secrets: keys.secrets ?? {},
     harmless: keys.harmless ?? [],
     ssh: keys.ssh ?? [],

@@ -35,6 +35,11 @@ export function lineage(flavor: Flavor): Flavor[] {
   return chain.reverse();
 }
 
+/** The flavors that must be built before this one: its parent and its siblings. */
+export function neededFlavors({ parent, siblings }: Flavor): Flavor[] {
+  return unique([...(parent ? [parent] : []), ...Object.values(siblings)]);
+}
+
 /** The stage that children are built on, which is also the one built straight on the parent. */
 export function firstStage({ stages }: Flavor): Stage {
   return stages[0] ?? 'final';

@@ -35,6 +35,10 @@ export interface Recipe {
 
 export interface Flavor {
   readonly name: string;
+  /** The name of its file, which selects all of that file's variants. Without a matrix, it is `name`. */
+  readonly group: string;
+  /** Its value on each axis, inherited ones included. The fields of a map are under names such as `python.full`. */
+  readonly matrix: Readonly<Record<string, string>>;
   /** Where a key of its file was written. */
   readonly locate: (...keys: PropertyKey[]) => Location;
   readonly parent?: Flavor;
@@ -50,6 +54,10 @@ export interface Flavor {
   readonly refresh: Readonly<Record<Stage, RefreshPeriod>>;
   /** As written: folders are relative to the project. */
   readonly contexts: Readonly<Record<string, string>>;
+  /** The named contexts that hold the parent's image. They are not in `contexts`. */
+  readonly parentContexts: readonly string[];
+  /** The named contexts that hold another flavor's final image. They are not in `contexts`. */
+  readonly siblings: Readonly<Record<string, Flavor>>;
   readonly secrets: Readonly<Record<string, { readonly env?: string; readonly file?: string }>>;
   /** The args, labels and Dockerfiles that may be published, although they seem to hold a secret. */
   readonly harmless: readonly string[];
@@ -95,6 +103,6 @@ export interface Project {
   readonly secretEnv: readonly string[];
   readonly ci: NonNullable<ProjectKeys['ci']>;
   readonly hosts: Readonly<Record<string, Host>>;
-  /** Parents come before their children. */
+  /** Each comes after the flavors that it needs. */
   readonly flavors: ReadonlyMap<string, Flavor>;
 }
