@@ -10,11 +10,14 @@ export const LOCAL_BASE = 'imgbuild.local/base';
 export const EPOCH_ARG = 'SOURCE_DATE_EPOCH';
 
 /** The flavor's own args of both kinds. */
-export function expandArgs({ args, volatileArgs, baseArg }: Recipe, env: Environment): Record<string, string> {
+export function expandArgs(
+  { args, volatileArgs, baseArg, namesOwnBase }: Recipe,
+  env: Environment,
+): Record<string, string> {
   const epoch = env[EPOCH_ARG];
   return {
     ...(epoch ? { [EPOCH_ARG]: epoch } : {}),
     ...mapValues({ ...args, ...volatileArgs }, (setting) => expand(setting, env)),
-    [baseArg]: LOCAL_BASE,
+    ...(namesOwnBase ? {} : { [baseArg]: LOCAL_BASE }),
   };
 }

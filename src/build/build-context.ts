@@ -1,4 +1,4 @@
-import type { Compression } from '../adapters/docker/build-request.js';
+import type { Compression, Provenance } from '../adapters/docker/build-request.js';
 import { usageError } from '../base/errors.js';
 import { formatReference, parseReference } from '../base/names/reference.js';
 import { parseDate } from '../base/time.js';
@@ -13,18 +13,20 @@ import { readCompression } from './compression.js';
 import { ExternalImages } from './external-images.js';
 import { Contexts } from './fingerprint/contexts.js';
 import { FileDigests } from './fingerprint/file-digests.js';
-import { namedFlavors, selectJobs, type Job } from './jobs.js';
+import { listSiblingRoots, namedFlavors, selectJobs, type Job } from './jobs.js';
 import type { PlanOptions } from './options.js';
+import { readProvenance } from './provenance.js';
 import { runPins } from './run-pins.js';
 
 /** What is decided once and holds for every job. */
-export interface BuildContext extends Run, Pick<Lock, 'cudaImage' | 'baseImages'> {
+export interface BuildContext extends Run, Pick<Lock, 'cudaImage' | 'baseImages' | 'keptRoots'> {
   readonly id: Lock['run'];
   readonly jobs: readonly Job[];
   /** Whether a mistake in this flavor's settings stops the command, rather than failing that flavor alone. */
   readonly stopsOnMistake: (flavor: Flavor) => boolean;
   readonly force: boolean;
   readonly compression: Compression;
+  readonly provenance?: Provenance;
   readonly images: ExternalImages;
   readonly contexts: Contexts;
   readonly secrets: ProjectSecrets;
@@ -48,16 +50,21 @@ export async function openBuildContext(run: Run, options: PlanOptions & Pick<Loc
   };
   const jobs = selectJobs(run, options, new Set(Object.keys(baseImages)));
   const named = namedFlavors(run, options);
+  const keptRoots = lock ? lock.keptRoots : cudaImage === undefined ? undefined : listSiblingRoots(jobs, named);
+  for (const name of keptRoots ?? [])
+    context.emit({ type: 'notice', message: `${name} keeps its own base image, because only a sibling stands on it` });
   return {
     ...run,
     stopsOnMistake: (flavor) => stopsOnMistake(flavor, named),
     cudaImage,
     baseImages,
+    keptRoots,
     jobs,
     warn,
     id: lock?.run ?? newRun(),
     force: options.force === true,
     compression: readCompression(run),
+    provenance: readProvenance(run),
     holdingSecrets: new Set(),
     secrets: await ProjectSecrets.read(project, context.env),
     images: new ExternalImages(run, lock?.images),

@@ -4,9 +4,12 @@ import { formatReference, parseReference, type Reference } from '../base/names/r
 import { findStage } from '../config/dockerfile/dockerfile.js';
 import { expand } from '../config/project/variables.js';
 import { sourceArgs, type Pin } from '../config/sources/pins.js';
-import { isMovableUrl, findDependencies, type Dependencies } from './dockerfile/dependencies.js';
-import { checkBaseIsRead, checkPlatforms, namesImage } from './base-image.js';
+import { isMovableUrl, findDependencies, readsName, type Dependencies } from './dockerfile/dependencies.js';
+import { checkBaseIsRead, checkPlatforms, findOwnBase, namesImage, type OwnBase } from './base-image.js';
 import { expandArgs, LOCAL_BASE } from './build-args.js';
+import { findContextImage } from './context-images.js';
+import { listContextNames } from './image-graph.js';
+import { checkProvenance } from './provenance.js';
 import type { Job } from './jobs.js';
 import type { ResolvedImage } from './external-images.js';
 import type { BuildContext } from './build-context.js';
@@ -18,6 +21,8 @@ export interface BuildSpec {
   readonly args: Readonly<Record<string, string>>;
   /** Of a job with no parent. */
   readonly base?: Reference | 'scratch';
+  /** The names in the Dockerfile that stand for the parent or the base, besides the arg. */
+  readonly baseNames: readonly string[];
   /** The flags that replaced its own inputs. */
   readonly overrides: readonly string[];
   readonly dependencies: (triggers?: readonly string[]) => Dependencies;
@@ -32,16 +37,19 @@ export async function resolveBuildSpec(job: Job, run: BuildContext): Promise<Bui
     LOCAL_BASE,
     ...(takesSources(job) ? ['sources'] : []),
     ...(job.mealkit ? ['mealkit'] : []),
-    ...Object.keys(flavor.contexts),
+    ...listContextNames(flavor),
   ];
   const query = { dockerfile: recipe.dockerfile, target, arch, args, contexts };
   const plain = findDependencies(query);
   const dependencies = (triggers?: readonly string[]): Dependencies =>
     triggers ? findDependencies({ ...query, triggers }) : plain;
-  const { base, override } = job.parent ? {} : resolveBase(job, run);
-  checkBaseIsRead(job, { reference: base, override }, query, plain);
+  const ownBase = recipe.namesOwnBase ? findOwnBase(job, query, run.context.env) : undefined;
+  const { base, override } = job.parent ? {} : resolveBase(job, ownBase, run);
+  const baseNames = ownBase ? [ownBase.name] : flavor.parentContexts;
+  checkBaseIsRead(job, { reference: base, override, names: baseNames }, query, plain);
+  checkProvenance(job, args, run);
   const overrides = unique([...runPins.flatMap((each) => each.overrides), ...(override ? [override] : [])]);
-  return { pins, args, base, overrides, dependencies };
+  return { pins, args, base, baseNames, overrides, dependencies };
 }
 
 /** A stage called `sources` stays, unless it is an empty stand-in for the context of a flavor that has sources. */
@@ -52,7 +60,8 @@ export function takesSources({ flavor, recipe }: Job): boolean {
 
 function resolveBase(
   { flavor }: Job,
-  { baseImages, cudaImage, project, context }: BuildContext,
+  ownBase: OwnBase | undefined,
+  { baseImages, cudaImage, keptRoots, project, context }: BuildContext,
 ): { base?: Reference | 'scratch'; override?: string } {
   const parse = (text: string): Reference | 'scratch' =>
     text === 'scratch' ? text : parseReference(text, project.home);
@@ -60,13 +69,16 @@ function resolveBase(
   if (replacement !== undefined) return { base: parse(replacement), override: '--base-image' };
   const own = (): Reference | 'scratch' => {
     try {
-      return parse(flavor.image ? expand(flavor.image, context.env).trim() : 'scratch');
+      const text = flavor.image ? expand(flavor.image, context.env).trim() : (ownBase?.name ?? 'scratch');
+      const replacement = findContextImage(flavor, text, context.env);
+      return replacement === undefined ? parse(text) : parseReference(replacement, project.root);
     } catch (error) {
       if (!(error instanceof ImgbuildError)) throw error;
-      throw usageError(error.code, error.message, { hint: error.hint, location: flavor.locate('image') });
+      const location = ownBase?.location ?? flavor.locate('image');
+      throw usageError(error.code, error.message, { hint: error.hint, location });
     }
   };
-  if (cudaImage === undefined) return { base: own() };
+  if (cudaImage === undefined || keptRoots?.includes(flavor.name)) return { base: own() };
   const isOwn = (): boolean => {
     try {
       const base = own();
@@ -78,10 +90,10 @@ function resolveBase(
   return { base: parse(cudaImage), override: isOwn() ? undefined : '--cuda-image' };
 }
 
-/** The images, besides its base, that the job's Dockerfile and named contexts name, by the name that BuildKit knows. Warns of what can move unseen. */
+/** The outside images, besides its base, that the job's Dockerfile and named contexts name, by the name that BuildKit knows. Warns of what can move unseen. */
 export async function otherImages(
   job: Job,
-  { base }: BuildSpec,
+  { base, baseNames }: BuildSpec,
   dependencies: Dependencies,
   run: BuildContext,
 ): Promise<Map<string, ResolvedImage>> {
@@ -89,11 +101,12 @@ export async function otherImages(
   const named = new Map([...dependencies.images].map((name) => [name, name]));
   for (const [name, value] of Object.entries(job.flavor.contexts)) {
     if (!dependencies.paths.has(name)) continue;
-    const [, scheme, reference] = /^(docker-image|oci-layout):\/\/(.*)$/s.exec(value) ?? [];
-    if (reference !== undefined) named.set(name, scheme === 'oci-layout' ? `oci:${reference}` : reference);
+    const reference = findContextImage(job.flavor, name, run.context.env);
+    if (reference !== undefined) named.set(name, reference);
     else if (isMovableUrl(value))
       run.warn(`${job.flavor.name}: the context "${name}" can change without notice: pin it to a full commit`);
   }
+  for (const name of baseNames) named.delete(name);
   const resolved = [...named].map(async ([name, text]) => {
     try {
       const own = parseReference(text, run.project.root);
@@ -108,6 +121,10 @@ export async function otherImages(
     }
   });
   const others = new Map(await Promise.all(resolved));
+  for (const name of baseNames) {
+    if (typeof base === 'object' && readsName(dependencies, name))
+      others.set(name, await run.images.resolve(base, job.arch, false));
+  }
   checkPlatforms(job, dependencies, others);
   return others;
 }

@@ -11,7 +11,7 @@ import { BuildError, Builders, classifyFailure } from './builders.js';
 import { holdsOldSecret } from './exposures.js';
 import { findStored, fingerprintBuild, readStored, type FingerprintedBuild } from './fingerprint-build.js';
 import { storeInputs } from './fingerprint/stored-inputs.js';
-import { findPrerequisite, type Job } from './jobs.js';
+import { listPrerequisites, type Job } from './jobs.js';
 import type { BuildOptions, BuildStatus } from './options.js';
 import { blockedBy, whyBuilt, type Plan, type Planned } from './plan.js';
 import { PriorityQueue } from './queue.js';
@@ -65,26 +65,23 @@ export class Execution {
     const urgency = chainLengths(jobs);
     const outcomes = new Map<Job, Promise<BuildOutcome>>();
     for (const planned of jobs) {
-      const prerequisite = findPrerequisite(planned.job);
-      outcomes.set(
-        planned.job,
-        this.#settle(planned, prerequisite && outcomes.get(prerequisite), urgency.get(planned.job) ?? 0),
-      );
+      const prerequisites = listPrerequisites(planned.job).flatMap((job) => outcomes.get(job) ?? []);
+      outcomes.set(planned.job, this.#settle(planned, prerequisites, urgency.get(planned.job) ?? 0));
     }
     return allFinished([...outcomes.values()]);
   }
 
   async #settle(
     planned: Planned,
-    prerequisite: Promise<BuildOutcome> | undefined,
+    prerequisites: readonly Promise<BuildOutcome>[],
     urgency: number,
   ): Promise<BuildOutcome> {
     const { job, status, reason } = planned;
     const { plan, settings, options } = this.#parts;
     if (status === 'reuse') return this.#report({ job, status: 'reused', reason, ...plan.settled.get(job) });
     if (status !== 'build') return this.#report({ job, status, reason });
-    const below = await prerequisite;
-    if (below && !below.stored) return this.#report({ job, status: 'blocked', reason: blockedBy(below.job, below) });
+    const below = (await Promise.all(prerequisites)).find(({ stored }) => !stored);
+    if (below) return this.#report({ job, status: 'blocked', reason: blockedBy(below.job, below) });
     const mistake = settings.mistakes.get(job.flavor);
     if (mistake !== undefined) return this.#report({ job, status: 'failed', reason: mistake });
 
@@ -202,8 +199,8 @@ function chainLengths(jobs: readonly Planned[]): Map<Job, number> {
   for (const { job, lastBuild } of jobs.filter(({ status }) => status === 'build').reverse()) {
     const length = (lengths.get(job) ?? 0) + (lastBuild?.seconds ?? usual);
     lengths.set(job, length);
-    const prerequisite = findPrerequisite(job);
-    if (prerequisite) lengths.set(prerequisite, Math.max(lengths.get(prerequisite) ?? 0, length));
+    for (const prerequisite of listPrerequisites(job))
+      lengths.set(prerequisite, Math.max(lengths.get(prerequisite) ?? 0, length));
   }
   return lengths;
 }

@@ -39,10 +39,14 @@ function findOwnExposures(
 }
 
 /** An image keeps the history of the one that it is built on. */
-export function listExposures({ job, spec, base, mealkit, dependencies }: Resolved, run: BuildContext): Exposure[] {
-  const below = (mealkit ?? base)?.image;
-  const inherited = below && exposuresIn(imageLabels(below));
-  return distinctExposures([...(inherited ?? []), ...findOwnExposures(job, spec, run, dependencies)]);
+export function listExposures(
+  { job, spec, base, mealkit, dependencies }: Resolved,
+  startsFrom: FingerprintedBuild['startsFrom'],
+  run: BuildContext,
+): Exposure[] {
+  const below = [mealkit ?? base, startsFrom !== 'unknown' && startsFrom?.madeBy ? startsFrom : undefined];
+  const inherited = below.flatMap((each) => (each?.image && exposuresIn(imageLabels(each.image))) ?? []);
+  return distinctExposures([...inherited, ...findOwnExposures(job, spec, run, dependencies)]);
 }
 
 /** Whether the stored image must be built again: it holds a secret, and either a new build would not, or it does not say so. */

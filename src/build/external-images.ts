@@ -1,6 +1,6 @@
 import { failure } from '../base/errors.js';
 import type { Digest } from '../base/names/digest.js';
-import type { Arch } from '../base/names/platform.js';
+import { runnableArchs, type Arch } from '../base/names/platform.js';
 import { formatReference, tagOrDigest, type Reference } from '../base/names/reference.js';
 import { Once } from '../base/once.js';
 import { requireManifest } from '../oci/content.js';
@@ -8,6 +8,7 @@ import { findImage, listPlatforms, type PlatformImage } from '../oci/image.js';
 import type { Manifest } from '../oci/manifest.js';
 import type { Store } from '../oci/store.js';
 import type { Run } from '../run/run.js';
+import type { Job } from './jobs.js';
 
 /** An image that a build starts from or copies out of. */
 export interface ResolvedImage {
@@ -18,6 +19,8 @@ export interface ResolvedImage {
   readonly name: string;
   /** Absent if it has none for the job's architecture, as a tool for the builder's own may not. */
   readonly image?: PlatformImage;
+  /** Of one of the family's own images. */
+  readonly madeBy?: Job;
 }
 
 /** Resolves each tag once a run, or takes its digest from the lock. */
@@ -39,7 +42,8 @@ export class ExternalImages {
       requireManifest(store, this.#locked[name] ?? tagOrDigest(reference)),
     );
     this.digests.set(name, root.descriptor.digest);
-    const image = await findImage(store, root, arch);
+    let image: PlatformImage | undefined;
+    for (const runnable of runnableArchs(arch)) image ??= await findImage(store, root, runnable);
     if (!image && mustHaveArch) {
       const others = (await listPlatforms(store, root)).join(', ') || 'none';
       throw failure('platform-missing', `${name} has no image for ${arch} (it has ${others})`, {

@@ -1,5 +1,5 @@
 import { unique } from '../base/collections.js';
-import { ImgbuildError } from '../base/errors.js';
+import { failure, ImgbuildError } from '../base/errors.js';
 import type { Digest } from '../base/names/digest.js';
 import { formatRepository } from '../base/names/reference.js';
 import type { Exposure } from '../catalog/exposures.js';
@@ -13,12 +13,14 @@ import { LOCAL_BASE } from './build-args.js';
 import type { BuildContext } from './build-context.js';
 import { otherImages, type BuildSpec } from './build-spec.js';
 import { editDockerfile } from './dockerfile-edits.js';
+import { findContext } from './dockerfile/chains.js';
+import type { Dependencies } from './dockerfile/dependencies.js';
 import { findOwnLabels } from './dockerfile/own-labels.js';
 import { holdsOldSecret, listExposures } from './exposures.js';
 import type { ResolvedImage } from './external-images.js';
 import { hashInputs, type Inputs } from './fingerprint/inputs.js';
 import { collectInputs, type Resolved } from './inputs.js';
-import { findPrerequisite, type Job } from './jobs.js';
+import type { Job } from './jobs.js';
 import { DEFAULT_LABELS } from './labels.js';
 
 /** What staging holds for a job. */
@@ -61,23 +63,39 @@ export async function fingerprintBuild(
     // The index around it holds provenance, which differs from build to build.
     return (
       store &&
-      image && { store, image, digest: image.manifest.descriptor.digest, name: formatRepository(store.repository) }
+      image && {
+        store,
+        image,
+        digest: image.manifest.descriptor.digest,
+        name: formatRepository(store.repository),
+        madeBy: other,
+      }
     );
   };
   const outside = spec.base === 'scratch' ? undefined : spec.base;
-  const base = outside ? await run.images.resolve(outside, job.arch, true) : builtImage(job.parent);
+  const base = outside ? await run.images.resolve(outside, job.arch, !job.recipe.namesOwnBase) : builtImage(job.parent);
   const mealkit = builtImage(job.mealkit);
+  const resolveOthers = async (read: Dependencies): Promise<Map<string, ResolvedImage>> => {
+    const images = await otherImages(job, spec, read, run);
+    for (const [name, other] of [...spec.baseNames.map((name) => [name, job.parent] as const), ...job.siblings]) {
+      const image = builtImage(other);
+      if (image && read.paths.has(name)) images.set(name, image);
+    }
+    return images;
+  };
   let dependencies = spec.dependencies();
-  let others = await otherImages(job, spec, dependencies, run);
+  let others = await resolveOthers(dependencies);
   const used = [dependencies.paths.has(LOCAL_BASE) ? base : undefined, mealkit, ...others.values()];
   const triggers = used.flatMap(listTriggers);
+  checkSiblingsAreBuilt(job, dependencies, triggers);
   if (triggers.length > 0) {
     dependencies = spec.dependencies(triggers);
-    others = await otherImages(job, spec, dependencies, run);
+    others = await resolveOthers(dependencies);
   }
 
-  const prerequisite = findPrerequisite(job);
+  const prerequisite = job.mealkit ?? job.parent;
   const below = prerequisite && settled.get(prerequisite)?.fingerprinted;
+  const siblings = [...job.siblings.values()].flatMap((sibling) => settled.get(sibling)?.fingerprinted ?? []);
   const chain = dependencies.findChain(job.target);
   const isOnMealkit = job.mealkit !== undefined && chain.stages.includes(job.mealkit.target);
   const outsideImage = chain.base === LOCAL_BASE ? base : chain.base === undefined ? 'unknown' : others.get(chain.base);
@@ -102,13 +120,32 @@ export async function fingerprintBuild(
     ...resolved,
     inputs,
     fingerprint: hashInputs(inputs),
-    overrides: unique([...(below?.overrides ?? []), ...spec.overrides]),
-    reads: { ...below?.reads, ...reads },
-    exposures: listExposures(resolved, run),
+    overrides: unique([...[below, ...siblings].flatMap((each) => each?.overrides ?? []), ...spec.overrides]),
+    reads: { ...Object.fromEntries(siblings.flatMap(listSiblingReads)), ...below?.reads, ...reads },
+    exposures: listExposures(resolved, startsFrom, run),
     rootImage: below ? below.rootImage : base,
     startsFrom,
     builderDockerfile: edits.text,
   };
+}
+
+/** A record has room for one base image, so a sibling's is compared between architectures as a file would be. */
+function listSiblingReads({ reads, rootImage }: FingerprintedBuild): [string, string][] {
+  return Object.entries({ ...reads, ...(rootImage && { [`the image ${rootImage.name}`]: rootImage.digest }) });
+}
+
+/** The order of the builds is settled before any image is read. The builder would look for a missed sibling on Docker Hub. */
+function checkSiblingsAreBuilt({ flavor, siblings }: Job, { paths }: Dependencies, triggers: readonly string[]): void {
+  const others = Object.keys(flavor.siblings).filter((name) => !siblings.has(name));
+  const fired = triggers.flatMap((trigger) =>
+    [...trigger.matchAll(/\bfrom=["']?([^\s,"']+)/gi)].map(([, name]) => name),
+  );
+  const missed = [...paths.keys(), ...fired].map((name) => findContext(others, name)).find(Boolean);
+  if (missed === undefined) return;
+  throw failure('image-unresolved', `only an ONBUILD line or a computed name reads the sibling "${missed}"`, {
+    hint: `Name it in a stage that this image needs, as in "RUN --mount=from=${missed},target=/mnt true".`,
+    location: flavor.locate('contexts', missed),
+  });
 }
 
 function listTriggers(image: ResolvedImage | undefined): readonly string[] {

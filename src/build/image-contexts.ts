@@ -2,12 +2,14 @@ import { symlink } from 'node:fs/promises';
 import path from 'node:path';
 import type { ClassicStore } from '../adapters/docker/classic-store.js';
 import { failure } from '../base/errors.js';
-import { formatPlatform, hostArch, linuxPlatform, parseArch } from '../base/names/platform.js';
+import { formatPlatform, hostArch, linuxPlatform, parseArch, runnableArchs, toArch } from '../base/names/platform.js';
 import { formatRepository } from '../base/names/reference.js';
 import { expandWord, type Lookup } from '../config/dockerfile/words.js';
 import { readImageTree, type PlatformImage } from '../oci/image.js';
 import { LOCAL_BASE } from './build-args.js';
-import { platformFlag } from './dockerfile/chains.js';
+import type { BuildContext } from './build-context.js';
+import { expandContext } from './context-images.js';
+import { findContext, platformFlag } from './dockerfile/chains.js';
 import { MEALKIT_IMAGE } from './dockerfile/rewrite.js';
 import type { ResolvedImage } from './external-images.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
@@ -16,6 +18,24 @@ import { baseImageArg } from './inputs.js';
 /** The images that a job is built from, the nearest first. */
 export function listImages({ mealkit, base, others }: FingerprintedBuild): ResolvedImage[] {
   return [mealkit, base, ...others.values()].filter((image) => image !== undefined);
+}
+
+/**
+ * The flavor's contexts that go to the builder as they are written. It would look up even an image that no needed
+ * stage reads, so those are left out. A context can also stand in for the frontend that `# syntax=` names.
+ */
+export function givenContexts(
+  { job, spec, dependencies, others }: FingerprintedBuild,
+  { context }: BuildContext,
+): Record<string, string> {
+  const { flavor, recipe } = job;
+  const names = Object.keys(flavor.contexts);
+  const frontend = findContext(
+    names,
+    (spec.args.BUILDKIT_SYNTAX ?? recipe.dockerfile.directives.syntax)?.split(' ')[0],
+  );
+  const given = names.filter((name) => !others.has(name) && (dependencies.paths.has(name) || name === frontend));
+  return Object.fromEntries(given.map((name) => [name, expandContext(flavor, name, context.env)]));
 }
 
 /** The named contexts that pin the job's images. `folder` is the one that buildx runs in. */
@@ -72,7 +92,7 @@ function checkOnlyPlatform(
     const flag = stages[0] === stage ? platformFlag(stage) : undefined;
     const wanted = flag && expandWord(flag, lookup, escape);
     if (!wanted || (name === LOCAL_BASE ? base : others.get(name)) !== image) continue;
-    if (linuxPlatform(parseArch(wanted)) === formatPlatform(only.platform)) continue;
+    if (runnableArchs(parseArch(wanted)).includes(toArch(only.platform))) continue;
     throw failure('platform-missing', "Docker's classic image store takes only one platform of an on-disk image", {
       hint: 'Put that image in a registry, or turn on the containerd image store.',
       location: { file: job.recipe.dockerfile.name, line: stage.from.line },

@@ -55,7 +55,12 @@ export async function collectInputs(
   // A mealkit's digest already stands for the base.
   if (mealkit) inputs.set('mealkit', mealkit.digest);
   else inputs.set(job.parent ? 'parent' : 'base', base?.digest ?? 'scratch');
-  for (const [name, { digest }] of others) inputs.set(`image ${name}`, digest);
+  for (const [name, { digest }] of others) {
+    const sibling = job.siblings.get(name);
+    if (sibling) inputs.set(`sibling ${sibling.flavor.name} ${name}`, digest);
+    else if (spec.baseNames.includes(name)) inputs.set(`base-as ${name}`, digest);
+    else inputs.set(`image ${name}`, digest);
+  }
   for (const [name, { url, commit, version, patches }] of Object.entries(summarisePins(spec.pins))) {
     inputs.set(`source ${name}`, commit ?? version ?? '');
     inputs.set(`source-entry ${name}`, hashJson([url, version, spec.pins.find((pin) => pin.name === name)?.mode]));
@@ -78,6 +83,7 @@ export async function collectInputs(
       inputs.set(`label ${name}`, run.secrets.occurIn(value) ? hashContent(`${name}=${value}`) : value);
   const compression = describeCompression(run.compression);
   if (stage && compression) inputs.set('compression', compression);
+  if (stage && run.provenance) inputs.set('provenance', run.provenance);
   addDockerfile(inputs, resolved);
   addArgs(inputs, resolved, run);
   const reads = await addFiles(inputs, resolved, run, contexts);
@@ -122,7 +128,8 @@ function addArgs(inputs: Map<string, string>, resolved: Resolved, { context, sec
   const epoch = spec.args[EPOCH_ARG];
   if (epoch && !(EPOCH_ARG in job.recipe.args) && !(EPOCH_ARG in job.recipe.volatileArgs))
     inputs.set(`arg ${EPOCH_ARG}`, epoch);
-  const { baseArg } = job.recipe;
+  const { baseArg, namesOwnBase } = job.recipe;
+  if (namesOwnBase) return;
   if (baseArg !== DEFAULT_BASE_ARG) inputs.set('baseArg', baseArg);
   if (dependencies.stageArgs.has(baseArg)) inputs.set(`arg ${baseArg}`, baseImageArg(resolved));
 }

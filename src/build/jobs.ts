@@ -2,15 +2,13 @@ import { unique } from '../base/collections.js';
 import { usageError } from '../base/errors.js';
 import { imageName, STAGES, type ImageId, type Stage } from '../base/names/image.js';
 import { parseArch, type Arch } from '../base/names/platform.js';
-import { Problems } from '../base/problems.js';
 import { suggest } from '../base/suggest.js';
 import type { Product } from '../catalog/staged-images.js';
-import { finalStage, findStage, type DockerfileStage } from '../config/dockerfile/dockerfile.js';
-import { firstStage, selectFlavors } from '../config/project/graph.js';
+import type { DockerfileStage } from '../config/dockerfile/dockerfile.js';
+import { lineage, selectFlavors } from '../config/project/graph.js';
 import type { Flavor, Recipe } from '../config/project/project.js';
 import type { Run } from '../run/run.js';
-import { expandArgs } from './build-args.js';
-import { findDependencies } from './dockerfile/dependencies.js';
+import { findNeeds, findTarget, listNeeds, type FamilyImage, type Part } from './image-graph.js';
 import type { PlanOptions } from './options.js';
 
 /** One call of the builder: an image, or an artifact. */
@@ -28,6 +26,8 @@ export interface Job {
   readonly parent?: Job;
   /** Its own flavor's mealkit, if it is built on that. */
   readonly mealkit?: Job;
+  /** The final images of other flavors that it reads, by the name of their context. */
+  readonly siblings: ReadonlyMap<string, Job>;
   /** The user asked for it, as opposed to needing it. */
   readonly named: boolean;
 }
@@ -45,7 +45,7 @@ function parseStage(text: string): Stage {
   throw usageError('invalid-option', `unknown stage "${text}"`, { hint: suggest(text, STAGES) });
 }
 
-/** The named images and the stages of ancestors that they need, each after what it is built on. */
+/** The named images and the images of other flavors that they need, each after what it is made from. */
 export function selectJobs(run: Run, options: PlanOptions, rebased: ReadonlySet<string>): Job[] {
   const { env, emit } = run.context;
   const named = new Set(namedFlavors(run, options));
@@ -53,30 +53,21 @@ export function selectJobs(run: Run, options: PlanOptions, rebased: ReadonlySet<
   const only = options.stage === undefined ? undefined : parseStage(options.stage);
   const jobs = new Map<string, Job>();
 
-  const add = (flavor: Flavor, arch: Arch, part: { stage: Stage } | { artifact: string }): Job => {
+  const addImage = ({ flavor, arch, stage }: FamilyImage): Job => add(flavor, arch, { stage });
+  const add = (flavor: Flavor, arch: Arch, part: Part): Job => {
     const product = { flavor: flavor.name, stage: 'stage' in part ? part.stage : `artifact-${part.artifact}`, arch };
     const name = `${flavor.name} ${product.stage} ${arch}`;
     const known = jobs.get(name);
     const recipe = flavor.recipes.get(arch);
     if (known) return known;
     if (!recipe) throw usageError('unknown-architecture', `${flavor.name} is not built for ${arch}`);
-    const { dockerfile } = recipe;
-    const wanted = 'stage' in part ? part.stage : (flavor.artifacts[part.artifact] ?? '');
-    const target = findStage(dockerfile, wanted) ?? finalStage(dockerfile);
-    const needsMealkit = (): boolean => {
-      if ('stage' in part) return part.stage === 'final';
-      // The plan reports a mistake in the args, and decides how much it stops.
-      const read = new Problems().attempt(() =>
-        findDependencies({ dockerfile, target, arch, args: expandArgs(recipe, env), contexts: ['mealkit'] }),
-      );
-      return read?.paths.has('mealkit') ?? false;
-    };
-    const above = rebased.has(flavor.name) ? undefined : flavor.parent;
-    const parent = above && add(above, arch, { stage: firstStage(above) });
-    const mealkit =
-      flavor.stages.includes('mealkit') && needsMealkit() ? add(flavor, arch, { stage: 'mealkit' }) : undefined;
+    const target = findTarget(flavor, recipe, part);
+    const needs = findNeeds(flavor, arch, part, env);
+    const parent = needs.parent && !rebased.has(flavor.name) ? addImage(needs.parent) : undefined;
+    const mealkit = needs.mealkit && addImage(needs.mealkit);
+    const siblings = new Map([...needs.siblings].map(([context, image]) => [context, addImage(image)]));
     const isNamed = named.has(flavor) && (only === undefined || only === product.stage);
-    const job = { name, product, flavor, arch, recipe, target, parent, mealkit, named: isNamed, ...part };
+    const job = { name, product, flavor, arch, recipe, target, parent, mealkit, siblings, named: isNamed, ...part };
     jobs.set(name, job);
     return job;
   };
@@ -98,24 +89,30 @@ export function selectJobs(run: Run, options: PlanOptions, rebased: ReadonlySet<
 }
 
 /** What has to be there before the job can start. A mealkit implies the parent. */
-export function findPrerequisite({ mealkit, parent }: Job): Job | undefined {
-  return mealkit ?? parent;
+export function listPrerequisites({ mealkit, parent, siblings }: Job): Job[] {
+  return unique([mealkit ?? parent, ...siblings.values()]).filter((job) => job !== undefined);
+}
+
+/** The root flavors among the jobs that none of the named flavors stands on. */
+export function listSiblingRoots(jobs: readonly Job[], named: readonly Flavor[]): string[] {
+  const own = new Set(named.flatMap(lineage));
+  return unique(jobs.flatMap(({ flavor }) => (flavor.parent || own.has(flavor) ? [] : flavor.name)));
 }
 
 export function toImageId({ flavor, stage, arch }: Job): ImageId | undefined {
   return stage && { flavor: flavor.name, stage, arch };
 }
 
-/** The given images and every configured image that is built on one of them. */
-export function withDescendants({ project }: Run, images: readonly ImageId[]): ImageId[] {
+/** The given images and every configured image that is made from one of them. */
+export function withDescendants({ project, context }: Run, images: readonly ImageId[]): ImageId[] {
   const stale = new Map(images.map((image) => [imageName(image), image]));
   for (const flavor of project.flavors.values()) {
     for (const arch of flavor.arch) {
-      let below = flavor.parent && { flavor: flavor.parent.name, stage: firstStage(flavor.parent), arch };
       for (const stage of flavor.stages) {
         const image = { flavor: flavor.name, stage, arch };
-        if (below && stale.has(imageName(below))) stale.set(imageName(image), image);
-        below = image;
+        const needs = listNeeds(findNeeds(flavor, arch, { stage }, context.env));
+        if (needs.some((need) => stale.has(imageName({ ...need, flavor: need.flavor.name }))))
+          stale.set(imageName(image), image);
       }
     }
   }

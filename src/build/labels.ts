@@ -1,6 +1,5 @@
 import { formatRepository, sameRepository } from '../base/names/reference.js';
-import { Label, originLabels, pinsIn } from '../catalog/labels.js';
-import { firstStage } from '../config/project/graph.js';
+import { Label, originLabels, pinsIn, type Labels } from '../catalog/labels.js';
 import { summarisePins } from '../config/sources/pins.js';
 import type { GitContext } from '../config/tags/git-context.js';
 import { OCI_PREFIX, standardLabels } from '../config/tags/labels.js';
@@ -20,7 +19,7 @@ export const DEFAULT_LABELS = [
 const FAMILY_LABELS = ['description', 'licenses', 'source', 'url'].map((name) => OCI_PREFIX + name);
 
 export function buildLabels(
-  { job, spec, fingerprint, base, startsFrom, mealkit, ownLabels }: FingerprintedBuild,
+  { job, spec, fingerprint, base, startsFrom, mealkit, others, ownLabels }: FingerprintedBuild,
   checkout: GitContext,
   run: BuildContext,
 ): Record<string, string> {
@@ -30,10 +29,10 @@ export function buildLabels(
   // A final image starts from what its mealkit starts from, which another job has looked up.
   const startsFromBase = startsFrom !== 'unknown' && startsFrom?.digest === base?.digest;
   const nameInPublic = (image: ResolvedImage): string => {
-    const { parent } = flavor;
-    const released = image.digest === base?.digest && job.parent && parent?.targets[firstStage(parent)][0]?.repository;
+    const { madeBy } = image;
+    const released = madeBy?.stage && madeBy.flavor.targets[madeBy.stage][0]?.repository;
     const repository = released
-      ? routeRepository({ ...run, mock: parent.experimental }, released)
+      ? routeRepository({ ...run, mock: madeBy.flavor.experimental }, released)
       : image.store.repository;
     const isStaged = run.staging.readable.some((store) => sameRepository(store.repository, repository));
     // A path on this machine means nothing elsewhere, and staging is private.
@@ -45,6 +44,8 @@ export function buildLabels(
   const ofFamily = (label: string): string =>
     (flavor.parent && (inherited[label] ?? inherited[Label.base])) ?? describe(base);
   const below = startsFrom === 'unknown' ? undefined : startsFrom;
+  const labelsOf = (each?: ResolvedImage): Labels => (each?.madeBy && each.image ? imageLabels(each.image) : {});
+  const siblingPins = [mealkit, ...others.values()].flatMap((each) => Object.entries(pinsIn(labelsOf(each))));
   const defaults = {
     ...standardLabels(checkout, time ?? `${date}T00:00:00Z`, date),
     [`${OCI_PREFIX}title`]: flavor.name,
@@ -63,11 +64,16 @@ export function buildLabels(
       stage: job.product.stage,
       fingerprint,
       date,
-      base: startsFrom === 'unknown' ? '' : startsFromBase ? ofFamily(Label.base) : describe(startsFrom),
+      base:
+        startsFrom === 'unknown'
+          ? ''
+          : startsFromBase
+            ? ofFamily(Label.base)
+            : (labelsOf(below)[Label.base] ?? describe(startsFrom)),
       rootImage: ofFamily(Label.rootImage),
       parent: below?.digest,
       mealkit: mealkit?.digest,
-      pins: { ...pinsIn(inherited), ...summarisePins(spec.pins) },
+      pins: { ...Object.fromEntries(siblingPins), ...pinsIn(inherited), ...summarisePins(spec.pins) },
     }),
   };
 }

@@ -6,7 +6,7 @@ import { warnOfExposures } from './exposures.js';
 import { findStored, fingerprintBuild, type FingerprintedBuild, type Settled } from './fingerprint-build.js';
 import { explainChange } from './fingerprint/inputs.js';
 import { readLastBuild, type PastBuild } from './fingerprint/stored-inputs.js';
-import { findPrerequisite, type Job } from './jobs.js';
+import { listPrerequisites, type Job } from './jobs.js';
 import type { PlanStatus } from './options.js';
 
 export interface Planned {
@@ -38,8 +38,8 @@ export async function makePlan(run: BuildContext): Promise<Plan> {
   const settled = new Map<Job, Settled>();
   const planned = new Map<Job, Promise<Planned>>();
   for (const [job, spec] of gathered) {
-    const prerequisite = findPrerequisite(job);
-    planned.set(job, planJob(job, spec, prerequisite && planned.get(prerequisite), settled, run));
+    const prerequisites = listPrerequisites(job).flatMap((other) => planned.get(other) ?? []);
+    planned.set(job, planJob(job, spec, prerequisites, settled, run));
   }
   return { jobs: await Promise.all(planned.values()), settled };
 }
@@ -47,19 +47,19 @@ export async function makePlan(run: BuildContext): Promise<Plan> {
 async function planJob(
   job: Job,
   gathering: Promise<BuildSpec>,
-  prerequisite: Promise<Planned> | undefined,
+  prerequisites: readonly Promise<Planned>[],
   settled: Plan['settled'],
   run: BuildContext,
 ): Promise<Planned> {
-  const below = await prerequisite;
-  if (below?.status === 'failed' || below?.status === 'blocked') {
-    return { job, status: 'blocked', reason: blockedBy(below.job, below) };
-  }
+  const below = await Promise.all(prerequisites);
+  const broken = below.find(({ status }) => status === 'failed' || status === 'blocked');
+  if (broken) return { job, status: 'blocked', reason: blockedBy(broken.job, broken) };
+  const awaited = below.filter(({ status }) => status === 'build').map((planned) => planned.job);
   try {
     const spec = await gathering;
     warnOfExposures(job, spec, run);
     const isForced = run.force && job.named;
-    const fingerprinted = below?.status === 'build' ? undefined : await fingerprintBuild(job, spec, settled, run);
+    const fingerprinted = awaited.length > 0 ? undefined : await fingerprintBuild(job, spec, settled, run);
     const stored = fingerprinted && !isForced ? await findStored(fingerprinted, run) : undefined;
     if (fingerprinted && stored) {
       settled.set(job, { fingerprinted, stored });
@@ -73,7 +73,7 @@ async function planJob(
       fingerprinted,
       lastBuild,
       status: 'build',
-      reason: whyBuilt(job, fingerprinted, lastBuild, run),
+      reason: whyBuilt(job, fingerprinted, lastBuild, run, awaited),
     };
   } catch (error) {
     run.context.signal.throwIfAborted();
@@ -87,11 +87,14 @@ export function whyBuilt(
   fingerprinted: FingerprintedBuild | undefined,
   lastBuild: PastBuild | undefined,
   { force, holdingSecrets }: BuildContext,
+  awaited: readonly Job[] = [],
 ): string {
   if (force && job.named) return 'forced';
   if (fingerprinted && holdingSecrets.has(fingerprinted.fingerprint)) return 'the earlier image holds a credential';
   if (!lastBuild) return 'first build';
-  if (!fingerprinted) return job.mealkit ? 'mealkit rebuilt' : 'parent rebuilt';
+  const role = (other: Job): string =>
+    other === job.mealkit ? 'mealkit' : other === job.parent ? 'parent' : `sibling ${other.flavor.name}`;
+  if (!fingerprinted) return awaited.map((other) => `${role(other)} rebuilt`).join(', ');
   return explainChange(lastBuild.inputs, fingerprinted.inputs) || 'missing from staging';
 }
 

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { imageName } from '../base/names/image.js';
 import { pinsIn } from '../catalog/labels.js';
+import { lineage } from '../config/project/graph.js';
 import { imageLabels, imageSize } from '../oci/image.js';
 import { RecordWriter, type RecordDraft } from '../run/records/writer.js';
 import type { BuildContext } from './build-context.js';
@@ -54,6 +55,7 @@ export class Recorder {
         size: imageSize(image),
         pins: pinsIn(imageLabels(image)) as RecordDraft['pins'],
         base: fingerprinted?.rootImage?.digest ?? 'scratch',
+        baseName: lineage(job.flavor)[0]?.image ? undefined : fingerprinted?.rootImage?.name,
         definitions: this.#definitions.hash(job.flavor),
         reads: fingerprinted?.reads,
       }),

@@ -12,7 +12,7 @@ import { mustConvertLayers } from './compression.js';
 import { takesSources } from './build-spec.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
 import { toGitSecrets, withoutGitLogin } from './git-logins.js';
-import { imageContexts } from './image-contexts.js';
+import { givenContexts, imageContexts } from './image-contexts.js';
 import { baseImageArg } from './inputs.js';
 import { buildLabels } from './labels.js';
 import { resolveSecrets, resolveSsh, type BuildSettings } from './settings.js';
@@ -45,8 +45,6 @@ export async function buildRequest(
   const ownCache =
     settings.cache && (await cacheAt({ ...settings.cache, path: routeRepository(run, settings.cache).path }));
   const realCache = settings.cache && run.mock ? await cacheAt(settings.cache) : undefined;
-  // buildx opens every layout that it is given, also one that this job does not read.
-  const givenContexts = Object.entries(flavor.contexts).filter(([, value]) => !value.startsWith('oci-layout://'));
   return {
     folder,
     arch,
@@ -58,7 +56,8 @@ export async function buildRequest(
     compression: run.compression,
     convertLayers: mustConvertLayers(run.compression, base?.image, project),
     noCache: (run.force && job.named) || fingerprinted.inputs.refresh !== undefined,
-    args: { ...spec.args, [recipe.baseArg]: baseArg },
+    provenance: job.stage && run.provenance,
+    args: recipe.namesOwnBase ? spec.args : { ...spec.args, [recipe.baseArg]: baseArg },
     labels: job.stage
       ? {
           ...buildLabels(fingerprinted, { ...checkout, sha }, run),
@@ -67,7 +66,7 @@ export async function buildRequest(
         }
       : {},
     contexts: {
-      ...mapValues(Object.fromEntries(givenContexts), withoutGitLogin),
+      ...mapValues(givenContexts(fingerprinted, run), withoutGitLogin),
       ...files.folders,
       ...(await imageContexts(fingerprinted, folder, builder.classic)),
       ...(takesSources(job) ? { sources: files.sources } : {}),

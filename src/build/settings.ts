@@ -1,6 +1,6 @@
 import { describeProblem, usageError, type Problem } from '../base/errors.js';
 import { statIfExists } from '../base/files/read.js';
-import { hostArch, type Arch } from '../base/names/platform.js';
+import { forClosestArch, hostArch, runnableArchs, type Arch } from '../base/names/platform.js';
 import type { RegistryRepository } from '../base/names/reference.js';
 import { Problems } from '../base/problems.js';
 import { suggest } from '../base/suggest.js';
@@ -57,11 +57,11 @@ export async function buildSettings(jobs: readonly Job[], run: BuildContext): Pr
     if (run.stopsOnMistake(flavor)) for (const problem of missing) problems.add(problem);
     else if (missing.length > 0) mistakes.set(flavor, missing.map(describeProblem).join('\n'));
   }
-  const builders = new Map(jobs.map(({ arch }) => [arch, expandSetting(build.builders[arch])]));
+  const builders = new Map(jobs.map(({ arch }) => [arch, expandSetting(forClosestArch(build.builders, arch))]));
   problems.throwIfAny();
   for (const job of jobs) {
     const { flavor, arch } = job;
-    const isEmulated = arch !== hostArch() && !builders.get(arch);
+    const isEmulated = !runnableArchs(arch).includes(hostArch()) && !builders.get(arch);
     if (!isEmulated || !(await willCompile(job, run))) continue;
     warn(
       `${flavor.name} compiles for many hours under emulation: name a native ${arch} builder in build.builders.${arch}`,

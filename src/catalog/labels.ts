@@ -38,7 +38,7 @@ export interface Origin {
   readonly rootImage: string;
   readonly parent?: Digest;
   readonly mealkit?: Digest;
-  /** Its own and its ancestors', with their patches. */
+  /** Its own, its ancestors' and its siblings', with their patches. */
   readonly pins: Pins;
 }
 

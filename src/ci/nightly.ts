@@ -1,7 +1,7 @@
 import { unique } from '../base/collections.js';
-import type { ImageId } from '../base/names/image.js';
+import type { Stage } from '../base/names/image.js';
 import { shellCommand } from '../base/shell.js';
-import { firstStage, lineage } from '../config/project/graph.js';
+import { findNeeds, listNeeds, type Part } from '../build/image-graph.js';
 import type { Flavor, Project } from '../config/project/project.js';
 import type { Suite } from '../config/project/suite.js';
 import { buildJobId, jobId, testJobId } from './job-ids.js';
@@ -111,20 +111,32 @@ function planJob(builder: JobBuilder): Yaml {
   });
 }
 
-/** A job waits for the jobs of all that it is built on. Those that were reused are skipped, and count as done. */
+/** A job waits for the jobs of all that it is made from. Those that were reused are skipped, and count as done. */
+function listAwaitedJobs(flavor: Flavor, arch: string, stage: Stage): string[] {
+  const awaited = new Set<string>();
+  const visit = (owner: Flavor, ownArch: string, part: Part): void => {
+    // The file must not depend on the variables of whoever writes it.
+    for (const need of listNeeds(findNeeds(owner, ownArch, part, {}))) {
+      const id = buildJobId({ ...need, flavor: need.flavor.name });
+      if (!awaited.has(id)) visit(need.flavor, need.arch, { stage: need.stage });
+      awaited.add(id);
+    }
+  };
+  visit(flavor, arch, { stage });
+  // A final's job exports the flavor's artifacts too.
+  if (stage === 'final') for (const artifact of Object.keys(flavor.artifacts)) visit(flavor, arch, { artifact });
+  return [...awaited];
+}
+
 function flavorJobs(builder: JobBuilder, flavor: Flavor, arch: string): [string, Yaml][] {
-  const jobIdFor = ({ name }: Flavor, stage: ImageId['stage']): string => buildJobId({ flavor: name, stage, arch });
-  const ancestors = lineage(flavor)
-    .slice(0, -1)
-    .map((ancestor) => jobIdFor(ancestor, firstStage(ancestor)));
-  const own = flavor.stages.map((stage) => jobIdFor(flavor, stage));
+  const final = buildJobId({ flavor: flavor.name, stage: 'final', arch });
   const gate = (id: string, needs: readonly string[]): { needs: string[]; if: string } => ({
     needs: ['plan', ...needs],
     if: `!cancelled() && !contains(needs.*.result, 'failure') && !contains(needs.*.result, 'cancelled') && contains(needs.plan.outputs.jobs, '"${id}"')`,
   });
   const minutes = buildMinutes(builder.project, flavor, arch, 1);
-  const builds = flavor.stages.map((stage, index): [string, Yaml] => {
-    const id = jobIdFor(flavor, stage);
+  const builds = flavor.stages.map((stage): [string, Yaml] => {
+    const id = buildJobId({ flavor: flavor.name, stage, arch });
     const command = shellCommand([
       'imgbuild',
       'flavor',
@@ -146,7 +158,7 @@ function flavorJobs(builder: JobBuilder, flavor: Flavor, arch: string): [string,
     };
     return [
       id,
-      builder.job({ ...outline, ...gate(id, [...ancestors, ...own.slice(0, index)]), packages: 'write', steps }),
+      builder.job({ ...outline, ...gate(id, listAwaitedJobs(flavor, arch, stage)), packages: 'write', steps }),
     ];
   });
   // The plan decides whether a suite is on, so that the file does not depend on the variables of whoever wrote it.
@@ -154,7 +166,10 @@ function flavorJobs(builder: JobBuilder, flavor: Flavor, arch: string): [string,
     .filter((suite) => suite.arch.includes(arch))
     .map((suite): [string, Yaml] => {
       const id = testJobId(flavor.name, suite.name, arch);
-      const outline = { ...gate(id, [...ancestors, ...own]), download: `run-{plan,${jobIdFor(flavor, 'final')}}` };
+      const outline = {
+        ...gate(id, [...listAwaitedJobs(flavor, arch, 'final'), final]),
+        download: `run-{plan,${final}}`,
+      };
       return [id, suiteJob(builder, flavor, suite, arch, outline)];
     });
   return [...builds, ...tests];

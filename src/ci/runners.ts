@@ -1,11 +1,19 @@
 import { usageError } from '../base/errors.js';
+import { forClosestArch } from '../base/names/platform.js';
 import type { Runner } from '../config/project/ci-keys.js';
 import type { Flavor, Project } from '../config/project/project.js';
 import { queueSeconds } from '../config/project/slurm-keys.js';
 import type { Suite } from '../config/project/suite.js';
 
 const DEFAULT_RUNNER = 'ubuntu-24.04';
-const HOSTED_RUNNERS: Readonly<Record<string, string>> = { amd64: DEFAULT_RUNNER, arm64: 'ubuntu-24.04-arm' };
+/** What GitHub's own machines run without emulation. Not all of them have the instructions of `amd64/v4`. */
+const HOSTED_RUNNERS: Readonly<Record<string, string>> = {
+  amd64: DEFAULT_RUNNER,
+  'amd64/v2': DEFAULT_RUNNER,
+  'amd64/v3': DEFAULT_RUNNER,
+  '386': DEFAULT_RUNNER,
+  arm64: 'ubuntu-24.04-arm',
+};
 const MAX_MATRIX_JOBS = 256;
 /** The default for every job, and the most that a hosted runner allows. */
 export const GITHUB_MINUTES = 360;
@@ -28,13 +36,12 @@ export function defaultRunner({ ci }: Project): string[] {
 
 /** `own` is a flavor's, a suite's or the forks' runner. Else it is the project's for the architecture. */
 export function runnerFor({ ci }: Project, flavor: Flavor, arch: string, own: Runner | undefined): string[] {
-  const { amd64, arm64 } = ci.runners ?? {};
-  const forArch = (runner: Runner | Record<string, string[] | undefined> | undefined): string[] | undefined =>
-    Array.isArray(runner) ? runner : runner?.[arch];
-  const labels = forArch(own) ?? forArch({ amd64, arm64 }) ?? HOSTED_RUNNERS[arch];
+  const forArch = (runner: Runner | undefined): string[] | undefined =>
+    Array.isArray(runner) ? runner : runner && forClosestArch(runner, arch);
+  const labels = forArch(own) ?? forArch(ci.runners as Runner | undefined) ?? HOSTED_RUNNERS[arch];
   if (labels !== undefined) return [labels].flat();
   throw usageError('no-runner', `${flavor.name} has no runner for ${arch}`, {
-    hint: 'Give it a "runner".',
+    hint: `Name one in ci.runners.${arch}. If it is another kind of machine, have ci.setup install QEMU on it.`,
     location: flavor.locate('arch'),
   });
 }

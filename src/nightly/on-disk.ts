@@ -1,3 +1,4 @@
+import { mapValues } from '../base/collections.js';
 import { STAGES } from '../base/names/image.js';
 import { formatRepository, type Repository } from '../base/names/reference.js';
 import type { Flavor, Target } from '../config/project/project.js';
@@ -23,6 +24,7 @@ export function onDisk(run: Run): Run {
     flavors.set(flavor.name, {
       ...flavor,
       parent: flavors.get(flavor.parent?.name ?? ''),
+      siblings: mapValues(flavor.siblings, (sibling) => flavors.get(sibling.name) ?? sibling),
       targets: { mealkit, final },
       tests: flavor.tests.filter((suite) => !leftOut.includes(suite)),
     });

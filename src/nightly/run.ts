@@ -5,7 +5,7 @@ import { usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
 import { listBuildWork } from '../build/results.js';
 import { refuseFutureDate } from '../catalog/releases/future.js';
-import { lineage, selectFlavors } from '../config/project/graph.js';
+import { selectFlavors, withNeededFlavors } from '../config/project/graph.js';
 import { checkedRevision, listPublishWork } from '../release/publish/options.js';
 import { publishFamily } from '../release/publish/publish.js';
 import { parseNeeds } from '../report/gate.js';
@@ -36,11 +36,11 @@ export async function runNightly(given: Run, options: RunOptions): Promise<RunRe
   const lands = options.land === true && steps.has('land') && !opened.mock;
   const checkout = lands ? await Checkout.open(path.dirname(project.manifest.file), context) : undefined;
   const named = selectFlavors(project, options.flavors);
-  // The run also publishes the final image of an ancestor that has no mealkit. Under a given lock, another job tests it.
-  const flavors = opened.lock ? named : named.flatMap(lineage);
+  // The run also publishes the final image of a sibling, and of an ancestor that has no mealkit. Under a given lock, another job tests it.
+  const flavors = opened.lock ? named : named.flatMap(withNeededFlavors);
   const tested = steps.has('verify') ? { flavors, arch: options.arch } : undefined;
   if (tested) await checkSuites(opened, named);
-  expectWrites(opened, steps.has('publish') ? named.flatMap(lineage) : []);
+  expectWrites(opened, steps.has('publish') ? named.flatMap(withNeededFlavors) : []);
   const { lock, file, resumed, startBuild } = await beginRun(opened, options, steps.has('build'));
   const run = underLock(opened, lock);
   const { mock } = run;

@@ -6,7 +6,7 @@ import { openBuildContext, type BuildContext } from '../build/build-context.js';
 import { createLock } from '../build/freeze.js';
 import type { PlanOptions } from '../build/options.js';
 import { makePlan, type Plan } from '../build/plan.js';
-import { lineage, selectFlavors } from '../config/project/graph.js';
+import { selectFlavors, withNeededFlavors } from '../config/project/graph.js';
 import { lockBump, newRun, unlockBump, type Lock } from '../run/lock.js';
 import { openUpstreams } from '../run/pins/upstreams.js';
 import { canResume, hashManifest } from '../run/resume.js';
@@ -56,7 +56,7 @@ export async function planRun(given: Run, options: StartOptions, earlier?: Lock)
 async function bumpRemaining(run: Run, { flavors = [] }: StartOptions, earlier?: Lock): Promise<Lock['bump']> {
   const { project, context } = run;
   const used = selectFlavors(project, flavors)
-    .flatMap(lineage)
+    .flatMap(withNeededFlavors)
     .flatMap(({ sources }) => sources);
   const done = earlier?.bump ?? [];
   const sources = (flavors.length > 0 ? unique(used) : [...project.manifest.sources.values()])

@@ -70,7 +70,7 @@ export class RunBuilds {
     if (record.status === 'failed' || record.status === 'blocked')
       return { status: record.status, reason: record.reason };
     if (hasImage(record)) return { status: 'passed' };
-    const reason = `its build has not finished${this.#planned ? '' : ', or an ancestor was rebuilt since'}`;
+    const reason = `its build has not finished${this.#planned ? '' : ', or an ancestor or a sibling was rebuilt since'}`;
     return { status: 'pending', reason };
   }
 }

@@ -57,6 +57,8 @@ const lockSchema = z.object({
   /** The digest of every image that was named by a tag. */
   images: z.record(z.string(), digestField),
   cudaImage: z.string().optional(),
+  /** The root flavors whose image `cudaImage` does not replace. */
+  keptRoots: z.array(z.string()).optional(),
   /** By the flavor whose parent it replaces. */
   baseImages: z.record(z.string(), z.string()),
   /** The images and artifacts of the whole run, so that later steps miss the ones that no runner built. */

@@ -2,7 +2,7 @@ import { formatReference, parseReference } from '../base/names/reference.js';
 import { hideCredentials, toWebUrl } from '../base/names/url.js';
 import { LOCAL_BASE } from '../build/build-args.js';
 import { Label, pinsIn, type Labels } from '../catalog/labels.js';
-import { lineage } from '../config/project/graph.js';
+import { lineage, withNeededFlavors } from '../config/project/graph.js';
 import type { Flavor } from '../config/project/project.js';
 import { expand } from '../config/project/variables.js';
 import { describeChange } from '../inspect/diff-text.js';
@@ -122,19 +122,21 @@ function elsewhere({ base, patches, env, layers }: PlatformDiff, start: string):
 /** The sources of today's flavor that the bad night has a commit for. */
 function listSourceRanges({ flavor, good, bad }: Regression): SourceRange[] {
   const [before, after] = [pinsIn(good), pinsIn(bad)];
-  return [...new Set(lineage(flavor).flatMap(({ sources }) => sources))].flatMap(({ name, url: own = '' }) => {
-    const { url, commit: to } = after[name] ?? {};
-    // An empty URL stands for the manifest's, which may hold a login that no report should.
-    return to === undefined
-      ? []
-      : [{ name, url: url === hideCredentials(own) ? '' : (url ?? ''), from: before[name]?.commit ?? to, to }];
-  });
+  return [...new Set(withNeededFlavors(flavor).flatMap(({ sources }) => sources))].flatMap(
+    ({ name, url: own = '' }) => {
+      const { url, commit: to } = after[name] ?? {};
+      // An empty URL stands for the manifest's, which may hold a login that no report should.
+      return to === undefined
+        ? []
+        : [{ name, url: url === hideCredentials(own) ? '' : (url ?? ''), from: before[name]?.commit ?? to, to }];
+    },
+  );
 }
 
 /** All sources' commits in the order of time, since a commit often needs the other sources as they were that hour. */
 async function listSuspects(lines: readonly SourceRange[], { run, flavor }: Regression): Promise<Suspect[]> {
   const upstreams = openUpstreams(run);
-  const sources = lineage(flavor).flatMap((each) => each.sources);
+  const sources = withNeededFlavors(flavor).flatMap((each) => each.sources);
   const lists = lines.map(async ({ name, url: given, from, to }) => {
     const url = given || (sources.find((source) => source.name === name)?.url ?? '');
     const commits = await upstreams.commitsBetween(name, url, from, to);
@@ -157,7 +159,8 @@ async function listSuspects(lines: readonly SourceRange[], { run, flavor }: Regr
 function findBaseOverride(labels: Labels, { run: { project, context }, flavor }: Regression): string | undefined {
   const base = labels[Label.rootImage] ?? labels[Label.base];
   const configured = lineage(flavor)[0]?.image;
-  if (!base?.startsWith(`${LOCAL_BASE}@`) || !configured) return base;
+  if (!base?.startsWith(`${LOCAL_BASE}@`)) return base;
+  if (!configured) return undefined;
   // A layout's path is not in the label.
   const { repository } = parseReference(expand(configured, context.env), project.home);
   return formatReference({ repository, digest: parseReference(base).digest });

@@ -15,6 +15,8 @@ export interface Compression {
   readonly level?: number;
 }
 
+export type Provenance = 'min' | 'max' | 'false';
+
 /** One call of `docker buildx build`. */
 export interface BuildRequest {
   /** A private folder, where buildx runs and its other files go. Docker from a snap cannot see ours in /tmp. */
@@ -27,6 +29,8 @@ export interface BuildRequest {
   readonly builder?: string;
   readonly network?: string;
   readonly noCache: boolean;
+  /** Default: the builder's. */
+  readonly provenance?: Provenance;
   readonly compression: Compression;
   /** Also compress anew the layers that the builder already has in another form. */
   readonly convertLayers: boolean;
@@ -46,7 +50,7 @@ export function buildArguments(request: BuildRequest, metadataFile: string): str
   const pairs = (flag: string, record: Readonly<Record<string, string>>): string[] =>
     Object.entries(record).map(([key, value]) => `--${flag}=${key}=${value}`);
   const optional = (flag: string, value: string | undefined): string[] => (value ? [`--${flag}=${value}`] : []);
-  const { cacheTo, network } = request;
+  const { cacheTo, network, provenance } = request;
   return [
     'build',
     '--progress=plain',
@@ -57,6 +61,7 @@ export function buildArguments(request: BuildRequest, metadataFile: string): str
     ...optional('network', network),
     ...(network === 'host' ? ['--allow=network.host'] : []),
     ...(request.noCache ? ['--no-cache'] : []),
+    ...optional('provenance', provenance === 'false' ? provenance : provenance && `mode=${provenance}`),
     ...pairs('build-arg', request.args),
     ...pairs('label', request.labels),
     ...pairs('build-context', request.contexts),

@@ -12,6 +12,7 @@ export interface Platform {
 /** A Linux architecture in its normal spelling: `amd64`, `arm64`, `arm/v7`. */
 export type Arch = string;
 
+/** The variants of one architecture are in rising order. */
 export const ARCHITECTURES: readonly Arch[] = [
   'amd64',
   'amd64/v2',
@@ -42,6 +43,9 @@ const ALIASES = new Map([
   ['armhf', 'arm/v7'],
   ['armel', 'arm/v6'],
   ['i386', '386'],
+  ['ia32', '386'],
+  ['ppc64el', 'ppc64le'],
+  ['mips64el', 'mips64le'],
 ]);
 
 /** containerd's normal form, which is what decides whether two platforms are the same to a runtime. */
@@ -60,6 +64,24 @@ export function parseArch(text: string): Arch {
   const arch = toArch({ architecture, variant: variant.join('/') });
   if (ARCHITECTURES.includes(arch)) return arch;
   throw usageError('unknown-architecture', `unknown architecture "${text}"`, { hint: suggest(bare, ARCHITECTURES) });
+}
+
+/** The architecture and its lower variants, whose images it also runs, in containerd's order of preference. */
+export function runnableArchs(arch: Arch): Arch[] {
+  const family = ARCHITECTURES.filter((other) => other.split('/')[0] === arch.split('/')[0]);
+  return family.includes(arch) ? family.slice(0, family.indexOf(arch) + 1).reverse() : [arch];
+}
+
+/** The best of the `available` for an image of `arch` to be built on: `amd64` will do for `amd64/v3`. */
+export function closestArch(arch: Arch, available: readonly Arch[]): Arch | undefined {
+  return runnableArchs(arch).find((other) => available.includes(other));
+}
+
+/** A map's value for the architecture, or else for its closest lower variant. */
+export function forClosestArch<T>(byArch: Readonly<Record<Arch, T | undefined>>, arch: Arch): T | undefined {
+  return runnableArchs(arch)
+    .map((other) => byArch[other])
+    .find((value) => value !== undefined);
 }
 
 /** `linux/arm64`. Equal text means the same platform. */

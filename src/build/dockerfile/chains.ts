@@ -50,5 +50,5 @@ export function findContext(contexts: readonly string[], name: string | undefine
 
 /** BuildKit matches a context's name against an image's shortest spelling. */
 export function shortName(name: string): string {
-  return name.replace(/^(index\.)?docker\.io\/(library\/)?|:latest$/g, '');
+  return name.replace(/^((index\.)?docker\.io\/)?(library\/(?=[^/]+$))?|:latest$/g, '');
 }

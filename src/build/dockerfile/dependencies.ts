@@ -171,6 +171,11 @@ export function findDependencies(query: DependencyQuery): Dependencies {
   };
 }
 
+/** Whether it reads the image or the named context. */
+export function readsName({ images, paths }: Dependencies, name: string): boolean {
+  return images.has(name) || paths.has(name);
+}
+
 export function stageLabel({ name, index }: DockerfileStage): string {
   return name ?? `#${index}`;
 }

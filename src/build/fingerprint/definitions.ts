@@ -1,11 +1,11 @@
 import { hashJson } from '../../base/canonical-json.js';
 import { mapValues } from '../../base/collections.js';
 import type { Digest } from '../../base/names/digest.js';
-import { lineage } from '../../config/project/graph.js';
+import { withNeededFlavors } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
 
 /**
- * Hashes of what the project's files say about building a flavor and its ancestors, on every architecture.
+ * Hashes of what the project's files say about building a flavor and those that it needs, on every architecture.
  * Runners that have the same checkout get the same ones, whatever their environment.
  */
 export class FlavorDefinitions {
@@ -13,7 +13,7 @@ export class FlavorDefinitions {
 
   hash(flavor: Flavor): Digest {
     return hashJson(
-      lineage(flavor).map((link) => {
+      withNeededFlavors(flavor).map((link) => {
         const digest = this.#own.get(link) ?? hashOwnDefinition(link);
         this.#own.set(link, digest);
         return digest;
@@ -22,15 +22,21 @@ export class FlavorDefinitions {
   }
 }
 
-function hashOwnDefinition({ name, image, refresh, contexts, labels, sources, recipes }: Flavor): Digest {
+function hashOwnDefinition(flavor: Flavor): Digest {
+  const { name, image, refresh, contexts, parentContexts, siblings, labels, sources, recipes } = flavor;
   return hashJson({
     name,
     refresh,
-    contexts,
+    contexts: {
+      ...contexts,
+      ...Object.fromEntries(parentContexts.map((context) => [context, 'parent'])),
+      ...mapValues(siblings, (sibling) => `flavor:${sibling.name}`),
+    },
     labels,
     image: image?.text,
     sources: sources.map((source) => source.name),
-    recipes: mapValues(Object.fromEntries(recipes), ({ dockerfile, args }) => ({
+    recipes: mapValues(Object.fromEntries(recipes), ({ dockerfile, target, args }) => ({
+      target,
       dockerfile: dockerfile.text,
       args: mapValues(args, ({ text }) => text),
     })),

@@ -47,6 +47,12 @@ function describe(
     case 'parent':
     case 'mealkit':
       return verb === 'changed' ? `${kind} rebuilt` : `${kind} ${verb}`;
+    case 'sibling':
+      return `sibling ${words[0] ?? ''} ${verb === 'changed' ? 'rebuilt' : verb}`;
+    case 'base-as':
+      return changed.some((other) => ['parent', 'base', 'mealkit'].includes(other)) ? '' : `context ${name} ${verb}`;
+    case 'provenance':
+      return `provenance ${before ?? 'default'} → ${after ?? 'default'}`;
     case 'base':
     case 'image':
       return move((value) => (isDigest(value) ? shortDigest(value) : value));

@@ -51,9 +51,10 @@ export class UncommittedFiles {
   }
 
   /** Those of the family's images below it, which it holds too. */
-  findInherited({ job, base, mealkit }: FingerprintedBuild): Promise<FileVersions> {
-    const { image } = mealkit ?? (job.parent && base) ?? {};
-    return dropCommitted(this.#run.project.home, uncommittedIn(image ? imageLabels(image) : {}), this.#run.context);
+  findInherited({ job, base, mealkit, others }: FingerprintedBuild): Promise<FileVersions> {
+    const below = [mealkit ?? (job.parent && base), ...[...job.siblings.keys()].map((name) => others.get(name))];
+    const files = below.flatMap((each) => (each?.image ? [...uncommittedIn(imageLabels(each.image))] : []));
+    return dropCommitted(this.#run.project.home, new Map(files), this.#run.context);
   }
 
   async #compare({ flavor, recipe }: Job, selections: readonly ContextSelection[]): Promise<FileVersions> {

@@ -57,7 +57,7 @@ export function findStage({ stages }: Dockerfile, name: string): DockerfileStage
   return stages.findLast((stage) => stage.name === name.toLowerCase());
 }
 
-/** The stage named `final`, else the last one. */
-export function finalStage(dockerfile: Dockerfile): DockerfileStage {
-  return findStage(dockerfile, 'final') ?? dockerfile.stages.at(-1) ?? dockerfile.stages[0];
+/** The flavor's `target`, else the stage named `final`, else the last one. */
+export function finalStage(dockerfile: Dockerfile, target = 'final'): DockerfileStage {
+  return findStage(dockerfile, target) ?? dockerfile.stages.at(-1) ?? dockerfile.stages[0];
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { choice, flag, keys, listOf, mapOf, matching, namesOf, word } from '../../base/files/schema.js';
+import { ARCHITECTURES } from '../../base/names/platform.js';
 import { arch } from './shared-keys.js';
 
 const labels = listOf(word);
@@ -39,8 +40,7 @@ export const ciSchema = keys({
     .describe("The commit or tag to use for each of GitHub's own actions."),
   runners: keys({
     default: labels.optional(),
-    amd64: labels.optional(),
-    arm64: labels.optional(),
+    ...Object.fromEntries(ARCHITECTURES.map((name) => [name, labels.optional()])),
     fork: runner.optional(),
   })
     .optional()

@@ -48,6 +48,7 @@ export const flavorSchema = keys({
     .union([word, mapOf(arch, word)])
     .optional()
     .describe('The Dockerfile, or a map with one for each architecture. Default: dockerfiles/<flavor>.Dockerfile.'),
+  target: word.optional().describe('The stage that is the final image. Default: the one named final, or the last.'),
   context: word.optional().describe('The build context. Default: dockerfiles.'),
   sources: namesOf(word).optional().describe('The entries of the source manifest that this flavor uses.'),
   args: args.optional().describe('Build args. A value can be a map with one value for each architecture.'),

@@ -40,6 +40,18 @@ export function neededFlavors({ parent, siblings }: Flavor): Flavor[] {
   return unique([...(parent ? [parent] : []), ...Object.values(siblings)]);
 }
 
+/** The flavor and all that it is made from, each after the flavors that it needs. */
+export function withNeededFlavors(flavor: Flavor): Flavor[] {
+  const found = new Set<Flavor>();
+  const visit = (each: Flavor): void => {
+    if (found.has(each)) return;
+    for (const needed of neededFlavors(each)) visit(needed);
+    found.add(each);
+  };
+  visit(flavor);
+  return [...found];
+}
+
 /** The stage that children are built on, which is also the one built straight on the parent. */
 export function firstStage({ stages }: Flavor): Stage {
   return stages[0] ?? 'final';

@@ -49,6 +49,10 @@ export const projectSchema = keys({
     builders: mapOf(arch, word).optional().describe('The buildx builder to use for each architecture.'),
     cache: word.optional().describe('A repository for the layer cache, so that machines can share it.'),
     compression: word.optional().describe('How new layers are compressed: gzip or zstd. Default: gzip.'),
+    provenance: word
+      .meta({ type: ['string', 'boolean'] })
+      .optional()
+      .describe("The provenance attestation of each image: min, max or false. Default: the builder's."),
     compressionLevel: word.optional().describe("0 to 9 for gzip, and 0 to 22 for zstd. Default: the builder's."),
   }).optional(),
   retention: keys({

@@ -29,6 +29,10 @@ export interface Recipe {
   readonly dockerfile: Dockerfile;
   /** The build arg that gets the parent or the base image. */
   readonly baseArg: string;
+  /** The flavor has neither a parent nor an image, so the Dockerfile names the base, and gets no `baseArg`. */
+  readonly namesOwnBase?: boolean;
+  /** The stage that is the final image, in lowercase. */
+  readonly target?: string;
   readonly args: Readonly<Record<string, Setting>>;
   readonly volatileArgs: Readonly<Record<string, Setting>>;
 }
@@ -95,6 +99,7 @@ export interface Project {
     readonly cache?: Setting;
     readonly compression?: Setting;
     readonly compressionLevel?: Setting;
+    readonly provenance?: Setting;
     readonly builders: Readonly<Record<Arch, Setting>>;
   };
   /** Ages are in seconds. */

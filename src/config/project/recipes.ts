@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import path from 'node:path';
-import { usageError } from '../../base/errors.js';
+import { usageError, type Location } from '../../base/errors.js';
 import { listFolder } from '../../base/files/read.js';
 import type { Stage } from '../../base/names/image.js';
 import type { Arch } from '../../base/names/platform.js';
@@ -44,24 +44,26 @@ export async function readRecipe(
     const hint = `Create it, or name another with "dockerfile"${near ? `, such as ${path.join(path.dirname(name), near)}` : ''}.`;
     throw usageError('missing-dockerfile', `the Dockerfile ${name} does not exist`, { hint, location });
   }
-  for (const [artifact, stage] of Object.entries(file.keys.artifacts ?? {})) {
-    if (findStage(dockerfile, stage)) continue;
-    const hint = suggest(
-      stage,
-      dockerfile.stages.flatMap((each) => each.name ?? []),
-    );
-    throw usageError('invalid-file', `${name} has no stage "${stage}"`, {
-      hint,
-      location: file.locate('artifacts', artifact),
-    });
-  }
+  const { target, artifacts = {}, parent, image } = file.keys;
+  if (target !== undefined) checkStage(dockerfile, target, file.locate('target'));
+  for (const [artifact, stage] of Object.entries(artifacts))
+    checkStage(dockerfile, stage, file.locate('artifacts', artifact));
   return {
     dockerfilePath,
     dockerfile,
     baseArg: file.keys.baseArg ?? DEFAULT_BASE_ARG,
+    namesOwnBase: parent === undefined && image === undefined,
+    target: target?.toLowerCase(),
     args: selectArgs(file, 'args', arch),
     volatileArgs: selectArgs(file, 'volatileArgs', arch),
   };
+}
+
+function checkStage(dockerfile: Dockerfile, stage: string, location: Location): void {
+  if (findStage(dockerfile, stage)) return;
+  const names = dockerfile.stages.flatMap(({ name }) => name ?? []);
+  const hint = suggest(stage, names) ?? 'None of its stages has a name.';
+  throw usageError('invalid-file', `${dockerfile.name} has no stage "${stage}"`, { hint, location });
 }
 
 function selectArgs({ keys, locate }: FlavorFile, kind: 'args' | 'volatileArgs', arch: Arch): Record<string, Setting> {
@@ -81,6 +83,8 @@ function selectArgs({ keys, locate }: FlavorFile, kind: 'args' | 'volatileArgs',
 }
 
 export function findStages(file: FlavorFile, recipes: readonly Recipe[]): Stage[] {
+  // A mealkit that is itself the final image is built only once.
+  if (recipes.some(({ target }) => target === 'mealkit')) return ['final'];
   const having = recipes.find(({ dockerfile }) => findStage(dockerfile, 'mealkit'))?.dockerfile;
   const lacking = recipes.find(({ dockerfile }) => !findStage(dockerfile, 'mealkit'))?.dockerfile;
   if (!having || !lacking) return having ? ['mealkit', 'final'] : ['final'];

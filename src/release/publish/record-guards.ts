@@ -56,7 +56,8 @@ export function checkSecrets(images: readonly PlatformImage[], secrets: ProjectS
 function whyUnusable(record: BuildRecord | undefined, date = ''): string {
   if (!record) return 'is missing: it has no record';
   if (hasImage(record)) return `is missing for ${date}: its last build is of ${record.date}`;
-  if (record.status === 'pending') return 'is pending: its build has not finished, or its parent was rebuilt';
+  if (record.status === 'pending')
+    return 'is pending: its build has not finished, or its parent or a sibling was rebuilt';
   return record.status === 'failed' ? 'failed to build' : `is missing: it was blocked (${record.reason ?? ''})`;
 }
 
@@ -66,7 +67,7 @@ function differenceBetween(left: BuildRecord, right: BuildRecord): string | unde
     (name) => canonicalJson(left.pins?.[name] ?? null) !== canonicalJson(right.pins?.[name] ?? null),
   );
   if (moved.length > 0) return `pins (${moved.join(', ')})`;
-  if (left.base !== right.base) return 'base images';
+  if (left.baseName === right.baseName && left.base !== right.base) return 'base images';
   if (left.definitions !== right.definitions) return 'definitions';
   const [edited] =
     Object.entries(left.reads ?? {}).find(([file, hash]) => (right.reads?.[file] ?? hash) !== hash) ?? [];

@@ -37,6 +37,8 @@ const recordSchema = z
     fingerprint: digestField.optional(),
     pins: z.record(z.string(), z.looseObject({ commit: z.string().optional() })).optional(),
     base: z.string().optional(),
+    /** Given when a Dockerfile names the base, which it may do differently for each architecture. */
+    baseName: z.string().optional(),
     definitions: digestField.optional(),
     /** A hash of each context path that it and its ancestors read, to compare with other architectures'. */
     reads: z.record(z.string(), z.string()).optional(),
