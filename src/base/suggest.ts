@@ -1,7 +1,5 @@
 import { distance } from 'fastest-levenshtein';
 
-const MOST_LISTED = 16;
-
 /** The candidate that a mistyped word most likely meant, if any is near enough. */
 export function closest(word: string, candidates: Iterable<string>): string | undefined {
   const plain = (text: string): string => text.toLowerCase().replace(/[-_ ]/g, '');
@@ -23,6 +21,9 @@ export function suggest(word: string, candidates: Iterable<string>): string | un
   const known = [...candidates];
   const near = closest(word, known);
   if (near !== undefined) return `Did you mean "${near}"?`;
-  if (known.length === 0) return undefined;
-  return `Choose from: ${known.slice(0, MOST_LISTED).join(', ')}${known.length > MOST_LISTED ? ', …' : '.'}`;
+  return known.length === 0 ? undefined : listChoices(known);
+}
+
+export function listChoices(choices: readonly string[]): string {
+  return `Choose from: ${choices.join(', ')}.`;
 }

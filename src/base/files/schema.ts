@@ -80,7 +80,7 @@ function fits(schema: z.ZodType, value: unknown): boolean {
   return schema.safeParse(value).success;
 }
 
-function isMapOfKeys(value: unknown): value is Record<string, unknown> {
+export function isMapOfKeys(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 

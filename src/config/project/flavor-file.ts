@@ -12,6 +12,7 @@ import {
   word,
 } from '../../base/files/schema.js';
 import { runner } from './ci-keys.js';
+import { excludeSchema, matrixSchema } from './matrix.js';
 import { arch, archList, duration, releaseRepositories, tags } from './shared-keys.js';
 import { suiteName, suiteSchema } from './suite-keys.js';
 
@@ -32,9 +33,18 @@ const secret = keys({ env: word.optional(), file: word.optional() }).refine(
   'give either env or file',
 );
 
+/** The keys that are read before the file is expanded into variants. */
+export const variantShape = {
+  parent: word.optional().describe('The flavor that this one is built on: the name of a file, or of one variant.'),
+  matrix: matrixSchema.optional().describe('The file gives one variant for each combination of these values.'),
+  exclude: excludeSchema.optional().describe('Combinations to leave out. An entry does not have to name every axis.'),
+  name: word.optional().describe('The name of each variant. Default: the file\'s name and the values, joined by "-".'),
+  without: namesOf(word).optional().describe("The project's defaults to leave out, such as timeout or tests.smoke."),
+};
+
 export const flavorSchema = keys({
-  parent: word.optional().describe('The flavor that this one is built on.'),
-  image: word.optional().describe('The base image of a root flavor, or scratch.'),
+  ...variantShape,
+  image: word.optional().describe('The base image of a root flavor, or scratch. Default: what its Dockerfile names.'),
   baseArg: identifier('the name of a build arg')
     .optional()
     .describe('The build arg that gets the parent or the base image. Default: BASE_IMAGE.'),
@@ -66,7 +76,7 @@ export const flavorSchema = keys({
     ),
   contexts: mapOf(matching(/^[^\s=]+$/, 'the name of a context'), word)
     .optional()
-    .describe('Named contexts: a folder, a git or HTTP URL, or docker-image://<reference>.'),
+    .describe('Named contexts: a folder, a git or HTTP URL, docker-image://<reference>, parent, or flavor:<name>.'),
   secrets: mapOf(identifier('the id of a secret'), secret).optional().describe('Build secrets, by id.'),
   harmless: namesOf(word)
     .optional()

@@ -1,84 +1,123 @@
 import path from 'node:path';
 import { usageError } from '../../base/errors.js';
+import type { Environment } from '../../base/events.js';
 import { listFolder } from '../../base/files/read.js';
-import { readAs } from '../../base/files/schema.js';
-import { readYaml } from '../../base/files/yaml.js';
+import { readYaml, type YamlFile } from '../../base/files/yaml.js';
 import type { Problems } from '../../base/problems.js';
-import { suggest } from '../../base/suggest.js';
-import { flavorSchema, type FlavorKeys } from './flavor-file.js';
+import { ContextReader, type NamedContexts } from './contexts.js';
+import { applyDefaults, listDropped, omitKeys, readDefaults, refuseUnknownDrops } from './defaults.js';
+import type { FlavorKeys } from './flavor-file.js';
+import { orderFlavors } from './flavor-order.js';
+import { flatten } from './matrix.js';
 import type { Flavor } from './project.js';
+import type { Variant } from './variant-group.js';
+import { VariantNames } from './variant-names.js';
+import type { VariantProblems } from './variant-problems.js';
+import { isFlavorName, MAX_FLAVORS, NAME_RULE, type FileOutline } from './variants.js';
+import { readWrittenKeys, type WrittenKeys } from './written-keys.js';
 
-const MAX_FLAVORS = 5000;
-// A name must fit into a repository's path, and into a tag beside a fingerprint.
-const NAME = /^(?=.{1,48}$)[a-z0-9]+(?:[._-][a-z0-9]+)*$/;
+const MAX_EXPANDED_MB = 50;
 
-export interface FlavorFile {
-  readonly name: string;
+/** One flavor's keys, with its variant's values filled in and the project's defaults applied. */
+export interface FlavorFile extends Pick<Flavor, 'name' | 'group' | 'matrix' | 'locate'> {
+  /** `parent` is the name of one flavor. */
   readonly keys: FlavorKeys;
-  readonly locate: Flavor['locate'];
+  readonly contexts: NamedContexts;
 }
 
-/** The flavors whose files and ancestors' files are sound, parents first. */
-export async function readFlavorFiles(root: string, problems: Problems): Promise<FlavorFile[]> {
+export interface FlavorFolder {
+  readonly root: string;
+  readonly env: Environment;
+  readonly problems: Problems;
+  readonly variantProblems: VariantProblems;
+}
+
+/** The files in flavors/, by name. One that has mistakes is undefined. */
+export async function readFlavorFiles(root: string, problems: Problems): Promise<Map<string, WrittenKeys | undefined>> {
   const entries = (await listFolder(path.join(root, 'flavors'))).filter((entry) => /^[^.].*\.ya?ml$/i.test(entry));
   if (entries.length > MAX_FLAVORS) {
     throw usageError('too-many-flavors', `flavors/ holds ${entries.length} files, and the limit is ${MAX_FLAVORS}`);
   }
-  const files = new Map<string, FlavorFile | undefined>();
+  const files = new Map<string, WrittenKeys | undefined>();
   for (const entry of entries) {
     const name = entry.replace(/\.ya?ml$/i, '').toLowerCase();
     const location = { file: `flavors/${entry}` };
-    if (!NAME.test(name)) {
-      const hint = 'Name the file with at most 48 letters and digits, joined by ".", "_" or "-".';
-      problems.add({ message: `"${name}" cannot be a flavor's name`, hint, location });
+    if (!isFlavorName(name)) {
+      problems.add({
+        message: `"${name}" cannot be a flavor's name`,
+        hint: `Name the file with ${NAME_RULE}.`,
+        location,
+      });
     } else if (files.has(name)) {
       problems.add({ message: `another file also defines the flavor ${name}`, hint: 'Remove one.', location });
     } else {
-      files.set(name, await problems.settle(readFlavorFile(root, location.file, name)));
+      files.set(name, await problems.settle(readFlavorFile(root, location.file)));
     }
   }
-  return parentsFirst(files, problems);
+  return files;
 }
 
-async function readFlavorFile(root: string, file: string, name: string): Promise<FlavorFile> {
+async function readFlavorFile(root: string, file: string): Promise<WrittenKeys> {
   const yaml = await readYaml(path.join(root, file), file);
   if (!yaml) throw usageError('invalid-file', 'is a link to a file that does not exist', { location: { file } });
-  const keys = readAs(flavorSchema, yaml);
-  if ((keys.parent === undefined) === (keys.image === undefined)) {
-    throw usageError('invalid-file', `${name} has ${keys.parent ? 'both parent and' : 'neither parent nor'} image`, {
-      hint: 'Give exactly one: "image: <base image>" for a root flavor, or "parent: <flavor>" for any other.',
-      location: yaml.locate(['image']),
-    });
-  }
-  return { name, keys: { ...keys, parent: keys.parent?.toLowerCase() }, locate: (...steps) => yaml.locate(steps) };
+  return readWrittenKeys(yaml);
 }
 
-function parentsFirst(files: ReadonlyMap<string, FlavorFile | undefined>, problems: Problems): FlavorFile[] {
-  const ordered = new Map<string, FlavorFile>();
-  const seen = new Set<FlavorFile>();
-  for (const start of files.values()) {
-    const chain: FlavorFile[] = [];
-    let file = start;
-    for (; file && !seen.has(file); file = files.get(file.keys.parent ?? '')) {
-      seen.add(file);
-      chain.push(file);
-      const { parent } = file.keys;
-      if (parent === undefined || files.has(parent)) continue;
-      const others = [...files.keys()].filter((name) => name !== chain.at(-1)?.name);
-      problems.add({
-        message: `unknown flavor "${parent}"`,
-        hint: suggest(parent, others),
-        location: file.locate('parent'),
-      });
+/** The variants that are sound, and need only sound ones. Each comes after those that it needs. */
+export async function expandFlavorFiles(
+  files: ReadonlyMap<string, WrittenKeys | undefined>,
+  written: Pick<YamlFile, 'value' | 'locate'>,
+  { root, env, problems, variantProblems }: FlavorFolder,
+): Promise<FlavorFile[]> {
+  const defaults = problems.attempt(() => readDefaults(written.value, written.locate));
+  if (!defaults) return [];
+  const outlines = new Map<string, FileOutline | undefined>();
+  for (const [group, file] of files) {
+    if (file) problems.attempt(() => refuseUnknownDrops(file, written.value));
+    outlines.set(group, file && outlineFile(group, file, defaults));
+  }
+  const names = new VariantNames(outlines, env, problems);
+  const contexts = new ContextReader(root, names);
+  const flavors = new Map<string, FlavorFile>();
+  let length = 0;
+  for (const [group, file] of files) {
+    if (!file) continue;
+    const variants = names.get(group)?.variants ?? [];
+    length += variants.length * (file.templatedLength + defaults.templatedLength);
+    if (length > MAX_EXPANDED_MB * 1e6) {
+      const message = `the variants' keys add up to more than the limit of ${MAX_EXPANDED_MB} MB`;
+      throw usageError('too-many-flavors', message, { hint: 'Use fewer variants.', location: file.locate('matrix') });
     }
-    if (file && chain.includes(file)) {
-      const cycle = [...chain.slice(chain.indexOf(file)), file].map(({ name }) => name).join(' → ');
-      const hint = 'Give one of them an image instead of a parent.';
-      problems.add({ message: `the parents form a cycle: ${cycle}`, hint, location: file.locate('parent') });
-    }
-    for (const link of chain.reverse()) {
-      if (link.keys.parent === undefined || ordered.has(link.keys.parent)) ordered.set(link.name, link);
+    for (const variant of variants) {
+      const own = variantProblems.about(variant);
+      const flavor = own.attempt(() => readVariant(variant, file, defaults));
+      if (flavor) flavors.set(variant.name, { ...flavor, contexts: await contexts.read(variant, flavor, own) });
     }
   }
-  return [...ordered.values()];
+  return orderFlavors(flavors, (file, problem) => variantProblems.about(file).add(problem));
+}
+
+function outlineFile(group: string, { outline, locate }: WrittenKeys, defaults: WrittenKeys): FileOutline {
+  const { without = [] } = outline;
+  const own = { keys: outline, locate };
+  const shared = { keys: defaults.outline, locate: defaults.locate };
+  const needsNoParent = outline.image !== undefined || defaults.outline.parent?.toLowerCase() === group;
+  const dropped = needsNoParent ? [...without, 'parent'] : without;
+  const isRoot = applyDefaults(own, shared, dropped).keys.parent === undefined;
+  return { group, ...applyDefaults(own, shared, listDropped(dropped, isRoot)) };
+}
+
+function readVariant(variant: Variant, file: WrittenKeys, defaults: WrittenKeys): Omit<FlavorFile, 'contexts'> {
+  const { name, group, values, parent } = variant;
+  const own = { keys: file.read(values), locate: file.locate };
+  if (parent !== undefined && own.keys.image !== undefined) {
+    throw usageError('invalid-file', `${group} has both parent and image`, {
+      hint: 'Give only one: "image: <base image>" for a root flavor, or "parent: <flavor>" for any other.',
+      location: file.locate('image'),
+    });
+  }
+  const dropped = listDropped(file.outline.without ?? [], parent === undefined);
+  const shared = defaults.read(values, (written) => omitKeys(written, dropped));
+  const { keys, locate } = applyDefaults(own, { keys: shared, locate: defaults.locate }, dropped);
+  return { name, group, matrix: flatten(values), keys: { ...keys, parent }, locate };
 }

@@ -1,4 +1,3 @@
-import { statIfExists } from '../../base/files/read.js';
 import type { YamlFile } from '../../base/files/yaml.js';
 import type { Stage } from '../../base/names/image.js';
 import type { Arch } from '../../base/names/platform.js';
@@ -38,10 +37,11 @@ export interface ProjectDefaults extends RepositoryContext {
 /** Fills in the defaults and checks the flavor against its parent and the disk. Mistakes go to `family.problems`. */
 export async function resolveFlavor(
   file: FlavorFile,
-  parent: Flavor | undefined,
+  earlier: ReadonlyMap<string, Flavor>,
   defaults: ProjectDefaults,
 ): Promise<Flavor> {
-  const { name, keys, locate } = file;
+  const { name, group, matrix, keys, contexts, locate } = file;
+  const parent = earlier.get(keys.parent ?? '');
   const { root, env, problems } = defaults;
   const arch = keys.arch ?? parent?.arch ?? defaults.keys.arch ?? DEFAULT_ARCH;
   const recipes = new Map<Arch, Recipe>();
@@ -53,7 +53,6 @@ export async function resolveFlavor(
     const recipe = await problems.settle(readRecipe(file, each, root, defaults.dockerfiles));
     if (recipe) recipes.set(each, recipe);
   }
-  await checkContexts(file, defaults);
   checkSlowStages(file, [...recipes.values()], defaults);
   const untested = keys.untested ?? [];
   const suites = Object.entries(keys.tests ?? {}).flatMap(
@@ -63,8 +62,8 @@ export async function resolveFlavor(
   const [own, shared] = [keys.tags, defaults.keys.tags];
   return {
     name,
-    group: name,
-    matrix: {},
+    group,
+    matrix,
     locate,
     parent,
     arch,
@@ -78,9 +77,9 @@ export async function resolveFlavor(
     context: projectPath(root, keys.context ?? 'dockerfiles'),
     sources: findSources(file, defaults),
     refresh: { mealkit: keys.refresh?.mealkit ?? 'never', final: keys.refresh?.final ?? 'never' },
-    contexts: keys.contexts ?? {},
-    parentContexts: [],
-    siblings: {},
+    contexts: contexts.plain,
+    parentContexts: contexts.parent,
+    siblings: findSiblings(file, arch, earlier, defaults),
     secrets: keys.secrets ?? {},
     harmless: keys.harmless ?? [],
     ssh: keys.ssh ?? [],
@@ -105,24 +104,26 @@ export function isFolderContext(value: string): boolean {
   return !/^([a-z][a-z0-9+-]*:\/\/|[\w.-]+@[\w.-]+:)/i.test(value);
 }
 
-async function checkContexts({ keys, locate }: FlavorFile, { root, problems }: ProjectDefaults): Promise<void> {
-  const folders = [{ folder: keys.context ?? 'dockerfiles', location: locate('context') }];
-  for (const [name, value] of Object.entries(keys.contexts ?? {})) {
-    const location = locate('contexts', name);
-    if (name === 'sources' || name === 'mealkit') {
+function findSiblings(
+  { contexts, locate }: FlavorFile,
+  archs: readonly Arch[],
+  earlier: ReadonlyMap<string, Flavor>,
+  { problems }: ProjectDefaults,
+): Record<string, Flavor> {
+  const siblings = Object.entries(contexts.siblings).flatMap(([context, name]) => {
+    const sibling = earlier.get(name);
+    if (!sibling) return [];
+    const missing = archs.filter((arch) => !sibling.arch.includes(arch));
+    if (missing.length > 0) {
       problems.add({
-        message: `imgbuild supplies the context "${name}" itself`,
-        hint: 'Choose another name.',
-        location,
+        message: `the flavor ${name} is not built for ${missing.join(', ')}`,
+        hint: `Add the architecture to ${sibling.group}, or remove it from this flavor's "arch".`,
+        location: locate('contexts', context),
       });
     }
-    if (isFolderContext(value)) folders.push({ folder: value, location });
-  }
-  for (const { folder, location } of folders) {
-    if ((await statIfExists(projectPath(root, folder)))?.isDirectory()) continue;
-    const hint = 'Create the folder, or name another one. Paths are relative to the project.';
-    problems.add({ message: `the context folder ${folder} does not exist`, hint, location });
-  }
+    return [[context, sibling] as const];
+  });
+  return Object.fromEntries(siblings);
 }
 
 function findSources({ keys, locate }: FlavorFile, { manifest, problems }: ProjectDefaults): Source[] {

@@ -9,13 +9,14 @@ import { readYaml, type YamlFile } from '../../base/files/yaml.js';
 import { Once } from '../../base/once.js';
 import { Problems } from '../../base/problems.js';
 import { readSourceManifest } from '../sources/manifest.js';
-import { readFlavorFiles } from './flavor-files.js';
+import { expandFlavorFiles, readFlavorFiles } from './flavor-files.js';
 import { resolveFlavor, type ProjectDefaults } from './flavor.js';
 import { PROJECT_FILES, projectSchema, type ProjectKeys } from './project-file.js';
 import type { Flavor, Project } from './project.js';
 import { projectPath } from './recipes.js';
 import { checkMockNames, defaultRepository, expandRepository } from './targets.js';
 import type { Setting } from './variables.js';
+import { VariantProblems } from './variant-problems.js';
 
 interface ProjectFile {
   readonly root: string;
@@ -84,9 +85,12 @@ export async function loadProject(file: string, env: Environment, home = path.di
     dockerfiles: new Once(),
   };
   const flavors = new Map<string, Flavor>();
-  for (const flavorFile of flavorFiles) {
-    flavors.set(flavorFile.name, await resolveFlavor(flavorFile, flavors.get(flavorFile.keys.parent ?? ''), family));
+  const variantProblems = new VariantProblems();
+  const defaults = { value: keys.defaults, locate };
+  for (const each of await expandFlavorFiles(flavorFiles, defaults, { root, env, problems, variantProblems })) {
+    flavors.set(each.name, await resolveFlavor(each, flavors, { ...family, problems: variantProblems.about(each) }));
   }
+  variantProblems.reportTo(problems);
   const mockPattern = keys.repositories?.mock;
   const targets = [...flavors.values()].flatMap((flavor) => Object.values(flavor.targets).flat());
   const repositories = [staging, ...targets.map(({ repository }) => repository)];

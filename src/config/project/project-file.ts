@@ -1,4 +1,4 @@
-import type * as z from 'zod';
+import * as z from 'zod';
 import { usageError } from '../../base/errors.js';
 import { flag, keys, mapOf, matching, namesOf, parsed, wholeNumber, word } from '../../base/files/schema.js';
 import { isHost, parseMockPattern } from '../../base/names/reference.js';
@@ -44,6 +44,11 @@ export const projectSchema = keys({
       .describe("What replaces the last part of each repository's path in a mock run. Default: mock-{{name}}."),
   }).optional(),
   tags: tags.optional(),
+  // They may hold templates, so they are checked with each flavor.
+  defaults: z
+    .record(z.string(), z.unknown())
+    .optional()
+    .describe('Keys that every flavor gets, unless it has its own.'),
   build: keys({
     network: word.optional().describe('The network of RUN steps: default, host or none.'),
     builders: mapOf(arch, word).optional().describe('The buildx builder to use for each architecture.'),

@@ -41,12 +41,15 @@ export interface Flavor {
   readonly name: string;
   /** The name of its file, which selects all of that file's variants. Without a matrix, it is `name`. */
   readonly group: string;
-  /** Its value on each axis, inherited ones included. The fields of a map are under names such as `python.full`. */
+  /**
+   * Its value on each axis, inherited ones included. The fields of a map are under names such as `python.full`.
+   * A list is joined by commas, and a field that only other values have is empty.
+   */
   readonly matrix: Readonly<Record<string, string>>;
   /** Where a key of its file was written. */
   readonly locate: (...keys: PropertyKey[]) => Location;
   readonly parent?: Flavor;
-  /** Of a root flavor. */
+  /** Of a root flavor. Without it, the base is what the Dockerfile names. */
   readonly image?: Setting;
   readonly arch: readonly Arch[];
   readonly stages: readonly Stage[];

@@ -29,7 +29,7 @@ export async function readRecipe(
   root: string,
   dockerfiles: Once<Dockerfile | undefined>,
 ): Promise<Recipe> {
-  const { dockerfile: written = `dockerfiles/${file.name}.Dockerfile` } = file.keys;
+  const { dockerfile: written = `dockerfiles/${file.group}.Dockerfile` } = file.keys;
   const location = file.locate('dockerfile', arch);
   const chosen = typeof written === 'string' ? written : written[arch];
   if (chosen === undefined) {
