@@ -1,6 +1,7 @@
 /** The `code` of every `ImgbuildError`. Scripts depend on these, so a released code is never renamed. */
 export type ErrorCode =
   | 'already-exists'
+  | 'ambiguous-flavor'
   | 'args-not-inherited'
   | 'artifact-invalid'
   | 'artifact-missing'

@@ -1,19 +1,39 @@
+import picomatch from 'picomatch';
 import { unique } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import type { Stage } from '../../base/names/image.js';
-import { suggest } from '../../base/suggest.js';
+import { listChoices, suggest } from '../../base/suggest.js';
 import type { Flavor, Project } from './project.js';
 
-export function findFlavor({ flavors }: Project, name: string): Flavor {
-  const flavor = flavors.get(name.trim().toLowerCase());
-  if (flavor) return flavor;
-  const hint = suggest(name, flavors.keys()) ?? 'The project has none yet: add flavors/<name>.yaml.';
-  throw usageError('unknown-flavor', `unknown flavor "${name}"`, { hint });
+/** The flavor of this name, or the variants of the file of this name, or the flavors whose name or file fits a glob. */
+function matchFlavors({ flavors }: Project, written: string): [Flavor, ...Flavor[]] {
+  const name = written.trim().toLowerCase();
+  const exact = flavors.get(name);
+  if (exact) return [exact];
+  const isGlob = /[*?[{]/.test(name);
+  const fits = isGlob ? picomatch(name) : (each: string): boolean => each === name;
+  const all = [...flavors.values()];
+  const [first, ...rest] = all.filter((flavor) => fits(flavor.name) || fits(flavor.group));
+  if (first) return [first, ...rest];
+  const known = unique(all.flatMap((flavor) => [flavor.group, flavor.name]));
+  const hint = suggest(written, known) ?? 'The project has none yet: add flavors/<name>.yaml.';
+  throw usageError('unknown-flavor', isGlob ? `no flavor matches "${written}"` : `unknown flavor "${written}"`, {
+    hint,
+  });
+}
+
+/** For commands that work on exactly one flavor. */
+export function findFlavor(project: Project, name: string): Flavor {
+  const matches = matchFlavors(project, name);
+  if (matches.length === 1) return matches[0];
+  throw usageError('ambiguous-flavor', `"${name}" stands for ${matches.length} flavors, but this command takes one`, {
+    hint: listChoices(matches.map((flavor) => flavor.name)),
+  });
 }
 
 /** The named flavors, or all of them when none is named. */
 export function selectFlavors(project: Project, names: readonly string[] = []): Flavor[] {
-  if (names.length > 0) return unique(names.map((name) => findFlavor(project, name)));
+  if (names.length > 0) return unique(names.flatMap((name) => matchFlavors(project, name)));
   if (project.flavors.size > 0) return [...project.flavors.values()];
   throw usageError('no-flavors', 'the project has no flavors', { hint: 'Add flavors/<name>.yaml.' });
 }
