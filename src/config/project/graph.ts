@@ -10,8 +10,8 @@ function matchFlavors({ flavors }: Project, written: string): [Flavor, ...Flavor
   const name = written.trim().toLowerCase();
   const exact = flavors.get(name);
   if (exact) return [exact];
-  const isGlob = /[*?[{]/.test(name);
-  const fits = isGlob ? picomatch(name) : (each: string): boolean => each === name;
+  const isGlob = /[*?[]/.test(name);
+  const fits = isGlob ? picomatch(name, { nonegate: true }) : (each: string): boolean => each === name;
   const all = [...flavors.values()];
   const [first, ...rest] = all.filter((flavor) => fits(flavor.name) || fits(flavor.group));
   if (first) return [first, ...rest];
