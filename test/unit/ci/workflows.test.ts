@@ -307,3 +307,24 @@ test('job ids are valid and distinct, whatever the names', () => {
   expect(new Set(ids).size).toBe(names.length);
   for (const id of ids) expect(id).toMatch(/^[a-z][\w-]{0,98}$/);
 });
+
+test('a job waits for the siblings that it reads, and a variant for its plain parent', async () => {
+  const app = { parent: 'base', arch: ['amd64/v3'], contexts: { kit: 'flavor:tools' } };
+  const { nightly } = await generate({
+    ...family({ base: {}, tools: { parent: 'base' }, app }),
+    'dockerfiles/app.Dockerfile': 'ARG BASE_IMAGE\nFROM $BASE_IMAGE AS mealkit\nFROM mealkit\nCOPY --from=kit / /\n',
+  });
+  const [mealkit, final] = ['mealkit', 'final'].map((stage) => jobId('build', 'app', stage, 'amd64/v3'));
+  const below = ['plan', 'build_base_final_amd64'];
+  expect(nightly.jobs[mealkit!]).toMatchObject({ needs: below, 'runs-on': 'ubuntu-24.04' });
+  expect(nightly.jobs[final!].needs).toEqual([...below, mealkit, 'build_tools_mealkit_amd64', 'build_tools_final_amd64']);
+});
+
+test('any architecture can have a runner, and one that GitHub lacks must', async () => {
+  const shape = { base: { arch: ['ppc64le', 'arm/v7', 'amd64/v4'] } };
+  const runners = { ppc64le: 'power', 'arm/v6': 'pi', amd64: 'big' };
+  const { nightly } = await generate(family(shape, { ci: { runners } }));
+  const labels = shape.base.arch.map((arch) => nightly.jobs[jobId('build', 'base', 'final', arch)]['runs-on']);
+  expect(labels).toEqual(['power', 'pi', 'big']);
+  await expect(generate(family(shape))).rejects.toThrow('base has no runner for ppc64le');
+});
