@@ -55,10 +55,10 @@ export function checkBaseIsRead(
   own: Dependencies,
 ): void {
   const { flavor, recipe } = job;
-  if (job.stage !== firstStage(flavor) || (reference === 'scratch' && override === undefined)) return;
-  if (reference === 'scratch' && names.length > 0) {
+  if (reference === 'scratch' && names.some((name) => readsName(own, name))) {
     throw usageError('invalid-option', `scratch cannot stand in for ${names.join(', ')}`, { hint: 'Name an image.' });
   }
+  if (job.stage !== firstStage(flavor) || (reference === 'scratch' && override === undefined)) return;
   // A digest in the Dockerfile wins over the tag, so an override with that tag alone would change nothing.
   const isGiven = (name: string): boolean =>
     namesImage(job, name, reference) &&

@@ -90,6 +90,15 @@ function resolveBase(
   return { base: parse(cudaImage), override: isOwn() ? undefined : '--cuda-image' };
 }
 
+/** A Dockerfile that names its own base may take it for another platform, so `otherImages` judges that one. */
+export async function resolveBaseImage(
+  job: Job,
+  { base }: BuildSpec,
+  run: BuildContext,
+): Promise<ResolvedImage | undefined> {
+  return typeof base === 'object' ? await run.images.resolve(base, job.arch, !job.recipe.namesOwnBase) : undefined;
+}
+
 /** The outside images, besides its base, that the job's Dockerfile and named contexts name, by the name that BuildKit knows. Warns of what can move unseen. */
 export async function otherImages(
   job: Job,

@@ -11,7 +11,7 @@ import type { Manifest } from '../oci/manifest.js';
 import type { Store } from '../oci/store.js';
 import { LOCAL_BASE } from './build-args.js';
 import type { BuildContext } from './build-context.js';
-import { otherImages, type BuildSpec } from './build-spec.js';
+import { otherImages, resolveBaseImage, type BuildSpec } from './build-spec.js';
 import { editDockerfile } from './dockerfile-edits.js';
 import { findContext } from './dockerfile/chains.js';
 import type { Dependencies } from './dockerfile/dependencies.js';
@@ -72,8 +72,7 @@ export async function fingerprintBuild(
       }
     );
   };
-  const outside = spec.base === 'scratch' ? undefined : spec.base;
-  const base = outside ? await run.images.resolve(outside, job.arch, !job.recipe.namesOwnBase) : builtImage(job.parent);
+  const base = (await resolveBaseImage(job, spec, run)) ?? builtImage(job.parent);
   const mealkit = builtImage(job.mealkit);
   const resolveOthers = async (read: Dependencies): Promise<Map<string, ResolvedImage>> => {
     const images = await otherImages(job, spec, read, run);

@@ -1,7 +1,7 @@
 import { describeError, ImgbuildError } from '../base/errors.js';
 import { Problems } from '../base/problems.js';
 import type { BuildContext } from './build-context.js';
-import { otherImages, resolveBuildSpec, type BuildSpec } from './build-spec.js';
+import { otherImages, resolveBaseImage, resolveBuildSpec, type BuildSpec } from './build-spec.js';
 import { warnOfExposures } from './exposures.js';
 import { findStored, fingerprintBuild, type FingerprintedBuild, type Settled } from './fingerprint-build.js';
 import { explainChange } from './fingerprint/inputs.js';
@@ -65,8 +65,11 @@ async function planJob(
       settled.set(job, { fingerprinted, stored });
       return { job, fingerprinted, status: 'reuse', reason: 'unchanged' };
     }
-    // Its other images are resolved now all the same: a mistake shows early, and a lock needs their digests.
-    if (!fingerprinted) await otherImages(job, spec, spec.dependencies(), run);
+    // Its outside images are resolved now all the same: a mistake shows early, and a lock needs their digests.
+    if (!fingerprinted) {
+      await resolveBaseImage(job, spec, run);
+      await otherImages(job, spec, spec.dependencies(), run);
+    }
     const lastBuild = (await run.staging.askEach((store) => readLastBuild(store, job.product))).at(-1);
     return {
       job,

@@ -1,4 +1,5 @@
 import type { Provenance } from '../adapters/docker/build-request.js';
+import { listClientProxies } from '../adapters/docker/client-config.js';
 import { usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
 import { hasWrittenLogin } from '../config/project/secrets.js';
@@ -19,6 +20,18 @@ export function readProvenance({ project, context }: Pick<Run, 'project' | 'cont
   throw usageError('invalid-file', `unknown provenance "${text}"`, {
     hint: suggest(text, MODES),
     location: provenance?.location,
+  });
+}
+
+/** buildx passes the proxies of Docker's own settings as args, which `max` publishes. */
+export async function checkProxies({ provenance, project, secrets, context }: BuildContext): Promise<void> {
+  if (provenance !== 'max') return;
+  // A proxy is often written without a scheme.
+  const hasLogin = (url: string): boolean => secrets.occurIn(url.includes('://') ? url : `http://${url}`);
+  if (!(await listClientProxies(context.env)).some(hasLogin)) return;
+  throw usageError('holds-secret', `"provenance: max" would publish the password of a proxy in Docker's config.json`, {
+    hint: 'Set build.provenance to min, or use a proxy that needs no password.',
+    location: project.build.provenance?.location,
   });
 }
 

@@ -10,6 +10,7 @@ import { userPath } from '../config/project/recipes.js';
 import { expandRepository } from '../config/project/targets.js';
 import { expand, type Setting } from '../config/project/variables.js';
 import { resolveBuildSpec } from './build-spec.js';
+import { checkProxies } from './provenance.js';
 import type { Job } from './jobs.js';
 import type { BuildContext } from './build-context.js';
 
@@ -58,6 +59,7 @@ export async function buildSettings(jobs: readonly Job[], run: BuildContext): Pr
     else if (missing.length > 0) mistakes.set(flavor, missing.map(describeProblem).join('\n'));
   }
   const builders = new Map(jobs.map(({ arch }) => [arch, expandSetting(forClosestArch(build.builders, arch))]));
+  if (jobs.length > 0) await problems.settle(checkProxies(run));
   problems.throwIfAny();
   for (const job of jobs) {
     const { flavor, arch } = job;

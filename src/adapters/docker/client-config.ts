@@ -24,8 +24,7 @@ export async function configWithLogins(
   for (const entry of await listFolder(original)) {
     if (entry !== 'config.json') await symlink(path.join(original, entry), path.join(folder, entry));
   }
-  const asObject = (value: unknown): Record<string, unknown> => (isObject(value) ? value : {});
-  const config = asObject(await readJson(path.join(original, 'config.json'), { maxBytes: MAX_CONFIG_BYTES }));
+  const config = await readConfig(env);
   const [auths, credHelpers] = [asObject(config.auths), asObject(config.credHelpers)];
   for (const [host, { username, password, identityToken }] of logins) {
     const auth = Buffer.from(`${username}:${password}`).toString('base64');
@@ -35,4 +34,19 @@ export async function configWithLogins(
   }
   await writeAtomically(path.join(folder, 'config.json'), JSON.stringify({ ...config, auths, credHelpers }), 0o600);
   return { DOCKER_CONFIG: folder };
+}
+
+/** The proxies that buildx adds to the args of every build. */
+export async function listClientProxies(env: Environment): Promise<string[]> {
+  const byEngine = Object.values(asObject((await readConfig(env)).proxies));
+  return byEngine.flatMap((proxies) => Object.values(asObject(proxies))).filter((url) => typeof url === 'string');
+}
+
+async function readConfig(env: Environment): Promise<Record<string, unknown>> {
+  const file = path.resolve(dockerConfigFolder(env), 'config.json');
+  return asObject(await readJson(file, { maxBytes: MAX_CONFIG_BYTES }));
+}
+
+function asObject(value: unknown): Record<string, unknown> {
+  return isObject(value) ? value : {};
 }

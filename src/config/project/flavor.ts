@@ -1,6 +1,6 @@
 import type { YamlFile } from '../../base/files/yaml.js';
 import type { Stage } from '../../base/names/image.js';
-import type { Arch } from '../../base/names/platform.js';
+import { closestArch, type Arch } from '../../base/names/platform.js';
 import { sameRepository, type Repository } from '../../base/names/reference.js';
 import type { Once } from '../../base/once.js';
 import type { Problems } from '../../base/problems.js';
@@ -46,7 +46,7 @@ export async function resolveFlavor(
   const arch = keys.arch ?? parent?.arch ?? defaults.keys.arch ?? DEFAULT_ARCH;
   const recipes = new Map<Arch, Recipe>();
   for (const each of arch) {
-    if (parent && !parent.arch.includes(each)) {
+    if (parent && !closestArch(each, parent.arch)) {
       const hint = `Add the architecture to ${parent.name}, or remove it here.`;
       problems.add({ message: `the parent ${parent.name} is not built for ${each}`, hint, location: locate('arch') });
     }
@@ -113,7 +113,7 @@ function findSiblings(
   const siblings = Object.entries(contexts.siblings).flatMap(([context, name]) => {
     const sibling = earlier.get(name);
     if (!sibling) return [];
-    const missing = archs.filter((arch) => !sibling.arch.includes(arch));
+    const missing = archs.filter((arch) => !closestArch(arch, sibling.arch));
     if (missing.length > 0) {
       problems.add({
         message: `the flavor ${name} is not built for ${missing.join(', ')}`,

@@ -317,7 +317,12 @@ test('a job waits for the siblings that it reads, and a variant for its plain pa
   const [mealkit, final] = ['mealkit', 'final'].map((stage) => jobId('build', 'app', stage, 'amd64/v3'));
   const below = ['plan', 'build_base_final_amd64'];
   expect(nightly.jobs[mealkit!]).toMatchObject({ needs: below, 'runs-on': 'ubuntu-24.04' });
-  expect(nightly.jobs[final!].needs).toEqual([...below, mealkit, 'build_tools_mealkit_amd64', 'build_tools_final_amd64']);
+  expect(nightly.jobs[final!].needs).toEqual([
+    ...below,
+    mealkit,
+    'build_tools_mealkit_amd64',
+    'build_tools_final_amd64',
+  ]);
 });
 
 test('any architecture can have a runner, and one that GitHub lacks must', async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { closestArch } from '../../../src/base/names/platform.js';
 import { shortName } from '../../../src/build/dockerfile/chains.js';
-import { plan } from '../../../src/index.js';
+import { build, plan } from '../../../src/index.js';
 import { openBuildContext } from '../../../src/build/build-context.js';
 import { createLock } from '../../../src/build/freeze.js';
 import { withRun } from '../../../src/run/run.js';
@@ -109,7 +109,10 @@ describe('parents and siblings as contexts', () => {
   });
 
   test('a sibling is built only for the images that read it', async () => {
-    using project = new Subject(`${START} AS mealkit\nFROM mealkit\nCOPY --from=kit /a /`, { ...others, ...withSibling });
+    using project = new Subject(`${START} AS mealkit\nFROM mealkit\nCOPY --from=kit /a /`, {
+      ...others,
+      ...withSibling,
+    });
     expect(await planned(project, { stage: 'mealkit' })).toEqual(['app mealkit amd64 build']);
     expect(await planned(project)).toContain('tools final amd64 build');
   });
@@ -129,9 +132,17 @@ describe('provenance', () => {
   test('each mode has its own fingerprint, and an empty one is the default', async () => {
     using project = new Subject(START);
     const found = [await project.fingerprint()];
-    for (const mode of ['${MODE:-}', 'min', 'MAX', false]) found.push(await project.write(settings(mode)).fingerprint());
+    for (const mode of ['${MODE:-}', 'min', 'MAX', false])
+      found.push(await project.write(settings(mode)).fingerprint());
     expect(found.map((fingerprint) => found.indexOf(fingerprint))).toEqual([0, 0, 2, 3, 4]);
     await expect(project.write(settings('full')).fingerprint()).rejects.toThrow('unknown provenance "full"');
+  });
+
+  test("max refuses a password in Docker's own proxy settings, before it builds", async () => {
+    const config = JSON.stringify({ proxies: { default: { httpProxy: 'http://me:hunter2222@127.0.0.1:9' } } });
+    using project = new Subject(START, { ...settings('max'), 'docker/config.json': config });
+    const env = { DOCKER_CONFIG: project.file('docker') };
+    await expect(build({ cwd: project.path, all: true, env })).rejects.toThrow('the password of a proxy');
   });
 
   test.each([
