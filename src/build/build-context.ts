@@ -50,7 +50,11 @@ export async function openBuildContext(run: Run, options: PlanOptions & Pick<Loc
   };
   const jobs = selectJobs(run, options, new Set(Object.keys(baseImages)));
   const named = namedFlavors(run, options);
-  const keptRoots = lock ? lock.keptRoots : cudaImage === undefined ? undefined : listSiblingRoots(jobs, named);
+  const keptRoots = lock
+    ? lock.keptRoots
+    : cudaImage === undefined
+      ? undefined
+      : listSiblingRoots(jobs, named, options.all);
   for (const name of keptRoots ?? [])
     context.emit({ type: 'notice', message: `${name} keeps its own base image, because only a sibling stands on it` });
   return {

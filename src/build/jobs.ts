@@ -93,10 +93,19 @@ export function listPrerequisites({ mealkit, parent, siblings }: Job): Job[] {
   return unique([mealkit ?? parent, ...siblings.values()]).filter((job) => job !== undefined);
 }
 
-/** The root flavors among the jobs that none of the named flavors stands on. */
-export function listSiblingRoots(jobs: readonly Job[], named: readonly Flavor[]): string[] {
-  const own = new Set(named.flatMap(lineage));
-  return unique(jobs.flatMap(({ flavor }) => (flavor.parent || own.has(flavor) ? [] : flavor.name)));
+/** The root flavors that another root image must not replace: those that only serve a sibling of the flavors asked for. */
+export function listSiblingRoots(jobs: readonly Job[], named: readonly Flavor[], all = false): string[] {
+  const rootOf = (flavor: Flavor): Flavor => lineage(flavor)[0] ?? flavor;
+  const serving = new Set(
+    jobs.flatMap(({ flavor, siblings }) =>
+      [...siblings.values()].map((sibling) => rootOf(sibling.flavor)).filter((root) => root !== rootOf(flavor)),
+    ),
+  );
+  const asked = named.map(rootOf);
+  // Where the roots all serve each other, none of them is the lesser one.
+  const isAskedFor = (root: Flavor): boolean =>
+    asked.includes(root) && (!all || asked.every((each) => serving.has(each)));
+  return [...serving].filter((root) => !isAskedFor(root)).map(({ name }) => name);
 }
 
 export function toImageId({ flavor, stage, arch }: Job): ImageId | undefined {

@@ -71,6 +71,32 @@ test('actionlint does not know the key that ci.queue writes, and has nothing els
   );
 });
 
+test('the workflows of 100 variants, with dots in their names, a sibling and other platforms, pass both', async () => {
+  const matrix = { python: Array.from({ length: 25 }, (_, minor) => `3.${minor}`), os: ['a.1', 'a-1', 'b_1', 'c'] };
+  using repo = new Repo({
+    'imgbuild.yaml': { repositories, ci: { runners: { ppc64le: 'own-power' } } },
+    'flavors/tools.yaml': { arch: ['amd64', 'ppc64le'] },
+    'dockerfiles/tools.Dockerfile': 'FROM scratch\n',
+    'flavors/python.yaml': {
+      matrix,
+      arch: ['amd64/v3', 'ppc64le'],
+      contexts: { tools: 'flavor:tools' },
+      tests: { smoke: { run: ['true'] } },
+    },
+    'dockerfiles/python.Dockerfile': 'FROM scratch\nCOPY --from=tools / /\n',
+    '.github/actionlint.yaml': { 'self-hosted-runner': { labels: ['own-*'] } },
+  });
+  await repo.json('ci github');
+  expect(repo.read(`.github/${FILES[0]}`).match(/^ {2}build_python/gm)).toHaveLength(200);
+  expect(
+    await parserErrors(
+      repo,
+      FILES.map((file) => `.github/${file}`),
+    ),
+  ).toBe('');
+  expect(await run('actionlint', ['-oneline', '-shellcheck='], { cwd: repo.path })).toBe('');
+});
+
 test('the parser does report a mistake', async () => {
   using repo = new Repo({
     'bad.yml': { on: 'push', jobs: { a: { 'runs-on': 'x', needs: 'b', steps: [{ run: 'x' }] } } },

@@ -123,6 +123,8 @@ describe('parents and siblings as contexts', () => {
     expect(await planned(project, options)).toEqual(['tools final amd64 build', 'app final amd64 failed']);
     const lock = await withRun(options, async (run) => createLock(await openBuildContext(run, options)));
     expect(lock.keptRoots).toEqual(['tools']);
+    expect(await planned(project, { ...options, flavors: [], all: true })).toContain('tools final amd64 build');
+    expect(await planned(project, { ...options, flavors: ['app', 'tools'] })).toContain('tools final amd64 failed');
   });
 });
 
