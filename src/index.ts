@@ -38,7 +38,7 @@ export type { PulledArtifact, PullOptions } from './build/pull-artifact.js';
 export type { HistoryEntry } from './catalog/history/entry.js';
 export type { WorkflowFile } from './ci/github.js';
 export type { BumpedSource } from './config/sources/manifest-edit.js';
-export type { FlavorNode } from './inspect/graph.js';
+export type { FlavorNode, GraphOptions } from './inspect/graph.js';
 export type { ImageTags, TagsOptions } from './release/publish/family-tags.js';
 export type { Metadata, RuleOptions } from './release/publish/metadata.js';
 export type { Refusal } from './release/write/refusal.js';

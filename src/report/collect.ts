@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { unique } from '../base/collections.js';
 import { Once } from '../base/once.js';
 import type { FlavorReleases } from '../catalog/releases/flavor-releases.js';
 import type { Flavor } from '../config/project/project.js';
@@ -56,8 +57,14 @@ export async function collectFlavor(
   const suites = judged.map(({ report }) => report);
   const status = pickWorst([...builds, ...suites.filter(({ required }) => required)].map((each) => each.status));
   const tags = stages.flatMap((stage) => stage.tags);
+  const siblings = unique(Object.values(flavor.siblings).map((sibling) => sibling.name));
+  const links = {
+    ...(flavor.group !== name && { group: flavor.group }),
+    parent: flavor.parent?.name,
+    ...(siblings.length > 0 && { siblings }),
+  };
   return {
-    report: { name, parent: flavor.parent?.name, experimental, status, builds, suites, tags, nights },
+    report: { name, ...links, experimental, status, builds, suites, tags, nights },
     kept: judged.map(({ build, report: { suite, arch }, verdicts }) => {
       return { date: build.date ?? context.date, suite, flavor: name, arch, verdicts };
     }),

@@ -90,7 +90,11 @@ export interface ReleaseReport {
 
 export interface FlavorReport {
   readonly name: string;
+  /** The name of its file, if that is another. */
+  readonly group?: string;
   readonly parent?: string;
+  /** The flavors in its named contexts, if it has any. */
+  readonly siblings?: readonly string[];
   readonly experimental: boolean;
   /** The worst of its builds and required suites. */
   readonly status: Status;

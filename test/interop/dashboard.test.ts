@@ -5,7 +5,7 @@ import { renderDashboard } from '../../src/report/dashboard/page.js';
 import { useProjectFixtures } from '../support/project-fixture.js';
 import { ReleaseFixture } from '../support/release-fixture.js';
 import { ROOT, run } from '../support/cli.js';
-import { badNight } from '../unit/report/made-up.js';
+import { badNight, manyVariants } from '../unit/report/made-up.js';
 
 const MARKUP = `"'></title></code></svg><img src=x onerror="document.title='run'"><script>document.title='run'</script>&amp;`;
 const QUIET = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'];
@@ -106,4 +106,22 @@ it.each([360, 700, 1024, 1280])('needs no sideways scrolling at %i pixels', asyn
   const overflowing = `[...document.querySelectorAll('html, .card')].filter((box) => box.scrollWidth > box.clientWidth).length`;
   expect(await page.evaluate(overflowing)).toBe(0);
   expect(await page.locator('.graph:visible').count()).toBe(1);
+});
+
+it.each([360, 1280])('folds 100 variants at %i pixels, but not those that went wrong', async (width) => {
+  const page = await newPage({ viewport: { width, height: 800 } });
+  await page.setContent(renderDashboard(manyVariants()));
+  expect(await page.locator('.graph:visible .note').allTextContents()).toEqual([
+    'built',
+    '1 of 25 variants failed',
+    '1 of 25 variants blocked',
+    '2 of 50 variants blocked',
+  ]);
+  expect(await page.locator('.graph:visible .uses').count()).toBe(2);
+  expect(await page.locator('#status tbody tr:visible').count()).toBe(5);
+  expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(width);
+  await page.locator('.node.failed:visible').click();
+  expect(await page.locator('tr:target th').innerText()).toBe('python-3.14-alpine');
+  await page.locator('#status summary').first().click();
+  expect(await page.locator('#status tbody tr:visible').count()).toBe(29);
 });

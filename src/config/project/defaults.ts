@@ -82,11 +82,9 @@ export function applyDefaults<Keys extends object>(
 function merge(own: unknown, shared: unknown, path: KeyPath): unknown {
   if (!isMapOfKeys(own) || !isMapOfKeys(shared)) return own ?? shared;
   if (path.length === 2 && WHOLE_ENTRIES.has(path[0] ?? '')) return own;
+  // A suite on the host and one in a container take different keys.
+  if (path.length === 2 && path[0] === 'tests' && ((own.run && shared.host) ?? (own.host && shared.run))) return own;
   const merged = new Map(Object.entries(shared));
-  // A suite has one command, so its own replaces the default one of either kind.
-  if (path.length === 2 && path[0] === 'tests' && (own.run ?? own.host)) {
-    for (const key of own.host ? ['run', 'slurm'] : ['host']) merged.delete(key);
-  }
   for (const [key, value] of Object.entries(own)) merged.set(key, merge(value, merged.get(key), [...path, key]));
   return Object.fromEntries(merged);
 }

@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { mapValues } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import type { Environment } from '../../base/events.js';
 import { listFolder } from '../../base/files/read.js';
@@ -63,6 +64,18 @@ async function readFlavorFile(root: string, file: string): Promise<WrittenKeys> 
   return readWrittenKeys(yaml);
 }
 
+/** Reports what is wrong with names and parents, when the project file and so its defaults cannot be read. */
+export function checkParents(
+  files: ReadonlyMap<string, WrittenKeys | undefined>,
+  env: Environment,
+  problems: Problems,
+): void {
+  const outlines = [...files].map(
+    ([group, file]) => [group, file && { group, keys: file.outline, locate: file.locate }] as const,
+  );
+  new VariantNames(new Map(outlines), env, problems);
+}
+
 /** The variants that are sound, and need only sound ones. Each comes after those that it needs. */
 export async function expandFlavorFiles(
   files: ReadonlyMap<string, WrittenKeys | undefined>,
@@ -119,5 +132,14 @@ function readVariant(variant: Variant, file: WrittenKeys, defaults: WrittenKeys)
   const dropped = listDropped(file.outline.without ?? [], parent === undefined);
   const shared = defaults.read(values, (written) => omitKeys(written, dropped));
   const { keys, locate } = applyDefaults(own, { keys: shared, locate: defaults.locate }, dropped);
-  return { name, group, matrix: flatten(values), keys: { ...keys, parent }, locate };
+  return { name, group, matrix: flatten(values), keys: { ...keys, ...namePaths(keys, name), parent }, locate };
+}
+
+/** With `{{flavor}}`, one default can give each flavor its own folder. */
+function namePaths({ context, dockerfile }: FlavorKeys, name: string): Pick<FlavorKeys, 'context' | 'dockerfile'> {
+  const fill = (text: string): string => text.replace(/\{\{\s*flavor\s*\}\}/g, name);
+  return {
+    context: context && fill(context),
+    dockerfile: typeof dockerfile === 'object' ? mapValues(dockerfile, fill) : dockerfile && fill(dockerfile),
+  };
 }

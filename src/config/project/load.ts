@@ -9,7 +9,7 @@ import { readYaml, type YamlFile } from '../../base/files/yaml.js';
 import { Once } from '../../base/once.js';
 import { Problems } from '../../base/problems.js';
 import { readSourceManifest } from '../sources/manifest.js';
-import { expandFlavorFiles, readFlavorFiles } from './flavor-files.js';
+import { checkParents, expandFlavorFiles, readFlavorFiles } from './flavor-files.js';
 import { resolveFlavor, type ProjectDefaults } from './flavor.js';
 import { PROJECT_FILES, projectSchema, type ProjectKeys } from './project-file.js';
 import type { Flavor, Project } from './project.js';
@@ -58,7 +58,10 @@ export async function loadProject(file: string, env: Environment, home = path.di
   const problems = new Problems();
   const projectFile = await problems.settle(readProjectFile(file));
   const flavorFiles = await readFlavorFiles(root, problems);
-  if (!projectFile) problems.throwIfAny();
+  if (!projectFile) {
+    checkParents(flavorFiles, env, problems);
+    problems.throwIfAny();
+  }
   const { keys, locate } = projectFile ?? (await readProjectFile(file));
   const setting = (text: string, ...steps: string[]): Setting => ({ text, location: locate(steps) });
 

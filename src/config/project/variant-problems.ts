@@ -1,5 +1,6 @@
 import type { Problem } from '../../base/errors.js';
 import { Problems } from '../../base/problems.js';
+import { PROJECT_FILES } from './project-file.js';
 
 interface Subject {
   readonly name: string;
@@ -30,7 +31,8 @@ export class VariantProblems {
   reportTo(all: Problems): void {
     for (const { subject, problems, common } of this.#byLine.values()) {
       for (const problem of problems.values()) {
-        const isClear = subject.name === subject.group || common.has(problem.message);
+        const isShared = subject.name !== subject.group || PROJECT_FILES.includes(problem.location?.file ?? '');
+        const isClear = !isShared || common.has(problem.message);
         all.add(isClear ? problem : { ...problem, message: `${problem.message} (for ${subject.name})` });
       }
     }

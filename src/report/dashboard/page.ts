@@ -1,5 +1,6 @@
 import type { Sitrep, Status } from '../sitrep.js';
 import { listFindings, headline, describeScope, countStatuses, type ReportFinding } from '../wording.js';
+import { withVariantsFolded } from './folds.js';
 import { familyGraph } from './graph.js';
 import { Markup, markup } from './html.js';
 import { icon, ICONS } from './icons.js';
@@ -13,7 +14,9 @@ const MOST_OPEN = 2;
 export function renderDashboard(sitrep: Sitrep): string {
   const { flavors, date, warnings } = sitrep;
   const findings = listFindings(sitrep);
-  const [final, mealkit] = [tagTable(flavors, 'final'), tagTable(flavors, 'mealkit')];
+  const [final, mealkit] = (['final', 'mealkit'] as const).map((stage) =>
+    withVariantsFolded(flavors, (some) => tagTable(some, stage)),
+  );
   const attention = markup`<section id="attention"><h2>Needs attention</h2><div class="card findings">
     ${findings.map(finding)}${warnings.map((warning) => markup`<p class="warning">${warning}</p>`)}
   </div></section>`;
@@ -27,8 +30,10 @@ export function renderDashboard(sitrep: Sitrep): string {
       ${findings.length + warnings.length > 0 && attention}
       <section id="family"><h2>Family</h2><div class="card">${familyGraph(flavors)}</div></section>
     </div>
-    <section id="status"><h2>Builds and suites</h2><div class="card">${statusTable(flavors)}</div></section>
-    <section id="trends"><h2>Trends</h2><div class="card">${trends(flavors)}</div></section>
+    <section id="status"><h2>Builds and suites</h2><div class="card">${withVariantsFolded(flavors, statusTable)}</div></section>
+    <section id="trends"><h2>Trends</h2><div class="card">
+      ${withVariantsFolded(flavors, trends) ?? markup`<p class="empty">Trends begin with the first dated tag.</p>`}
+    </div></section>
     <section id="tags"><h2>Tags</h2><div class="card">
       ${final ?? markup`<p class="empty">Nothing is published.</p>`}
       ${mealkit && markup`<details><summary><b>Mealkits</b></summary>${mealkit}</details>`}

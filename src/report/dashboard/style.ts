@@ -39,12 +39,13 @@ use { fill: var(--tone); } .cut, .line { fill: none; stroke: var(--card); stroke
 const OVERVIEW = `
 .overview { display: flex; gap: 0 20px; } .overview section { display: flex; flex-direction: column; }
 #attention { flex: 1 1 400px; } #family { flex: 0 1 auto; } #family:only-child { flex: 1; }
-#family .card { flex: 1; display: flex; align-items: center; padding: 16px; } .findings { flex: auto; max-height: 560px; }
+#family .card { flex: 1; display: flex; flex-direction: column; justify-content: center; padding: 16px; } .findings { flex: auto; max-height: 560px; }
 .finding { display: flex; gap: 8px; padding: 10px 16px; } .finding .icon { align-self: start; margin-top: 3px; }
 .findings ul { display: grid; gap: 6px; padding: 0 16px 12px 38px; } .reason { color: var(--soft); font-size: 13px; white-space: pre-wrap; }
 pre { max-height: 9em; margin-top: 2px; padding: 4px 8px; overflow: auto; border-radius: 6px; background: var(--page); font-size: 12px; white-space: pre-wrap; }
 .graph { display: block; max-width: 100%; } .tree + .outline { display: none; }
 .edge { fill: none; stroke: var(--edge); stroke-width: 1.5; stroke-linejoin: round; }
+.uses { stroke: var(--link); stroke-dasharray: 4 3; } .arrow { fill: var(--link); } .legend { display: block; margin-top: 10px; }
 .node rect { fill: color-mix(in srgb, var(--tone) 7%, var(--card)); stroke: color-mix(in srgb, var(--tone) 50%, var(--card)); }
 .node.failed rect { stroke: var(--tone); stroke-width: 2; } .node:is(.skipped, .blocked) rect { stroke-dasharray: 4 3; }
 .node:hover rect { stroke: var(--tone); } .name { fill: var(--ink); font-weight: 600; } .note { fill: var(--tone); font-size: 12px; }`;

@@ -20,10 +20,13 @@ interface Sample extends ChartPoint, Pick<Chart, 'format' | 'steps'> {
 }
 
 /** One fold a flavor. Those in trouble start open, or with none in trouble, the first few. */
-export function trends(flavors: readonly FlavorReport[]): Markup {
+export function trends(flavors: readonly FlavorReport[], startsClosed: boolean): Markup | undefined {
   const released = flavors.filter(({ nights }) => nights.some(({ images }) => images.length > 0));
-  if (released.length === 0) return markup`<p class="empty">Trends begin with the first dated tag.</p>`;
-  const open = (released.some(wentWrong) ? released.filter(wentWrong) : released).slice(0, MOST_OPEN);
+  if (released.length === 0) return undefined;
+  const open = (released.some(wentWrong) ? released.filter(wentWrong) : released).slice(
+    0,
+    startsClosed ? 0 : MOST_OPEN,
+  );
   const folds = released.map((flavor) => {
     const ticks = flavor.nights.map(({ date, tag }) => (date ? tag.slice(Math.max(0, tag.indexOf(date))) : tag));
     const charts = buildCharts(flavor.nights);

@@ -3,14 +3,21 @@ import { dirname, join } from 'node:path';
 import { Command } from 'commander';
 import { describe, expect, test } from 'vitest';
 import { readAs } from '../../../src/base/files/schema.js';
-import { parseYaml } from '../../../src/base/files/yaml.js';
+import { parseYaml, type YamlFile } from '../../../src/base/files/yaml.js';
 import { COMMANDS } from '../../../src/cli/commands/index.js';
 import * as library from '../../../src/index.js';
-import { flavorSchema } from '../../../src/config/project/flavor-file.js';
+import { readDefaults } from '../../../src/config/project/defaults.js';
+import { readWrittenKeys } from '../../../src/config/project/written-keys.js';
 import { projectSchema } from '../../../src/config/project/project-file.js';
 import { manifestSchema } from '../../../src/config/sources/manifest.js';
 import { ROOT } from '../../support/cli.js';
 import { blocksOf, PAGES, readPage } from '../../support/docs.js';
+
+const READERS: ((file: YamlFile) => unknown)[] = [
+  (file) => readDefaults(readAs(projectSchema, file).defaults, file.locate),
+  readWrittenKeys,
+  (file) => readAs(manifestSchema, file),
+];
 
 function program(): Command {
   const root = new Command().option('-C <dir>').option('--json').option('--verbose').exitOverride();
@@ -35,9 +42,9 @@ describe.each(PAGES)('%s', (page) => {
     await parseCommandsIn(blocksOf(page, 'sh').join('\n'));
     // A workflow's steps are not ours to check here.
     for (const block of blocksOf(page, 'yaml').filter((text) => !/uses:|script:/.test(text))) {
-      const refusals = [projectSchema, flavorSchema, manifestSchema].flatMap((schema) => {
+      const refusals = READERS.flatMap((read) => {
         try {
-          return readAs<unknown>(schema, parseYaml(block, page)) ? [] : ['empty'];
+          return read(parseYaml(block, page)) ? [] : ['empty'];
         } catch (error) {
           return [String(error)];
         }

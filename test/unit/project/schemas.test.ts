@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { jsonSchemas } from '../../../src/config/project/json-schemas.js';
 import { ROOT } from '../../support/cli.js';
+import { blocksOf } from '../../support/docs.js';
 
 const read = (file: string): string => readFileSync(ROOT + file, 'utf8');
 
@@ -32,7 +33,16 @@ test('the flavor schema accepts short forms and unquoted values', () => {
   expect(complaints('flavor', yaml)).toEqual([]);
 });
 
+test('the schemas accept a template in the place of any value', () => {
+  const t = "'{{matrix.os.x}}'";
+  const keys = `{ priority: ${t}, arch: ${t}, refresh: { final: ${t} }, secrets: ${t}, tests: { a: { shards: ${t} } } }`;
+  expect(complaints('flavor', keys)).toEqual([]);
+  expect(complaints('imgbuild', `defaults: ${keys}`)).toEqual([]);
+  expect(blocksOf('docs/variants.md', 'yaml').flatMap((block) => complaints('flavor', block))).toEqual([]);
+});
+
 test.each([
+  ['imgbuild', 'defaults: { priorty: 1 }'],
   ['imgbuild', 'timezon: UTC'],
   ['flavor', 'priority: high'],
   ['flavor', 'refresh: hourly'],

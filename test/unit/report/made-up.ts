@@ -93,3 +93,30 @@ function night(name: string, gb: number, suites: SuiteReport[], day: number): Re
   }));
   return { tag: `${name}-${date}`, date, digest: hashContent(name + date), images };
 }
+
+/** 101 flavors from four files. One build fails, which blocks a child. */
+export function manyVariants(): Sitrep {
+  const pythons = ['3.10', '3.11', '3.12', '3.13', '3.14'];
+  const values = pythons.flatMap((python) =>
+    ['trixie', 'slim-trixie', 'bookworm', 'slim-bookworm', 'alpine'].map((os) => `${python}-${os}`),
+  );
+  const variant = (group: string, suffix: string, parent?: string, arm?: object) => ({
+    ...member(`${group}-${suffix}`, parent, 1, [], arm),
+    group,
+  });
+  return sitrep([
+    member('tools', undefined, 0.1, []),
+    ...values.flatMap((value) => {
+      const fault = (status: string) =>
+        value === '3.14-alpine' ? { status, reason: 'make exited with 2' } : undefined;
+      return [
+        variant('python', value, undefined, fault('failed')),
+        variant('notebook', value, `python-${value}`, fault('blocked')),
+        ...['debug', 'release'].map((mode) => ({
+          ...variant('app', `${value}-${mode}`, `python-${value}`, fault('blocked')),
+          siblings: ['tools', `notebook-${value}`],
+        })),
+      ];
+    }),
+  ]);
+}
