@@ -26,5 +26,16 @@ test("the lines on the JAX family's page plan jax and its children on CUDA 12 an
   }
 
   const plan = await call(folder, 'plan *-cuda1? --arch amd64');
-  console.log(JSON.stringify(plan).slice(0, 2500));
+  const finals = plan.images.filter(({ stage }: any) => stage === 'final');
+  const names = ['base', 'equinox', 'jax', 'maxtext', 'triton'].flatMap((name) => [`${name}-cuda12`, `${name}-cuda13`]);
+  expect(finals.map(({ flavor, status }: any) => `${flavor} ${status}`).sort()).toEqual(
+    names.map((name) => `${name} build`),
+  );
+  expect(finals[0].fingerprint).not.toBe(finals[1].fingerprint);
+  const { flavors } = await call(folder, 'graph maxtext-cuda12');
+  expect(flavors).toMatchObject([
+    { name: 'base-cuda12', image: expect.stringContaining('cuda12.9') },
+    { name: 'jax-cuda12', priority: 950 },
+    { name: 'maxtext-cuda12', parent: 'jax-cuda12' },
+  ]);
 });
