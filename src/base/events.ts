@@ -4,9 +4,21 @@ import { readCiEnvironment, type CiEnvironment } from './ci.js';
 /** How a task ended. `skipped` covers work that was not needed as well as work that could not start. */
 export type TaskOutcome = 'done' | 'skipped' | 'failed';
 
+export interface MessageEvent {
+  readonly type: 'notice' | 'warning' | 'debug';
+  readonly message: string;
+  /** Messages with one `topic` say the same, each of its own `subject`: a flavor, an image or a file. */
+  readonly about?: { readonly subject: string; readonly topic: string };
+}
+
+/** A warning that may hold for many flavors or files. `topic` is what it says, with the subject left out. */
+export function warningAbout(subject: string, topic: string, message = `${subject}: ${topic}`): MessageEvent {
+  return { type: 'warning', message, about: { subject, topic } };
+}
+
 /** What the library reports while it works. `task` names one unit of work, such as `jax final arm64`. */
 export type ImgbuildEvent =
-  | { readonly type: 'notice' | 'warning' | 'debug'; readonly message: string }
+  | MessageEvent
   | { readonly type: 'task-start' | 'task-step'; readonly task: string; readonly message: string }
   | {
       /** How far a task has come, up to ten times a second. Each one replaces the one before. */

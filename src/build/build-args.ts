@@ -9,6 +9,10 @@ export const LOCAL_BASE = 'imgbuild.local/base';
 /** buildx takes this arg from the environment, unless it is given. */
 export const EPOCH_ARG = 'SOURCE_DATE_EPOCH';
 
+/** BuildKit heeds these without an ARG line. */
+export const IMPLICIT_ARG =
+  /^(BUILDKIT_\w+|SOURCE_DATE_EPOCH|(TARGET|BUILD)(PLATFORM|OS|ARCH|VARIANT)|(HTTPS?|FTP|NO|ALL)_PROXY)$/i;
+
 /** The flavor's own args of both kinds. */
 export function expandArgs(
   { args, volatileArgs, baseArg, namesOwnBase }: Recipe,

@@ -1,5 +1,6 @@
 import type { Compression, Provenance } from '../adapters/docker/build-request.js';
 import { usageError } from '../base/errors.js';
+import type { MessageEvent } from '../base/events.js';
 import { formatReference, parseReference } from '../base/names/reference.js';
 import { parseDate } from '../base/time.js';
 import { stopsOnMistake } from '../config/project/graph.js';
@@ -9,6 +10,7 @@ import type { Source } from '../config/sources/manifest.js';
 import { newRun, unlockBump, type Lock } from '../run/lock.js';
 import type { RunPin } from '../run/pins/resolve.js';
 import type { Run } from '../run/run.js';
+import { checkArgOverrides, parseArgOverrides, type ArgOverrides } from './arg-overrides.js';
 import { readCompression } from './compression.js';
 import { ExternalImages } from './external-images.js';
 import { Contexts } from './fingerprint/contexts.js';
@@ -19,7 +21,9 @@ import { readProvenance } from './provenance.js';
 import { runPins } from './run-pins.js';
 
 /** What is decided once and holds for every job. */
-export interface BuildContext extends Run, Pick<Lock, 'cudaImage' | 'baseImages' | 'keptRoots'> {
+export interface BuildContext extends Run, Pick<Lock, 'cudaImage' | 'baseImages' | 'keptRoots' | 'buildArgs'> {
+  /** The name under which `cudaImage` was given. */
+  readonly rootImageFlag: string;
   readonly id: Lock['run'];
   readonly jobs: readonly Job[];
   /** Whether a mistake in this flavor's settings stops the command, rather than failing that flavor alone. */
@@ -34,21 +38,27 @@ export interface BuildContext extends Run, Pick<Lock, 'cudaImage' | 'baseImages'
   readonly holdingSecrets: Set<string>;
   readonly resolvePin: (source: Source) => Promise<RunPin>;
   /** Says each thing once. */
-  readonly warn: (message: string) => void;
+  readonly warn: (warning: string | MessageEvent) => void;
 }
 
 /** `bump` has the pins that the run has just moved. */
 export async function openBuildContext(run: Run, options: PlanOptions & Pick<Lock, 'bump'>): Promise<BuildContext> {
   const { project, context, lock } = run;
   const overrides = imageOverrides(run, options);
-  if (lock) checkAgainstLock(lock, overrides, options);
+  const secrets = await ProjectSecrets.read(project, context.env);
+  const givenArgs = parseArgOverrides(options.buildArg ?? [], run, secrets);
+  if (lock) checkAgainstLock(lock, overrides, givenArgs, options);
   const { cudaImage, baseImages } = lock ?? overrides;
+  const buildArgs = lock ? lock.buildArgs : Object.keys(givenArgs).length > 0 ? givenArgs : undefined;
   const warned = new Set<string>();
-  const warn = (message: string): void => {
-    if (!warned.has(message)) context.emit({ type: 'warning', message });
-    warned.add(message);
+  const warn = (warning: string | MessageEvent): void => {
+    const event: MessageEvent = typeof warning === 'string' ? { type: 'warning', message: warning } : warning;
+    if (!warned.has(event.message)) context.emit(event);
+    warned.add(event.message);
   };
-  const jobs = selectJobs(run, options, new Set(Object.keys(baseImages)));
+  const jobs = selectJobs(run, options, new Set(Object.keys(baseImages)), buildArgs);
+  // A runner may build only flavors that do not read one of the lock's args.
+  if (!lock) checkArgOverrides(givenArgs, jobs);
   const named = namedFlavors(run, options);
   const keptRoots = lock
     ? lock.keptRoots
@@ -61,6 +71,8 @@ export async function openBuildContext(run: Run, options: PlanOptions & Pick<Loc
     ...run,
     stopsOnMistake: (flavor) => stopsOnMistake(flavor, named),
     cudaImage,
+    rootImageFlag: nameRootImageFlag(options),
+    buildArgs,
     baseImages,
     keptRoots,
     jobs,
@@ -70,7 +82,7 @@ export async function openBuildContext(run: Run, options: PlanOptions & Pick<Loc
     compression: readCompression(run),
     provenance: readProvenance(run),
     holdingSecrets: new Set(),
-    secrets: await ProjectSecrets.read(project, context.env),
+    secrets,
     images: new ExternalImages(run, lock?.images),
     contexts: new Contexts(project.root, new FileDigests(context.signal)),
     resolvePin: await runPins(run, jobs, options, { lock, warn, moves: unlockBump(lock ?? options) }),
@@ -85,7 +97,13 @@ function imageOverrides(run: Run, options: PlanOptions): ImageOverrides {
     if (['', 'latest'].includes(text.trim())) return undefined;
     return text.trim() === 'scratch' ? 'scratch' : formatReference(parseReference(text, run.cwd), run.project.home);
   };
-  const [cudaImage, baseImage] = [normal(options.cudaImage), normal(options.baseImage)];
+  const [rootImage, olderName, baseImage] = [options.rootImage, options.cudaImage, options.baseImage].map(normal);
+  const cudaImage = rootImage ?? olderName;
+  if (olderName !== undefined && olderName !== cudaImage) {
+    throw usageError('invalid-option', '--root-image and --cuda-image are one flag, and name different images', {
+      hint: 'Give one of them.',
+    });
+  }
   if (baseImage === undefined) return { cudaImage, baseImages: {} };
   const [flavor, ...others] = namedFlavors(run, options);
   if (!flavor || others.length > 0) {
@@ -94,17 +112,32 @@ function imageOverrides(run: Run, options: PlanOptions): ImageOverrides {
     });
   }
   if (cudaImage !== undefined) {
-    throw usageError('invalid-option', 'with --base-image no root flavor is built, so --cuda-image would do nothing', {
-      hint: 'Give one of them.',
-    });
+    throw usageError(
+      'invalid-option',
+      `with --base-image no root flavor is built, so ${nameRootImageFlag(options)} would do nothing`,
+      {
+        hint: 'Give one of them.',
+      },
+    );
   }
   return { baseImages: { [flavor.name]: baseImage } };
 }
 
-function checkAgainstLock(lock: Lock, { cudaImage, baseImages }: ImageOverrides, { date }: PlanOptions): void {
+function nameRootImageFlag({ rootImage, cudaImage }: PlanOptions): string {
+  return cudaImage && !rootImage ? '--cuda-image' : '--root-image';
+}
+
+function checkAgainstLock(
+  lock: Lock,
+  { cudaImage, baseImages }: ImageOverrides,
+  args: ArgOverrides,
+  options: PlanOptions,
+): void {
+  const { date } = options;
   const conflicts = {
     '--date': date !== undefined && parseDate(date) !== lock.date,
-    '--cuda-image': cudaImage !== undefined && cudaImage !== lock.cudaImage,
+    '--build-arg': Object.entries(args).some(([name, text]) => lock.buildArgs?.[name] !== text),
+    [nameRootImageFlag(options)]: cudaImage !== undefined && cudaImage !== lock.cudaImage,
     '--base-image': Object.entries(baseImages).some(([flavor, image]) => lock.baseImages[flavor] !== image),
   };
   const [flag] = Object.entries(conflicts).find(([, differs]) => differs) ?? [];

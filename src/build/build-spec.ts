@@ -1,5 +1,6 @@
 import { unique } from '../base/collections.js';
 import { describeError, failure, ImgbuildError, usageError } from '../base/errors.js';
+import { warningAbout } from '../base/events.js';
 import { formatReference, parseReference, type Reference } from '../base/names/reference.js';
 import { findStage } from '../config/dockerfile/dockerfile.js';
 import { expand } from '../config/project/variables.js';
@@ -61,7 +62,7 @@ export function takesSources({ flavor, recipe }: Job): boolean {
 function resolveBase(
   { flavor }: Job,
   ownBase: OwnBase | undefined,
-  { baseImages, cudaImage, keptRoots, project, context }: BuildContext,
+  { baseImages, cudaImage, rootImageFlag, keptRoots, project, context }: BuildContext,
 ): { base?: Reference | 'scratch'; override?: string } {
   const parse = (text: string): Reference | 'scratch' =>
     text === 'scratch' ? text : parseReference(text, project.home);
@@ -87,7 +88,7 @@ function resolveBase(
       return false;
     }
   };
-  return { base: parse(cudaImage), override: isOwn() ? undefined : '--cuda-image' };
+  return { base: parse(cudaImage), override: isOwn() ? undefined : rootImageFlag };
 }
 
 /** A Dockerfile that names its own base may take it for another platform, so `otherImages` judges that one. */
@@ -106,14 +107,17 @@ export async function otherImages(
   dependencies: Dependencies,
   run: BuildContext,
 ): Promise<Map<string, ResolvedImage>> {
-  for (const { line, message } of dependencies.unpinned) run.warn(`${job.recipe.dockerfile.name}:${line}: ${message}`);
+  for (const { line, message } of dependencies.unpinned)
+    run.warn(warningAbout(`${job.recipe.dockerfile.name}:${line}`, message));
   const named = new Map([...dependencies.images].map((name) => [name, name]));
   for (const [name, value] of Object.entries(job.flavor.contexts)) {
     if (!dependencies.paths.has(name)) continue;
     const reference = findContextImage(job.flavor, name, run.context.env);
     if (reference !== undefined) named.set(name, reference);
     else if (isMovableUrl(value))
-      run.warn(`${job.flavor.name}: the context "${name}" can change without notice: pin it to a full commit`);
+      run.warn(
+        warningAbout(job.flavor.name, `the context "${name}" can change without notice: pin it to a full commit`),
+      );
   }
   for (const name of baseNames) named.delete(name);
   const resolved = [...named].map(async ([name, text]) => {

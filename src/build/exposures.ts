@@ -1,5 +1,6 @@
 import { canonicalJson } from '../base/canonical-json.js';
 import { ImgbuildError, type Location } from '../base/errors.js';
+import { warningAbout } from '../base/events.js';
 import { describeExposure, distinctExposures, exposuresIn, type Exposure } from '../catalog/exposures.js';
 import { findExposures } from '../catalog/image-secrets.js';
 import { hasWrittenLogin } from '../config/project/secrets.js';
@@ -59,8 +60,11 @@ export function holdsOldSecret({ image }: Stored, { job, exposures }: Fingerprin
 }
 
 export function warnOfExposures(job: Job, spec: BuildSpec, run: BuildContext): void {
-  for (const { message, hint } of findOwnExposures(job, spec, run).map(describeExposure))
-    run.warn(`${message}. A real publish will refuse the image. ${hint}`);
+  for (const exposure of findOwnExposures(job, spec, run)) {
+    const { message, hint } = describeExposure(exposure);
+    const topic = `the ${exposure.kind} ${exposure.name} holds a secret`;
+    run.warn(warningAbout(exposure.flavor, topic, `${message}. A real publish will refuse the image. ${hint}`));
+  }
 }
 
 /** Stops a real run before it builds what it could not publish. */

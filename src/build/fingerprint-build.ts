@@ -9,6 +9,7 @@ import { storedBlobs } from '../oci/content.js';
 import { findImage, imageLabels, type PlatformImage } from '../oci/image.js';
 import type { Manifest } from '../oci/manifest.js';
 import type { Store } from '../oci/store.js';
+import { listArgOverrides } from './arg-overrides.js';
 import { LOCAL_BASE } from './build-args.js';
 import type { BuildContext } from './build-context.js';
 import { otherImages, resolveBaseImage, type BuildSpec } from './build-spec.js';
@@ -119,7 +120,11 @@ export async function fingerprintBuild(
     ...resolved,
     inputs,
     fingerprint: hashInputs(inputs),
-    overrides: unique([...[below, ...siblings].flatMap((each) => each?.overrides ?? []), ...spec.overrides]),
+    overrides: unique([
+      ...[below, ...siblings].flatMap((each) => each?.overrides ?? []),
+      ...spec.overrides,
+      ...listArgOverrides(job, inputs, run),
+    ]),
     reads: { ...Object.fromEntries(siblings.flatMap(listSiblingReads)), ...below?.reads, ...reads },
     exposures: listExposures(resolved, startsFrom, run),
     rootImage: below ? below.rootImage : base,

@@ -9,7 +9,7 @@ export async function createLock(run: BuildContext): Promise<Lock> {
     unique(run.jobs.flatMap(({ flavor }) => flavor.sources)).map(run.resolvePin),
   );
   const pins = resolved.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
-  const { date, time, mock, cudaImage, keptRoots, baseImages, lock: earlier } = run;
+  const { date, time, mock, cudaImage, buildArgs, keptRoots, baseImages, lock: earlier } = run;
   return {
     ...earlier,
     version: LOCK_VERSION,
@@ -18,6 +18,7 @@ export async function createLock(run: BuildContext): Promise<Lock> {
     time,
     mock,
     cudaImage,
+    buildArgs,
     keptRoots,
     baseImages,
     pins: {

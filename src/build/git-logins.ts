@@ -1,5 +1,6 @@
 import type { BuildRequest } from '../adapters/docker/build-request.js';
 import { groupBy, unique } from '../base/collections.js';
+import { warningAbout, type MessageEvent } from '../base/events.js';
 import { encodeLogin, hideCredentials, readHttpLogin } from '../base/names/url.js';
 import type { Flavor } from '../config/project/project.js';
 import type { Pin } from '../config/sources/pins.js';
@@ -23,7 +24,7 @@ export function listGitUrls({ contexts }: Flavor, pins: readonly Pin[]): string[
 export function toGitSecrets(
   flavor: Flavor,
   pins: readonly Pin[],
-  warn: (message: string) => void,
+  warn: (warning: MessageEvent) => void,
 ): Pick<BuildRequest, 'secrets' | 'env'> {
   const logins = listGitUrls(flavor, pins).flatMap((url) => {
     const login = readHttpLogin(url);
@@ -42,10 +43,9 @@ export function toGitSecrets(
     values.set(`GIT_AUTH_HEADER.${host}`, first.header);
     // The host's section is for submodules.
     sections.push(section(first.origin, first.header), ...onHost.map(({ url, header }) => section(url, header)));
+    const topic = `has several logins for ${host}, but ADD and contexts can use only one: that of ${first.url}`;
     if (unique(onHost.map(({ header }) => header)).length > 1)
-      warn(
-        `${flavor.name} has several logins for ${host}, but ADD and contexts can use only one: that of ${first.url}`,
-      );
+      warn(warningAbout(flavor.name, topic, `${flavor.name} ${topic}`));
   }
   values.set('GIT_AUTH_CONFIG', sections.join(''));
   const entries = [...values].map(([id, value], index) => ({ id, value, env: `IMGBUILD_SECRET_${index}` }));

@@ -1,5 +1,6 @@
 import path from 'node:path';
 import { hashJson } from '../base/canonical-json.js';
+import { warningAbout } from '../base/events.js';
 import { hashContent } from '../base/names/digest.js';
 import { formatRepository } from '../base/names/reference.js';
 import { hideCredentials } from '../base/names/url.js';
@@ -12,17 +13,13 @@ import { OCI_PREFIX } from '../config/tags/labels.js';
 import { stageLabel, type Dependencies } from './dockerfile/dependencies.js';
 import type { Contexts } from './fingerprint/contexts.js';
 import { formatPeriod, type Inputs } from './fingerprint/inputs.js';
-import { EPOCH_ARG, LOCAL_BASE } from './build-args.js';
+import { EPOCH_ARG, IMPLICIT_ARG, LOCAL_BASE } from './build-args.js';
 import { describeCompression } from './compression.js';
 import type { DockerfileEdits } from './dockerfile-edits.js';
 import type { BuildSpec } from './build-spec.js';
 import type { Job } from './jobs.js';
 import type { ResolvedImage } from './external-images.js';
 import type { BuildContext } from './build-context.js';
-
-/** BuildKit heeds these without an ARG line. */
-const IMPLICIT_ARG =
-  /^(BUILDKIT_\w+|SOURCE_DATE_EPOCH|(TARGET|BUILD)(PLATFORM|OS|ARCH|VARIANT)|(HTTPS?|FTP|NO|ALL)_PROXY)$/i;
 
 /** A job with everything that it stands on resolved to digests. */
 export interface Resolved {
@@ -158,9 +155,8 @@ async function addFiles(
     if (found.includesState)
       run.warn(`a Dockerfile copies .imgbuild, which imgbuild leaves out of the build: add it to .dockerignore`);
     if (found.files.has(path.relative(root, manifest.file))) {
-      run.warn(
-        `${copier} copies the whole source manifest, so every bump rebuilds it: read pins.json from the context "sources" instead`,
-      );
+      const topic = `copies the whole source manifest, so every bump rebuilds it: read pins.json from the context "sources" instead`;
+      run.warn(warningAbout(copier, topic, `${copier} ${topic}`));
     }
   }
   return reads;

@@ -1,13 +1,15 @@
 import { unique } from '../base/collections.js';
 import { usageError } from '../base/errors.js';
+import { warningAbout } from '../base/events.js';
 import { imageName, STAGES, type ImageId, type Stage } from '../base/names/image.js';
-import { parseArch, type Arch } from '../base/names/platform.js';
+import { parseArchFlag, type Arch } from '../base/names/platform.js';
 import { suggest } from '../base/suggest.js';
 import type { Product } from '../catalog/staged-images.js';
 import type { DockerfileStage } from '../config/dockerfile/dockerfile.js';
 import { lineage, selectFlavors } from '../config/project/graph.js';
 import type { Flavor, Recipe } from '../config/project/project.js';
 import type { Run } from '../run/run.js';
+import { withArgOverrides, type ArgOverrides } from './arg-overrides.js';
 import { findNeeds, findTarget, listNeeds, type FamilyImage, type Part } from './image-graph.js';
 import type { PlanOptions } from './options.js';
 
@@ -46,10 +48,15 @@ function parseStage(text: string): Stage {
 }
 
 /** The named images and the images of other flavors that they need, each after what it is made from. */
-export function selectJobs(run: Run, options: PlanOptions, rebased: ReadonlySet<string>): Job[] {
+export function selectJobs(
+  run: Run,
+  options: PlanOptions,
+  rebased: ReadonlySet<string>,
+  buildArgs: ArgOverrides = {},
+): Job[] {
   const { env, emit } = run.context;
   const named = new Set(namedFlavors(run, options));
-  const archs = options.arch?.length ? unique(options.arch.map(parseArch)) : undefined;
+  const archs = options.arch?.length ? unique(options.arch.map(parseArchFlag)) : undefined;
   const only = options.stage === undefined ? undefined : parseStage(options.stage);
   const jobs = new Map<string, Job>();
 
@@ -58,7 +65,8 @@ export function selectJobs(run: Run, options: PlanOptions, rebased: ReadonlySet<
     const product = { flavor: flavor.name, stage: 'stage' in part ? part.stage : `artifact-${part.artifact}`, arch };
     const name = `${flavor.name} ${product.stage} ${arch}`;
     const known = jobs.get(name);
-    const recipe = flavor.recipes.get(arch);
+    const own = flavor.recipes.get(arch);
+    const recipe = own && withArgOverrides(own, buildArgs);
     if (known) return known;
     if (!recipe) throw usageError('unknown-architecture', `${flavor.name} is not built for ${arch}`);
     const target = findTarget(flavor, recipe, part);
@@ -73,7 +81,8 @@ export function selectJobs(run: Run, options: PlanOptions, rebased: ReadonlySet<
   };
 
   for (const flavor of named) {
-    const skip = (what: string): void => emit({ type: 'notice', message: `skipping ${flavor.name} ${what}` });
+    const skip = (what: string): void =>
+      emit({ ...warningAbout(flavor.name, what, `skipping ${flavor.name} ${what}`), type: 'notice' });
     const stages = flavor.stages.filter((stage) => only === undefined || stage === only);
     if (stages.length === 0) skip('mealkit: its Dockerfile has no such stage');
     for (const arch of archs ?? flavor.arch) {

@@ -1,7 +1,7 @@
 import { connectEngine, type Engine } from '../adapters/docker/engine.js';
 import { loadImage, LOCAL_HOST } from '../adapters/docker/load.js';
 import { describeError, failure, ImgbuildError, usageError } from '../base/errors.js';
-import { archSlug, hostArch, parseArch } from '../base/names/platform.js';
+import { archSlug, hostArch, parseArchFlag } from '../base/names/platform.js';
 import { formatReference, parseReference, tagOrDigest } from '../base/names/reference.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, listPlatforms } from '../oci/image.js';
@@ -21,7 +21,7 @@ export async function loadReference(
   options: LoadOptions,
 ): Promise<{ loaded: string }> {
   const reference = parseReference(options.image, cwd);
-  const arch = options.arch === undefined ? hostArch() : parseArch(options.arch);
+  const arch = options.arch === undefined ? hostArch() : parseArchFlag(options.arch);
   const repository = reference.repository.path
     .replace(/.*[/\\]/, '')
     .toLowerCase()

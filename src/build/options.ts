@@ -5,14 +5,20 @@ export interface PlanOptions extends OverrideOptions {
   /** Name some, or set `all`. */
   readonly flavors?: readonly string[];
   readonly all?: boolean;
-  /** Default: every architecture that a flavor declares. */
+  /** `native` is this machine's. Default: every architecture that a flavor declares. */
   readonly arch?: readonly string[];
   /** `mealkit` or `final`. Default: both. */
   readonly stage?: string;
   /** Rebuild the named flavors without the cache. Their ancestors are still reused. */
   readonly force?: boolean;
   /** Replaces the root flavor's image. `latest` means the flavor's own. */
+  readonly rootImage?: string;
+  /** Another name for `rootImage`. */
   readonly cudaImage?: string;
+  /** `NAME=value`, or `NAME` to take the value from the environment. */
+  readonly buildArg?: readonly string[];
+  /** Use the on-disk store in place of every configured repository. */
+  readonly onDisk?: boolean;
   /** Replaces the named flavor's parent. */
   readonly baseImage?: string;
   /** The run's "today", YYYY-MM-DD. */

@@ -1,4 +1,5 @@
 import { describeProblem, usageError, type Problem } from '../base/errors.js';
+import { warningAbout } from '../base/events.js';
 import { statIfExists } from '../base/files/read.js';
 import { forClosestArch, hostArch, runnableArchs, type Arch } from '../base/names/platform.js';
 import type { RegistryRepository } from '../base/names/reference.js';
@@ -65,9 +66,8 @@ export async function buildSettings(jobs: readonly Job[], run: BuildContext): Pr
     const { flavor, arch } = job;
     const isEmulated = !runnableArchs(arch).includes(hostArch()) && !builders.get(arch);
     if (!isEmulated || !(await willCompile(job, run))) continue;
-    warn(
-      `${flavor.name} compiles for many hours under emulation: name a native ${arch} builder in build.builders.${arch}`,
-    );
+    const topic = `compiles for many hours under emulation: name a native ${arch} builder in build.builders.${arch}`;
+    warn(warningAbout(flavor.name, topic, `${flavor.name} ${topic}`));
   }
   return {
     network: network === 'default' ? undefined : network,

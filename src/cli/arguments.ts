@@ -6,6 +6,9 @@ import { ARCHITECTURES, toArch } from '../base/names/platform.js';
  * This ends the list of architectures at the first word that is none, and leaves a command its one required name.
  */
 export function withListsClosed(args: readonly string[], program: Command): string[] {
+  // What follows "--" is another program's command line.
+  const own = args.indexOf('--');
+  if (own >= 0) return [...withListsClosed(args.slice(0, own), program), ...args.slice(own)];
   const words = [...args];
   for (let start = words.indexOf('--arch'); start >= 0; start = words.indexOf('--arch', start + 1)) {
     let end = start + 2;
@@ -39,5 +42,5 @@ function isValue(word: string | undefined): word is string {
 
 function isArchList(word: string | undefined): boolean {
   const [architecture = '', variant] = (word ?? '').replace(/^linux\/|[\s,].*/gi, '').split('/');
-  return ARCHITECTURES.includes(toArch({ architecture, variant }));
+  return architecture === 'native' || ARCHITECTURES.includes(toArch({ architecture, variant }));
 }

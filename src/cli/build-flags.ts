@@ -1,19 +1,30 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { markdownTable } from '../base/markdown.js';
 import { formatBytes, formatSeconds } from '../base/text.js';
 import type { FamilyResult } from '../index.js';
-import { archOption, dateOption, lockOption, mockOption, repeated, wholeNumber, type CommandReply } from './command.js';
+import {
+  archOption,
+  dateOption,
+  lockOption,
+  mockOption,
+  onDiskOption,
+  repeated,
+  wholeNumber,
+  type CommandReply,
+} from './command.js';
 import { brief, table, tally } from './table.js';
 
 /** The flags that decide a build's inputs. */
 export function withInputFlags(command: Command): Command {
   return command
     .addOption(archOption('use only these architectures (default: all that the flavor lists)'))
-    .option('--cuda-image <ref>', 'use this base image for the root flavor; "latest" keeps the one in the flavor file')
+    .option('--root-image <ref>', 'use this base image for the root flavor; "latest" keeps the one in the flavor file')
+    .option('--cuda-image <ref>', 'another name for --root-image')
     .option(
       '--base-image <ref>',
       'build the named flavor on this image instead of its parent, and do not build its ancestors',
     )
+    .option('--build-arg <NAME=value>', 'set this arg in every Dockerfile that declares it', repeated)
     .option('--source-overrides <NAME=URL#REF,…>', 'build these sources from other commits', repeated)
     .option('--patches <NAME=patch,…>', 'replace the patches of a source; "NAME=," removes them all', repeated)
     .addOption(mockOption())
@@ -26,10 +37,19 @@ export function withBuildFlags(command: Command): Command {
   return withInputFlags(command.option('--all', 'select every flavor'))
     .option('--stage <stage>', 'build only this stage, mealkit or final, and the images that it needs')
     .option('--force', 'rebuild the named flavors, without the cache')
-    .option('-j, --jobs <n>', 'how many builds run at the same time on each builder (default: 4)', wholeNumber)
-    .option('--fail-fast', 'stop all builds at the first failure')
-    .option('--load', 'load the named flavors into Docker')
-    .option('--records <dir>', 'write the build records to this folder (default: .imgbuild/records)');
+    .addOption(onDiskOption());
+}
+
+/** The flags that only a build has a use for. */
+export function buildOnlyOptions(): Option[] {
+  return [
+    new Option('-j, --jobs <n>', 'how many builds run at the same time on each builder (default: 4)').argParser(
+      wholeNumber,
+    ),
+    new Option('--fail-fast', 'stop all builds at the first failure'),
+    new Option('--load', 'load the named flavors into Docker'),
+    new Option('--records <dir>', 'write the build records to this folder (default: .imgbuild/records)'),
+  ];
 }
 
 export function familyReply(title: string, result: FamilyResult<string>): CommandReply {

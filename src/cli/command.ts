@@ -43,9 +43,12 @@ export function wholeNumber(value: string): number {
   throw new InvalidArgumentError('Give a whole number above zero.');
 }
 
-export const archOption = (description: string): Option => new Option('--arch <list...>', description).argParser(list);
+export const archOption = (description: string): Option =>
+  new Option('--arch <list...>', `${description}; "native" is this machine's`).argParser(list);
 export const mockOption = (): Option =>
   new Option('--mock', 'practice: write to the mock repositories ("mock-…" by default), never to the real ones');
+export const onDiskOption = (): Option =>
+  new Option('--on-disk', 'use the store in .imgbuild/store instead of the configured repositories');
 export const dateOption = (): Option => new Option('--date <YYYY-MM-DD>', 'use this date instead of today');
 export const lockOption = (): Option =>
   new Option('--lock <file>', 'use the date, source commits and base images in this lock file, from "plan --out"');

@@ -2,8 +2,9 @@ import { styleText } from 'node:util';
 import { annotation, escapeCommands } from '../adapters/github/step-files.js';
 import { readCiEnvironment } from '../base/ci.js';
 import type { Location } from '../base/errors.js';
-import type { ImgbuildEvent } from '../base/events.js';
+import type { ImgbuildEvent, MessageEvent } from '../base/events.js';
 import { count, formatSeconds, printable } from '../base/text.js';
+import { RepeatedMessages } from './repeated-messages.js';
 import { Transfers } from './transfers.js';
 
 const FRAME_MS = 100;
@@ -31,6 +32,7 @@ export class Progress {
   readonly #isLive = process.stderr.columns > 0 && process.env.TERM !== 'dumb' && !this.#ci.isCi;
   readonly #running = new Map<string, RunningTask>();
   readonly #transfers = new Transfers();
+  readonly #repeated = new RepeatedMessages();
   readonly #startedAt = performance.now();
   #wroteAt = this.#startedAt;
   /** Empty unless images are being built. */
@@ -47,6 +49,7 @@ export class Progress {
   show(event: ImgbuildEvent): void {
     switch (event.type) {
       case 'task-start':
+        this.#showHeld();
         this.#running.set(event.task, { since: performance.now(), step: event.message });
         if (!this.#isLive) this.#line(`> ${event.task}: started (${event.message})`);
         return this.#animate();
@@ -71,11 +74,8 @@ export class Progress {
       case 'transfer':
         this.#transfers.note(event);
         return this.#animate();
-      case 'warning':
-        if (this.#ci.isGithubActions) return this.#write(annotation('warning', printable(event.message)));
-        return this.#line(event.message, ['yellow', 'warning:']);
       default:
-        return event.type === 'notice' || this.#verbose ? this.#line(event.message) : undefined;
+        return !this.#verbose && this.#repeated.hold(event) ? undefined : this.#showMessage(event);
     }
   }
 
@@ -85,10 +85,24 @@ export class Progress {
   }
 
   stop(): void {
+    this.#showHeld();
+    for (const event of this.#repeated.takeLate()) this.#showMessage(event);
     clearInterval(this.#timer);
     this.#screen?.clear();
     this.#screen?.done();
     this.#screen = this.#timer = undefined;
+  }
+
+  #showMessage({ type, message }: MessageEvent): void {
+    if (type === 'notice' || (type === 'debug' && this.#verbose)) this.#line(message);
+    if (type !== 'warning') return;
+    if (this.#ci.isGithubActions) this.#write(annotation('warning', printable(message)));
+    else this.#line(message, ['yellow', 'warning:']);
+  }
+
+  /** A held message waits for its repeats only until something else is shown. */
+  #showHeld(): void {
+    for (const event of this.#repeated.takeFresh()) this.#showMessage(event);
   }
 
   #showEnd({ task, outcome, message, reason, details = [] }: Extract<ImgbuildEvent, { type: 'task-end' }>): void {
@@ -146,6 +160,7 @@ export class Progress {
   }
 
   #write(text: string): void {
+    this.#showHeld();
     this.#screen?.clear();
     this.#wroteAt = performance.now();
     process.stderr.write(`${text}\n`);

@@ -2,7 +2,7 @@ import type { Commit } from '../adapters/git/history.js';
 import { allFinished, mapValues } from '../base/collections.js';
 import { describeError, ImgbuildError, usageError } from '../base/errors.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
-import { formatPlatform, parseArch, toArch } from '../base/names/platform.js';
+import { formatPlatform, parseArchFlag, toArch } from '../base/names/platform.js';
 import { formatReference, tagOrDigest } from '../base/names/reference.js';
 import { Once } from '../base/once.js';
 import { pinsIn, type Pins } from '../catalog/labels.js';
@@ -35,7 +35,7 @@ export interface ImageDiff {
 
 /** Downloads no layer, unless `repoDirs` asks for it. */
 export async function diffImages(access: Access, options: DiffOptions): Promise<ImageDiff> {
-  const archs = options.arch?.length ? options.arch.map(parseArch) : undefined;
+  const archs = options.arch?.length ? options.arch.map(parseArchFlag) : undefined;
   const read = async (name: string): Promise<{ ref: string; images: Map<string, PlatformImage> }> => {
     const reference = await imageNamed(access, name);
     const { root, images } = await readImageTree(access.registries.open(reference.repository), tagOrDigest(reference));

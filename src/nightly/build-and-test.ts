@@ -1,6 +1,6 @@
 import { attempt } from '../base/attempt.js';
 import { allFinished } from '../base/collections.js';
-import { parseArch } from '../base/names/platform.js';
+import { parseArchFlag } from '../base/names/platform.js';
 import { Problems } from '../base/problems.js';
 import type { StartBuild } from '../build/build.js';
 import type { ImageResult } from '../build/options.js';
@@ -65,7 +65,7 @@ function verifyOrReport(run: Run, options: VerifyOptions, runner: SuiteRunner): 
   const { name: flavor, tests } = findFlavor(run.project, options.flavor);
   const toErrors = (reason: string): CellResult[] => {
     run.context.emit({ type: 'task-end', task: `${flavor} tests`, outcome: 'failed', message: reason });
-    const archs = options.arch?.map(parseArch) ?? [];
+    const archs = options.arch?.map(parseArchFlag) ?? [];
     return tests.flatMap(({ name: suite, required, arch: own }) =>
       own
         .filter((arch) => archs.length === 0 || archs.includes(arch))

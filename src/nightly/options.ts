@@ -33,8 +33,6 @@ export interface RunOptions extends StartOptions {
   readonly allowOlder?: boolean;
   /** Take a date that is more than two days in the future. */
   readonly allowFuture?: boolean;
-  /** Use the on-disk store in place of every configured repository. */
-  readonly onDisk?: boolean;
   readonly records?: string;
   /** The report's folder. */
   readonly out?: string;

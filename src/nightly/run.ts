@@ -19,7 +19,6 @@ import { listSuiteWork } from '../verify/outcome.js';
 import { beginRun } from './begin.js';
 import { buildAndTest, checkSuites } from './build-and-test.js';
 import { fileFailure } from './failure-issue.js';
-import { onDisk } from './on-disk.js';
 import { STEPS, type RunOptions, type RunResult, type StepName } from './options.js';
 import { listPromotionWork, promotePublished } from './promotions.js';
 import { asRun } from './start.js';
@@ -30,7 +29,7 @@ export async function runNightly(given: Run, options: RunOptions): Promise<RunRe
   const { revision, allowPartial, allowOverrides, allowOlder, allowFuture, out, needs } = options;
   if (revision !== 'next') checkedRevision(revision);
   if (steps.has('report')) parseNeeds(needs);
-  const opened = asRun(options.onDisk ? onDisk(given) : given, options);
+  const opened = asRun(given, options);
   refuseFutureDate(opened, options);
   const { project, context } = opened;
   const lands = options.land === true && steps.has('land') && !opened.mock;

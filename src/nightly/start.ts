@@ -42,10 +42,11 @@ export function toSelection({ flavors = [], arch }: StartOptions): Pick<PlanOpti
 export async function planRun(given: Run, options: StartOptions, earlier?: Lock): Promise<PlannedRun> {
   const { manifest } = given.project;
   const bump = options.bump ? await bumpRemaining(given, options, earlier) : earlier?.bump;
-  const { date, cudaImage, baseImage, sourceOverrides, patches } = options;
+  const { date, rootImage, cudaImage, baseImage, buildArg, sourceOverrides, patches } = options;
+  const overrides = { rootImage, cudaImage, baseImage, buildArg, sourceOverrides, patches };
   const context = await (earlier
     ? openBuildContext(underLock(given, { ...earlier, bump, wanted: [] }), toSelection(options))
-    : openBuildContext(given, { ...toSelection(options), date, cudaImage, baseImage, sourceOverrides, patches, bump }));
+    : openBuildContext(given, { ...toSelection(options), ...overrides, date, bump }));
   const plan = await makePlan(context);
   const hashes = await Promise.all([hashManifest(manifest), hashManifest(manifest, unlockBump({ bump }))]);
   const manifests = unique([...(earlier?.manifests ?? []), ...hashes]);
@@ -67,8 +68,9 @@ async function bumpRemaining(run: Run, { flavors = [] }: StartOptions, earlier?:
 
 /** There is one lock for each date, revision and set of overrides. A day's runs with the revision `next` share one. */
 export function openStoredLock(run: Run, options: RunOptions): StoredLock {
-  const { cudaImage, baseImage, sourceOverrides, patches, revision = 1 } = options;
-  const overrides = [cudaImage?.replace(/^latest$/, ''), baseImage, sourceOverrides, patches];
+  const { rootImage, cudaImage, baseImage, buildArg = [], sourceOverrides, patches, revision = 1 } = options;
+  const root = [rootImage, cudaImage].find((image) => image && image !== 'latest');
+  const overrides = [root, baseImage, sourceOverrides, patches, ...buildArg.filter(Boolean)];
   const key = [...overrides, ...(revision !== 1 ? [revision] : [])].map((value) => String(value ?? ''));
   return new StoredLock(run, run.date, shortDigest(hashJson(key)).slice(0, 8));
 }

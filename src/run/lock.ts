@@ -59,6 +59,8 @@ const lockSchema = z.object({
   cudaImage: z.string().optional(),
   /** The root flavors whose image `cudaImage` does not replace. */
   keptRoots: z.array(z.string()).optional(),
+  /** From `--build-arg`, written as in a flavor's file. */
+  buildArgs: z.record(z.string(), z.string()).optional(),
   /** By the flavor whose parent it replaces. */
   baseImages: z.record(z.string(), z.string()),
   /** The images and artifacts of the whole run, so that later steps miss the ones that no runner built. */

@@ -11,6 +11,7 @@ import type { Flavor, Project } from '../config/project/project.js';
 import { statePath } from '../config/project/state-folder.js';
 import { routeRepository, withSettings, type Access, type CommonOptions } from './access.js';
 import { readLock, type Lock } from './lock.js';
+import { onDisk } from './on-disk.js';
 
 /** The options that say which run a command is part of. */
 export interface RunScope {
@@ -20,6 +21,8 @@ export interface RunScope {
   readonly lock?: string;
   /** The folder of the run's records. Default: `.imgbuild/records`. */
   readonly records?: string;
+  /** Use the on-disk store in place of every configured repository. */
+  readonly onDisk?: boolean;
 }
 
 /** One run of a project. A command opens it once, and every step gets it as a value. */
@@ -36,8 +39,9 @@ export interface Run extends Access, RunTime {
 }
 
 export async function withRun<T>(options: CommonOptions & RunScope, work: (run: Run) => Promise<T>): Promise<T> {
-  const project = await openProject(options);
-  return withSettings(options, project, async (access) => {
+  const configured = await openProject(options);
+  return withSettings(options, configured, async (access) => {
+    const project = options.onDisk ? onDisk(configured, access.context) : configured;
     const { cwd } = access;
     const leases = new CommandLeases(access.registries, access.context, hasRetention(project));
     const run = routed({

@@ -4,7 +4,7 @@ import { fileIssue } from '../adapters/github/threads.js';
 import { canonicalJson } from '../base/canonical-json.js';
 import { usageError } from '../base/errors.js';
 import { writeAtomically, writeJson } from '../base/files/write.js';
-import { hostArch, parseArch } from '../base/names/platform.js';
+import { hostArch, parseArchFlag } from '../base/names/platform.js';
 import type { FlavorReleases } from '../catalog/releases/flavor-releases.js';
 import { verdictsOn } from '../catalog/verdicts/subjects.js';
 import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
@@ -81,7 +81,7 @@ export async function triageFlavor(run: Run, options: TriageOptions): Promise<Tr
 }
 
 function listChecks(flavor: Flavor, options: TriageOptions): SuiteCheck[] {
-  const archs = options.arch?.length ? options.arch.map(parseArch) : flavor.arch;
+  const archs = options.arch?.length ? options.arch.map(parseArchFlag) : flavor.arch;
   const suites = selectSuites(flavor, options.suites).filter(({ required }) => required || options.suites?.length);
   const checks = suites.flatMap((suite) =>
     suite.arch

@@ -1,6 +1,7 @@
 import { appendFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { describeError, ImgbuildError } from '../base/errors.js';
+import { warningAbout } from '../base/events.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
 import { hashContent, shortDigest, type Digest } from '../base/names/digest.js';
 import { storeVerdict, type StoredVerdict } from '../catalog/verdicts/store.js';
@@ -94,7 +95,7 @@ export async function performTestRun(testRun: TestRun, setting: TestRunSetting):
           seconds: Math.round(performance.now() - startedAt) / 1000,
           ...setting.actor,
         };
-        const warn = (message: string): void => emit({ type: 'warning', message: `${testRun.name}: ${message}` });
+        const warn = (message: string): void => emit(warningAbout(testRun.name, message));
         const kept = await keptFiles(suite, files, { redact, scratch, warn });
         if (log) kept.set('output.log', log);
         return { stored: await storeVerdict(run.staging, draft, kept), log, tail };

@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { allFinished, groupBy, unique } from '../base/collections.js';
 import { describeError, ImgbuildError, usageError } from '../base/errors.js';
-import { parseArch, type Arch } from '../base/names/platform.js';
+import { parseArchFlag, type Arch } from '../base/names/platform.js';
 import type { StoredVerdict } from '../catalog/verdicts/store.js';
 import { verdictsOn } from '../catalog/verdicts/subjects.js';
 import { judgeSuiteStatus } from '../catalog/verdicts/suite-status.js';
@@ -76,7 +76,7 @@ export async function verifyFlavor(
 }
 
 function selectBatches(flavor: Flavor, options: VerifyOptions): Batch[] {
-  const archs = options.arch?.length ? options.arch.map(parseArch) : flavor.arch;
+  const archs = options.arch?.length ? options.arch.map(parseArchFlag) : flavor.arch;
   const suites = selectSuites(flavor, options.suites).map((suite) => ({ suite, cells: selectCells(suite, options) }));
   if (suites.every(({ cells }) => cells.length === 0)) {
     const known = suites

@@ -84,6 +84,11 @@ export function forClosestArch<T>(byArch: Readonly<Record<Arch, T | undefined>>,
     .find((value) => value !== undefined);
 }
 
+/** For `--arch`, which also takes `native`. A project's files must mean the same on every machine, so they do not. */
+export function parseArchFlag(text: string): Arch {
+  return /^\s*native\s*$/i.test(text) ? hostArch() : parseArch(text);
+}
+
 /** `linux/arm64`. Equal text means the same platform. */
 export function formatPlatform(platform: Platform): string {
   const version = platform['os.version'];

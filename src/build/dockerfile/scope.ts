@@ -93,3 +93,10 @@ export function applyAssignments(
     }
   }
 }
+
+/** The name of every arg that the Dockerfile declares, in any stage. */
+export function listDeclaredArgs(dockerfile: Dockerfile): string[] {
+  return [...dockerfile.preamble, ...dockerfile.stages.flatMap(({ instructions }) => instructions)]
+    .filter(({ keyword }) => keyword === 'ARG')
+    .flatMap((line) => parseAssignments(line, escapeCharacter(dockerfile)).map(([name]) => name));
+}

@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { pullArtifacts, type PlanOptions } from '../../index.js';
 import { withInputFlags } from '../build-flags.js';
-import { examples, list, type Register } from '../command.js';
+import { examples, list, onDiskOption, type Register } from '../command.js';
 
 export const artifactCommand: Register = (program, perform) => {
   withInputFlags(program.command('artifact').description('work with the files that a flavor exports').command('pull'))
@@ -13,6 +13,7 @@ export const artifactCommand: Register = (program, perform) => {
       'write the files to this folder; several architectures or artifacts get a subfolder each',
       'artifacts',
     )
+    .addOption(onDiskOption())
     .addHelpText('after', examples('artifact pull jax --arch arm64 --out wheels'))
     .action((flavor: string, flags: PlanOptions & { name?: string[] }) =>
       perform(async (common) => {

@@ -5,7 +5,15 @@ import { describePromotion } from '../../nightly/options.js';
 import { describeBump } from '../../sources/outcome.js';
 import { withInputFlags } from '../build-flags.js';
 import { describeLanding } from '../bump-reply.js';
-import { examples, list, revisionOption, wholeNumber, type Register, type CommandReply } from '../command.js';
+import {
+  examples,
+  list,
+  onDiskOption,
+  revisionOption,
+  wholeNumber,
+  type Register,
+  type CommandReply,
+} from '../command.js';
 import { tally } from '../table.js';
 
 /** What `run` and `ci plan` share. */
@@ -25,10 +33,10 @@ export const runCommand: Register = (program, perform) => {
     .option('-j, --jobs <n>', 'how many builds run at the same time on each builder (default: 4)', wholeNumber)
     .addOption(revisionOption())
     .option('--allow-partial', 'publish although an architecture is missing')
-    .option('--allow-overrides', 'publish what was built with other sources, patches or base image')
+    .option('--allow-overrides', 'publish what was built with other sources, patches, args or base image')
     .option('--allow-older', 'move the moving and verified tags even if a later release has them')
     .option('--allow-future', 'run even if the date is more than two days in the future')
-    .option('--on-disk', 'use the store in .imgbuild/store instead of the configured repositories')
+    .addOption(onDiskOption())
     .option('--records <dir>', 'write the build records to this folder (default: .imgbuild/records)')
     .option('--out <dir>', 'write the report to this folder (default: .imgbuild/report)')
     .addOption(

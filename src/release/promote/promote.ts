@@ -1,4 +1,5 @@
 import { usageError } from '../../base/errors.js';
+import { warningAbout } from '../../base/events.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { toArch } from '../../base/names/platform.js';
 import { formatReference, formatRepository } from '../../base/names/reference.js';
@@ -86,10 +87,9 @@ async function promote(promotions: Promotions, options: PromoteOptions): Promise
     ? await findMealkit(run, run.releases.open(flavor, 'mealkit'), images, release)
     : undefined;
   if (flavor.stages.includes('mealkit') && !mealkit) {
-    run.context.emit({
-      type: 'warning',
-      message: `${flavor.name}: this release's mealkit is not published, so the mealkit's verified tags do not move`,
-    });
+    run.context.emit(
+      warningAbout(flavor.name, "this release's mealkit is not published, so the mealkit's verified tags do not move"),
+    );
   }
   const forced = forceable.map(({ message }) => message);
   return promotions.apply(

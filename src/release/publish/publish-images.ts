@@ -1,6 +1,6 @@
 import { unique } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
-import { parseArch } from '../../base/names/platform.js';
+import { parseArchFlag } from '../../base/names/platform.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { suggest } from '../../base/suggest.js';
 import { refuseFutureDate } from '../../catalog/releases/future.js';
@@ -35,7 +35,7 @@ export interface PublishImagesOptions extends SharedPublishOptions, Omit<RuleOpt
 export async function publishImages(access: Access, options: PublishImagesOptions): Promise<PublishResult> {
   const { context, mock } = access;
   const references = await Promise.all(unique(options.sources).map((source) => sourceNamed(access, source)));
-  const archs = options.arch?.length ? unique(options.arch.map(parseArch)) : undefined;
+  const archs = options.arch?.length ? unique(options.arch.map(parseArchFlag)) : undefined;
   const mediaTypes = parseMediaTypes(options.mediaTypes ?? 'keep');
   const evaluateAt = (revision?: number): Promise<RuleEvaluation> => evaluateOptions(access, { ...options, revision });
   const { tags, notes, facts, targets, releaseTags } = await evaluateAt(

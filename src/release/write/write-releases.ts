@@ -1,4 +1,5 @@
 import { allFinished, groupBy } from '../../base/collections.js';
+import { warningAbout } from '../../base/events.js';
 import { formatRepository } from '../../base/names/reference.js';
 import type { Access } from '../../run/access.js';
 import { blobsToMove, deliver } from './delivery.js';
@@ -60,9 +61,7 @@ export async function applyWrites(
     : [
         forEach(async (write, plan) => {
           await access.registries.prepare(plan.store.repository, options.createRepositories);
-          await deliver(plan, (message) =>
-            access.context.emit({ type: 'warning', message: `${write.release.name}: ${message}` }),
-          );
+          await deliver(plan, (message) => access.context.emit(warningAbout(write.release.name, message)));
           if (plan.needsRepair) write.result = { ...write.result, status: 'published' };
         }),
         async (flavor) => {
@@ -100,8 +99,7 @@ export async function planWrites(release: ReleaseWrite, access: Access): Promise
     const early = release.refusals ?? [];
     const { destinations, refusals, warnings } =
       early.length > 0 ? { destinations: [], refusals: early, warnings: [] } : await planRelease(release, access);
-    for (const message of new Set(warnings))
-      access.context.emit({ type: 'warning', message: `${release.name}: ${message}` });
+    for (const message of new Set(warnings)) access.context.emit(warningAbout(release.name, message));
     for (const [index, write] of writes.entries()) {
       const planned = destinations[index];
       if (refusals.length > 0) {

@@ -61,7 +61,7 @@ test('the JAX family’s checkout clones a private fork with its own login, and 
   using host = await startPrivateGit(repo, ['the second']);
   const pins = [{ url: host.url('the first', 'other') }, { url: host.url('the second') }] as Pin[];
   const warnings: string[] = [];
-  const git = toGitSecrets({ name: 'jax', contexts: {} } as Flavor, pins, (message) => warnings.push(message));
+  const git = toGitSecrets({ name: 'jax', contexts: {} } as Flavor, pins, ({ message }) => warnings.push(message));
   expect(warnings).toEqual([expect.stringContaining('several logins')]);
 
   using folder = new Folder({ GIT_AUTH_CONFIG: git.env![git.secrets.GIT_AUTH_CONFIG!.env!]! });

@@ -1,13 +1,12 @@
 import { mapValues } from '../base/collections.js';
+import type { RunContext } from '../base/events.js';
 import { STAGES } from '../base/names/image.js';
 import { formatRepository, type Repository } from '../base/names/reference.js';
-import type { Flavor, Target } from '../config/project/project.js';
+import type { Flavor, Project, Target } from '../config/project/project.js';
 import { statePath } from '../config/project/state-folder.js';
-import { withProject, type Run } from '../run/run.js';
 
 /** The project with a layout in place of each repository, and no shared cache: for a run that has no login. */
-export function onDisk(run: Run): Run {
-  const { project, context } = run;
+export function onDisk(project: Project, context: RunContext): Project {
   const local = (repository: Repository): Repository =>
     repository.kind === 'layout'
       ? repository
@@ -30,5 +29,5 @@ export function onDisk(run: Run): Run {
     });
   }
   const build = { ...project.build, cache: undefined };
-  return withProject(run, { ...project, flavors, staging: local(project.staging), build });
+  return { ...project, flavors, staging: local(project.staging), build };
 }
