@@ -22,6 +22,7 @@ export type ErrorCode =
   | 'digest-mismatch'
   | 'ecr-failed'
   | 'engine-unreachable'
+  | 'fact-unreadable'
   | 'file-too-large'
   | 'git-failed'
   | 'github-failed'

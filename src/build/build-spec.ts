@@ -3,6 +3,7 @@ import { describeError, failure, ImgbuildError, usageError } from '../base/error
 import { warningAbout } from '../base/events.js';
 import { formatReference, parseReference, type Reference } from '../base/names/reference.js';
 import { findStage } from '../config/dockerfile/dockerfile.js';
+import { listUsedValues, readArgValues, renderFlavorLabels } from '../config/project/flavor-values.js';
 import { expand } from '../config/project/variables.js';
 import { sourceArgs, type Pin } from '../config/sources/pins.js';
 import { isMovableUrl, findDependencies, readsName, type Dependencies } from './dockerfile/dependencies.js';
@@ -20,6 +21,8 @@ export interface BuildSpec {
   readonly pins: readonly Pin[];
   /** With a stand-in for the base image. */
   readonly args: Readonly<Record<string, string>>;
+  /** The flavor's own, with their args filled in. */
+  readonly labels: Readonly<Record<string, string>>;
   /** Of a job with no parent. */
   readonly base?: Reference | 'scratch';
   /** The names in the Dockerfile that stand for the parent or the base, besides the arg. */
@@ -50,7 +53,10 @@ export async function resolveBuildSpec(job: Job, run: BuildContext): Promise<Bui
   checkBaseIsRead(job, { reference: base, override, names: baseNames }, query, plain);
   checkProvenance(job, args, run);
   const overrides = unique([...runPins.flatMap((each) => each.overrides), ...(override ? [override] : [])]);
-  return { pins, args, base, baseNames, overrides, dependencies };
+  const given = { recipe, args, secrets: run.secrets };
+  // A secret that a tag would hold stops the run before the build.
+  if (job.stage) readArgValues(flavor, listUsedValues(flavor, job.stage), given);
+  return { pins, args, labels: renderFlavorLabels(flavor, given), base, baseNames, overrides, dependencies };
 }
 
 /** A stage called `sources` stays, unless it is an empty stand-in for the context of a flavor that has sources. */

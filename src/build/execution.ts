@@ -9,6 +9,7 @@ import type { BuildContext } from './build-context.js';
 import { resolveBuildSpec } from './build-spec.js';
 import { BuildError, Builders, classifyFailure } from './builders.js';
 import { holdsOldSecret } from './exposures.js';
+import { completeValues } from './facts.js';
 import { findStored, fingerprintBuild, readStored, type FingerprintedBuild } from './fingerprint-build.js';
 import { storeInputs } from './fingerprint/stored-inputs.js';
 import { listPrerequisites, type Job } from './jobs.js';
@@ -78,7 +79,8 @@ export class Execution {
   ): Promise<BuildOutcome> {
     const { job, status, reason } = planned;
     const { plan, settings, options } = this.#parts;
-    if (status === 'reuse') return this.#report({ job, status: 'reused', reason, ...plan.settled.get(job) });
+    if (status === 'reuse')
+      return this.#reportImage({ job, status: 'reused', reason: 'unchanged', ...plan.settled.get(job) });
     if (status !== 'build') return this.#report({ job, status, reason });
     const below = (await Promise.all(prerequisites)).find(({ stored }) => !stored);
     if (below) return this.#report({ job, status: 'blocked', reason: blockedBy(below.job, below) });
@@ -104,7 +106,7 @@ export class Execution {
       // Another runner may have built it since the plan was made.
       const found = run.force && job.named ? undefined : await findStored(fingerprinted, run);
       if (found)
-        return await this.#report({ job, status: 'reused', reason: 'unchanged', fingerprinted, stored: found });
+        return await this.#reportImage({ job, status: 'reused', reason: 'unchanged', fingerprinted, stored: found });
 
       const reason = whyBuilt(job, fingerprinted, lastBuild, run);
       run.context.emit({ type: 'task-start', task: job.name, message: reason });
@@ -114,7 +116,7 @@ export class Execution {
         `${run.mock ? 'mock-' : ''}${job.name.replaceAll('/', '').replaceAll(' ', '-')}.log`,
       );
       const stored = await this.#buildAndKeep(fingerprinted, progress.log, seconds);
-      return await this.#report({ job, status: 'built', reason, stored, seconds: seconds(), ...progress });
+      return await this.#reportImage({ job, status: 'built', reason, stored, seconds: seconds(), ...progress });
     } catch (error) {
       run.context.signal.throwIfAborted();
       if (this.#signal.aborted)
@@ -163,6 +165,19 @@ export class Execution {
     const [finished, total] = [++this.#finishedImages, this.#images.size];
     this.#parts.run.context.emit({ type: 'image-count', finished, total });
     return ` (${finished} of ${count(total, 'image')})`;
+  }
+
+  /** An image whose facts cannot be read fails, but stays in staging, and its children go on. */
+  async #reportImage(outcome: BuildOutcome): Promise<BuildOutcome> {
+    const { fingerprinted, stored } = outcome;
+    try {
+      if (fingerprinted) await completeValues(fingerprinted, stored?.image, this.#parts.run);
+    } catch (error) {
+      this.#parts.run.context.signal.throwIfAborted();
+      if (!(error instanceof ImgbuildError)) throw error;
+      return this.#report({ ...outcome, status: 'failed', reason: describeError(error), log: undefined });
+    }
+    return this.#report(outcome);
   }
 
   async #report(outcome: BuildOutcome, details: readonly string[] = []): Promise<BuildOutcome> {

@@ -76,7 +76,7 @@ export async function collectInputs(
   const period = flavor.refresh[stage ?? firstStage(flavor)];
   if (period !== 'never') inputs.set('refresh', formatPeriod(period, run.date));
   if (stage)
-    for (const [name, value] of Object.entries(flavor.labels))
+    for (const [name, value] of Object.entries(spec.labels))
       inputs.set(`label ${name}`, run.secrets.occurIn(value) ? hashContent(`${name}=${value}`) : value);
   const compression = describeCompression(run.compression);
   if (stage && compression) inputs.set('compression', compression);

@@ -58,7 +58,7 @@ export function buildLabels(
   const isWritten = ([key, value]: [string, string]): boolean => !ownLabels.includes(key) && !isInherited(key, value);
   return {
     ...Object.fromEntries(Object.entries(defaults).filter(isWritten)),
-    ...flavor.labels,
+    ...spec.labels,
     ...originLabels({
       flavor: flavor.name,
       stage: job.product.stage,

@@ -63,6 +63,8 @@ interface JobResult<Status> {
   readonly log?: string;
   /** The name that `load` gave it in the engine. */
   readonly loaded?: string;
+  /** In a plan: the facts and args that have yet to be read from a reused image, such as `facts.python`. */
+  readonly unread?: readonly string[];
   readonly experimental?: true;
 }
 

@@ -3,6 +3,7 @@ import { Problems } from '../base/problems.js';
 import type { BuildContext } from './build-context.js';
 import { otherImages, resolveBaseImage, resolveBuildSpec, type BuildSpec } from './build-spec.js';
 import { warnOfExposures } from './exposures.js';
+import { listUnreadValues } from './facts.js';
 import { findStored, fingerprintBuild, type FingerprintedBuild, type Settled } from './fingerprint-build.js';
 import { explainChange } from './fingerprint/inputs.js';
 import { readLastBuild, type PastBuild } from './fingerprint/stored-inputs.js';
@@ -16,6 +17,7 @@ export interface Planned {
   /** Known unless what it stands on has yet to be built. */
   readonly fingerprinted?: FingerprintedBuild;
   readonly lastBuild?: PastBuild;
+  readonly unread?: readonly string[];
 }
 
 export interface Plan {
@@ -63,7 +65,15 @@ async function planJob(
     const stored = fingerprinted && !isForced ? await findStored(fingerprinted, run) : undefined;
     if (fingerprinted && stored) {
       settled.set(job, { fingerprinted, stored });
-      return { job, fingerprinted, status: 'reuse', reason: 'unchanged' };
+      const unread = await listUnreadValues(fingerprinted, stored.image, run);
+      if (unread.length === 0) return { job, fingerprinted, status: 'reuse', reason: 'unchanged' };
+      return {
+        job,
+        fingerprinted,
+        unread,
+        status: 'reuse',
+        reason: `unchanged, but ${unread.join(', ')} must be read`,
+      };
     }
     // Its outside images are resolved now all the same: a mistake shows early, and a lock needs their digests.
     if (!fingerprinted) {

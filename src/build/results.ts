@@ -15,6 +15,7 @@ export interface JobOutcome<Status> {
   readonly seconds?: number;
   readonly log?: string;
   readonly loaded?: string;
+  readonly unread?: readonly string[];
 }
 
 export function formatStoredRef({ store, root }: Stored, baseDir?: string): string {
@@ -36,6 +37,7 @@ export function toJobResult<Status>(outcome: JobOutcome<Status>): ImageResult<St
     size: stored?.image && imageSize(stored.image),
     log,
     loaded,
+    unread: outcome.unread,
     experimental: job.flavor.experimental || undefined,
   };
 }

@@ -10,7 +10,7 @@ import { buildJobId, testJobId } from './job-ids.js';
 export async function neededJobs(run: Run, { images, artifacts }: FamilyResult<PlanStatus>): Promise<string[]> {
   // A final's job exports the flavor's artifacts too.
   const builds = [...images, ...artifacts.map((artifact) => ({ ...artifact, stage: 'final' as const }))].filter(
-    ({ status }) => status !== 'reuse',
+    ({ status, unread }) => status !== 'reuse' || unread !== undefined,
   );
   const tests = await Promise.all(
     images.filter(({ stage }) => stage === 'final').map((image) => neededTests(run, image)),

@@ -3,10 +3,11 @@ import { isDigest } from '../base/names/digest.js';
 import { formatReference, isTag, parseReference, tagOrDigest, type Reference } from '../base/names/reference.js';
 import { runTime } from '../base/time.js';
 import { Releases } from '../catalog/releases/releases.js';
+import { Staging } from '../catalog/staging.js';
 import { findFlavor, releasesAsMock } from '../config/project/graph.js';
 import { findProjectFile, loadProject } from '../config/project/load.js';
 import type { Flavor, Project } from '../config/project/project.js';
-import type { Access } from './access.js';
+import { routeRepository, type Access } from './access.js';
 
 /** Inside a project, a bare tag or digest is one of its own. With only a flavor, that flavor's moving tag is meant. */
 export async function imageNamed(access: Access, given: string | undefined, flavorName?: string): Promise<Reference> {
@@ -61,13 +62,17 @@ function isBare(text: string): boolean {
   return isTag(text) || isDigest(text);
 }
 
-async function findProject({ cwd, context }: Access): Promise<Project | undefined> {
+export async function findProject({ cwd, context }: Access): Promise<Project | undefined> {
   const file = await findProjectFile(cwd);
   return file === undefined ? undefined : loadProject(file, context.env);
 }
 
+export function openStaging(access: Access, { staging }: Project): Staging {
+  return new Staging(access.registries, staging, routeRepository(access, staging));
+}
+
 function openReleases(access: Access, project: Project): Releases {
-  return new Releases({ ...access, ...runTime(project.timezone), project });
+  return new Releases({ ...access, ...runTime(project.timezone), project, staging: openStaging(access, project) });
 }
 
 /** First the one that the tag starts with, then the one that gets `latest`. */

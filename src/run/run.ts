@@ -3,13 +3,14 @@ import { packageRoot } from '../base/package.js';
 import { runTime, type RunTime } from '../base/time.js';
 import { CommandLeases } from '../catalog/leases/command-leases.js';
 import { Releases } from '../catalog/releases/releases.js';
-import { Staging } from '../catalog/staging.js';
+import type { Staging } from '../catalog/staging.js';
 import { SuiteDefinitions } from '../catalog/verdicts/definition.js';
 import { releasesAsMock } from '../config/project/graph.js';
 import { findProjectFile, loadProject } from '../config/project/load.js';
 import type { Flavor, Project } from '../config/project/project.js';
 import { statePath } from '../config/project/state-folder.js';
 import { routeRepository, withSettings, type Access, type CommonOptions } from './access.js';
+import { openStaging } from './image-name.js';
 import { readLock, type Lock } from './lock.js';
 import { onDisk } from './on-disk.js';
 
@@ -90,12 +91,8 @@ export function expectWrites(run: Run, published: readonly Flavor[] = []): void 
 
 /** Adds what depends on where the run writes. */
 function routed(run: Omit<Run, 'staging' | 'releases'>): Run {
-  const { staging } = run.project;
-  return {
-    ...run,
-    staging: new Staging(run.registries, staging, routeRepository(run, staging)),
-    releases: new Releases(run),
-  };
+  const staged = { ...run, staging: openStaging(run, run.project) };
+  return { ...staged, releases: new Releases(staged) };
 }
 
 async function openProject({ cwd = '.', env = process.env, onEvent }: CommonOptions): Promise<Project> {

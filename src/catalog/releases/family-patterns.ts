@@ -1,10 +1,10 @@
 import { groupBy } from '../../base/collections.js';
 import type { Stage } from '../../base/names/image.js';
 import { formatRepository } from '../../base/names/reference.js';
-import type { Flavor, Project } from '../../config/project/project.js';
+import type { Flavor, Project, Target } from '../../config/project/project.js';
 import { findWinner, resolveTagConflicts, type Claim } from '../../config/tags/conflicts.js';
 import { compilePatterns, type TagPattern } from '../../config/tags/pattern.js';
-import { ReleaseTags } from './release-tags.js';
+import { ReleaseTags, type OwnerCheck } from './release-tags.js';
 
 /** `publish` writes the released tags, and `promote` the verified ones. */
 export type Writer = 'released' | 'verified';
@@ -40,7 +40,7 @@ export class FamilyPatterns {
   }
 
   /** For the main repository and then each mirror. */
-  find(flavor: Flavor, stage: Stage, writer: Writer): ReleaseTags[] {
+  find(flavor: Flavor, stage: Stage, writer: Writer, checkOwner?: (target: Target) => OwnerCheck): ReleaseTags[] {
     return flavor.targets[stage].map((target) => {
       const repository = formatRepository(target.repository);
       const own = this.#won.get([flavor.name, stage, writer, repository].join(' ')) ?? [];
@@ -48,6 +48,7 @@ export class FamilyPatterns {
         own.map(({ pattern }) => pattern),
         this.#byRepository.get(repository),
         flavor.name,
+        checkOwner?.(target),
       );
     });
   }
@@ -56,7 +57,7 @@ export class FamilyPatterns {
 function listClaims(flavor: Flavor): PatternClaim[] {
   const { tagFlavor, verified } = flavor.tags;
   return flavor.stages.flatMap((stage) => {
-    const owner = { flavor: flavor.name, stage };
+    const owner = { flavor: flavor.name, stage, matrix: flavor.matrix };
     const claim = (writer: Writer, patterns: readonly TagPattern[]): PatternClaim[] =>
       flavor.targets[stage].flatMap((target) =>
         patterns.map((pattern) => ({
@@ -64,7 +65,8 @@ function listClaims(flavor: Flavor): PatternClaim[] {
           writer,
           pattern,
           repository: formatRepository(target.repository),
-          tag: { name: pattern.source },
+          // Variants with different values share such a pattern, and do not compete for it.
+          tag: { name: pattern.hasValues ? `${pattern.source} ${flavor.name}` : pattern.source },
           priority: pattern.priority ?? flavor.priority,
         })),
       );

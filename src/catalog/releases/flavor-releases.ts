@@ -6,14 +6,18 @@ import { isTag, parseReference, tagOrDigest, type Reference } from '../../base/n
 import { Once } from '../../base/once.js';
 import { compareText } from '../../base/text.js';
 import { isDate } from '../../base/time.js';
+import { listUsedValues } from '../../config/project/flavor-values.js';
 import type { Flavor, Target } from '../../config/project/project.js';
 import type { TargetTags } from '../../config/project/tagging.js';
 import { compareOrders, ORDER_KINDS, orderKind, type OrderKind, type TimeOrder } from '../../config/tags/order.js';
 import type { Release } from '../../config/tags/pattern.js';
 import { needsCheckout } from '../../config/tags/rule.js';
+import type { Values } from '../../config/tags/values.js';
 import { imageLabels, readImageTree } from '../../oci/image.js';
 import type { Store } from '../../oci/store.js';
+import { readImageValues, type ImageValues } from '../facts/image-values.js';
 import { Label } from '../labels.js';
+import type { Staging } from '../staging.js';
 import type { Writer } from './family-patterns.js';
 import { isFuture } from './future.js';
 import type { ReleaseTags } from './release-tags.js';
@@ -33,10 +37,11 @@ interface FlavorScope {
   readonly stage: Stage;
   readonly cwd: string;
   readonly registries: Registries;
+  readonly staging: Staging;
   /** The main repository, and then each mirror. */
   readonly repositories: readonly [ReleaseRepository, ...ReleaseRepository[]];
-  /** What the rules give in each repository, in this checkout and for a release of that time. Default: the run's. */
-  readonly evaluate: (writer: Writer, time?: TimeOrder) => Promise<readonly TargetTags[]>;
+  /** What the rules give in each repository, in this checkout and for a release of that time. Default: the run's. Without `values`, rules that need an image give no tag. */
+  readonly evaluate: (writer: Writer, time?: TimeOrder, values?: Values) => Promise<readonly TargetTags[]>;
 }
 
 /** The releases of one flavor and stage in its main repository. Each tag is resolved at most once. */
@@ -87,6 +92,14 @@ export class FlavorReleases {
 
   resolve(tag: string): Promise<Digest | undefined> {
     return this.#digests.run(tag, async () => (await this.store.resolve(tag))?.digest);
+  }
+
+  /** The values that a release was built with. Undefined, with no request, if the flavor uses none. */
+  async readValues(digest: Digest, store = this.store): Promise<ImageValues | undefined> {
+    const { staging } = this.#scope;
+    const names = listUsedValues(this.flavor, this.stage);
+    if (names.length === 0) return undefined;
+    return readImageValues(staging, this.flavor, names, (await readImageTree(store, digest, staging.readable)).images);
   }
 
   /** The newest release. With no fixed tags, it is what the moving tag points at. */
@@ -160,7 +173,8 @@ export class FlavorReleases {
   async movingTag(): Promise<string | undefined> {
     const { moving, hasVaryingTags } = this.tags;
     for (const tag of moving) if (await this.store.tags.has(tag)) return tag;
-    return (hasVaryingTags ? await this.#evaluateMoving('released') : [])[0] ?? moving[0];
+    if (!hasVaryingTags) return moving[0];
+    return (await this.tags.findValueTag(this.store.tags)) ?? (await this.#evaluateMoving('released'))[0] ?? moving[0];
   }
 
   /** What a user gets who names only the flavor: its moving tag, or if there is none, its newest release. */

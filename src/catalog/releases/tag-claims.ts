@@ -6,6 +6,7 @@ import { compareNumbers } from '../../config/tags/version-order.js';
 import type { Store } from '../../oci/store.js';
 import { isFuture } from './future.js';
 import { ReleaseTags } from './release-tags.js';
+import type { VersionClaims } from './version-claims.js';
 
 /** Why a moving tag should not go to a new release. */
 export type Objection =
@@ -30,6 +31,8 @@ export class TagClaims {
   readonly #flavor?: string;
   readonly #others: readonly Release[];
   readonly #rivals: readonly Rival[];
+  #versions?: VersionClaims;
+  #overtakers?: ReadonlyMap<string, Release>;
   readonly #digests = new Once<Digest | undefined>();
 
   private constructor(store: Repository, own: readonly Release[], others: readonly Release[], flavor?: string) {
@@ -40,7 +43,12 @@ export class TagClaims {
     this.#rivals = others.flatMap((other) => weigh(own, other) ?? []);
   }
 
-  static async read(store: Repository, tags: ReleaseTags, fixedTags: readonly string[]): Promise<TagClaims> {
+  static async read(
+    store: Repository,
+    tags: ReleaseTags,
+    fixedTags: readonly string[],
+    versions?: VersionClaims,
+  ): Promise<TagClaims> {
     const { flavor } = tags;
     const guessed = new ReleaseTags(fixedTags.filter((tag) => !tags.read(tag)).map((tag) => guessPattern(tag, flavor)));
     const own = fixedTags.flatMap((tag) => tags.read(tag) ?? guessed.read(tag) ?? []);
@@ -48,7 +56,10 @@ export class TagClaims {
     const found = [await tags.list(store.tags), await guessed.list(store.tags), await listVariants(store, own)];
     for (const other of own.length > 0 ? found.flat() : [])
       if (!others.has(other.tag) && !fixedTags.includes(other.tag)) others.set(other.tag, other);
-    return new TagClaims(store, own, [...others.values()], flavor);
+    const claims = new TagClaims(store, own, [...others.values()], flavor);
+    claims.#versions = versions;
+    claims.#overtakers = await versions?.findOvertakers(tags);
+    return claims;
   }
 
   /** A later release of the same series. It has a claim even before it has written the moving tag. */
@@ -58,13 +69,19 @@ export class TagClaims {
       own.series === other.series &&
       !isFuture(other) &&
       (!other.version?.isPrerelease || own.version?.isPrerelease === true);
-    return this.#findClaimants(movingTag).find(isCertain)?.other;
+    return this.#findClaimants(movingTag).find(isCertain)?.other ?? this.#overtakers?.get(movingTag);
   }
 
   /** `current` is what the moving tag points at. Any other release counts only while it has the tag. */
   async findObjection(movingTag: string, current: Digest | undefined): Promise<Objection | undefined> {
     const later = this.findLater(movingTag);
     if (later) return { reason: 'later', release: later.tag };
+    const byVersion = await this.#versions?.findObjection(movingTag, current);
+    if (byVersion?.reason === 'later') return byVersion;
+    return (await this.#findHolder(movingTag, current)) ?? byVersion;
+  }
+
+  async #findHolder(movingTag: string, current: Digest | undefined): Promise<Objection | undefined> {
     const [first] = this.own;
     if (!current || !first) return undefined;
     const claimants = this.#findClaimants(movingTag);

@@ -46,6 +46,12 @@ function describe({ ref, mediaType, artifactType, images, attachments }: Inspect
         image.created?.replace(/\.\d+/, '') ?? '',
       ]),
     ),
+    table(
+      ['fact', 'platform', 'value'],
+      images.flatMap(({ platform, facts = {} }) =>
+        Object.entries(facts).map(([name, value]) => [name, platform, value]),
+      ),
+    ),
     table(['source', 'commit', 'patches'], [...new Map(pins.map((row) => [row.join(), row])).values()]),
     table(
       ['attached to', 'digest', 'type'],

@@ -66,7 +66,12 @@ async function familyReply(common: CommonOptions, options: TagsOptions): Promise
   const explained = json.images.map(({ flavor, stage, repository, explanation = [] }) =>
     [`${flavor} ${stage} in ${nearby(repository)}`, ...explanation.map((line) => `  ${line}`)].join('\n'),
   );
-  const rows = json.images.map((image) => [image.flavor, image.stage, nearby(image.repository), image.tags.join(' ')]);
+  const rows = json.images.map((image) => [
+    image.flavor,
+    image.stage,
+    nearby(image.repository),
+    [...image.tags, ...(image.pending ?? [])].join(' '),
+  ]);
   const text = options.explain ? explained.join('\n') : table(['flavor', 'stage', 'repository', 'tags'], rows);
   return { json, text, outputs: { json: JSON.stringify(json) } };
 }

@@ -13,6 +13,7 @@ import {
 } from '../../base/files/schema.js';
 import { runner } from './ci-keys.js';
 import { excludeSchema, matrixSchema } from './matrix.js';
+import { annotations, facts } from './fact-keys.js';
 import { arch, archList, duration, releaseRepositories, tags } from './shared-keys.js';
 import { suiteName, suiteSchema } from './suite-keys.js';
 
@@ -85,6 +86,8 @@ export const flavorSchema = keys({
   labels: mapOf(matching(/^[^\s=]+$/, 'the name of a label'), value)
     .optional()
     .describe('Extra labels to put on the image.'),
+  annotations: annotations.optional().describe('Annotations to put on the published index.'),
+  facts: facts.optional().describe('Values to read from the built image, for {{facts.NAME}} in tags and annotations.'),
   artifacts: z
     .union([
       namesOf(artifactName).transform((names) => Object.fromEntries(names.map((name) => [name, name]))),

@@ -10,6 +10,7 @@ import { findSource, sourceKey, type Source, type SourceManifest } from '../sour
 import { sourceArgNames } from '../sources/pins.js';
 import { parseRules } from '../tags/rule.js';
 import { parseTagFlavor } from '../tags/tag-flavor.js';
+import { checkValueNames } from './flavor-values.js';
 import type { FlavorFile } from './flavor-files.js';
 import type { ProjectKeys } from './project-file.js';
 import type { Flavor, Recipe, Target } from './project.js';
@@ -60,7 +61,7 @@ export async function resolveFlavor(
       problems.attempt(() => resolveSuite(suite, suiteKeys, { env, arch, untested, locate })) ?? [],
   );
   const [own, shared] = [keys.tags, defaults.keys.tags];
-  return {
+  const flavor: Flavor = {
     name,
     group,
     matrix,
@@ -84,6 +85,9 @@ export async function resolveFlavor(
     harmless: keys.harmless ?? [],
     ssh: keys.ssh ?? [],
     labels: keys.labels ?? {},
+    annotations: keys.annotations ?? {},
+    facts: { ...parent?.facts, ...keys.facts },
+    ownFacts: Object.keys(keys.facts ?? {}),
     artifacts: keys.artifacts ?? {},
     timeout: keys.timeout,
     slowUnderEmulation: keys.slowUnderEmulation ?? false,
@@ -97,6 +101,9 @@ export async function resolveFlavor(
       tagFlavor: own?.tagFlavor ?? shared?.tagFlavor ?? parseTagFlavor([]),
     },
   };
+  if (recipes.size > 0)
+    checkValueNames(flavor, (key) => (own?.[key] ? locate('tags', key) : defaults.locate(['tags', key])), problems);
+  return flavor;
 }
 
 /** Whether a named context is a folder of the project, as opposed to an image or a URL. */

@@ -10,6 +10,7 @@ import { Once } from '../../base/once.js';
 import { Problems } from '../../base/problems.js';
 import { readSourceManifest } from '../sources/manifest.js';
 import { checkParents, expandFlavorFiles, readFlavorFiles } from './flavor-files.js';
+import { checkVariantFields } from './flavor-values.js';
 import { resolveFlavor, type ProjectDefaults } from './flavor.js';
 import { PROJECT_FILES, projectSchema, type ProjectKeys } from './project-file.js';
 import type { Flavor, Project } from './project.js';
@@ -94,6 +95,7 @@ export async function loadProject(file: string, env: Environment, home = path.di
     flavors.set(each.name, await resolveFlavor(each, flavors, { ...family, problems: variantProblems.about(each) }));
   }
   variantProblems.reportTo(problems);
+  checkVariantFields([...flavors.values()], problems);
   const mockPattern = keys.repositories?.mock;
   const targets = [...flavors.values()].flatMap((flavor) => Object.values(flavor.targets).flat());
   const repositories = [staging, ...targets.map(({ repository }) => repository)];

@@ -7,6 +7,8 @@ import type { Dockerfile } from '../dockerfile/dockerfile.js';
 import type { Source, SourceManifest } from '../sources/manifest.js';
 import type { TagRule } from '../tags/rule.js';
 import type { TagFlavor } from '../tags/tag-flavor.js';
+import type { Template } from '../tags/template.js';
+import type { Fact } from './fact-keys.js';
 import type { Runner } from './ci-keys.js';
 import type { RefreshPeriod } from './flavor-file.js';
 import type { ProjectKeys } from './project-file.js';
@@ -70,6 +72,12 @@ export interface Flavor {
   readonly harmless: readonly string[];
   readonly ssh: readonly string[];
   readonly labels: Readonly<Record<string, string>>;
+  /** Of the published index. */
+  readonly annotations: Readonly<Record<string, Template>>;
+  /** Its own and its ancestors'. Each is read from this flavor's own image. */
+  readonly facts: Readonly<Record<string, Fact>>;
+  /** The names of those that it declares itself, which are read even if nothing uses them. */
+  readonly ownFacts: readonly string[];
   /** From each artifact's name to the Dockerfile stage that holds its files. */
   readonly artifacts: Readonly<Record<string, string>>;
   /** In seconds. */

@@ -21,7 +21,7 @@ const variable = matching(/^[A-Za-z_]\w*$/, 'the name of a variable', 'Use lette
 const containerPath = matching(/^\//, 'an absolute path in the container');
 const combinations = listOf(mapOf(variable, scalar));
 
-const command = z.union([
+export const command = z.union([
   z.array(scalar).min(1, 'name a program'),
   matching(
     /^\S+$/,

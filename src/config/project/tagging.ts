@@ -7,6 +7,8 @@ import { resolveTagConflicts, findWinner, type Claim, type TagConflict } from '.
 import { evaluateRules, type Evaluation, type RuleNote, type Tag } from '../tags/evaluate.js';
 import type { TagFacts } from '../tags/render.js';
 import { needsCheckout, templateNeedsCheckout } from '../tags/rule.js';
+import type { Values } from '../tags/values.js';
+import { listConstantValues } from './flavor-values.js';
 import type { Flavor, Project, Target } from './project.js';
 
 export interface Candidate {
@@ -27,6 +29,11 @@ export interface TargetTags {
   readonly notes: readonly RuleNote[];
 }
 
+export interface FamilyFacts extends TagFacts {
+  /** What is known of an image besides its matrix values. A rule that needs more gives no tag. */
+  readonly valuesOf?: (flavor: Flavor, stage: Stage) => Values | undefined;
+}
+
 export interface FamilyTags {
   readonly released: readonly TargetTags[];
   readonly verified: readonly TargetTags[];
@@ -43,7 +50,7 @@ export async function readGitContextForTags(project: Project, context: RunContex
 }
 
 /** Every configured flavor takes part in the contests, built or not. Experimental ones do so in mock runs only. */
-export async function rankTags(project: Project, facts: TagFacts, mock: boolean): Promise<FamilyTags> {
+export async function rankTags(project: Project, facts: FamilyFacts, mock: boolean): Promise<FamilyTags> {
   const problems = new Problems();
   const released = await evaluateFamily(project, facts, mock, 'released', problems);
   const verified = await evaluateFamily(project, facts, mock, 'verified', problems);
@@ -53,7 +60,7 @@ export async function rankTags(project: Project, facts: TagFacts, mock: boolean)
 }
 
 /** The verified half of `rankTags`. It works in a checkout where the other rules could not give a tag. */
-export async function rankVerifiedTags(project: Project, facts: TagFacts, mock: boolean): Promise<TargetTags[]> {
+export async function rankVerifiedTags(project: Project, facts: FamilyFacts, mock: boolean): Promise<TargetTags[]> {
   const problems = new Problems();
   const verified = await evaluateFamily(project, facts, mock, 'verified', problems);
   problems.throwIfAny();
@@ -62,7 +69,7 @@ export async function rankVerifiedTags(project: Project, facts: TagFacts, mock: 
 
 async function evaluateFamily(
   project: Project,
-  facts: TagFacts,
+  facts: FamilyFacts,
   mock: boolean,
   kind: keyof FamilyTags,
   problems: Problems,
@@ -71,12 +78,13 @@ async function evaluateFamily(
   for (const flavor of project.flavors.values()) {
     if (flavor.experimental && !mock) continue;
     for (const stage of flavor.stages) {
-      const own = { ...facts, flavor: flavor.name, stage };
+      const values = { ...listConstantValues(flavor), ...facts.valuesOf?.(flavor, stage) };
+      const own = { ...facts, flavor: flavor.name, stage, values };
       const { tagFlavor } = flavor.tags;
       const evaluation =
         kind === 'released'
-          ? evaluateRules(flavor.tags[stage], tagFlavor, own)
-          : evaluateRules(flavor.tags.verified, { ...tagFlavor, latest: 'false' }, own);
+          ? evaluateRules(flavor.tags[stage], tagFlavor, own, flavor.matrix)
+          : evaluateRules(flavor.tags.verified, { ...tagFlavor, latest: 'false' }, own, flavor.matrix);
       const { tags = [], notes = [] } = (await problems.settle(evaluation)) ?? {};
       for (const target of flavor.targets[stage]) entries.push({ flavor, stage, target, tags, notes });
     }
@@ -94,7 +102,14 @@ function settle(entries: readonly EvaluatedTarget[], reserved: ReadonlySet<strin
   const claims = entries.map(({ flavor, stage, target, tags }) =>
     tags.map((tag): Claim & { tag: Tag } => {
       const repository = formatRepository(target.repository);
-      return { flavor: flavor.name, stage, repository, tag, priority: tag.priority ?? flavor.priority };
+      return {
+        flavor: flavor.name,
+        stage,
+        repository,
+        tag,
+        priority: tag.priority ?? flavor.priority,
+        matrix: flavor.matrix,
+      };
     }),
   );
   const conflicts = resolveTagConflicts(claims.flat());

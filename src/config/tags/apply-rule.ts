@@ -1,6 +1,6 @@
 import { branchName, gitTagName, pullRequestNumber, shortSha } from './git-context.js';
 import { render, type TagFacts } from './render.js';
-import type { RuleBody } from './rule.js';
+import { readsValue, type RuleBody } from './rule.js';
 import { listExpressions } from './template.js';
 import { readPep440, readSemver } from './versions.js';
 
@@ -17,6 +17,8 @@ export interface RuleMiss {
   readonly miss: string;
   /** `error` is a warning that stops a publish: the rule had an input, and it was malformed. */
   readonly severity?: 'warning' | 'error';
+  /** It is just what the rule asks for, so only an explanation mentions it. */
+  readonly isIntended?: boolean;
 }
 
 export async function applyRule(rule: RuleBody, facts: TagFacts): Promise<RuleHit | RuleMiss> {
@@ -79,6 +81,6 @@ async function applyVersion(
   return {
     value: await render(pattern, facts, version.parts),
     latest: version.stable,
-    fixed: isWhole ? true : undefined,
+    fixed: isWhole && !readsValue(rule) ? true : undefined,
   };
 }

@@ -8,6 +8,8 @@ export interface Claim {
   readonly tag: Pick<Tag, 'name'>;
   /** The rule's if it is written out, else the flavor's. */
   readonly priority: number;
+  /** The flavor's values, if it is a variant. */
+  readonly matrix?: Readonly<Record<string, string>>;
 }
 
 export interface TagConflict {
@@ -45,7 +47,11 @@ export function findWinner({ leaders }: TagConflict): Claim | undefined {
 export function describeTie({ repository, tag, leaders }: TagConflict): string {
   const names = leaders.slice(0, 5).map((claim) => claim.flavor);
   const more = leaders.length > names.length ? ` and ${leaders.length - names.length} more` : '';
-  return `nobody gets ${repository}:${tag}: ${names.join(', ')}${more} tie at priority ${leaders[0]?.priority ?? 0}`;
+  const tie = `nobody gets ${repository}:${tag}: ${names.join(', ')}${more} tie at priority ${leaders[0]?.priority ?? 0}`;
+  const fields = Object.entries(leaders.at(-1)?.matrix ?? {})
+    .filter(([axis, value]) => !axis.includes('.') && leaders.some(({ matrix }) => (matrix?.[axis] ?? value) !== value))
+    .map(([axis, value]) => `,matrix.${axis}=${value}`);
+  return fields.length > 0 ? `${tie}. To give it to one variant, end its tag rule with "${fields.join('')}"` : tie;
 }
 
 function strongerFirst(left: Claim, right: Claim): number {

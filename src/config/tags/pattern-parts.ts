@@ -1,7 +1,9 @@
 import { COMMIT, findOrder, type TimeField } from './order.js';
-import type { TagRule } from './rule.js';
+import { renderValue } from './render.js';
+import { readsValue, type TagRule } from './rule.js';
 import type { TagFlavor } from './tag-flavor.js';
 import { listExpressions, type Expression, type Template } from './template.js';
+import { isMatrixVersion, UnusableValue, VALUE_NAME, valueKey, valueKind } from './values.js';
 import { SEMVER_SOURCE, versionSource } from './version-order.js';
 
 /** With more choices than this in one template, a further `{{#if}}` matches any text. */
@@ -17,9 +19,10 @@ export interface Literal {
 export interface Slot {
   /**
    * `series` is free text that tells lines of releases apart, such as a branch. `name` is free text that may hold
-   * a date or version, such as a git tag. `detail` says nothing about a release.
+   * a date or version, such as a git tag. `detail` says nothing about a release. `value` is an arg, a fact or a matrix's
+   * version, which can differ from image to image but never makes a tag fixed.
    */
-  readonly role: TimeField | 'semver' | 'version' | 'number' | 'commit' | 'name' | 'series' | 'detail';
+  readonly role: TimeField | 'semver' | 'version' | 'number' | 'commit' | 'name' | 'series' | 'detail' | 'value';
   /** A regular expression without groups. */
   readonly source: string;
 }
@@ -30,11 +33,18 @@ export type Part = Literal | Slot;
 export interface RuleOwner {
   readonly flavor?: string;
   readonly stage?: string;
+  readonly matrix?: Readonly<Record<string, string>>;
 }
 
 const ANY_TEXT = '[\\w.-]*?';
 const SERIES: Slot = { role: 'series', source: ANY_TEXT };
 const NAME: Slot = { role: 'name', source: ANY_TEXT };
+const VALUE: Slot = { role: 'value', source: ANY_TEXT };
+const VALUE_PARTS = {
+  major: { role: 'value', source: '\\d+' },
+  major_minor: { role: 'value', source: '\\d+\\.\\d+' },
+  version: { role: 'value', source: `\\d${ANY_TEXT}` },
+} satisfies Record<string, Slot>;
 const SHA: Slot = { role: 'commit', source: '[0-9a-f]{5,64}' };
 const REVISION: Slot = { role: 'revision', source: '(?:\\.\\d{1,3})?' };
 const LITERAL_DATE = '[12]\\d{3}-?\\d\\d-?\\d\\d(?:[-T._]?\\d{4}(?:\\d\\d)?)?(?:\\.\\d+)?';
@@ -65,15 +75,25 @@ const DATE_TOKENS: Readonly<Record<string, readonly [TimeField, string]>> = {
 export function expandRule(rule: TagRule, tagFlavor: TagFlavor, owner: RuleOwner): Part[][] {
   const affixes = [rule.prefix ?? tagFlavor.prefix.template, rule.suffix ?? tagFlavor.suffix.template];
   const [prefixes = [], suffixes = []] = affixes.map((template) => expandTemplate(template, owner));
-  return combine(combine(prefixes, expandBody(rule, owner)), suffixes);
+  const asValue = (part: Part): Part =>
+    'role' in part && ['semver', 'version', 'number', 'name'].includes(part.role) ? { ...part, role: 'value' } : part;
+  const bodies = expandBody(rule, owner).map((parts) => (readsValue(rule) ? parts.map(asValue) : parts));
+  return combine(combine(prefixes, bodies), suffixes);
 }
 
 export function expandTemplate(template: Template, owner: RuleOwner, version?: Slot): Part[][] {
   let forms: Part[][] = [[]];
   for (const part of template) {
     if (typeof part === 'string') forms = combine(forms, [[{ text: part }]]);
-    else if (!('test' in part)) forms = combine(forms, [expandExpression(part, owner, version)]);
-    else if (forms.length >= MOST_CHOICES) forms = combine(forms, [[SERIES]]);
+    else if (!('test' in part))
+      forms = combine(
+        forms,
+        VALUE_NAME.test(part.name) ? expandValue(part, owner) : [expandExpression(part, owner, version)],
+      );
+    else if (valueKind(part.test.name) === 'matrix') {
+      const holds = !['', 'false'].includes(owner.matrix?.[valueKey(part.test.name)] ?? '');
+      forms = combine(forms, expandTemplate(holds ? part.then : part.otherwise, owner, version));
+    } else if (forms.length >= MOST_CHOICES) forms = combine(forms, [[SERIES]]);
     else {
       const choices = [part.then, part.otherwise].flatMap((choice) => expandTemplate(choice, owner, version));
       forms = combine(forms, choices);
@@ -84,7 +104,7 @@ export function expandTemplate(template: Template, owner: RuleOwner, version?: S
 
 /** A workflow may write the date, version or commit into a rule as plain text. Other releases then have other text there. */
 export function openLiterals(parts: readonly Part[], isFixed: boolean): Part[] {
-  let hasOrder = parts.some((part) => 'role' in part && !['commit', 'series', 'detail'].includes(part.role));
+  let hasOrder = parts.some((part) => 'role' in part && !['commit', 'series', 'detail', 'value'].includes(part.role));
   const hasCommit = parts.some((part) =>
     'role' in part ? part.role === 'commit' : !part.isName && part.text.search(COMMIT) >= 0,
   );
@@ -135,6 +155,19 @@ function expandBody(rule: TagRule, owner: RuleOwner): Part[][] {
       const prerelease = rule.type === 'semver' ? '(?=[\\d.]+-)' : '(?=[\\d.]+[a-z])';
       return [...forms, [{ ...version, source: prerelease + version.source }]];
     }
+  }
+}
+
+/** No form at all if this variant's value can never give a tag. */
+function expandValue(expression: Expression, { flavor, matrix }: RuleOwner): Part[][] {
+  const { name, part } = expression;
+  const value = valueKind(name) === 'matrix' ? matrix?.[valueKey(name)] : undefined;
+  if (value === undefined || isMatrixVersion(value, flavor)) return [[part ? VALUE_PARTS[part] : VALUE]];
+  try {
+    return [[{ text: renderValue(expression, { [name]: value }), isName: true }]];
+  } catch (error) {
+    if (error instanceof UnusableValue) return [];
+    throw error;
   }
 }
 

@@ -1,12 +1,21 @@
 import { COMMIT, findOrder, looksFixed, TIME_FIELDS, toTimeOrder, type ReleaseOrder, type TimeField } from './order.js';
 import { expandRule, expandTemplate, openLiterals, type Part, type RuleOwner, type Slot } from './pattern-parts.js';
 import { replaceIllegal } from './render.js';
-import type { TagRule } from './rule.js';
+import { isForVariant, listRuleValues, type TagRule } from './rule.js';
 import type { TagFlavor } from './tag-flavor.js';
+import { listValues } from './template.js';
+import { readVersion, valueKind } from './values.js';
 import { parseVersionOrder, type VersionOrder } from './version-order.js';
 
 /** How much text of other rules a slot can match by chance. */
-const LOOSENESS: Partial<Record<Slot['role'], number>> = { commit: 1, version: 1, semver: 2, name: 3, series: 4 };
+const LOOSENESS: Partial<Record<Slot['role'], number>> = {
+  commit: 1,
+  version: 1,
+  semver: 2,
+  name: 3,
+  series: 4,
+  value: 4,
+};
 
 const ALWAYS_FIXED: readonly Slot['role'][] = ['commit', 'semver', 'version'];
 
@@ -34,13 +43,18 @@ export class TagPattern {
   readonly isDated: boolean;
   /** The rule's, if it was written out. */
   readonly priority?: number;
+  /** Whether its tags depend on an image's values. Other variants may have the same pattern, so names do not show the owner. */
+  readonly hasValues: boolean;
   readonly #parts: readonly Part[];
   readonly #fixed?: boolean;
   readonly #flavor?: string;
   #expression?: RegExp;
 
-  constructor(given: readonly Part[], options: { fixed?: boolean; priority?: number; flavor?: string }) {
-    const { fixed, priority, flavor } = options;
+  constructor(
+    given: readonly Part[],
+    options: { fixed?: boolean; priority?: number; flavor?: string; hasValues?: boolean },
+  ) {
+    const { fixed, priority, flavor, hasValues = false } = options;
     const parts = joinLiterals(fixed === false ? given : openLiterals(given, fixed === true));
     const slots = parts.filter((part) => 'role' in part);
     const texts = parts.map((part) => ('text' in part ? part.text : ''));
@@ -52,7 +66,8 @@ export class TagPattern {
     this.suffix = texts.at(-1) ?? '';
     this.specificity = texts.join('').length * 5 - looseness;
     this.isLoose = looseness > 0;
-    this.movingTag = slots.length === 0 && !fixed && this.prefix !== '' ? this.prefix : undefined;
+    this.hasValues = hasValues || slots.some(({ role }) => role === 'value');
+    this.movingTag = slots.length === 0 && !fixed && !this.hasValues && this.prefix !== '' ? this.prefix : undefined;
     this.isDated = given.some((part) => 'role' in part && part.role === 'day');
     this.priority = priority;
     this.#parts = parts;
@@ -62,18 +77,31 @@ export class TagPattern {
 
   /** False for a rule whose tags all move. */
   get canBeFixed(): boolean {
-    return this.#fixed ?? this.#parts.some((part) => 'role' in part && part.role !== 'series');
+    return this.#fixed ?? this.#parts.some((part) => 'role' in part && part.role !== 'series' && part.role !== 'value');
+  }
+
+  /** Whether its values are only the start of a version, such as 3.13. */
+  get isSeries(): boolean {
+    return this.#parts.every((part) => 'text' in part || /^(\\d\+|\\\.)+$/.test(part.source));
   }
 
   /** Whether it gives moving tags whose names depend on the run, such as a branch's. */
   get hasVaryingNames(): boolean {
     const roles = this.#parts.flatMap((part) => ('role' in part ? [part.role] : []));
     const isFixed = this.#fixed ?? (this.isDated || roles.some((role) => ALWAYS_FIXED.includes(role)));
-    return roles.length > 0 && !isFixed;
+    return (roles.length > 0 || this.hasValues) && !isFixed;
   }
 
   matches(tag: string): boolean {
     return this.#split(tag) !== undefined;
+  }
+
+  /** The text that the image's values gave the tag, with a dot between them. Undefined for a tag that does not fit. */
+  readValues(tag: string): string | undefined {
+    const slots = this.#parts.filter((part) => 'role' in part);
+    return this.#split(tag)
+      ?.filter((_, index) => slots[index]?.role === 'value')
+      .join('.');
   }
 
   /** Undefined for a tag that does not fit, or that moves. */
@@ -86,16 +114,21 @@ export class TagPattern {
     let version: VersionOrder | undefined;
     let isFixed = this.#fixed === true;
     let series = '';
+    let rest = '';
     for (const part of this.#parts) {
       if ('text' in part) {
         series += part.text;
+        rest += part.text;
         continue;
       }
       const { role } = part;
       const value = values.shift() ?? '';
+      const held = role === 'value' ? readVersion(value) : undefined;
+      rest += role === 'value' ? '_' : value;
+      version ??= held;
       const found = role === 'name' ? findOrder(value, this.#fixed) : undefined;
       if (found) series += `${found.before}*${found.after}`.replace(COMMIT, '*');
-      else if (role === 'name' || role === 'series') series += value;
+      else if (role === 'name' || role === 'series' || (role === 'value' && !held)) series += value;
       else if (role !== 'revision') series += '*';
 
       named ??= found;
@@ -108,7 +141,7 @@ export class TagPattern {
     const time = hasTime ? toTimeOrder(fields) : named?.time;
     version ??= numbers.length > 0 ? parseVersionOrder(numbers.join('.')) : named?.version;
     if (hasTime && !time) return undefined;
-    const isRelease = isFixed || ((time ?? version) !== undefined && looksFixed(tag, this.#flavor));
+    const isRelease = isFixed || ((time ?? version) !== undefined && looksFixed(rest, this.#flavor));
     return isRelease ? { tag, series, version, time } : undefined;
   }
 
@@ -120,12 +153,13 @@ export class TagPattern {
 
 /** Highest priority first, as the tags come out. */
 export function compilePatterns(rules: readonly TagRule[], tagFlavor: TagFlavor, owner: RuleOwner): TagPattern[] {
-  const enabled = rules.filter(({ enable }) => enable?.length !== 1 || enable[0] !== 'false');
+  const enabled = rules.filter((rule) => isForVariant(rule, owner.matrix) && !isNeverEnabled(rule, owner));
   const patterns = enabled
     .toSorted((left, right) => right.priority - left.priority)
     .flatMap((rule) => {
       const priority = rule.explicitPriority ? rule.priority : undefined;
-      const options = { fixed: rule.fixed, priority, flavor: owner.flavor };
+      const hasValues = listRuleValues(rule, tagFlavor).some((name) => valueKind(name) !== 'matrix');
+      const options = { fixed: rule.fixed, priority, flavor: owner.flavor, hasValues };
       return expandRule(rule, tagFlavor, owner).map((parts) => new TagPattern(parts, options));
     });
   if (tagFlavor.latest === 'auto' ? enabled.some(canAddLatest) : tagFlavor.latest === 'true') {
@@ -149,6 +183,13 @@ export function guessPattern(tag: string, flavor?: string): TagPattern {
       ? [{ text: tag.slice(0, place) }, { text: flavor, isName: true }, { text: tag.slice(place + flavor.length) }]
       : [{ text: tag }];
   return new TagPattern(parts, { fixed: true, flavor });
+}
+
+function isNeverEnabled({ enable }: TagRule, owner: RuleOwner): boolean {
+  if (!enable) return false;
+  const off = listValues(enable).length > 0 ? ['', 'false'] : ['false'];
+  const toText = (parts: readonly Part[]): string => parts.map((part) => ('text' in part ? part.text : '*')).join('');
+  return expandTemplate(enable, owner).every((parts) => off.includes(toText(parts)));
 }
 
 function canAddLatest(rule: TagRule): boolean {

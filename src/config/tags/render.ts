@@ -3,6 +3,7 @@ import { utcOffsetMinutes, type RunTime } from '../../base/time.js';
 import { findDate } from './order.js';
 import { branchName, gitTagName, isDefaultBranch, shortSha, type GitContext } from './git-context.js';
 import type { Expression, Template } from './template.js';
+import { takeVersionPart, UnusableValue, VALUE_NAME, type Values } from './values.js';
 
 /** All that expressions can see. */
 export interface TagFacts extends RunTime {
@@ -13,6 +14,10 @@ export interface TagFacts extends RunTime {
   readonly clock?: string;
   readonly flavor?: string;
   readonly stage?: string;
+  /** Absent with no project. A value that is not here is not known yet. */
+  readonly values?: Values;
+  /** The text to write in place of a value, if any. A condition still goes by a value that is known. */
+  readonly standIn?: (expression: Expression) => string | undefined;
 }
 
 export async function render(
@@ -25,13 +30,20 @@ export async function render(
     if (typeof part === 'string') {
       text += part;
     } else if ('test' in part) {
-      const holds = !['', 'false'].includes(await render([part.test], facts, local));
+      const standIn = facts.values?.[part.test.name] === undefined ? facts.standIn : undefined;
+      const holds = !['', 'false'].includes(await render([part.test], { ...facts, standIn }, local));
       text += await render(holds ? part.then : part.otherwise, facts, local);
     } else {
       text += local[part.name] ?? (await evaluateExpression(part, facts));
     }
   }
   return text;
+}
+
+export function renderValue({ name, part }: Expression, values: Values): string {
+  const value = Object.hasOwn(values, name) ? values[name] : undefined;
+  if (value === undefined) throw new UnusableValue(`${name} is not known until the image is built`, 'unknown');
+  return part ? takeVersionPart(name, value, part) : value;
 }
 
 /** Each run of characters that a tag cannot hold becomes one `-`. */
@@ -41,6 +53,10 @@ export function replaceIllegal(text: string): string {
 
 async function evaluateExpression(expression: Expression, facts: TagFacts): Promise<string> {
   const { checkout } = facts;
+  if (VALUE_NAME.test(expression.name))
+    return (
+      facts.standIn?.(expression) ?? renderValue(expression, known(facts.values, expression.name, "a project's flavor"))
+    );
   switch (expression.name) {
     case 'date': {
       const text = await formatRunDate(expression, facts);
@@ -86,7 +102,7 @@ async function formatInstant(
     .format(format);
 }
 
-function known(value: string | undefined, name: string, needs: string): string {
+function known<T>(value: T | undefined, name: string, needs: string): T {
   if (value === undefined) throw usageError('invalid-tag-rule', `{{${name}}} needs ${needs}, and there is none here`);
   return value;
 }

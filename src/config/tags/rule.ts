@@ -1,6 +1,16 @@
 import { describeError, usageError, type ImgbuildError } from '../../base/errors.js';
 import { aboutEntry, splitEntries, parseFields, parseChoice, parseSwitch } from './fields.js';
-import { listExpressions, GLOBAL_NAMES, parseTagTemplate, VERSION_NAMES, type Template } from './template.js';
+import type { TagFlavor } from './tag-flavor.js';
+import {
+  listExpressions,
+  listTestedValues,
+  listValues,
+  GLOBAL_NAMES,
+  parseTagTemplate,
+  VERSION_NAMES,
+  type Template,
+} from './template.js';
+import { VALUE_NAME } from './values.js';
 
 const TYPES = {
   schedule: { priority: 1000, attributes: ['pattern'] },
@@ -39,6 +49,8 @@ export type TagRule = RuleBody & {
   readonly prefix?: Template;
   readonly suffix?: Template;
   readonly fixed?: boolean;
+  /** From fields such as `matrix.os=trixie|alpine`. The axis is in lowercase. */
+  readonly variants: readonly { readonly axis: string; readonly values: readonly string[] }[];
 };
 
 export function parseRules(inputs: readonly string[]): TagRule[] {
@@ -58,12 +70,53 @@ export function actionDefaultRules(): TagRule[] {
 
 /** Whether the rule's result depends on the event, the ref or the commit. */
 export function needsCheckout(rule: TagRule): boolean {
-  if (rule.type !== 'raw') return true;
-  return [rule.value, rule.enable, rule.prefix, rule.suffix].some((template) => templateNeedsCheckout(template ?? []));
+  if (rule.type !== 'raw' && !readsValue(rule)) return true;
+  const templates = [...listBody(rule), rule.enable, rule.prefix, rule.suffix];
+  return templates.some((template) => templateNeedsCheckout(template ?? []));
+}
+
+/** Whether it is a version or match rule whose input is a matrix value, an arg or a fact. */
+export function readsValue(rule: RuleBody): boolean {
+  return rule.type !== 'raw' && 'value' in rule && listValues(rule.value).length > 0;
+}
+
+/** The names of the values that the text of its tag is made of. */
+export function listTagValues(rule: TagRule, tagFlavor: TagFlavor): string[] {
+  return listTagParts(rule, tagFlavor).flatMap(listValues);
+}
+
+/** The values that it asks about before it uses them. A flavor may lack those. */
+export function listOptionalValues(rule: TagRule, tagFlavor: TagFlavor): string[] {
+  return [...listTagParts(rule, tagFlavor).flatMap(listTestedValues), ...listValues(rule.enable)];
+}
+
+/** Those, and the ones that decide whether it gives a tag. */
+export function listRuleValues(rule: TagRule, tagFlavor: TagFlavor): string[] {
+  return [...listTagValues(rule, tagFlavor), ...listValues(rule.enable)];
+}
+
+/** The names of fields are read in any letter case. */
+export function findAxisValue(matrix: Readonly<Record<string, string>>, axis: string): string | undefined {
+  return Object.entries(matrix).find(([name]) => name.toLowerCase() === axis)?.[1];
+}
+
+export function isForVariant({ variants }: TagRule, matrix: Readonly<Record<string, string>> = {}): boolean {
+  return variants.every(({ axis, values }) => values.some((value) => value === findAxisValue(matrix, axis)));
+}
+
+function listTagParts(rule: TagRule, { prefix, suffix }: TagFlavor): Template[] {
+  return [rule.prefix ?? prefix.template, ...listBody(rule), rule.suffix ?? suffix.template];
+}
+
+function listBody(rule: RuleBody): Template[] {
+  const pattern = 'pattern' in rule && !(rule.pattern instanceof RegExp) ? rule.pattern : [];
+  return [('value' in rule ? rule.value : undefined) ?? [], pattern];
 }
 
 export function templateNeedsCheckout(template: Template): boolean {
-  return listExpressions(template).some(({ name }) => !['flavor', 'stage', 'date'].includes(name));
+  return listExpressions(template).some(
+    ({ name }) => !['flavor', 'stage', 'date', ...VERSION_NAMES].includes(name) && !VALUE_NAME.test(name),
+  );
 }
 
 function parseRule(text: string): TagRule {
@@ -78,6 +131,8 @@ function parseRule(text: string): TagRule {
     attributes.set(key, value);
   }
   const type = parseChoice('type', attributes.get('type') ?? 'raw', Object.keys(TYPES) as RuleType[]);
+  const axes = [...attributes].filter(([key]) => key.startsWith('matrix.'));
+  for (const [key] of axes) attributes.delete(key);
   for (const key of attributes.keys())
     parseChoice(`${type} attribute`, key, [...TYPES[type].attributes, ...COMMON_ATTRIBUTES]);
 
@@ -98,6 +153,10 @@ function parseRule(text: string): TagRule {
     prefix: optionalTemplate(attributes.get('prefix') ?? defaultPrefix),
     suffix: optionalTemplate(attributes.get('suffix')),
     fixed: fixed === undefined ? undefined : parseSwitch('fixed', fixed),
+    variants: axes.map(([key, values]) => ({
+      axis: key.slice('matrix.'.length),
+      values: values.split('|').map((value) => value.trim()),
+    })),
   };
 }
 

@@ -1,6 +1,7 @@
 import { usageError, type ImgbuildError } from '../../base/errors.js';
 import { suggest } from '../../base/suggest.js';
 import { parseTimeZone } from '../../base/time.js';
+import { VALUE_NAME, VERSION_PARTS, type VersionPart } from './values.js';
 
 export const GLOBAL_NAMES = [
   'flavor',
@@ -22,6 +23,8 @@ export interface Expression {
   /** Of `date` and `commit_date`, in moment.js tokens. */
   readonly format?: string;
   readonly timezone?: string;
+  /** Of a value, as in `{{major facts.python}}`. */
+  readonly part?: VersionPart;
 }
 
 export interface Condition {
@@ -89,7 +92,17 @@ export function parseTagTemplate(text: string, names?: readonly string[]): Templ
 
 function parseExpression(source: string, names: readonly string[]): Expression {
   const [, name = '', rest = ''] = /^(\S*)\s*(.*)$/s.exec(source) ?? [];
-  if (!names.includes(name)) throw invalid(`unknown expression {{${name}}}`, suggest(name, names));
+  const part = VERSION_PARTS.find((each) => each === name);
+  if (part && VALUE_NAME.test(rest)) return { name: rest, part };
+  if (VALUE_NAME.test(name) && rest !== '')
+    throw invalid(
+      `cannot read {{${source}}}`,
+      `For a part of a version, write {{major ${name}}} or {{major_minor ${name}}}.`,
+    );
+  if (!names.includes(name) && !VALUE_NAME.test(name)) {
+    const hint = VALUE_NAME.test(rest) ? suggest(name, VERSION_PARTS) : suggest(name, names);
+    throw invalid(`unknown expression {{${name}}}`, hint);
+  }
   if (rest === '') return { name };
   if (name !== 'date' && name !== 'commit_date') throw invalid(`{{${name}}} takes no arguments`);
   const parsed = /^(?:(['"])(.*?)\1)?\s*(?:tz\s*=\s*(['"])(.*?)\3)?$/s.exec(rest);
@@ -107,6 +120,26 @@ export function listExpressions(template: Template): Expression[] {
     if (typeof part === 'string') return [];
     return 'test' in part ? [part.test, ...listExpressions(part.then), ...listExpressions(part.otherwise)] : [part];
   });
+}
+
+/** The names of the matrix values, args and facts that it uses. */
+export function listValues(template: Template = []): string[] {
+  return listExpressions(template).flatMap(({ name }) => (VALUE_NAME.test(name) ? [name] : []));
+}
+
+/** Those of them that an `#if` or `#unless` asks about. */
+export function listTestedValues(template: Template = []): string[] {
+  return template.flatMap((part) =>
+    typeof part === 'object' && 'test' in part
+      ? [...listValues([part.test]), ...listTestedValues(part.then), ...listTestedValues(part.otherwise)]
+      : [],
+  );
+}
+
+/** For a label, where all other text stays as it is written, braces included. */
+export function parseValuesOnly(text: string): (string | Expression)[] {
+  const pieces = text.split(/\{\{\s*((?:\w+\s+)?(?:matrix|args|facts)\.\w[\w.-]*)\s*\}\}/);
+  return pieces.map((piece, index) => (index % 2 === 0 ? piece : parseExpression(piece, [])));
 }
 
 function invalid(message: string, hint?: string): ImgbuildError {

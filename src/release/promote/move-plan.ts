@@ -8,7 +8,9 @@ import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { verdictReferrers } from '../../catalog/verdicts/subjects.js';
 import type { Flavor } from '../../config/project/project.js';
 import type { TimeOrder } from '../../config/tags/order.js';
+import type { Values } from '../../config/tags/values.js';
 import type { Run } from '../../run/run.js';
+import { reportNotes } from '../publish/tag-notes.js';
 import type { Destination } from '../write/plan.js';
 import type { ReleaseTag } from '../write/tag-guards.js';
 import type { TargetWrite } from '../write/target-write.js';
@@ -38,7 +40,7 @@ export function planMove(run: Run, finals: FlavorReleases, move: Move): Promise<
 
 export function noVerifiedTag({ name }: Flavor): ImgbuildError {
   return usageError('no-verified-tag', `${name} has no moving verified tag of its own`, {
-    hint: 'Under tags.verified, add a rule that holds {{flavor}} and that is enabled for this run.',
+    hint: 'Under tags.verified, add a rule that holds {{flavor}} and that is enabled for this run. It must not use an arg or a fact.',
   });
 }
 
@@ -51,26 +53,44 @@ async function planStage(
 ): Promise<StagePlan> {
   const { flavor, stage, store } = releases;
   const name = `${formatRepository(store.repository)}@${digest}`;
+  const { values } = (await releases.readValues(digest)) ?? {};
   const writes = await planWrites(
     {
       name: `${flavor.name} ${stage}`,
       isSuperseded: move.isSuperseded,
+      flavorAnnotations: 'keep',
       // The caller has settled which release is the older one.
       allow: { allowPartial: move.allowPartial, allowOlder: true, overwrite: run.mock },
       readSources: async () => [{ name, tree: await readReleaseTree(run, releases, digest) }],
       extraAttachments: ({ images }, { subjects }, target) => verdictReferrers(run.staging, images, subjects, target),
-      destinations: await listDestinations(releases, move, time),
+      destinations: await listDestinations(run, releases, move, time, values),
     },
     run,
   );
   return { stage, writes };
 }
 
-async function listDestinations(releases: FlavorReleases, move: Move, time?: TimeOrder): Promise<Destination[]> {
-  const verified = await releases.evaluate('verified', time);
+async function listDestinations(
+  run: Run,
+  releases: FlavorReleases,
+  move: Move,
+  time?: TimeOrder,
+  values?: Values,
+): Promise<Destination[]> {
+  const verified = await releases.evaluate('verified', time, values);
+  const notes = verified[0]?.notes ?? [];
+  reportNotes(
+    notes.filter(({ severity }) => severity === 'error'),
+    run.context,
+    false,
+  );
+  for (const note of notes.filter(({ pending }) => pending !== undefined)) {
+    const message = `the tag rule "${note.rule}" gives no tag, because this release was built without that value, or its architectures disagree`;
+    run.context.emit({ type: 'warning', message });
+  }
   if (releases.stage === 'final' && !verified[0]?.tags.some(({ fixed }) => !fixed))
     throw noVerifiedTag(releases.flavor);
-  const moving = move.moving ? await listMovingTags(releases, time) : [];
+  const moving = move.moving ? await listMovingTags(releases, time, values) : [];
   return releases.repositories.map(({ target }, index) => ({
     // The main repository's digest is the one that was asked for, whatever its settings are by now.
     target: index === 0 ? { ...target, attestations: true, mediaTypes: 'keep' } : target,
@@ -81,8 +101,8 @@ async function listDestinations(releases: FlavorReleases, move: Move, time?: Tim
 }
 
 /** For each repository: the moving tags that any event has written, and those that this checkout would write. */
-async function listMovingTags(releases: FlavorReleases, time?: TimeOrder): Promise<ReleaseTag[][]> {
-  const evaluated = releases.tags.hasVaryingTags ? await releases.evaluate('released', time) : [];
+async function listMovingTags(releases: FlavorReleases, time?: TimeOrder, values?: Values): Promise<ReleaseTag[][]> {
+  const evaluated = releases.tags.hasVaryingTags ? await releases.evaluate('released', time, values) : [];
   const written = new Set<string>();
   for (const name of releases.tags.moving) if (await releases.store.tags.has(name)) written.add(name);
   return releases.repositories.map(({ tags }, index) => {

@@ -7,7 +7,9 @@ import { parseDate } from '../../base/time.js';
 import { Label } from '../../catalog/labels.js';
 import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { isFuture, refuseFutureDate } from '../../catalog/releases/future.js';
+import { listValuesInRules } from '../../config/project/flavor-values.js';
 import { orderKind } from '../../config/tags/order.js';
+import { findHigherVersion, listOrderingVersions } from '../../config/tags/values.js';
 import { imageLabels, type PlatformImage } from '../../oci/image.js';
 import type { Run } from '../../run/run.js';
 import { ALLOW_PARTIAL, type Refusal } from '../write/refusal.js';
@@ -147,12 +149,32 @@ function identityGuards(
   ];
 }
 
+/** The versions in the verified tags must not go back. Releases with no fixed tags also go by those in their other tags. */
+async function findLowerVersion(
+  releases: FlavorReleases,
+  digest: Digest,
+  current: Digest,
+  isUnnamed: boolean,
+): Promise<string | undefined> {
+  const [own, held] = await Promise.all([releases.readValues(digest), releases.readValues(current)]);
+  if (!own || !held) return undefined;
+  const { flavor } = releases;
+  const { verified, final } = flavor.tags;
+  const inTags = listValuesInRules(flavor, isUnnamed ? [...verified, ...final] : verified);
+  const names = listOrderingVersions(inTags, Object.keys(own.values), own.values);
+  const name = findHigherVersion(names, held.values, own.values);
+  return name && `${own.values[name] ?? ''} is older than the verified ${held.values[name] ?? ''}`;
+}
+
 async function olderGuard(run: Run, releases: FlavorReleases, digest: Digest, current: Digest): Promise<Refusal[]> {
   const [own, verified] = (await releases.nameBoth(digest, current)) ?? [
     await releases.name(digest),
     await releases.name(current),
   ];
   const [ownName, verifiedName] = [own?.tag ?? shortDigest(digest), verified?.tag ?? shortDigest(current)];
+  const hint = 'Use "imgbuild rollback", or give --allow-older.';
+  const lower = await findLowerVersion(releases, digest, current, !own || !verified);
+  if (lower !== undefined) return [{ code: 'older', message: lower, hint }];
   const order = await releases.compare(digest, current);
   if (order !== undefined && order >= 0) return [];
   if (verified && isFuture(verified)) {
@@ -160,7 +182,6 @@ async function olderGuard(run: Run, releases: FlavorReleases, digest: Digest, cu
     const message = `the verified release is ${verifiedName}, whose date is in the future`;
     return [{ code: 'future-verified', message, hint: 'To replace it, run this command once with --allow-older.' }];
   }
-  const hint = 'Use "imgbuild rollback", or give --allow-older.';
   if (order !== undefined)
     return [{ code: 'older', message: `${ownName} is older than the verified ${verifiedName}`, hint }];
   const message = `${ownName} may be older than the verified ${verifiedName}: the two cannot be ordered`;

@@ -2,6 +2,7 @@ import { groupBy, unique } from '../../base/collections.js';
 import { describeError, failure, ImgbuildError, usageError } from '../../base/errors.js';
 import { isDigest, type Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
+import { factsTag } from '../../catalog/facts/store.js';
 import { flavorsWithHistory, readHistory } from '../../catalog/history/store.js';
 import { replay } from '../../catalog/history/timeline.js';
 import { isLeaseTag } from '../../catalog/leases/lease.js';
@@ -13,7 +14,7 @@ import { hasRetention, withMock, type Run } from '../../run/run.js';
 import { deleters } from './deleters.js';
 import { expiredReleases, type ReleaseTarget } from './release-retention.js';
 import { RepositoryScan } from './repository-scan.js';
-import { expiredBuilds, expiredRuns, expiredVerdicts } from './staging-retention.js';
+import { expiredBuilds, expiredFacts, expiredRuns, expiredVerdicts } from './staging-retention.js';
 import { Sweep, type Removal } from './sweep.js';
 
 export interface PruneOptions {
@@ -150,6 +151,10 @@ async function scanRepositories(run: Run, today: string, current: ReadonlySet<Di
       rules,
     ),
   );
+  const images = [...sweeps].flatMap(([{ manifests }, { kept }]) =>
+    [...kept].flatMap((digest) => manifests.get(digest) ?? []),
+  );
+  sweep.expire(expiredFacts(staging, new Set(images.map(factsTag)), rules));
 }
 
 async function scanRepository(store: Store, { mock, context }: Run): Promise<RepositoryScan> {

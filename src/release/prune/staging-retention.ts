@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { digestHex, isDigest, type Digest } from '../../base/names/digest.js';
+import { FACTS_TYPE, isFactsTag } from '../../catalog/facts/store.js';
 import { Label } from '../../catalog/labels.js';
 import { parseStagingTag } from '../../catalog/staged-images.js';
 import { artifactTypeOf } from '../../oci/artifact.js';
@@ -58,6 +59,25 @@ export function expiredVerdicts(
   });
   for (const { key, created } of tags) if (!isOlderThan(created, seconds, today)) staying.add(key);
   return tags.filter(({ key }) => !staying.has(key)).map(({ name }) => name);
+}
+
+/** Facts stay for as long as their image does, in any repository. `needed` has the tags for those images. */
+export function expiredFacts(
+  { tags, manifests }: RepositoryScan,
+  needed: ReadonlySet<string>,
+  { today, seconds }: StagingRules,
+): string[] {
+  const isExpired = ([name, digest]: [string, Digest]): boolean => {
+    const manifest = manifests.get(digest);
+    const created = manifest?.body.annotations?.['org.opencontainers.image.created'];
+    return (
+      isFactsTag(name) &&
+      !needed.has(name) &&
+      artifactTypeOf(manifest) === FACTS_TYPE &&
+      isOlderThan(created, seconds, today)
+    );
+  };
+  return [...tags].filter(isExpired).map(([name]) => name);
 }
 
 /** The locks that let a day's run be repeated. */

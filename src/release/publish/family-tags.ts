@@ -1,3 +1,4 @@
+import { unique } from '../../base/collections.js';
 import type { Stage } from '../../base/names/image.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { selectFlavors } from '../../config/project/graph.js';
@@ -5,6 +6,7 @@ import { rankTags, readGitContextForTags, type Candidate, type TargetTags } from
 import { describeNote } from '../../config/tags/evaluate.js';
 import { routeRepository } from '../../run/access.js';
 import { forFlavor, type Run } from '../../run/run.js';
+import { readExpectedValues } from './expected-values.js';
 import { checkedRevision } from './options.js';
 import { reportNotes, reportTies } from './tag-notes.js';
 
@@ -24,6 +26,8 @@ export interface ImageTags {
   readonly tags: readonly string[];
   /** What `promote` writes. */
   readonly verified: readonly string[];
+  /** The tags that `publish` will add once the image is built, such as `<facts.python>-slim`. Absent if there are none. */
+  readonly pending?: readonly string[];
   /** With `explain`: a line for each tag that was asked for, and each rule that gave none. */
   readonly explanation?: readonly string[];
 }
@@ -36,6 +40,7 @@ export async function familyTags(run: Run, options: TagsOptions): Promise<{ imag
     time,
     checkout: await readGitContextForTags(project, context),
     revision: checkedRevision(options.revision),
+    valuesOf: await run.releases.values.read([...flavors], await readExpectedValues(run, [...flavors])),
   };
   const images: ImageTags[] = [];
   const shown: TargetTags[] = [];
@@ -47,12 +52,14 @@ export async function familyTags(run: Run, options: TagsOptions): Promise<{ imag
     for (const [index, entry] of released.entries()) {
       if (!goesHere(entry.flavor)) continue;
       shown.push(entry);
+      const pending = unique(entry.notes.flatMap((note) => note.pending ?? []));
       images.push({
         flavor: entry.flavor.name,
         stage: entry.stage,
         repository: formatRepository(routeRepository({ ...run, mock }, entry.target.repository)),
         tags: entry.tags.map(({ name }) => name),
         verified: verified[index]?.tags.map(({ name }) => name) ?? [],
+        ...(pending.length > 0 && { pending }),
         explanation: options.explain ? explainAll(entry, verified[index]) : undefined,
       });
     }
@@ -63,6 +70,10 @@ export async function familyTags(run: Run, options: TagsOptions): Promise<{ imag
     false,
   );
   reportTies(shown, run);
+  if (images.some(({ pending }) => pending)) {
+    const message = 'the parts in <…> are not known until "imgbuild flavor" has built the image and read its facts';
+    context.emit({ type: 'notice', message });
+  }
   return { images };
 }
 

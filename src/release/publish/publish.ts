@@ -23,6 +23,7 @@ import type { ListedImage } from './docker-tags.js';
 import { releasesAtRevision } from './next-revision.js';
 import { checkedRevision, publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
 import { checkRecords, checkSecrets } from './record-guards.js';
+import { readReleaseValues, type ReleaseValues } from './release-values.js';
 import { readSource } from './sources.js';
 import { stagedFacts } from './staged-facts.js';
 import { reportNotes, reportTies } from './tag-notes.js';
@@ -45,6 +46,11 @@ interface Group {
   readonly listed?: readonly ListedImage[];
 }
 
+interface ReadGroup extends Group, ReleaseValues {
+  readonly request: GroupRequest;
+  readonly allow: Allowances;
+}
+
 interface RankedRelease extends ReleaseWrite {
   readonly entries: readonly TargetTags[];
 }
@@ -61,6 +67,24 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
   const checkout = await readGitContextForTags(project, context);
 
   const secrets = await ProjectSecrets.read(project, context.env);
+  const readGroup = async (group: Group): Promise<ReadGroup> => {
+    const own = forFlavor(run, group.flavor);
+    const { mock } = own;
+    const allow = { ...options, overwrite: mock || options.overwrite, allowOverrides: mock || options.allowOverrides };
+    const request = toRequest(group, run, allow);
+    const { readSources, refusals = [] } = request;
+    const content =
+      refusals.length > 0
+        ? { readSources, refusals, values: {} }
+        : await readReleaseValues(own, group, request, secrets);
+    return { ...group, ...content, request, allow };
+  };
+  const read = await allFinished(groups.map(readGroup));
+  // A flavor whose build failed still competes for its tags, with the values of its last build.
+  const valuesOf = await run.releases.values.read(
+    groups.map(({ flavor }) => flavor),
+    read.filter(({ values }) => Object.keys(values).length > 0),
+  );
   const rankings = new Once<ReadonlyMap<string, TargetTags[]>>();
   const rankGroupTags = async (
     { flavor, stage }: Group,
@@ -69,17 +93,17 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
     revision: number | undefined,
   ): Promise<TargetTags[]> => {
     const ranking = await rankings.run(JSON.stringify([date, time, mock, revision]), async () => {
-      const { released } = await rankTags(project, { date, time, checkout, revision }, mock);
+      const { released } = await rankTags(project, { date, time, checkout, revision, valuesOf }, mock);
       return groupBy(released, (entry) => `${entry.flavor.name} ${entry.stage}`);
     });
     return ranking.get(`${flavor.name} ${stage}`) ?? [];
   };
 
-  const toRelease = async (group: Group, revision: number | undefined): Promise<RankedRelease> => {
+  const toRelease = async (group: ReadGroup, revision: number | undefined): Promise<RankedRelease> => {
     const own = forFlavor(run, group.flavor);
     const { mock } = own;
-    const allow = { ...options, overwrite: mock || options.overwrite, allowOverrides: mock || options.allowOverrides };
-    const { when = run, ...request } = toRequest(group, run, allow);
+    const { allow, values, readSources, refusals } = group;
+    const { when = run, ...request } = group.request;
     refuseFutureDate({ date: when.date, mock }, options);
     const entries = await rankGroupTags(group, when, mock, revision);
     const destinations = entries.map(({ target, tags }) => ({
@@ -88,7 +112,10 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
     }));
     return {
       ...request,
-      ...stagedFacts(own, group.flavor, group.stage),
+      ...stagedFacts(own, group.flavor, group.stage, values),
+      readSources,
+      refusals,
+      flavorAnnotations: group.annotations,
       checkImages: mock ? undefined : ({ images }) => checkSecrets(images, secrets, group.flavor),
       warnOfImages: mock ? undefined : ({ images }) => checkCommitted(images, project.home, context),
       entries,
@@ -99,14 +126,14 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
       optional: group.flavor.experimental,
     };
   };
-  const toFlavorReleases = (stages: readonly Group[]): Promise<RankedRelease[]> => {
+  const toFlavorReleases = (stages: readonly ReadGroup[]): Promise<RankedRelease[]> => {
     const releasesAt = (revision?: number): Promise<RankedRelease[]> =>
       Promise.all(stages.map((group) => toRelease(group, revision)));
     return releasesAtRevision(options.revision, releasesAt, run);
   };
 
   const releases = (
-    await allFinished([...groupBy(groups, ({ flavor }) => flavor).values()].map(toFlavorReleases))
+    await allFinished([...groupBy(read, ({ flavor }) => flavor).values()].map(toFlavorReleases))
   ).flat();
   const ranked = releases.flatMap(({ entries }) => entries);
   reportNotes(

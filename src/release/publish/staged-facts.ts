@@ -5,6 +5,7 @@ import { hasRollback, readHistory } from '../../catalog/history/store.js';
 import { replay } from '../../catalog/history/timeline.js';
 import { verdictReferrers } from '../../catalog/verdicts/subjects.js';
 import type { Flavor } from '../../config/project/project.js';
+import type { Values } from '../../config/tags/values.js';
 import type { Run } from '../../run/run.js';
 import type { ReleaseRequest } from '../write/plan.js';
 
@@ -13,7 +14,9 @@ export function stagedFacts(
   run: Run,
   flavor: Flavor,
   stage: Stage,
-): Pick<ReleaseRequest, 'extraAttachments' | 'whyWithdrawn' | 'findRestored' | 'releaseTags'> {
+  values: Values,
+): Pick<ReleaseRequest, 'extraAttachments' | 'whyWithdrawn' | 'findRestored' | 'releaseTags' | 'versioned'> {
+  const releases = run.releases.open(flavor, stage);
   const isTested = stage === 'final' && flavor.tests.length > 0;
   const findRollback = async (digest: Digest): Promise<HistoryEntry | undefined> => {
     const store = run.staging.own;
@@ -26,7 +29,11 @@ export function stagedFacts(
     return rollback?.to.mealkit === digest ? undefined : rollback;
   };
   return {
-    releaseTags: run.releases.open(flavor, stage).repositories.map(({ tags }) => tags),
+    versioned: {
+      values,
+      readValues: async (store, digest) => (await releases.readValues(digest, store))?.values ?? {},
+    },
+    releaseTags: releases.repositories.map(({ tags }) => tags),
     extraAttachments: isTested
       ? ({ images }, { subjects }, target) => verdictReferrers(run.staging, images, subjects, target)
       : undefined,

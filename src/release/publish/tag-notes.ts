@@ -9,7 +9,9 @@ import type { Run } from '../../run/run.js';
 export function reportNotes(notes: readonly RuleNote[], { emit }: RunContext, isPublishing: boolean): void {
   const fault = notes.find(({ severity }) => severity === 'error');
   if (fault && isPublishing) throw usageError('invalid-tag-rule', describeNote(fault));
-  for (const [message, { severity }] of new Map(notes.map((note) => [describeNote(note), note]))) {
+  for (const [message, { severity }] of new Map(
+    notes.filter(({ isIntended }) => !isIntended).map((note) => [describeNote(note), note]),
+  )) {
     emit({ type: severity ? 'warning' : 'notice', message });
   }
 }

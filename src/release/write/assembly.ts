@@ -1,6 +1,7 @@
 import { usageError } from '../../base/errors.js';
 import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { formatPlatform } from '../../base/names/platform.js';
+import { formatRepository } from '../../base/names/reference.js';
 import { compareText } from '../../base/text.js';
 import type { Target } from '../../config/project/project.js';
 import { hasDockerType, toDockerManifest } from '../../oci/docker-types.js';
@@ -37,14 +38,18 @@ export interface Shape {
   /** Write an index even for a single plain manifest. */
   readonly alwaysIndex?: boolean;
   readonly annotations?: Annotations;
+  /** A flavor's annotations, which a target with Docker's media types goes without. `keep` takes the source's. */
+  readonly flavorAnnotations?: Annotations | 'keep';
 }
 
 export function assemble(
   { images, lone }: Selection,
   target: Target,
-  { alwaysIndex, annotations = {} }: Shape,
+  { alwaysIndex, annotations: given = {}, flavorAnnotations = {} }: Shape,
 ): Assembly {
   const wantsDocker = target.mediaTypes === 'docker';
+  const wanted = flavorAnnotations === 'keep' ? (lone?.root.body.annotations ?? {}) : flavorAnnotations;
+  const annotations = { ...(wantsDocker ? {} : wanted), ...given };
   const isAnnotated = Object.keys(annotations).length > 0;
   if (wantsDocker && isAnnotated) {
     throw usageError('invalid-option', "Docker's media types cannot hold annotations", {
@@ -61,10 +66,11 @@ export function assemble(
   const kept = members.filter(({ image, manifest }) => manifest === image.manifest).map(({ image }) => image);
   const subjects = kept.flatMap(({ store, entry }) => [{ store, digest: entry.digest }]);
 
-  const needsIndex = alwaysIndex === true || isAnnotated || !lone || isIndex(lone.root.descriptor);
+  const addsAnnotations = isAnnotated && flavorAnnotations !== 'keep';
+  const needsIndex = alwaysIndex === true || addsAnnotations || !lone || isIndex(lone.root.descriptor);
   const fitsAsItIs =
     lone &&
-    !isAnnotated &&
+    !addsAnnotations &&
     needsIndex === isIndex(lone.root.descriptor) &&
     images.every((image) => listAttestations(image).length === image.attestations.length) &&
     (!wantsDocker || (kept.length === images.length && hasDockerType(lone.root.descriptor)));
@@ -89,6 +95,10 @@ export function assemble(
     .map(
       ({ image, manifest }) =>
         `Docker's media types change the digest of ${formatPlatform(image.platform)}: ${shortDigest(image.entry.digest)} → ${shortDigest(manifest.descriptor.digest)}`,
+    );
+  if (wantsDocker && flavorAnnotations !== 'keep' && Object.keys(wanted).length > 0)
+    warnings.push(
+      `${formatRepository(target.repository)} gets no annotations, because Docker's media types cannot hold them`,
     );
   if (lone?.others.length) warnings.push('the index is rewritten, so its entries that are not images are left out');
   const parts: AssemblyPart[] = members.flatMap(({ image, manifest }) => [

@@ -5,6 +5,7 @@ import type { HistoryPoint } from '../../catalog/history/entry.js';
 import type { FutureHold } from '../../catalog/releases/future.js';
 import type { ReleaseTags } from '../../catalog/releases/release-tags.js';
 import { TagClaims } from '../../catalog/releases/tag-claims.js';
+import { VersionClaims, type VersionedRelease } from '../../catalog/releases/version-claims.js';
 import { withoutUnwantedVerdicts } from '../../catalog/verdicts/referrers.js';
 import type { Target } from '../../config/project/project.js';
 import { findAttachments, type Attachment } from '../../oci/attachments.js';
@@ -31,6 +32,7 @@ export interface ReleaseRequest extends Shape {
   readonly destinations: readonly Destination[];
   /** For each destination, how to find the releases that this one must not be older than. */
   readonly releaseTags?: readonly ReleaseTags[];
+  readonly versioned?: VersionedRelease;
   readonly allow: Allowances;
   /** The caller's own guards on what the images hold. */
   readonly checkImages?: (selection: Selection) => readonly Refusal[];
@@ -103,8 +105,14 @@ export async function planRelease(request: ReleaseRequest, { registries, mock }:
     const store = registries.open(target.repository);
     const assembly = assemble(selection, target, request);
     const fixedTags = tags.flatMap(({ name, fixed }) => (fixed ? [name] : []));
+    const versions =
+      request.versioned && tags.some((tag) => tag.versions)
+        ? new VersionClaims(store, request.versioned, tags)
+        : undefined;
     const readClaims =
-      releaseTags && fixedTags.length > 0 ? () => TagClaims.read(store, releaseTags, fixedTags) : undefined;
+      releaseTags && (fixedTags.length > 0 || versions)
+        ? () => TagClaims.read(store, releaseTags, fixedTags, versions)
+        : undefined;
     const { digest } = assembly.root.descriptor;
     const { lone } = selection;
     // The guard reads the old index by its entries, and one that is copied whole may list more than images.

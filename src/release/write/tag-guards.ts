@@ -9,9 +9,11 @@ import type { Descriptor } from '../../oci/manifest.js';
 import type { Store } from '../../oci/store.js';
 import { ALLOW_PARTIAL, type Allowances, type Refusal } from './refusal.js';
 
-export type ReleaseTag = Pick<Tag, 'name' | 'fixed'>;
+const REBUILT_VERSION = ' If images are rebuilt under the same version, add fixed=false to the tag rule.';
 
-export interface TagChange extends ReleaseTag {
+export type ReleaseTag = Pick<Tag, 'name' | 'fixed' | 'versions'>;
+
+export interface TagChange extends Pick<Tag, 'name' | 'fixed'> {
   /** `hold`: a later release has it, or this one was rolled back. */
   readonly action: 'create' | 'move' | 'keep' | 'hold';
   readonly from?: Digest;
@@ -78,9 +80,10 @@ export async function planTags(
     if (fixed && !allow.overwrite) {
       const message = `${repository}:${name} already names another release (${shortDigest(change.from)})`;
       const revision = claims?.nextRevision(name);
+      const isVersion = claims?.own.some(({ tag: own, version, time }) => own === name && version && !time);
       const hint = revision
         ? `Give --revision ${revision} for another release on that day, or --overwrite to replace it.`
-        : 'Release it under another version or commit, or give --overwrite.';
+        : `Release it under another version or commit, or give --overwrite.${isVersion ? REBUILT_VERSION : ''}`;
       refusals.push({ code: 'fixed-tag-exists', message, hint });
     } else if (!allow.allowPartial) {
       const before = await listPlatforms(store, await requireManifest(store, change.from));
