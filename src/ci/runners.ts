@@ -36,9 +36,9 @@ export function defaultRunner({ ci }: Project): string[] {
 
 /** `own` is a flavor's, a suite's or the forks' runner. Else it is the project's for the architecture. */
 export function runnerFor({ ci }: Project, flavor: Flavor, arch: string, own: Runner | undefined): string[] {
-  const forArch = (runner: Runner | undefined): string[] | undefined =>
+  const forArch = (runner: Runner | Record<string, string[] | undefined> | undefined): string[] | undefined =>
     Array.isArray(runner) ? runner : runner && forClosestArch(runner, arch);
-  const labels = forArch(own) ?? forArch(ci.runners as Runner | undefined) ?? HOSTED_RUNNERS[arch];
+  const labels = forArch(own) ?? forArch({ ...ci.runners, fork: undefined }) ?? HOSTED_RUNNERS[arch];
   if (labels !== undefined) return [labels].flat();
   throw usageError('no-runner', `${flavor.name} has no runner for ${arch}`, {
     hint: `Name one in ci.runners.${arch}. If it is another kind of machine, have ci.setup install QEMU on it.`,

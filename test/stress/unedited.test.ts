@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { startEngine, type Engine } from '../support/engine.js';
 import { baseImage, pushBase, repositoriesAt } from '../support/family.js';
 import { Folder } from '../support/project.js';
@@ -25,5 +25,11 @@ describe('with the classic image store, a variant is built on a plain parent and
     using project = new Folder(uneditedFamily(base, settings));
     project.env = engine.env;
     await buildUnedited(project);
+  });
+
+  test('but not with provenance, which that store cannot write', async () => {
+    using project = new Folder(uneditedFamily(base, { build: { provenance: 'min' } }));
+    const { images } = await project.json('flavor tools', 1, engine.env);
+    expect(images[0].reason).toMatch(/attestation.* not supported/i);
   });
 });
