@@ -35,10 +35,16 @@ export function listContextNames({ parentContexts, siblings, contexts }: Flavor)
   return [...parentContexts, ...Object.keys(siblings), ...Object.keys(contexts)];
 }
 
-export function findNeeds(flavor: Flavor, arch: Arch, part: Part, env: Environment): Needs {
+/** Flags may have changed the args of the `recipe`, and args can choose stages. */
+export function findNeeds(
+  flavor: Flavor,
+  arch: Arch,
+  part: Part,
+  env: Environment,
+  recipe = flavor.recipes.get(arch),
+): Needs {
   const hasMealkit = flavor.stages.includes('mealkit') && !('stage' in part && part.stage === 'mealkit');
   const siblings = Object.entries(flavor.siblings);
-  const recipe = flavor.recipes.get(arch);
   // The plan reports a mistake in the args, and decides how much it stops.
   const read =
     recipe && (siblings.length > 0 || (hasMealkit && 'artifact' in part))

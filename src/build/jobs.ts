@@ -70,7 +70,7 @@ export function selectJobs(
     if (known) return known;
     if (!recipe) throw usageError('unknown-architecture', `${flavor.name} is not built for ${arch}`);
     const target = findTarget(flavor, recipe, part);
-    const needs = findNeeds(flavor, arch, part, env);
+    const needs = findNeeds(flavor, arch, part, env, recipe);
     const parent = needs.parent && !rebased.has(flavor.name) ? addImage(needs.parent) : undefined;
     const mealkit = needs.mealkit && addImage(needs.mealkit);
     const siblings = new Map([...needs.siblings].map(([context, image]) => [context, addImage(image)]));

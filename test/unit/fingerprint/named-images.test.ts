@@ -117,6 +117,13 @@ describe('parents and siblings as contexts', () => {
     expect(await planned(project)).toContain('tools final amd64 build');
   });
 
+  test('an arg from a flag can choose a stage that reads a sibling', async () => {
+    const dockerfile = 'ARG KIND=plain\nFROM scratch AS plain\nFROM kit AS full\nFROM $KIND';
+    using project = new Subject(dockerfile, { ...others, ...withSibling });
+    expect(await planned(project)).toEqual(['app final amd64 build']);
+    expect(await planned(project, { buildArg: ['KIND=full'] })).toContain('tools final amd64 build');
+  });
+
   test("another root image leaves a sibling's root alone, and the lock says so", async () => {
     using project = new Subject(`${START}\nCOPY --from=kit /a /`, { ...others, ...withSibling });
     const options = { cwd: project.path, env: {}, flavors: ['app'], cudaImage: 'oci:absent:v1' };
