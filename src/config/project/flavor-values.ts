@@ -7,7 +7,7 @@ import { suggest } from '../../base/suggest.js';
 import { renderValue } from '../tags/render.js';
 import { findAxisValue, isForVariant, listOptionalValues, listRuleValues, type TagRule } from '../tags/rule.js';
 import { listValues, parseValuesOnly } from '../tags/template.js';
-import { UnusableValue, valueKey, valueKind, type Values } from '../tags/values.js';
+import { isMatrixVersion, UnusableValue, valueKey, valueKind, type Values } from '../tags/values.js';
 import type { Flavor, Recipe } from './project.js';
 import type { ProjectSecrets } from './secrets.js';
 import { expand } from './variables.js';
@@ -23,13 +23,18 @@ export function listMatrixValues({ matrix }: Flavor): Values {
   return Object.fromEntries(Object.entries(matrix).map(([axis, value]) => [`matrix.${axis}`, value]));
 }
 
-/** Its matrix values, and an empty text for each value that a rule asks about and that the flavor does not have. */
-export function listConstantValues(flavor: Flavor): Values {
+/**
+ * Adds the matrix values to an image's own, and an empty text for each value that a rule asks about and that the flavor
+ * does not have. Of the matrix, only a version stays as the image was built with it, so an alias can move to another variant.
+ */
+export function withFlavorValues(flavor: Flavor, ofImage: Values = {}): Values {
   const { final, mealkit, verified } = flavor.tags;
-  const absent = listValuesInRules(flavor, [...final, ...mealkit, ...verified]).filter(
-    (name) => !hasValue(flavor, name),
+  const names = listValuesInRules(flavor, [...final, ...mealkit, ...verified]);
+  const absent = names.filter((name) => !hasValue(flavor, name)).map((name) => [name, ''] as const);
+  const matrix = Object.entries(listMatrixValues(flavor)).filter(
+    ([name, value]) => ofImage[name] === undefined || !isMatrixVersion(value, flavor.name),
   );
-  return { ...Object.fromEntries(absent.map((name) => [name, ''])), ...listMatrixValues(flavor) };
+  return { ...ofImage, ...Object.fromEntries([...absent, ...matrix]) };
 }
 
 /** The names of the values that these of the flavor's rules use. */

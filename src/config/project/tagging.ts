@@ -8,7 +8,7 @@ import { evaluateRules, type Evaluation, type RuleNote, type Tag } from '../tags
 import type { TagFacts } from '../tags/render.js';
 import { needsCheckout, templateNeedsCheckout } from '../tags/rule.js';
 import type { Values } from '../tags/values.js';
-import { listConstantValues } from './flavor-values.js';
+import { withFlavorValues } from './flavor-values.js';
 import type { Flavor, Project, Target } from './project.js';
 
 export interface Candidate {
@@ -78,7 +78,7 @@ async function evaluateFamily(
   for (const flavor of project.flavors.values()) {
     if (flavor.experimental && !mock) continue;
     for (const stage of flavor.stages) {
-      const values = { ...listConstantValues(flavor), ...facts.valuesOf?.(flavor, stage) };
+      const values = withFlavorValues(flavor, facts.valuesOf?.(flavor, stage));
       const own = { ...facts, flavor: flavor.name, stage, values };
       const { tagFlavor } = flavor.tags;
       const evaluation =

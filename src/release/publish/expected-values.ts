@@ -5,13 +5,25 @@ import { readImageValues } from '../../catalog/facts/image-values.js';
 import { listUsedValues, readConfiguredArgs } from '../../config/project/flavor-values.js';
 import type { Flavor } from '../../config/project/project.js';
 import { ProjectSecrets } from '../../config/project/secrets.js';
+import type { FamilyFacts } from '../../config/project/tagging.js';
 import { valueKind } from '../../config/tags/values.js';
 import type { PlatformImage } from '../../oci/image.js';
 import { readBuiltImage, RunBuilds } from '../../run/builds.js';
 import type { Run } from '../../run/run.js';
 
-/** For `tags`: the args in the flavors' files, and the facts of the builds that `publish` would take. */
-export async function readExpectedValues(run: Run, flavors: readonly Flavor[]): Promise<StageValues[]> {
+/** For `tags`, which works without staging if it has to. */
+export async function readExpectedValues(run: Run, flavors: readonly Flavor[]): Promise<FamilyFacts['valuesOf']> {
+  const own = await readOwnValues(run, flavors);
+  return run.releases.values.read(flavors, own).catch((error: unknown) => {
+    if (!(error instanceof ImgbuildError) || error.code === 'interrupted') throw error;
+    const message = `other flavors may want these tags too, but their facts cannot be read: ${error.message}`;
+    run.context.emit({ type: 'warning', message });
+    return run.releases.values.read([], own);
+  });
+}
+
+/** The args in the flavors' files, and the facts of the builds that `publish` would take. */
+async function readOwnValues(run: Run, flavors: readonly Flavor[]): Promise<StageValues[]> {
   const { project, context, staging } = run;
   const stages = flavors
     .flatMap((flavor) => flavor.stages.map((stage) => ({ flavor, stage, names: listUsedValues(flavor, stage) })))

@@ -40,7 +40,7 @@ export async function familyTags(run: Run, options: TagsOptions): Promise<{ imag
     time,
     checkout: await readGitContextForTags(project, context),
     revision: checkedRevision(options.revision),
-    valuesOf: await run.releases.values.read([...flavors], await readExpectedValues(run, [...flavors])),
+    valuesOf: await readExpectedValues(run, [...flavors]),
   };
   const images: ImageTags[] = [];
   const shown: TargetTags[] = [];

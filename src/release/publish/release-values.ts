@@ -3,7 +3,7 @@ import type { Stage } from '../../base/names/image.js';
 import { compareText } from '../../base/text.js';
 import { readImageValues } from '../../catalog/facts/image-values.js';
 import { Label } from '../../catalog/labels.js';
-import { listConstantValues, listUsedValues } from '../../config/project/flavor-values.js';
+import { listUsedValues, withFlavorValues } from '../../config/project/flavor-values.js';
 import type { Flavor } from '../../config/project/project.js';
 import type { ProjectSecrets } from '../../config/project/secrets.js';
 import { OCI_PREFIX } from '../../config/tags/labels.js';
@@ -38,7 +38,7 @@ export async function readReleaseValues(
     const { images } = selectImages(sources, archs, {});
     if (images.length === 0) return nothing;
     const found = await readImageValues(run.staging, flavor, names, images);
-    const values = { ...listConstantValues(flavor), ...found.values };
+    const values = withFlavorValues(flavor, found.values);
     const secret = names.filter(
       (name) => secrets.occurIn(values[name] ?? '') && !secrets.isHarmless(flavor.name, valueKey(name)),
     );
@@ -51,7 +51,7 @@ export async function readReleaseValues(
       ...found.disputed.map(({ name, text }) => ({
         code: 'values-differ',
         message: `{{${name}}} is ${secrets.redactor([])(text)}, and a tag or annotation must be true of every architecture`,
-        hint: 'Make the images agree, or use only the part of the value that they share.',
+        hint: 'Make the images agree, or use a fact whose "match" picks the part that they share.',
       })),
       ...secret.map((name) => ({
         code: 'holds-secret',

@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { ReleaseTags } from '../../../src/catalog/releases/release-tags.js';
+import { withFlavorValues } from '../../../src/config/project/flavor-values.js';
+import type { Flavor } from '../../../src/config/project/project.js';
 import { evaluateRules } from '../../../src/config/tags/evaluate.js';
 import { compilePatterns } from '../../../src/config/tags/pattern.js';
 import { parseRules } from '../../../src/config/tags/rule.js';
@@ -118,6 +120,18 @@ describe('variants', () => {
       'py-slim': 'slim latest',
       'py-alpine': 'alpine',
     });
+  });
+});
+
+test("an image keeps the matrix's version that it was built with, but not an alias that has moved on", () => {
+  const flavor = {
+    name: 'py-3.13',
+    matrix: { 'py.full': '3.13.7', 'py.alias': '' },
+    tags: { final: [], mealkit: [], verified: [] },
+  } as unknown as Flavor;
+  expect(withFlavorValues(flavor, { 'matrix.py.full': '3.13.6', 'matrix.py.alias': '3' })).toEqual({
+    'matrix.py.full': '3.13.6',
+    'matrix.py.alias': '',
   });
 });
 
