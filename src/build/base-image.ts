@@ -30,7 +30,11 @@ export interface OwnBase {
 }
 
 /** What the final image starts from. Undefined unless that is an outside image. */
-export function findOwnBase({ flavor, recipe }: Job, query: DependencyQuery, env: Environment): OwnBase | undefined {
+export function findOwnBase(
+  { flavor, recipe }: Pick<Job, 'flavor' | 'recipe'>,
+  query: Omit<DependencyQuery, 'target'>,
+  env: Environment,
+): OwnBase | undefined {
   const target = finalStage(recipe.dockerfile, recipe.target);
   const contexts = query.contexts.filter((name) => name !== 'mealkit');
   const { images, findChain } = findDependencies({ ...query, target, contexts });

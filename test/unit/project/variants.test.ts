@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { findFlavor, selectFlavors } from '../../../src/config/project/graph.js';
 import type { Project } from '../../../src/config/project/project.js';
 import { blocksOf } from '../../support/docs.js';
+import { call } from '../../support/in-process.js';
 import type { Files } from '../../support/project.js';
 import { load, mistakes, ONE_STAGE, smallProject } from './harness.js';
 
@@ -179,4 +180,13 @@ test('graph folds the variants of a large family, and shows siblings', async () 
   expect(mermaid?.slice(-2)).toEqual([' f0 --> f2["jax (50 variants)<br>amd64, arm64"]', ' f1 -.-> f2']);
   expect(one?.map((line) => /[a-z]\S*/i.exec(line)?.[0])).toEqual(['FLAVOR', 'base-7-alp', 'jax-7-alp', 'tools']);
   expect(all).toHaveLength(102);
+});
+
+test('graph names the image that the Dockerfile of a root starts from', async () => {
+  using folder = smallProject({
+    'flavors/base.yaml': 'matrix: { v: [12, 13] }\nargs: { V: "{{matrix.v}}" }',
+    'dockerfiles/base.Dockerfile': 'ARG V\nFROM debian:$V AS one\nFROM alpine AS unused\nFROM one',
+  });
+  const { flavors } = await call(folder, 'graph base');
+  expect(flavors.map(({ image }: any) => image)).toEqual(['debian:12', 'debian:13']);
 });
