@@ -4,7 +4,7 @@ import { warningAbout } from '../base/events.js';
 import { hashContent } from '../base/names/digest.js';
 import { formatRepository } from '../base/names/reference.js';
 import { hideCredentials } from '../base/names/url.js';
-import { isFolderContext } from '../config/project/flavor.js';
+import { isFolderContext } from '../config/project/contexts.js';
 import { firstStage } from '../config/project/graph.js';
 import { DEFAULT_BASE_ARG, projectPath } from '../config/project/recipes.js';
 import { expandDefaults, readsEnvironment } from '../config/project/variables.js';

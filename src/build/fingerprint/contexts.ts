@@ -4,7 +4,7 @@ import { describeError, failure, systemCode } from '../../base/errors.js';
 import { relativeName } from '../../base/files/tree.js';
 import { shortDigest } from '../../base/names/digest.js';
 import { Once } from '../../base/once.js';
-import { isFolderContext } from '../../config/project/flavor.js';
+import { isFolderContext } from '../../config/project/contexts.js';
 import { projectPath } from '../../config/project/recipes.js';
 import type { Dependencies } from '../dockerfile/dependencies.js';
 import type { Job } from '../jobs.js';

@@ -5,7 +5,6 @@ import type { Problems } from '../../base/problems.js';
 import { listChoices } from '../../base/suggest.js';
 import type { LocatedKeys } from './defaults.js';
 import type { FlavorKeys } from './flavor-file.js';
-import { isFolderContext } from './flavor.js';
 import { projectPath } from './recipes.js';
 import type { Variant } from './variant-group.js';
 import type { VariantNames } from './variant-names.js';
@@ -17,6 +16,11 @@ export interface NamedContexts {
   readonly parent: string[];
   /** From a context's name to a flavor's. */
   readonly siblings: Record<string, string>;
+}
+
+/** Whether a named context is a folder of the project, as opposed to an image or a URL. */
+export function isFolderContext(value: string): boolean {
+  return !/^([a-z][a-z0-9+-]*:\/\/|[\w.-]+@[\w.-]+:)/i.test(value);
 }
 
 export class ContextReader {
@@ -40,7 +44,7 @@ export class ContextReader {
       }
       const sibling = /^flavor:(.*)$/is.exec(value)?.[1];
       // A folder comes first, so that one called "parent" stays a folder.
-      if (!isFolderContext(value) || (await this.isFolder(value))) contexts.plain[name] = value;
+      if (!isFolderContext(value) || (await this.#isFolder(value))) contexts.plain[name] = value;
       else if (sibling !== undefined) {
         const found = problems.attempt(() => this.#findSibling(sibling, variant), locate('contexts', name));
         if (found !== undefined) contexts.siblings[name] = found;
@@ -52,11 +56,12 @@ export class ContextReader {
       } else contexts.parent.push(name);
     }
     const folder = keys.context ?? 'dockerfiles';
-    if (!(await this.isFolder(folder))) problems.add({ ...describeMissingFolder(folder), location: locate('context') });
+    if (!(await this.#isFolder(folder)))
+      problems.add({ ...describeMissingFolder(folder), location: locate('context') });
     return contexts;
   }
 
-  isFolder(written: string): Promise<boolean> {
+  #isFolder(written: string): Promise<boolean> {
     const folder = projectPath(this.#root, written);
     return this.#folders.run(folder, async () => (await statIfExists(folder))?.isDirectory() ?? false);
   }

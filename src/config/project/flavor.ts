@@ -106,11 +106,6 @@ export async function resolveFlavor(
   return flavor;
 }
 
-/** Whether a named context is a folder of the project, as opposed to an image or a URL. */
-export function isFolderContext(value: string): boolean {
-  return !/^([a-z][a-z0-9+-]*:\/\/|[\w.-]+@[\w.-]+:)/i.test(value);
-}
-
 function findSiblings(
   { contexts, locate }: FlavorFile,
   archs: readonly Arch[],

@@ -1,6 +1,6 @@
 import { ImgbuildError, usageError } from '../../base/errors.js';
 import type { Environment } from '../../base/events.js';
-import type { Problems } from '../../base/problems.js';
+import { MOST_SHOWN, type Problems } from '../../base/problems.js';
 import { suggest } from '../../base/suggest.js';
 import { templatePattern } from './matrix-templates.js';
 import { VariantGroup, type Variant } from './variant-group.js';
@@ -111,8 +111,12 @@ export class VariantNames {
   /** A file that waits for a file with mistakes has none of its own. */
   #reportWaiting(waiting: ReadonlyMap<FileOutline, string>): void {
     const seen = new Set<FileOutline>();
+    let reported = 0;
     const reportUnknown = (file: FileOutline): void => {
-      this.#problems.add({ ...this.unknown(waiting.get(file) ?? '', file), location: file.locate('parent') });
+      const name = waiting.get(file) ?? '';
+      // A hint can list every flavor, so none is made for a mistake that is only counted.
+      const problem = reported++ < MOST_SHOWN ? this.unknown(name, file) : { message: name };
+      this.#problems.add({ ...problem, location: file.locate('parent') });
     };
     for (const start of this.#outlines.values()) {
       const chain: FileOutline[] = [];

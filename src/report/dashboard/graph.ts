@@ -65,7 +65,8 @@ export function familyGraph(flavors: readonly FlavorReport[]): Markup {
   };
   const fits = nodes.every((node) => tree.place(node).x + width <= MAX_TREE_WIDTH);
   const hasSiblings = boxes.some(({ siblings }) => siblings.length > 0);
-  const legend = hasSiblings && markup`<small class="legend">A dashed arrow points at the user of an image.</small>`;
+  const legend =
+    hasSiblings && markup`<small class="legend">A dashed arrow leads to a flavor from its sibling.</small>`;
   return markup`${(fits ? [tree, outline] : [outline]).map((layout) => draw(nodes, layout, width))}${legend}`;
 }
 
