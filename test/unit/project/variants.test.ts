@@ -68,7 +68,7 @@ test('templates fill keys, lists and numbers, and leave other expressions alone'
     matrix: { os: [{ name: deb, rank: 7, words: [a, b] }] }
     priority: '{{matrix.os.rank}}'
     contexts: { '{{matrix.os.image}}': parent }
-    labels: { a: '{{args.X}}{{matrix.os.only}}' }
+    args: { A: '{{other}}{{matrix.os.only}}' }
     tests: { unit: { run: [x, '{{matrix.os.words}}', '{{N}}'], matrix: { N: [1] } } }`;
   const project = await load(family(jax, 'matrix: { os: [{ name: deb, image: debian }, { name: alp, only: x }] }'));
   expect(findFlavor(project, 'jax')).toMatchObject({
@@ -77,6 +77,7 @@ test('templates fill keys, lists and numbers, and leave other expressions alone'
     parentContexts: ['debian'],
     tests: [{ command: ['x', 'a', 'b', '{{N}}'] }],
   });
+  expect(findFlavor(project, 'jax').recipes.get('amd64')?.args.A?.text).toBe('{{other}}');
 });
 
 test('the variants are the combinations that no entry excludes', async () => {
