@@ -1,8 +1,12 @@
 import type { Access, CommonOptions } from './run/access.js';
 import type { Run } from './run/run.js';
+import type { CompletionShell } from './setup/completion.js';
 import type { BumpOptions, BumpResult } from './sources/bump.js';
+import type { VerifyOptions } from './verify/options.js';
 
-export type { BumpOptions, BumpResult };
+export type { BumpOptions, BumpResult, CompletionShell };
+export type { ShellOptions, ShellResult } from './build/shell/shell.js';
+export type { LogFile, LogsOptions, LogsResult } from './inspect/logs.js';
 export type { ErrorCode } from './base/error-codes.js';
 export { ImgbuildError, type ErrorKind, type Location, type Problem } from './base/errors.js';
 export type { ImgbuildEvent, TaskOutcome } from './base/events.js';
@@ -94,7 +98,18 @@ export const plan = inProject(async () => (await import('./build/build.js')).pla
 export const pullArtifacts = inProject(async () => (await import('./build/pull-artifact.js')).pullArtifacts);
 
 /** Loads one platform of an image into the Docker engine. */
-export const load = anywhere(async () => (await import('./build/load.js')).loadReference);
+export const load = anywhere(async () => (await import('./build/load.js')).loadNamed);
+
+/** Opens a shell, or runs a command, in a flavor's last build. The container uses this process's input and output. */
+export const shell = inProject(async () => (await import('./build/shell/shell.js')).openShell);
+
+/** A flavor's last build or test log. */
+export const logs = inProject(async () => (await import('./inspect/logs.js')).readLastLog);
+
+/** The script that completes imgbuild's command line in a shell. */
+export async function completion(options: { readonly shell: CompletionShell }): Promise<{ script: string }> {
+  return { script: (await import('./setup/completion.js')).completionScript(options.shell) };
+}
 
 /** Publishes the recorded builds. */
 export const publish = inProject(async () => (await import('./release/publish/publish.js')).publishFamily);
@@ -103,7 +118,13 @@ export const publish = inProject(async () => (await import('./release/publish/pu
 export const publishImages = anywhere(async () => (await import('./release/publish/publish-images.js')).publishImages);
 
 /** Runs a flavor's suites on a digest, and stores the verdicts. */
-export const verify = inProject(async () => (await import('./verify/verify.js')).verifyFlavor);
+export const verify = inProject(async () => {
+  const [{ verifyFlavor }, { whereBuilt }] = await Promise.all([
+    import('./verify/verify.js'),
+    import('./run/last-build.js'),
+  ]);
+  return async (run: Run, options: VerifyOptions) => verifyFlavor(await whereBuilt(run, options), options);
+});
 
 /** Points the verified tags at a release that passed its suites. */
 export const promote = inProject(async () => (await import('./release/promote/promote.js')).promoteFlavor);

@@ -88,7 +88,7 @@ function takesArg({ dockerfile }: Recipe, name: string): boolean {
 }
 
 function findOtherFlag(name: string, { flavor, recipe }: Job): string | undefined {
-  if (name === recipe.baseArg) return 'Use --root-image or --base-image.';
+  if (name === recipe.baseArg && !recipe.namesOwnBase) return 'Use --root-image or --base-image.';
   if (name === 'BUILD_DATE') return 'Use --date.';
   const isOfSource = flavor.sources.some((source) => {
     const { urlRef, release } = sourceArgNames(source);

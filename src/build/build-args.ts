@@ -9,6 +9,9 @@ export const LOCAL_BASE = 'imgbuild.local/base';
 /** buildx takes this arg from the environment, unless it is given. */
 export const EPOCH_ARG = 'SOURCE_DATE_EPOCH';
 
+/** BuildKit gives these to every step, and keeps them out of the history unless a stage declares them. */
+export const PROXY_ARG = /^(HTTPS?|FTP|NO|ALL)_PROXY$/i;
+
 /** BuildKit heeds these without an ARG line. */
 export const IMPLICIT_ARG =
   /^(BUILDKIT_\w+|SOURCE_DATE_EPOCH|(TARGET|BUILD)(PLATFORM|OS|ARCH|VARIANT)|(HTTPS?|FTP|NO|ALL)_PROXY)$/i;

@@ -4,19 +4,23 @@ import { findCredential, findCredentialForDocker } from '../oci/credentials.js';
 import { accessHint } from '../oci/registry/access-hints.js';
 import { VENDOR_SOURCE } from '../oci/registry/host-credentials.js';
 import type { Login } from '../oci/store.js';
-import type { BuildContext } from './build-context.js';
+import type { Run } from '../run/run.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
 import type { BuildSettings } from './settings.js';
 
 /** The logins that one build needs and that Docker does not have: ECR's tokens, Podman's logins, and those for a path. */
 export class BuilderLogins {
-  readonly #run: BuildContext;
+  readonly #run: Run;
   /** A builder takes one login for each host, so the repositories that it writes to come first. */
   readonly #repositories: readonly RegistryRepository[];
   readonly #vendorLogins = new Map<string, Login>();
   #isRenewed = false;
 
-  constructor({ base, others }: FingerprintedBuild, { cache }: BuildSettings, run: BuildContext) {
+  constructor(
+    { base, others }: Pick<FingerprintedBuild, 'base' | 'others'>,
+    { cache }: Pick<BuildSettings, 'cache'>,
+    run: Run,
+  ) {
     const read = [base?.store, ...[...others.values()].map(({ store }) => store), ...run.staging.readable];
     this.#run = run;
     this.#repositories = [run.staging.own.repository, cache, ...read.map((store) => store?.repository)].filter(

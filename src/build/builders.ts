@@ -4,7 +4,7 @@ import path from 'node:path';
 import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BuildFailure } from '../adapters/docker/build-output.js';
-import type { BuildOutputTarget, BuildRequest } from '../adapters/docker/build-request.js';
+import type { BuildOutputTarget } from '../adapters/docker/build-request.js';
 import { runBuild } from '../adapters/docker/buildx.js';
 import { failure, ImgbuildError } from '../base/errors.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
@@ -27,6 +27,8 @@ import type { FingerprintedBuild } from './fingerprint-build.js';
 import { listImages } from './image-contexts.js';
 import type { BuildFailureKind } from './options.js';
 import { redactorFor } from './redaction.js';
+import { describeRepeat, type StartedBuild } from './repeat/command.js';
+import { forgetFailedStep, keepFailedStep } from './repeat/failed-step.js';
 import { buildRequest, needsInsecure } from './request.js';
 import type { BuildSettings } from './settings.js';
 import type { Snapshots } from './snapshot/snapshots.js';
@@ -113,7 +115,7 @@ export class Builders {
           hint: "Raise the flavor's timeout.",
         });
         const digest = await withTimeout(timeout, timedOut, signal, (limited) =>
-          this.#attempt(request, fingerprinted, logFile, limited),
+          this.#attempt({ fingerprinted, request, files, builder }, logFile, limited),
         );
         if (output.type === 'files') return packFolder(store, output.folder, fingerprinted, run);
         if (output.type === 'engine' && builder.classic) {
@@ -164,16 +166,15 @@ export class Builders {
     return { type: 'layout', folder };
   }
 
-  async #attempt(
-    first: BuildRequest,
-    fingerprinted: FingerprintedBuild,
-    logFile: string,
-    signal: AbortSignal,
-  ): Promise<Digest | undefined> {
+  async #attempt(started: StartedBuild, logFile: string, signal: AbortSignal): Promise<Digest | undefined> {
+    const { fingerprinted, request: first } = started;
     const context = { ...this.#run.context, signal };
+    await forgetFailedStep(this.#run.project, fingerprinted.job.product);
+    const heading = await describeRepeat(started, this.#run);
     const task = fingerprinted.job.name;
     const log = createWriteStream(logFile);
     const logClosed = finished(log).catch(() => this.#run.warn(`cannot write the log ${logFile}`));
+    log.write(heading);
     const watcher = {
       redact: redactorFor(fingerprinted, this.#run),
       onStep: (message: string) => context.emit({ type: 'task-step', task, message }),
@@ -188,7 +189,7 @@ export class Builders {
       for (let request = first; ;) {
         const outcome = await runBuild(request, await logins.current(), watcher, context);
         if (!outcome.failure) return outcome.digest;
-        const { transient, message } = outcome.failure;
+        const { transient, message, line } = outcome.failure;
         const delay = transient && delays.shift();
         if (delay) {
           context.emit({ type: 'warning', message: `${task}: trying again in ${delay}s after: ${message}` });
@@ -199,6 +200,7 @@ export class Builders {
           context.emit({ type: 'warning', message: `${task}: trying again with a new login after: ${message}` });
           request = { ...request, noCache: request.noCache && outcome.failure.refused === 'pull' };
         } else {
+          if (line !== undefined) await keepFailedStep(started, line, this.#run);
           throw new BuildError(outcome.failure, await logins.hintFor(outcome.failure));
         }
       }

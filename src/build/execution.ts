@@ -5,6 +5,7 @@ import { describeError, failure, ImgbuildError } from '../base/errors.js';
 import { count, formatSeconds } from '../base/text.js';
 import { claimFingerprint, StagingTag } from '../catalog/staged-images.js';
 import { statePath } from '../config/project/state-folder.js';
+import { buildLogName } from '../run/log-files.js';
 import type { BuildContext } from './build-context.js';
 import { resolveBuildSpec } from './build-spec.js';
 import { BuildError, Builders, classifyFailure } from './builders.js';
@@ -110,11 +111,7 @@ export class Execution {
 
       const reason = whyBuilt(job, fingerprinted, lastBuild, run);
       run.context.emit({ type: 'task-start', task: job.name, message: reason });
-      progress.log = statePath(
-        run.project,
-        'logs',
-        `${run.mock ? 'mock-' : ''}${job.name.replaceAll('/', '').replaceAll(' ', '-')}.log`,
-      );
+      progress.log = statePath(run.project, 'logs', buildLogName(job.product, run.mock));
       const stored = await this.#buildAndKeep(fingerprinted, progress.log, seconds);
       return await this.#reportImage({ job, status: 'built', reason, stored, seconds: seconds(), ...progress });
     } catch (error) {

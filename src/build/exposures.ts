@@ -5,15 +5,13 @@ import { describeExposure, distinctExposures, exposuresIn, type Exposure } from 
 import { findExposures } from '../catalog/image-secrets.js';
 import { hasWrittenLogin } from '../config/project/secrets.js';
 import { imageLabels } from '../oci/image.js';
+import { PROXY_ARG } from './build-args.js';
 import type { BuildContext } from './build-context.js';
 import { resolveBuildSpec, type BuildSpec } from './build-spec.js';
 import type { Dependencies } from './dockerfile/dependencies.js';
 import type { FingerprintedBuild, Stored } from './fingerprint-build.js';
 import type { Resolved } from './inputs.js';
 import type { Job } from './jobs.js';
-
-/** BuildKit gives these to every step, and keeps them out of the history unless a stage declares them. */
-const PROXY_ARG = /^(HTTPS?|FTP|NO|ALL)_PROXY$/i;
 
 /** The job's settings that would put a secret in its image. */
 function findOwnExposures(

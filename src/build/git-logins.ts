@@ -13,7 +13,7 @@ export function withoutGitLogin(context: string): string {
   return GIT_OVER_HTTP.test(context) ? hideCredentials(context) : context;
 }
 
-export function listGitUrls({ contexts }: Flavor, pins: readonly Pin[]): string[] {
+export function listGitUrls({ contexts }: Flavor, pins: readonly Pick<Pin, 'url'>[]): string[] {
   return [...pins.flatMap(({ url }) => url ?? []), ...Object.values(contexts).filter((url) => GIT_OVER_HTTP.test(url))];
 }
 
@@ -23,7 +23,7 @@ export function listGitUrls({ contexts }: Flavor, pins: readonly Pin[]): string[
  */
 export function toGitSecrets(
   flavor: Flavor,
-  pins: readonly Pin[],
+  pins: readonly Pick<Pin, 'url'>[],
   warn: (warning: MessageEvent) => void,
 ): Pick<BuildRequest, 'secrets' | 'env'> {
   const logins = listGitUrls(flavor, pins).flatMap((url) => {

@@ -15,6 +15,9 @@ import type { ResolvedImage } from './external-images.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
 import { baseImageArg } from './inputs.js';
 
+/** A context that `imageContexts` makes of an on-disk image: the name of its link, and its digest. */
+export const LAYOUT_CONTEXT = /^oci-layout:\/\/(layout-\d+):latest@(.*)$/;
+
 /** The images that a job is built from, the nearest first. */
 export function listImages({ mealkit, base, others }: FingerprintedBuild): ResolvedImage[] {
   return [mealkit, base, ...others.values()].filter((image) => image !== undefined);

@@ -41,7 +41,7 @@ export function namedFlavors({ project }: Run, { flavors = [], all }: PlanOption
   throw usageError('invalid-option', 'no flavor is named', { hint });
 }
 
-function parseStage(text: string): Stage {
+export function parseStage(text: string): Stage {
   const stage = STAGES.find((candidate) => candidate === text.trim().toLowerCase());
   if (stage) return stage;
   throw usageError('invalid-option', `unknown stage "${text}"`, { hint: suggest(text, STAGES) });

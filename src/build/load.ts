@@ -3,12 +3,15 @@ import { loadImage, LOCAL_HOST } from '../adapters/docker/load.js';
 import { describeError, failure, ImgbuildError, usageError } from '../base/errors.js';
 import { archSlug, hostArch, parseArchFlag } from '../base/names/platform.js';
 import { formatReference, parseReference, tagOrDigest } from '../base/names/reference.js';
+import type { Product } from '../catalog/staged-images.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, listPlatforms } from '../oci/image.js';
 import type { Access } from '../run/access.js';
+import { findRecordedImage } from '../run/last-build.js';
 import type { BuildOutcome } from './execution.js';
 
 export interface LoadOptions {
+  /** A reference, or the name of a flavor that was built here. */
   readonly image: string;
   /** Default: this machine's. */
   readonly arch?: string;
@@ -16,10 +19,22 @@ export interface LoadOptions {
   readonly as?: string;
 }
 
-export async function loadReference(
-  { cwd, registries, context }: Access,
-  options: LoadOptions,
-): Promise<{ loaded: string }> {
+export async function loadNamed(access: Access, options: LoadOptions): Promise<{ loaded: string }> {
+  const found = await findRecordedImage(access, options.image, options.arch);
+  if (!found) return loadReference(access, options);
+  const { record, home } = found;
+  access.context.emit({ type: 'notice', message: `loading the last build of the flavor ${record.flavor}` });
+  return loadReference(
+    { ...access, cwd: home },
+    { image: record.ref, arch: record.arch, as: options.as ?? nameInEngine(record) },
+  );
+}
+
+function nameInEngine({ flavor, stage, arch }: Product): string {
+  return `${LOCAL_HOST}/${flavor}:${stage}-${archSlug(arch)}`;
+}
+
+async function loadReference({ cwd, registries, context }: Access, options: LoadOptions): Promise<{ loaded: string }> {
   const reference = parseReference(options.image, cwd);
   const arch = options.arch === undefined ? hostArch() : parseArchFlag(options.arch);
   const repository = reference.repository.path
@@ -53,7 +68,7 @@ export async function loadOutcomes({ context }: Access, outcomes: readonly Build
       results.push(outcome);
       continue;
     }
-    const loaded = `${LOCAL_HOST}/${job.flavor.name}:${job.product.stage}-${archSlug(job.arch)}`;
+    const loaded = nameInEngine(job.product);
     try {
       const request = { image: stored.image, as: parseReference(loaded), label: job.name };
       await loadImage(await (engine ??= connectEngine(context)), request, context);

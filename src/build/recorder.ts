@@ -8,6 +8,7 @@ import type { BuildContext } from './build-context.js';
 import { FlavorDefinitions } from './fingerprint/definitions.js';
 import { toImageId, withDescendants, type Job } from './jobs.js';
 import type { BuildStatus } from './options.js';
+import { forgetFailedStep } from './repeat/failed-step.js';
 import { formatStoredRef, type JobOutcome } from './results.js';
 
 type RecordId = Pick<RecordDraft, 'flavor' | 'stage' | 'arch'>;
@@ -42,6 +43,7 @@ export class Recorder {
 
   async record({ job, status, reason, fingerprinted, stored, seconds }: JobOutcome<BuildStatus>): Promise<void> {
     const image = stored?.image;
+    if (status === 'reused' || status === 'blocked') await forgetFailedStep(this.#run.project, job.product);
     await this.#write(toRecordId(job), {
       status,
       reason,

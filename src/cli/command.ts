@@ -8,13 +8,17 @@ export interface CommandReply {
   readonly text: string;
   /** Default: done. */
   readonly outcome?: 'done' | 'failed' | 'refused';
+  /** That of another program, to be passed on in place of the outcome's. */
+  readonly exitCode?: number;
   /** For GitHub Actions. */
   readonly outputs?: Readonly<Record<string, string>>;
   readonly summary?: string;
 }
 
 /** Does a command's work, shows its progress and reply, and sets the exit code. */
-export type Perform = (work: (common: CommonOptions) => Promise<CommandReply>) => Promise<void>;
+export type Perform = (
+  work: (common: CommonOptions, stopProgress?: () => void) => Promise<CommandReply>,
+) => Promise<void>;
 
 export type Register = (program: Command, perform: Perform) => void;
 

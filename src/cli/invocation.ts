@@ -4,6 +4,7 @@ import { readCiEnvironment } from '../base/ci.js';
 import { describeError, describeProblem, failure, ImgbuildError, systemCode } from '../base/errors.js';
 import { hideCredentials } from '../base/names/url.js';
 import { printable } from '../base/text.js';
+import type { CommonOptions } from '../index.js';
 import type { CommandReply, Perform } from './command.js';
 import { writeOutput } from './output.js';
 import { Progress } from './progress.js';
@@ -34,10 +35,11 @@ export class Invocation {
     for (const name of SIGNALS) process.on(name, this.#interrupt);
     try {
       const { signal } = this.#interruption;
-      const reply = await work({ cwd: this.#flags.C, signal, onEvent: (event) => this.#progress.show(event) });
+      const common: CommonOptions = { cwd: this.#flags.C, signal, onEvent: (event) => this.#progress.show(event) };
+      const reply = await work(common, () => this.#progress.stop());
       this.#progress.stop();
       await this.#print(reply);
-      return EXIT_CODES[reply.outcome ?? 'done'];
+      return reply.exitCode ?? EXIT_CODES[reply.outcome ?? 'done'];
     } catch (thrown) {
       this.#progress.stop();
       const error = this.#explain(thrown);

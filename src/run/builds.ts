@@ -42,7 +42,11 @@ export class RunBuilds {
     return counting.sort((left, right) => recordOrder(left) - recordOrder(right)).at(-1)?.date;
   }
 
-  find({ name: flavor, experimental }: Flavor, stage: BuildRecord['stage'], arch: Arch): RunBuild {
+  find(
+    { name: flavor, experimental }: Pick<Flavor, 'name' | 'experimental'>,
+    stage: BuildRecord['stage'],
+    arch: Arch,
+  ): RunBuild {
     const name = imageName({ flavor, stage, arch });
     const rivals = this.#records.get(name) ?? [];
     const record = pickRecord(rivals);

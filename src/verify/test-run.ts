@@ -8,6 +8,7 @@ import { storeVerdict, type StoredVerdict } from '../catalog/verdicts/store.js';
 import { statePath } from '../config/project/state-folder.js';
 import { hasDockerType, toDockerManifest } from '../oci/docker-types.js';
 import type { Actor } from '../run/actor.js';
+import { testLogPrefix } from '../run/log-files.js';
 import type { Run } from '../run/run.js';
 import { readVerifiedBaseline } from './baseline.js';
 import type { TestRun } from './executors/executor.js';
@@ -107,9 +108,6 @@ export async function performTestRun(testRun: TestRun, setting: TestRunSetting):
 
 /** Unique to this process, since the file is uploaded as it stands. */
 function logName({ flavor, suite, cell, arch }: TestRun): string {
-  const readable = `${flavor.name}-${suite.name}-${arch}-${cell.name}`
-    .replace(/[^\w.=]+/g, '-')
-    .replace(/-$/, '')
-    .slice(0, 150);
-  return `test-${readable}-${shortDigest(hashContent(`${cell.name} ${process.pid} ${performance.now()}`)).slice(0, 6)}.log`;
+  const prefix = testLogPrefix(flavor.name, suite.name, arch, cell.name);
+  return `${prefix}${shortDigest(hashContent(`${cell.name} ${process.pid} ${performance.now()}`)).slice(0, 6)}.log`;
 }

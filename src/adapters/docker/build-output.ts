@@ -18,11 +18,15 @@ const MACHINE =
 const RUN_FLAGS = /^(\[[^\]]*\] RUN)(?:\s+--(?:mount|network|security|device)=(?:"[^"]*"|'[^']*'|[^\s"'])+)+/;
 // BuildKit lists these under "exporting to image", and repeats them as they go on.
 const EXPORT_PHASE = /^(pushing layers|unpacking|sending tarball)\b/;
+// After a failure, buildx quotes the Dockerfile and marks the lines of the instruction.
+const MARKED_LINE = /^ *(\d+) \| >>>/;
 
 export interface BuildFailure {
   readonly message: string;
   /** The failing step and its last lines. */
   readonly details: readonly string[];
+  /** A line of the instruction that failed, in the builder's Dockerfile. */
+  readonly line?: number;
   /** A push or pull went wrong in a way that another try may not. */
   readonly transient?: 'push' | 'pull';
   /** A registry did not accept the login, or does not let it do this. */
@@ -40,12 +44,14 @@ export class BuildOutput {
   readonly #steps = new Map<string, { heading: string; name: string; phase?: string; tail: string[] }>();
   readonly #loose: string[] = [];
   #failedStep?: string;
+  #markedLine?: number;
 
   /** Gives the name of a Dockerfile step, export or push when one starts. */
   read(rawLine: string): string | undefined {
     const line = printable(rawLine.slice(0, 16 * MAX_LINE_LENGTH));
     const [, number, text = ''] = /^#(\d+) (.*)$/s.exec(line) ?? [];
     if (number === undefined) {
+      this.#markedLine = Number(MARKED_LINE.exec(line)?.[1]) || this.#markedLine;
       if (line.trim()) keepLast(this.#loose, line, 4 * TAIL_LINES);
       return undefined;
     }
@@ -88,6 +94,7 @@ export class BuildOutput {
           ? `${step.name.slice(0, 120)} failed${stepExit ? ` (${stepExit})` : ''}`
           : said.slice(0, 2 * MAX_LINE_LENGTH),
       details,
+      line: step && this.#markedLine,
       transient: isTransient ? direction : undefined,
       refused: !ownFault && REFUSAL.test(said) ? direction : undefined,
       distrustsRegistry: !ownFault && UNTRUSTED.test(said),

@@ -3,6 +3,8 @@ import { linuxPlatform, type Arch } from '../../base/names/platform.js';
 export type BuildOutputTarget =
   | { readonly type: 'registry'; readonly name: string; readonly plainHttp: boolean }
   | { readonly type: 'engine'; readonly name: string }
+  /** Into the engine from any builder. `engine` needs the engine's own. */
+  | { readonly type: 'load'; readonly name: string }
   | { readonly type: 'layout' | 'files'; readonly folder: string };
 
 export interface CacheLocation {
@@ -46,7 +48,7 @@ export interface BuildRequest {
   readonly output: BuildOutputTarget;
 }
 
-export function buildArguments(request: BuildRequest, metadataFile: string): string[] {
+export function buildArguments(request: BuildRequest, metadataFile?: string): string[] {
   const pairs = (flag: string, record: Readonly<Record<string, string>>): string[] =>
     Object.entries(record).map(([key, value]) => `--${flag}=${key}=${value}`);
   const optional = (flag: string, value: string | undefined): string[] => (value ? [`--${flag}=${value}`] : []);
@@ -82,7 +84,7 @@ export function buildArguments(request: BuildRequest, metadataFile: string): str
         }),
     ),
     `--output=${csv(outputFields(request))}`,
-    `--metadata-file=${metadataFile}`,
+    ...optional('metadata-file', metadataFile),
     request.context,
   ];
 }
@@ -104,6 +106,7 @@ function compressionFields({ type, level }: Compression): Fields {
 
 function outputFields({ output, compression, convertLayers }: BuildRequest): Fields {
   if (output.type === 'files') return { type: 'local', dest: output.folder };
+  if (output.type === 'load') return { type: 'docker', name: output.name };
   if (output.type === 'engine') return { type: 'image', name: output.name };
   const layers = { ...compressionFields(compression), 'force-compression': convertLayers ? 'true' : undefined };
   if (output.type !== 'registry') return { type: 'oci', tar: 'false', dest: output.folder, ...layers };

@@ -18,7 +18,7 @@ const OWNER = 'dev.imgbuild.owner';
 /** The pause before each further try. Podman 5.8 sometimes answers 404 for what is there. */
 const PODMAN_PAUSES_MS = [0, 50, 100, 200, 400, 800];
 
-export interface ContainerRun {
+export interface ContainerSettings {
   readonly image: string;
   readonly arch: Arch;
   readonly command: readonly string[];
@@ -30,6 +30,9 @@ export interface ContainerRun {
   readonly shmSize?: number;
   readonly network?: string;
   readonly workdir?: string;
+}
+
+export interface ContainerRun extends ContainerSettings {
   /** Copied into `folder` afterwards, also when the run is cut short. One without an extension is created first. */
   readonly copyOut: readonly string[];
   /** Links among those are not copied. */
@@ -86,7 +89,7 @@ function isMounted(place: string, { mounts }: ContainerRun): boolean {
   return mounts.some(({ target }) => `${place}/`.startsWith(path.posix.join(target, '/')));
 }
 
-function toCreateOptions(run: ContainerRun): Docker.ContainerCreateOptions {
+export function toCreateOptions(run: ContainerSettings): Docker.ContainerCreateOptions {
   const devices = run.gpus?.startsWith('device=')
     ? { DeviceIDs: run.gpus.slice('device='.length).split(',') }
     : { Count: Number(run.gpus) || -1 };
@@ -195,7 +198,7 @@ async function fetchResults(
   }
 }
 
-function engineMessage(error: unknown): string {
+export function engineMessage(error: unknown): string {
   return describeError(error)
     .replace(/^\(HTTP code \d+\)[^-]*- /, '')
     .trim();

@@ -5,6 +5,7 @@ import pLimit from 'p-limit';
 import { failure } from '../../base/errors.js';
 import type { Environment } from '../../base/events.js';
 import { runProgram } from '../../base/process.js';
+import { shellWord } from '../../base/shell-word.js';
 import { formatSeconds } from '../../base/text.js';
 import { withTimeout } from '../../base/timeout.js';
 
@@ -22,7 +23,7 @@ const INHERITED =
 /** Any text as one word of a POSIX shell. */
 export function quote(text: string): string {
   if (text.includes('\0')) throw failure('slurm-failed', 'a value for the job has a NUL character in it');
-  return `'${text.replaceAll("'", `'\\''`)}'`;
+  return shellWord(text);
 }
 
 /**

@@ -75,7 +75,7 @@ function describeProcessTable(): string {
   }
 }
 
-async function removeTree(folder: string): Promise<void> {
+export async function removeTree(folder: string): Promise<void> {
   const remove = (): Promise<void> => rm(folder, { recursive: true, force: true, maxRetries: 3 });
   try {
     await remove();

@@ -2,6 +2,7 @@ import type { Register } from '../command.js';
 import { artifactCommand } from './artifact.js';
 import { bumpCommand } from './bump.js';
 import { ciCommand } from './ci.js';
+import { completionCommand } from './completion.js';
 import { diffCommand } from './diff.js';
 import { doctorCommand } from './doctor.js';
 import { flavorCommand } from './flavor.js';
@@ -10,6 +11,7 @@ import { historyCommand } from './history.js';
 import { initCommand } from './init.js';
 import { inspectCommand } from './inspect.js';
 import { loadCommand } from './load.js';
+import { logsCommand } from './logs.js';
 import { planCommand } from './plan.js';
 import { promoteCommand } from './promote.js';
 import { pruneCommand } from './prune.js';
@@ -17,6 +19,7 @@ import { publishCommand } from './publish.js';
 import { reportCommand } from './report.js';
 import { rollbackCommand } from './rollback.js';
 import { runCommand } from './run.js';
+import { shellCommand } from './shell.js';
 import { tagsCommand } from './tags.js';
 import { triageCommand } from './triage.js';
 import { verifyCommand } from './verify.js';
@@ -30,6 +33,8 @@ export const COMMANDS: readonly Register[] = [
   bumpCommand,
   planCommand,
   flavorCommand,
+  shellCommand,
+  logsCommand,
   tagsCommand,
   verifyCommand,
   publishCommand,
@@ -44,4 +49,5 @@ export const COMMANDS: readonly Register[] = [
   loadCommand,
   artifactCommand,
   ciCommand,
+  completionCommand,
 ];

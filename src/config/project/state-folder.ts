@@ -5,7 +5,7 @@ import { removeAbandoned } from '../../base/files/temporary.js';
 import { writeAtomically } from '../../base/files/write.js';
 import type { Project } from './project.js';
 
-export function statePath({ home }: Project, ...parts: string[]): string {
+export function statePath({ home }: Pick<Project, 'home'>, ...parts: string[]): string {
   return path.join(home, '.imgbuild', ...parts);
 }
 
