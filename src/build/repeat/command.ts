@@ -41,12 +41,14 @@ export async function describeRepeat(build: StartedBuild, run: BuildContext): Pr
   }
   const redact = redactorFor(build.fingerprinted, run);
   const words = buildArguments(request);
-  const masked = words.map((word) => redact(word));
+  // Such a context looks like a URL with a password.
+  const links = Object.values(request.contexts).filter((value) => LAYOUT_CONTEXT.test(value));
+  const masked = words.map((word) => (links.some((value) => word.endsWith(`=${value}`)) ? word : redact(word)));
   const variables = Object.values(request.secrets).flatMap(({ env }) => (env && !request.env?.[env] ? [env] : []));
-  const isRelative = Object.values(request.contexts).some((value) => LAYOUT_CONTEXT.test(value));
   const readsLayout = listImages(build.fingerprinted).some(({ store }) => store.repository.kind === 'layout');
   const notes = [
-    "The command above repeats this build from the project's files as they are when you run it. It pushes nothing.",
+    "The command above repeats this build from the project's files as they are when you run it.",
+    "It pushes nothing, and leaves out imgbuild's own labels.",
     builderDockerfile !== undefined && `Its Dockerfile is imgbuild's edited copy of ${job.recipe.dockerfile.name}.`,
     masked.some((word, index) => word !== words[index]) && 'Secrets are masked in it. Put their values back first.',
     variables.length > 0 && `It needs these environment variables: ${variables.join(', ')}.`,
@@ -58,7 +60,7 @@ export async function describeRepeat(build: StartedBuild, run: BuildContext): Pr
       readsLayout &&
       "It needs a builder that reads OCI layouts, which Docker's classic image store does not.",
   ];
-  const command = `${isRelative ? `${shellCommand(['cd', folder])} && ` : ''}${shellCommand(['docker', 'buildx', ...masked])}`;
+  const command = `${links.length > 0 ? `${shellCommand(['cd', folder])} && ` : ''}${shellCommand(['docker', 'buildx', ...masked])}`;
   return [command, ...notes.flatMap((note) => (note ? `# ${note}` : [])), '', ''].join('\n');
 }
 
@@ -93,6 +95,8 @@ async function toRepeatRequest(
       builderDockerfile === undefined
         ? job.recipe.dockerfilePath
         : await writeDockerfile(path.join(folder, 'dockerfile'), fingerprinted, ignoreText),
+    // imgbuild's would claim inputs that the files may no longer have.
+    labels: Object.fromEntries(Object.entries(request.labels).filter(([key]) => Object.hasOwn(flavor.labels, key))),
     cacheTo: undefined,
     provenance: undefined,
     output: job.stage

@@ -60,10 +60,10 @@ export async function keepFailedStep(build: StartedBuild, line: number, run: Bui
     const context = path.basename(files.context);
     await linkTree(files.context, path.join(folder, context));
     await linkTree(path.dirname(files.dockerfile), path.join(folder, 'dockerfile'));
-    const contexts = withoutSecrets({
-      ...request.contexts,
+    const contexts = {
+      ...withoutSecrets(request.contexts),
       ...(await imageContexts(fingerprinted, folder, undefined)),
-    });
+    };
     for (const [index, [name, value]] of Object.entries(request.contexts).entries()) {
       if (value !== files.sources && value !== files.folders[name]) continue;
       contexts[name] = `context-${index}`;
