@@ -56,7 +56,7 @@ export function lineage(flavor: Flavor): Flavor[] {
 }
 
 /** The flavors that must be built before this one: its parent and its siblings. */
-export function neededFlavors({ parent, siblings }: Flavor): Flavor[] {
+function neededFlavors({ parent, siblings }: Flavor): Flavor[] {
   return unique([...(parent ? [parent] : []), ...Object.values(siblings)]);
 }
 
