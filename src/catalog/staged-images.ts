@@ -14,7 +14,7 @@ export interface Product {
 
 /** The tags that one product has in staging. */
 export const StagingTag = {
-  /** Builders push here, since the `docker` driver cannot push by digest. It is read only to guess the next build's facts. */
+  /** Builders push here, since the `docker` driver cannot push by digest. Nothing ever reads it. */
   scratch: (product: Product): string => `${stem(product)}-last`,
   built: (product: Product, fingerprint: Digest): string => `${stem(product)}-${digestHex(fingerprint).slice(0, 32)}`,
   inputs: (product: Product, fingerprint: Digest): string => `${StagingTag.built(product, fingerprint)}.inputs`,

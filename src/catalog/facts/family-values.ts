@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { Environment } from '../../base/events.js';
+import { isDigest } from '../../base/names/digest.js';
 import type { Stage } from '../../base/names/image.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
@@ -10,6 +11,7 @@ import { ProjectSecrets } from '../../config/project/secrets.js';
 import type { FamilyFacts } from '../../config/project/tagging.js';
 import { valueKind, type Values } from '../../config/tags/values.js';
 import { findImage } from '../../oci/image.js';
+import { Label } from '../labels.js';
 import { StagingTag } from '../staged-images.js';
 import type { Staging } from '../staging.js';
 import { readImageValues } from './image-values.js';
@@ -64,7 +66,10 @@ export class FamilyValues {
     const args = new Problems().attempt(() => readConfiguredArgs(flavor, names, this.#env, secrets));
     if (names.every((name) => args?.[name] !== undefined)) return args ?? {};
     const images = await this.#staging.askEach(async (store) => {
-      const root = await store.getManifest(StagingTag.scratch({ flavor: flavor.name, stage, arch }));
+      const product = { flavor: flavor.name, stage, arch };
+      const inputs = await store.getManifest(StagingTag.lastInputs(product));
+      const fingerprint = inputs?.body.annotations?.[Label.fingerprint];
+      const root = isDigest(fingerprint) ? await store.getManifest(StagingTag.built(product, fingerprint)) : undefined;
       return root && findImage(store, root, arch);
     });
     const { values, unread } = await readImageValues(this.#staging, flavor, names, images.slice(-1));

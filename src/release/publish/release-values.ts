@@ -89,13 +89,14 @@ async function renderAnnotations(
     .map(imageLabels)
     .sort((left, right) => compareText(right[Label.date] ?? '', left[Label.date] ?? ''));
   const date = labels[Label.date] ?? images[0]?.config.created?.slice(0, 10) ?? '';
-  const facts = { flavor: flavor.name, stage, values, date, checkout: { sha: labels[`${OCI_PREFIX}revision`] ?? '' } };
+  const sha = labels[`${OCI_PREFIX}revision`];
+  const facts = { flavor: flavor.name, stage, values, date, checkout: { sha: sha === '' ? undefined : sha } };
   const annotations: Record<string, string> = {};
   for (const [name, template] of Object.entries(flavor.annotations)) {
     annotations[name] = await render(template, facts).catch((error: unknown) => {
-      if (!(error instanceof UnusableValue)) throw error;
+      if (!(error instanceof UnusableValue || error instanceof ImgbuildError)) throw error;
       throw usageError('invalid-file', `the annotation ${name} has no value: ${error.message}`, {
-        hint: 'Use the whole value, without major or major_minor.',
+        hint: error instanceof UnusableValue ? 'Use the whole value.' : 'Build the image in a git checkout.',
         location: flavor.locate('annotations', name),
       });
     });

@@ -1,7 +1,10 @@
 import { expect, test } from 'vitest';
+import { hashInputs } from '../../../src/build/fingerprint/inputs.js';
+import { storeInputs } from '../../../src/build/fingerprint/stored-inputs.js';
 import { storeValues } from '../../../src/catalog/facts/store.js';
 import { hashDefinition } from '../../../src/catalog/facts/image-values.js';
 import { Label } from '../../../src/catalog/labels.js';
+import { StagingTag } from '../../../src/catalog/staged-images.js';
 import type { Staging } from '../../../src/catalog/staging.js';
 import { readImageTree } from '../../../src/oci/image.js';
 import { call } from '../../support/in-process.js';
@@ -34,12 +37,23 @@ async function build(fixture: ProjectFixture, flavor: string, versions: string, 
   const staging = { own: fixture.staging, prepare: () => Promise.resolve() } as Staging;
   for (const [index, arch] of ARCHS.entries()) {
     const value = versions.split(' ')[index] ?? versions;
-    const labels = { [Label.flavor]: flavor, [Label.stage]: 'final', [Label.date]: date };
+    const fingerprint = hashInputs({ value, date });
+    const labels = {
+      [Label.fingerprint]: fingerprint,
+      [Label.flavor]: flavor,
+      [Label.stage]: 'final',
+      [Label.date]: date,
+    };
+    const [product, inputs] = [
+      { flavor, stage: 'final', arch },
+      { value, date },
+    ];
+    await storeInputs(fixture.staging, product, { inputs, seconds: 1 }, date);
     const pushed = await fixture.push({
       arch,
       labels,
       layers: [`${arch} ${value} ${date}`],
-      tag: `${flavor}-final-${arch}-last`,
+      tag: StagingTag.built(product, fingerprint),
     });
     const [image] = (await readImageTree(fixture.staging, pushed.digest)).images;
     await storeValues(staging, image!, { 'facts.v': { value, definition: hashDefinition(FACT) } });
