@@ -63,10 +63,10 @@ test.each([false, true])('a failed build is looked into and mended with no regis
   expect(failed.code).toBe(7);
   expect(await run('docker', ['images', '--quiet', 'imgbuild.local/failed'], { env })).toBe('');
 
-  await project.json(`${build} --build-arg GLOBAL=other`);
+  await project.json(`${build} --build-arg KIT=other`);
   await expect(call(project, 'shell app --failed')).rejects.toMatchObject({ code: 'no-failed-step' });
-  const piped = await bash(`echo 'cat a.txt; echo $SET; exit 3' | "${process.execPath}" "${CLI}" shell app`);
-  expect(piped).toMatchObject({ code: 3, stdout: 'edited\nis other\n' });
+  const piped = await bash(`echo 'cat a.txt; id -u; exit 3' | "${process.execPath}" "${CLI}" shell app`);
+  expect(piped).toMatchObject({ code: 3, stdout: 'edited\n1234\n' });
   if (classic) return;
 
   const [command = ''] = (await call(project, 'logs app')).text.split('\n');
@@ -78,8 +78,8 @@ test.each([false, true])('a failed build is looked into and mended with no regis
 
   await call(project, 'verify app');
   expect(await call(project, 'logs app')).toMatchObject({ suite: 'smoke', text: 'tested\n' });
-  await call(project, 'plan app --arch native --on-disk --build-arg GLOBAL=other --check');
+  await call(project, 'plan app --arch native --on-disk --build-arg KIT=other --check');
   const refused = await project.imgbuild('publish app --allow-partial');
   expect(refused.stdout + refused.stderr).toContain('it was built with --build-arg');
-  expect(refused.code).toBe(3);
+  expect(refused.code, refused.stdout).toBe(3);
 });
