@@ -10,6 +10,7 @@ import { suggest } from '../base/suggest.js';
 /** Each template's folder within the package. */
 const TEMPLATES = new Map([
   ['hello', 'examples/hello'],
+  ['variants', 'examples/variants'],
   ['jax', '.'],
 ]);
 const PARTS = ['imgbuild.yaml', 'manifest.yaml', 'flavors', 'dockerfiles', 'patches', 'tests'];

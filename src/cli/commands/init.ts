@@ -6,7 +6,7 @@ export const initCommand: Register = (program, perform) => {
     .command('init')
     .description('create a new project from a template')
     .argument('[dir]', 'the folder to create the project in (default: the current one)')
-    .option('--template <name>', 'the template: hello or jax', 'hello')
+    .option('--template <name>', 'the template: hello, variants or jax', 'hello')
     .addHelpText('after', examples('init my-images', 'init --template jax'))
     .action((dir: string | undefined, { template }: { template: string }) =>
       perform(async ({ cwd = '.' }) => {

@@ -5,7 +5,7 @@ import { applyRule, type RuleHit, type RuleMiss } from './apply-rule.js';
 import { shortSha } from './git-context.js';
 import { aboutEntry, parseSwitch } from './fields.js';
 import { render, replaceIllegal, type TagFacts } from './render.js';
-import { isForVariant, listTagValues, readsValue, type TagRule } from './rule.js';
+import { isForVariant, listTagValues, needsText, readsValue, type TagRule } from './rule.js';
 import type { Affix, TagFlavor } from './tag-flavor.js';
 import { listValues, VERSION_NAMES, type Expression } from './template.js';
 import { listOrderingVersions, readVersion, UnusableValue } from './values.js';
@@ -154,6 +154,7 @@ async function evaluateRule(
   const hasValues = listTagValues(rule, flavor).length > 0;
   const hit = await applyRule(rule, facts);
   if ('miss' in hit) return hit;
+  if (hit.value === '' && needsText(rule)) return { miss: 'its value is empty', isIntended: true };
   const prefix = await render(rule.prefix ?? flavor.prefix.template, facts);
   const suffix = await render(rule.suffix ?? flavor.suffix.template, facts);
   if (prefix + hit.value + suffix === '') return { miss: 'its value is empty', ...(hasValues && { isIntended: true }) };

@@ -1,6 +1,6 @@
 import { COMMIT, findOrder, type TimeField } from './order.js';
 import { renderValue } from './render.js';
-import { readsValue, type TagRule } from './rule.js';
+import { needsText, readsValue, type TagRule } from './rule.js';
 import type { TagFlavor } from './tag-flavor.js';
 import { listExpressions, type Expression, type Template } from './template.js';
 import { isMatrixVersion, UnusableValue, VALUE_NAME, valueKey, valueKind } from './values.js';
@@ -77,7 +77,10 @@ export function expandRule(rule: TagRule, tagFlavor: TagFlavor, owner: RuleOwner
   const [prefixes = [], suffixes = []] = affixes.map((template) => expandTemplate(template, owner));
   const asValue = (part: Part): Part =>
     'role' in part && ['semver', 'version', 'number', 'name'].includes(part.role) ? { ...part, role: 'value' } : part;
-  const bodies = expandBody(rule, owner).map((parts) => (readsValue(rule) ? parts.map(asValue) : parts));
+  const hasText = (parts: readonly Part[]): boolean => parts.some((part) => 'role' in part || part.text !== '');
+  const bodies = expandBody(rule, owner)
+    .filter((parts) => hasText(parts) || !needsText(rule))
+    .map((parts) => (readsValue(rule) ? parts.map(asValue) : parts));
   return combine(combine(prefixes, bodies), suffixes);
 }
 

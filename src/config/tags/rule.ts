@@ -80,6 +80,11 @@ export function readsValue(rule: RuleBody): boolean {
   return rule.type !== 'raw' && 'value' in rule && listValues(rule.value).length > 0;
 }
 
+/** Whether a value can leave it with no text. It then gives no tag, and not its bare prefix or suffix. */
+export function needsText(rule: RuleBody): boolean {
+  return listBody(rule).some((template) => listValues(template).length > 0);
+}
+
 /** The names of the values that the text of its tag is made of. */
 export function listTagValues(rule: TagRule, tagFlavor: TagFlavor): string[] {
   return listTagParts(rule, tagFlavor).flatMap(listValues);

@@ -1,6 +1,4 @@
-import { cpSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { ROOT } from '../../support/cli.js';
 import { pushBase, repositoriesAt } from '../../support/family.js';
 import { call } from '../../support/in-process.js';
 import { Folder, withStatus } from '../../support/project.js';
@@ -19,16 +17,19 @@ test("the variants example gets its fact's tags, and a changed value rebuilds on
   using project = new Folder();
   const edit = (file: string, from: string, to: string): Folder =>
     project.write({ [file]: project.read(file).replace(from, to) });
-  cpSync(`${ROOT}examples/variants`, project.path, { recursive: true, filter: (path) => !path.endsWith('.imgbuild') });
+  await call(project, 'init --template variants');
   edit('imgbuild.yaml', '\nbuild:', `\nrepositories: ${JSON.stringify(repositories)}\nbuild:`);
   project.env = { BASE_IMAGE: await pushBase(registry.host), BUILD_NETWORK: 'host' };
 
   const first = await call(project, 'flavor --all --date 2026-01-01');
-  expect(withStatus(first, 'built')).toEqual(finalImages('banner-de', 'banner-en', 'greeter-de', 'greeter-en', 'tools'));
+  expect(withStatus(first, 'built')).toEqual(
+    finalImages('banner-de', 'banner-en', 'greeter-de', 'greeter-en', 'tools'),
+  );
   // The suite needs the parent's program, the sibling's program and the variant's greeting.
   await call(project, 'verify banner-de');
   await call(project, 'publish');
-  expect(await tagsAt(repositories.final)).toEqual([
+  const withoutVerdicts = (await tagsAt(repositories.final)).filter((name) => !name.startsWith('sha256-'));
+  expect(withoutVerdicts).toEqual([
     'banner-1.4.2-de',
     'banner-1.4.2-en',
     'banner-de-2026-01-01',

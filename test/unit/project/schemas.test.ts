@@ -21,9 +21,11 @@ test.each(Object.entries(jsonSchemas()))(
 );
 
 test.each([
-  ['imgbuild', 'examples/hello/imgbuild.yaml'],
   ['manifest', 'test/fixtures/manifest.yaml'],
-  ...readdirSync(`${ROOT}examples/hello/flavors`).map((file) => ['flavor', `examples/hello/flavors/${file}`]),
+  ...['examples/hello', 'examples/variants'].flatMap((example) => [
+    ['imgbuild', `${example}/imgbuild.yaml`],
+    ...readdirSync(`${ROOT}${example}/flavors`).map((file) => ['flavor', `${example}/flavors/${file}`]),
+  ]),
 ])('the %s schema accepts %s', (kind, file) => {
   expect(complaints(kind, read(file))).toEqual([]);
 });

@@ -121,6 +121,19 @@ describe('variants', () => {
       'py-alpine': 'alpine',
     });
   });
+
+  test('a rule that a value leaves empty does not give its bare prefix or suffix', async () => {
+    const os = [{ name: 'slim', alias: 'small' }, { name: 'alpine' }];
+    const final = ['{{matrix.os.alias}}', '{{#if facts.r}}r-{{facts.r}}{{/if}}', '{{matrix.os}}'];
+    const tagFlavor = ['prefix=gpu-', 'suffix=-x'];
+    expect((await show({ matrix: { os }, tags: { final, tagFlavor } })).of).toEqual({
+      'py-slim': 'gpu-small-x gpu-slim-x',
+      'py-alpine': 'gpu-alpine-x',
+    });
+    const owner = { matrix: { os: 'alpine', 'os.alias': '' } };
+    const patterns = compilePatterns(parseRules(final), parseTagFlavor(tagFlavor), owner);
+    expect(patterns.map(({ prefix }) => prefix)).toEqual(['gpu-r-', 'gpu-alpine-x']);
+  });
 });
 
 test("an image keeps the matrix's version that it was built with, but not an alias that has moved on", () => {
