@@ -57,5 +57,5 @@ test("the variants example gets its fact's tags, and a changed value rebuilds on
 
   edit('dockerfiles/tools/frame', 's/./-/g', 's/./=/g');
   const plan = await call(project, 'plan --all');
-  expect(withStatus(plan, 'reused')).toEqual(finalImages('greeter-de', 'greeter-en'));
+  expect(withStatus(plan, 'build')).toEqual(finalImages('banner-de', 'banner-en', 'tools'));
 });
