@@ -81,7 +81,7 @@ async function protectReused(run: BuildContext, plan: Plan): Promise<boolean> {
 
 async function startRecording(run: BuildContext, plan: Plan): Promise<Recorder> {
   const recorder = await Recorder.open(run);
-  await recorder.markPending(jobsWith(plan, 'build', 'failed', 'blocked'));
+  await recorder.markPending([...jobsWith(plan, 'build', 'failed', 'blocked'), ...recorder.listReplaced(plan.settled)]);
   return recorder;
 }
 

@@ -3,15 +3,14 @@ import { imageName } from '../base/names/image.js';
 import { pinsIn } from '../catalog/labels.js';
 import { lineage } from '../config/project/graph.js';
 import { imageLabels, imageSize } from '../oci/image.js';
-import { RecordWriter, type RecordDraft } from '../run/records/writer.js';
+import { RecordWriter, type RecordDraft, type RecordId } from '../run/records/writer.js';
 import type { BuildContext } from './build-context.js';
+import type { Settled } from './fingerprint-build.js';
 import { FlavorDefinitions } from './fingerprint/definitions.js';
 import { toImageId, withDescendants, type Job } from './jobs.js';
 import type { BuildStatus } from './options.js';
 import { forgetFailedStep } from './repeat/failed-step.js';
 import { formatStoredRef, type JobOutcome } from './results.js';
-
-type RecordId = Pick<RecordDraft, 'flavor' | 'stage' | 'arch'>;
 
 /** Keeps the records folder in step with a run. */
 export class Recorder {
@@ -29,6 +28,16 @@ export class Recorder {
 
   static async open(run: BuildContext): Promise<Recorder> {
     return new Recorder(run, await RecordWriter.open(run, run.id));
+  }
+
+  /** The jobs that reuse another image than their record names, as after an edit is undone. What was made from that one is stale. */
+  listReplaced(reused: ReadonlyMap<Job, Settled>): Job[] {
+    const { lock } = this.#run;
+    return [...reused].flatMap(([job, { stored }]) => {
+      const earlier = this.#writer.findEarlier(toRecordId(job));
+      if (!earlier?.manifestDigest || (lock && earlier.run.id !== lock.run.id)) return [];
+      return earlier.manifestDigest === stored.image?.manifest.descriptor.digest ? [] : [job];
+    });
   }
 
   /** From here on, no earlier build of these jobs or their descendants can be published by mistake. */

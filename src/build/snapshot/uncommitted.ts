@@ -65,7 +65,7 @@ export class UncommittedFiles {
     const locate = async (file: string): Promise<string> =>
       relativeName(top, (await unlessMissing(realpath(file))) ?? file);
     const definitions = [
-      path.resolve(project.root, flavor.locate().file),
+      ...flavor.definedIn.map((file) => path.resolve(project.root, file)),
       recipe.dockerfilePath,
       ...flavor.sources.flatMap(({ patches }) => patches.filter(isHandWritten).flatMap((patch) => patch.file ?? [])),
       ...selections.flatMap(({ ignoreFile }) => ignoreFile.path ?? []),

@@ -4,15 +4,16 @@ import { usageError } from '../../base/errors.js';
 import type { Environment } from '../../base/events.js';
 import { listFolder } from '../../base/files/read.js';
 import { readYaml, type YamlFile } from '../../base/files/yaml.js';
-import type { Problems } from '../../base/problems.js';
+import { Problems } from '../../base/problems.js';
 import { ContextReader, type NamedContexts } from './contexts.js';
 import { applyDefaults, listDropped, omitKeys, readDefaults, refuseUnknownDrops } from './defaults.js';
 import type { FlavorKeys } from './flavor-file.js';
 import { orderFlavors } from './flavor-order.js';
 import { flatten } from './matrix.js';
 import type { Flavor } from './project.js';
+import { expand } from './variables.js';
 import type { Variant } from './variant-group.js';
-import { VariantNames } from './variant-names.js';
+import { mayNameVariant, VariantNames } from './variant-names.js';
 import type { VariantProblems } from './variant-problems.js';
 import { isFlavorName, MAX_FLAVORS, NAME_RULE, type FileOutline } from './variants.js';
 import { readWrittenKeys, type WrittenKeys } from './written-keys.js';
@@ -20,7 +21,7 @@ import { readWrittenKeys, type WrittenKeys } from './written-keys.js';
 const MAX_EXPANDED_MB = 50;
 
 /** One flavor's keys, with its variant's values filled in and the project's defaults applied. */
-export interface FlavorFile extends Pick<Flavor, 'name' | 'group' | 'matrix' | 'locate'> {
+export interface FlavorFile extends Pick<Flavor, 'name' | 'group' | 'matrix' | 'definedIn' | 'locate'> {
   /** `parent` is the name of one flavor. */
   readonly keys: FlavorKeys;
   readonly contexts: NamedContexts;
@@ -85,9 +86,10 @@ export async function expandFlavorFiles(
   const defaults = problems.attempt(() => readDefaults(written.value, written.locate));
   if (!defaults) return [];
   const outlines = new Map<string, FileOutline | undefined>();
+  const defaultParent = findDefaultParentFile(files, defaults, env);
   for (const [group, file] of files) {
     if (file) problems.attempt(() => refuseUnknownDrops(file, written.value));
-    outlines.set(group, file && outlineFile(group, file, defaults));
+    outlines.set(group, file && outlineFile(group, file, defaults, defaultParent));
   }
   const names = new VariantNames(outlines, env, problems);
   const contexts = new ContextReader(root, names);
@@ -110,11 +112,35 @@ export async function expandFlavorFiles(
   return orderFlavors(flavors, (file, problem) => variantProblems.about(file).add(problem));
 }
 
-function outlineFile(group: string, { outline, locate }: WrittenKeys, defaults: WrittenKeys): FileOutline {
+/** The default parent may be one variant of a file. Its mistakes are reported for the flavors that take it. */
+function findDefaultParentFile(
+  files: ReadonlyMap<string, WrittenKeys | undefined>,
+  { outline, locate }: WrittenKeys,
+  env: Environment,
+): string | undefined {
+  const { parent: text } = outline;
+  const name =
+    text &&
+    new Problems().attempt(() =>
+      expand({ text, location: locate('parent') }, env)
+        .trim()
+        .toLowerCase(),
+    );
+  if (!name || files.has(name)) return name;
+  const owners = [...files].filter(([group, file]) => mayNameVariant(name, group, file?.outline.name));
+  return owners.map(([group]) => group).sort((left, right) => right.length - left.length)[0];
+}
+
+function outlineFile(
+  group: string,
+  { outline, locate }: WrittenKeys,
+  defaults: WrittenKeys,
+  defaultParent: string | undefined,
+): FileOutline {
   const { without = [] } = outline;
   const own = { keys: outline, locate };
   const shared = { keys: defaults.outline, locate: defaults.locate };
-  const needsNoParent = outline.image !== undefined || defaults.outline.parent?.toLowerCase() === group;
+  const needsNoParent = outline.image !== undefined || defaultParent === group;
   const dropped = needsNoParent ? [...without, 'parent'] : without;
   const isRoot = applyDefaults(own, shared, dropped).keys.parent === undefined;
   return { group, ...applyDefaults(own, shared, listDropped(dropped, isRoot)) };
@@ -132,7 +158,16 @@ function readVariant(variant: Variant, file: WrittenKeys, defaults: WrittenKeys)
   const dropped = listDropped(file.outline.without ?? [], parent === undefined);
   const shared = defaults.read(values, (written) => omitKeys(written, dropped));
   const { keys, locate } = applyDefaults(own, { keys: shared, locate: defaults.locate }, dropped);
-  return { name, group, matrix: flatten(values), keys: { ...keys, ...namePaths(keys, name), parent }, locate };
+  const takesDefaults = Object.keys(omitKeys(shared, dropped)).length > 0;
+  const definedIn = [file, ...(takesDefaults ? [defaults] : [])].map((each) => each.locate().file);
+  return {
+    name,
+    group,
+    definedIn,
+    matrix: flatten(values),
+    keys: { ...keys, ...namePaths(keys, name), parent },
+    locate,
+  };
 }
 
 /** With `{{flavor}}`, one default can give each flavor its own folder. */

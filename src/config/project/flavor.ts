@@ -1,3 +1,4 @@
+import { unique } from '../../base/collections.js';
 import type { YamlFile } from '../../base/files/yaml.js';
 import type { Stage } from '../../base/names/image.js';
 import { closestArch, type Arch } from '../../base/names/platform.js';
@@ -65,6 +66,10 @@ export async function resolveFlavor(
     name,
     group,
     matrix,
+    definedIn: unique([
+      ...file.definedIn,
+      ...(parent && Object.keys(parent.matrix).length > 0 ? parent.definedIn : []),
+    ]),
     locate,
     parent,
     arch,

@@ -48,6 +48,8 @@ export interface Flavor {
    * A list is joined by commas, and a field that only other values have is empty.
    */
   readonly matrix: Readonly<Record<string, string>>;
+  /** The files that its keys and matrix values come from, as `locate` names them. */
+  readonly definedIn: readonly string[];
   /** Where a key of its file was written. */
   readonly locate: (...keys: PropertyKey[]) => Location;
   readonly parent?: Flavor;

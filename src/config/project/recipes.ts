@@ -44,7 +44,7 @@ export async function readRecipe(
     const hint = `Create it, or name another with "dockerfile"${near ? `, such as ${path.join(path.dirname(name), near)}` : ''}.`;
     throw usageError('missing-dockerfile', `the Dockerfile ${name} does not exist`, { hint, location });
   }
-  const { target, artifacts = {}, parent, image } = file.keys;
+  const { target, artifacts = {} } = file.keys;
   if (target !== undefined) checkStage(dockerfile, target, file.locate('target'));
   for (const [artifact, stage] of Object.entries(artifacts))
     checkStage(dockerfile, stage, file.locate('artifacts', artifact));
@@ -52,11 +52,15 @@ export async function readRecipe(
     dockerfilePath,
     dockerfile,
     baseArg: file.keys.baseArg ?? DEFAULT_BASE_ARG,
-    namesOwnBase: parent === undefined && image === undefined,
+    namesOwnBase: namesOwnBase(file.keys),
     target: target?.toLowerCase(),
     args: selectArgs(file, 'args', arch),
     volatileArgs: selectArgs(file, 'volatileArgs', arch),
   };
+}
+
+function namesOwnBase({ parent, image }: FlavorFile['keys']): boolean {
+  return parent === undefined && image === undefined;
 }
 
 function checkStage(dockerfile: Dockerfile, stage: string, location: Location): void {
@@ -69,7 +73,7 @@ function checkStage(dockerfile: Dockerfile, stage: string, location: Location): 
 function selectArgs({ keys, locate }: FlavorFile, kind: 'args' | 'volatileArgs', arch: Arch): Record<string, Setting> {
   const settings = Object.entries(keys[kind] ?? {}).flatMap(([name, value]) => {
     const location = locate(kind, name);
-    if (name === (keys.baseArg ?? DEFAULT_BASE_ARG) || name === 'BUILD_DATE') {
+    if ((name === (keys.baseArg ?? DEFAULT_BASE_ARG) && !namesOwnBase(keys)) || name === 'BUILD_DATE') {
       const hint = name === 'BUILD_DATE' ? 'Use --date.' : 'Use "image" or "parent".';
       throw usageError('invalid-file', `imgbuild sets ${name} itself`, { hint, location });
     }

@@ -6,6 +6,11 @@ import { templatePattern } from './matrix-templates.js';
 import { VariantGroup, type Variant } from './variant-group.js';
 import { VariantFile, type FileOutline, type Usage } from './variants.js';
 
+/** Judges a file that is not expanded. `template` is its key `name`. */
+export function mayNameVariant(name: string, group: string, template: string | undefined): boolean {
+  return template === undefined ? name.startsWith(`${group}-`) : templatePattern(template).test(name);
+}
+
 /** Expands the files into variants, each file after its parents, and knows what each name stands for. */
 export class VariantNames {
   readonly #known = new Map<string, VariantGroup>();
@@ -102,8 +107,7 @@ export class VariantNames {
     if (this.#outlines.has(name)) return name;
     for (const [group, outline] of this.#outlines) {
       if (this.#known.has(group) || group === asking) continue;
-      const template = outline?.keys.name;
-      if (template === undefined ? name.startsWith(`${group}-`) : templatePattern(template).test(name)) return group;
+      if (mayNameVariant(name, group, outline?.keys.name)) return group;
     }
     return undefined;
   }

@@ -12,6 +12,8 @@ import { pickRecord, RECORD_VERSION, type BuildRecord } from './record.js';
 
 export type RecordDraft = Omit<BuildRecord, 'version' | 'writtenAt' | 'run' | 'order' | 'date' | 'time' | 'mock'>;
 
+export type RecordId = Pick<BuildRecord, 'flavor' | 'stage' | 'arch'>;
+
 type Shared = Pick<BuildRecord, 'run' | 'order' | 'date' | 'time' | 'mock'>;
 
 /** Each writer has file names of its own, so that folders from several runners can be poured together in any order. */
@@ -40,10 +42,14 @@ export class RecordWriter {
     return new RecordWriter(recordsFolder, { run: id, order, date, time, mock }, files, records);
   }
 
+  /** The record that counted for the image at the start. */
+  findEarlier(id: RecordId): BuildRecord | undefined {
+    return pickRecord((this.#earlier.get(this.#stem(id)) ?? []).flatMap(({ record }) => record ?? []));
+  }
+
   /** Also removes the image's records that no longer count. */
   async write(draft: RecordDraft): Promise<void> {
-    const name = `${this.#shared.mock ? 'mock.' : ''}${draft.flavor}.${draft.stage}.${archSlug(draft.arch)}`;
-    const stem = path.join(this.#folder, name);
+    const stem = this.#stem(draft);
     const earlier = this.#earlier.get(stem) ?? [];
     const record: BuildRecord = {
       version: RECORD_VERSION,
@@ -55,5 +61,9 @@ export class RecordWriter {
     await writeJson(stem + this.#suffix, record);
     const outdated = earlier.filter((each) => !each.record || pickRecord([each.record, record]) === record);
     await Promise.all(outdated.map(({ file }) => rm(file, { force: true })));
+  }
+
+  #stem({ flavor, stage, arch }: RecordId): string {
+    return path.join(this.#folder, `${this.#shared.mock ? 'mock.' : ''}${flavor}.${stage}.${archSlug(arch)}`);
   }
 }

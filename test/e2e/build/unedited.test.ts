@@ -36,6 +36,14 @@ test('a parent and a sibling stand in for hard-coded names, and a sibling rebuil
   expect((await call(project, 'plan app')).images.at(-1).reason).toBe('sibling tools rebuilt');
   expect((await project.imgbuild('publish app')).stdout).toContain('is pending');
 
+  // Undoing the edit builds nothing, but the recorded app still holds it.
+  await call(project, 'flavor app');
+  project.write({ 'dockerfiles/tool.txt': 'one\n' });
+  expect(withStatus(await call(project, 'flavor tools'), 'reused')).toEqual(['tools final amd64']);
+  expect((await project.imgbuild('publish app')).stdout).toContain('is pending');
+  expect(withStatus(await call(project, 'flavor app'), 'built')).toEqual([]);
+  await call(project, 'publish app');
+
   project.write({ 'dockerfiles/tools.Dockerfile': 'FROM scratch\nCOPY missing /\n' });
   const failed = await project.json('flavor app', 1);
   expect(failed.images.at(-1)).toMatchObject({ flavor: 'app', status: 'blocked', reason: 'tools final amd64 failed' });

@@ -44,3 +44,12 @@ test('uncommitted changes mark an image and its child, and publish warns until t
   project.commit({ 'dockerfiles/app.txt': 'edited' });
   expect(await readWarnings()).toEqual([]);
 });
+
+test('an uncommitted default marks the image', async () => {
+  const prefix = `${servers.registry.host}/${randomUUID()}`;
+  using project = new Repo(appFiles(prefix));
+  project.write(appFiles(prefix, {}, { defaults: { labels: { edited: 'yes' } } }));
+  const { images } = await build({ cwd: project.path, env: testEnv(project.env), all: true });
+  const { Labels } = (await configAt(images[0]!.ref!, 'amd64')).config;
+  expect(Labels['org.opencontainers.image.revision']).toBe(`${project.git('rev-parse', 'HEAD')}-dirty`);
+});

@@ -46,6 +46,31 @@ test('one default gives each flavor its parent and its folder', async () => {
   expect(flavors.get('jax')).toMatchObject({ parent: { name: 'base' }, context: expect.stringMatching(/images.jax$/) });
 });
 
+test.each([
+  ['${PARENT:-base}', '', 'base'],
+  ['base-2', 'matrix: { v: [1, 2] }', 'base-2'],
+  ['os2', 'matrix: { v: [1, 2] }\nname: os{{matrix.v}}', 'os2'],
+])('the default parent %s does not apply to its own file', async (parent, base, expected) => {
+  const { flavors } = await load({ ...files(`parent: ${parent}`, '', base), 'flavors/jax.yaml': '' });
+  expect(flavors.get('jax')?.parent).toMatchObject({ name: expected, parent: undefined });
+});
+
+test('a flavor knows the files that its defaults and its matrix values come from', async () => {
+  const definedIn = async (base: string, jax: string, name: string) =>
+    (await load(files('args: { A: b }', jax, base))).flavors.get(name)?.definedIn;
+  expect(await definedIn('', '', 'jax')).toEqual(['flavors/jax.yaml', 'imgbuild.yaml']);
+  expect(await definedIn('', 'without: args', 'jax')).toEqual(['flavors/jax.yaml']);
+  expect(await definedIn('matrix: { v: [1] }\nwithout: args', 'without: args', 'jax-1')).toEqual([
+    'flavors/jax.yaml',
+    'flavors/base.yaml',
+  ]);
+});
+
+test('a root with no image may set BASE_IMAGE, which imgbuild does not give it', async () => {
+  const { flavors } = await load({ 'flavors/base.yaml': 'args: { BASE_IMAGE: scratch }' });
+  expect(flavors.get('base')?.recipes.get('amd64')?.args).toMatchObject({ BASE_IMAGE: { text: 'scratch' } });
+});
+
 // prettier-ignore
 test.each<[Files, RegExp]>([
   [files('timeout: 1h\npriorty: 1'), /^imgbuild.yaml:3: unknown key "priorty". Did you mean "priority"/],
