@@ -2,6 +2,7 @@ import { usageError } from '../../base/errors.js';
 import { isMapOfKeys } from '../../base/files/schema.js';
 import type { KeyPath, YamlFile } from '../../base/files/yaml.js';
 import { suggest } from '../../base/suggest.js';
+import type { FlavorKeys } from './flavor-file.js';
 import type { Flavor } from './project.js';
 import { readWrittenKeys, type WrittenKeys } from './written-keys.js';
 
@@ -31,6 +32,17 @@ export function readDefaults(value: unknown, locate: YamlFile['locate']): Writte
 /** What a flavor does not take from the defaults: each is a key, or a key and one of its entries. */
 export function listDropped(without: readonly string[], isRoot: boolean): string[] {
   return isRoot ? [...without] : [...without, ...FOR_ROOTS];
+}
+
+/** A flavor's own arg also wins over a default of the other kind. */
+export function listReplacedArgs({
+  args = {},
+  volatileArgs = {},
+}: Pick<FlavorKeys, 'args' | 'volatileArgs'>): string[] {
+  return [
+    ...Object.keys(args).map((name) => `volatileArgs.${name}`),
+    ...Object.keys(volatileArgs).map((name) => `args.${name}`),
+  ];
 }
 
 /** `written` is the value of `defaults` as it is in the file. */

@@ -6,7 +6,14 @@ import { listFolder } from '../../base/files/read.js';
 import { readYaml, type YamlFile } from '../../base/files/yaml.js';
 import { Problems } from '../../base/problems.js';
 import { ContextReader, type NamedContexts } from './contexts.js';
-import { applyDefaults, listDropped, omitKeys, readDefaults, refuseUnknownDrops } from './defaults.js';
+import {
+  applyDefaults,
+  listDropped,
+  listReplacedArgs,
+  omitKeys,
+  readDefaults,
+  refuseUnknownDrops,
+} from './defaults.js';
 import type { FlavorKeys } from './flavor-file.js';
 import { orderFlavors } from './flavor-order.js';
 import { flatten } from './matrix.js';
@@ -155,7 +162,7 @@ function readVariant(variant: Variant, file: WrittenKeys, defaults: WrittenKeys)
       location: file.locate('image'),
     });
   }
-  const dropped = listDropped(file.outline.without ?? [], parent === undefined);
+  const dropped = [...listDropped(file.outline.without ?? [], parent === undefined), ...listReplacedArgs(own.keys)];
   const shared = defaults.read(values, (written) => omitKeys(written, dropped));
   const { keys, locate } = applyDefaults(own, { keys: shared, locate: defaults.locate }, dropped);
   const takesDefaults = Object.keys(omitKeys(shared, dropped)).length > 0;

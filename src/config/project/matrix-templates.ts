@@ -7,10 +7,13 @@ import { listNames, lookUp, type Combination } from './matrix.js';
 export const TEMPLATE_START = String.raw`\{\{\s*matrix\.`;
 const TEMPLATE = new RegExp(String.raw`(\$*)${TEMPLATE_START}([^{}\s]*)\s*\}\}`, 'g');
 const WHOLE_VALUE = new RegExp(String.raw`^\s*${TEMPLATE_START}([^{}\s]*)\s*\}\}\s*$`);
+/** `{{matrix}}` has no axis, and `{{Matrix.X}}` has a capital letter. */
+const MISSPELT = /\{\{\s*(?:matrix\s*|(?:Matrix|MATRIX)\.[^{}]*)\}\}/;
 const LEFT_OUT = Symbol('left out');
 
 export function hasTemplates(value: unknown): boolean {
-  return new RegExp(TEMPLATE_START).test(JSON.stringify(value ?? ''));
+  const text = JSON.stringify(value ?? '');
+  return new RegExp(TEMPLATE_START).test(text) || MISSPELT.test(text);
 }
 
 /** Matches every text that the template can give. */
@@ -34,8 +37,11 @@ export function fillTemplates({ value, locate }: Pick<YamlFile, 'value' | 'locat
     return field !== undefined && deeper.length === 0 && values.get(axis)?.fields.has(field) === true;
   };
 
-  const fillText = (text: string, path: KeyPath): string =>
-    text.replace(TEMPLATE, (whole, dollars: string, name: string) => {
+  const fillText = (text: string, path: KeyPath): string => {
+    const misspelt = values.size > 0 ? MISSPELT.exec(text)?.[0] : undefined;
+    if (misspelt)
+      return refuse(path, `cannot read "${misspelt}"`, `Write it like {{matrix.${listNames(values)[0] ?? ''}}}.`);
+    return text.replace(TEMPLATE, (whole, dollars: string, name: string) => {
       if (dollars.length % 2 === 1) {
         // Without a matrix it can only be meant for GitHub.
         return values.size === 0 ? whole : refuse(path, `cannot read "${whole}"`, 'Write it without the "$".');
@@ -48,6 +54,7 @@ export function fillTemplates({ value, locate }: Pick<YamlFile, 'value' | 'locat
       if (isKnown(name)) return dollars;
       return refuse(path, `the matrix has no "${name}"`, suggest(name, listNames(values)) ?? 'Add it under "matrix".');
     });
+  };
 
   const fill = (node: unknown, path: KeyPath): unknown => {
     if (typeof node === 'string') {

@@ -213,7 +213,7 @@ function toRequest({ flavor, stage, records, listed }: Group, run: Run, allow: A
       readSources: () => Promise.all(references.map((reference) => readSource(run, reference))),
     };
   }
-  const { usable, refusals } = checkRecords(records, allow);
+  const { usable, refusals } = checkRecords(flavor, records, allow);
   const read = ({ ref = '', arch, fingerprint, manifestDigest }: BuildRecord): ReturnType<typeof readSource> => {
     const labels = { [Label.flavor]: flavor.name, [Label.stage]: stage, [Label.fingerprint]: fingerprint };
     return readSource(run, parseReference(ref, run.project.home), { arch, labels }, manifestDigest);

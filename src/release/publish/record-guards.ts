@@ -4,6 +4,7 @@ import type { Arch } from '../../base/names/platform.js';
 import { compareText } from '../../base/text.js';
 import { describeExposure, distinctExposures } from '../../catalog/exposures.js';
 import { findExposures } from '../../catalog/image-secrets.js';
+import { lineage, withNeededFlavors } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
 import type { ProjectSecrets } from '../../config/project/secrets.js';
 import type { PlatformImage } from '../../oci/image.js';
@@ -17,7 +18,11 @@ export interface RecordCheck {
 }
 
 /** The guards that need nothing but one flavor and stage's records. */
-export function checkRecords(byArch: ReadonlyMap<Arch, BuildRecord | undefined>, allow: Allowances): RecordCheck {
+export function checkRecords(
+  flavor: Flavor,
+  byArch: ReadonlyMap<Arch, BuildRecord | undefined>,
+  allow: Allowances,
+): RecordCheck {
   const built = [...byArch.values()]
     .filter((record): record is BuildRecord => record !== undefined && hasImage(record))
     .sort((left, right) => compareText(right.date, left.date) || recordOrder(right) - recordOrder(left));
@@ -39,7 +44,7 @@ export function checkRecords(byArch: ReadonlyMap<Arch, BuildRecord | undefined>,
   }
   const [first, ...others] = usable;
   for (const other of others) {
-    const difference = first && differenceBetween(first, other);
+    const difference = first && differenceBetween(flavor, first, other);
     if (!difference) continue;
     const message = `${first.arch} and ${other.arch} were built from different ${difference}`;
     refusals.push({ code: 'mixed-inputs', message, hint: 'Build both in one run, or with one --lock.' });
@@ -61,8 +66,15 @@ function whyUnusable(record: BuildRecord | undefined, date = ''): string {
   return record.status === 'failed' ? 'failed to build' : `is missing: it was blocked (${record.reason ?? ''})`;
 }
 
-function differenceBetween(left: BuildRecord, right: BuildRecord): string | undefined {
-  const sources = unique([left, right].flatMap(({ pins = {} }) => Object.keys(pins)));
+function differenceBetween(flavor: Flavor, left: BuildRecord, right: BuildRecord): string | undefined {
+  const namesIn = (flavors: readonly Flavor[]): string[] =>
+    flavors.flatMap(({ sources }) => sources.map(({ name }) => name));
+  // One architecture may read a sibling that the other does not.
+  const mayBeAbsent = (name: string): boolean =>
+    namesIn(withNeededFlavors(flavor)).includes(name) && !namesIn(lineage(flavor)).includes(name);
+  const sources = unique([left, right].flatMap(({ pins = {} }) => Object.keys(pins))).filter(
+    (name) => (left.pins?.[name] && right.pins?.[name]) ?? !mayBeAbsent(name),
+  );
   const moved = sources.filter(
     (name) => canonicalJson(left.pins?.[name] ?? null) !== canonicalJson(right.pins?.[name] ?? null),
   );

@@ -22,6 +22,18 @@ test("maps merge key by key, and the flavor's own value wins", async () => {
   expect(flavors.get('base')?.tests).toMatchObject([{ command: ['check'] }]);
 });
 
+test("a flavor's own arg wins over a default of the other kind", async () => {
+  const project = files(
+    'args: { A: shared }\nvolatileArgs: { B: shared }',
+    'args: { B: own }\nvolatileArgs: { A: own }',
+  );
+  const recipe = (await load(project)).flavors.get('jax')?.recipes.get('amd64');
+  expect([recipe?.args, recipe?.volatileArgs]).toEqual([
+    { B: expect.objectContaining({ text: 'own' }) },
+    { A: expect.objectContaining({ text: 'own' }) },
+  ]);
+});
+
 test('"without" drops a key or an entry', async () => {
   const jax = (await load(files(SHARED, 'without: [Timeout, labels.b.c, tests.smoke]'))).flavors.get('jax');
   expect([jax?.timeout, jax?.labels, jax?.tests]).toEqual([undefined, { a: 'shared' }, []]);

@@ -111,6 +111,8 @@ describe('a mistake is reported once, on the line that has it', () => {
     [base(`name: ${'x'.repeat(45)}{{matrix.py}}`), /^flavors\/base.yaml:4: .*too long.*at most 48/],
     [base('name: a b'), /^flavors\/base.yaml:4: "a b" cannot be a flavor's name/],
     [base('exclude:\n  - { os: deb }\n  - { py: 3.1 }'), /^flavors\/base.yaml:6: exclude: py has no value "3.1". Did you mean "3.10"/],
+    [base('args:\n  A: "{{Matrix.py}}"'), /^flavors\/base.yaml:5: cannot read .*Write it like \{\{matrix.py\}\}/],
+    [base('args:\n  A: "v{{ matrix }}"'), /^flavors\/base.yaml:5: cannot read "\{\{ matrix \}\}"/],
     [base('exclude: [{ oss: deb }]'), /^flavors\/base.yaml:4: exclude: the matrix has no axis "oss"/],
     [base('exclude: [{ os: [deb, alp] }]'), /^flavors\/base.yaml:4: no variant of base is left/],
     [base('  x: []'), /^flavors\/base.yaml:4: .*at least one value/],
