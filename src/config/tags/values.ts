@@ -7,7 +7,11 @@ export const VALUE_NAME = /^(?:matrix|args|facts)\.\w[\w.-]*$/;
 export const VERSION_PARTS = ['major', 'major_minor', 'version'] as const;
 export type VersionPart = (typeof VERSION_PARTS)[number];
 
-const VERSION = /^[vV]?(\d+(?:\.\d+)*)((?:[-._~]?(?:dev|alpha|a|beta|b|preview|pre|rc)(?:[-._]?\d+)?(?![a-z]))*)/i;
+/** Other names for a build on the way to a release, as in 1.90.0-nightly, 25-ea and 4.0.0-M1. They are ordered like `dev`. */
+const EARLY_BUILD = /snapshot|nightly|canary|next|ea|milestone|m(?=\d)/gi;
+const PRERELEASE = `[-._~]?(?:dev|alpha|a|beta|b|preview|pre|rc|${EARLY_BUILD.source})(?:[-._]?\\d+)?(?![a-z])`;
+/** A package's epoch, as in 1:9.2, is no part of the program's version. */
+const VERSION = new RegExp(`^(?:\\d+:(?=\\d+\\.))?v?(\\d+(?:\\.\\d+)*)((?:${PRERELEASE})*)`, 'i');
 
 /** A rule cannot give a tag with this value. Other rules still can. */
 export class UnusableValue extends Error {
@@ -30,11 +34,11 @@ export function valueKey(name: string): string {
 /** Undefined for a value that does not start with a version, such as a name or a commit. */
 export function readVersion(value: string | undefined): VersionOrder | undefined {
   if (value === undefined || /^(?=.*[a-f])[0-9a-f]{7,64}$/.test(value)) return undefined;
-  const [start] = VERSION.exec(value) ?? [];
+  const [start, numbers = '', prerelease = ''] = VERSION.exec(value) ?? [];
   if (start === undefined) return undefined;
   // A package's revision, as in 17.6-2.pgdg13, follows its release. What comes after that says nothing of the order.
   const [revision = ''] = /^[-._+]?(?:post|patch|rev|r|p|u)?\d+(?![a-z])/i.exec(value.slice(start.length)) ?? [];
-  return parseVersionOrder(`${start}${revision && `-${revision}`}`);
+  return parseVersionOrder(`${numbers}${prerelease.replace(EARLY_BUILD, 'dev')}${revision && `-${revision}`}`);
 }
 
 export function takeVersionPart(name: string, value: string, part: VersionPart): string {

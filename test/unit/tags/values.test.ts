@@ -45,6 +45,13 @@ describe('the parts of a version', () => {
     ['17.6-1.pgdg13+1', '17.6 17'],
     ['3.22.1-alpine', '3.22.1 3.22 3'],
     ['24.04', '24.04 24'],
+    ['1:9.2-2+deb12u3', '9.2 9'],
+    ['1.90.0-nightly', '1.90.0-nightly'],
+    ['2.1.0-SNAPSHOT', '2.1.0-SNAPSHOT'],
+    ['25-ea+3', '25-ea'],
+    ['4.0.0-M1', '4.0.0-M1'],
+    ['15.1.0-canary.7', '15.1.0-canary.7'],
+    ['1.2.3-musl', '1.2.3 1.2 1'],
   ])('%s gives %s', async (value, expected) => {
     const result = await evaluate(RULES, { 'facts.v': value });
     expect(result.tags.map(({ name }) => name).join(' ')).toBe(expected);
@@ -62,6 +69,9 @@ describe('the parts of a version', () => {
     ['19.0', '19~beta3'],
     ['17.6-2.pgdg12', '17.6-1.pgdg13'],
     ['8u402', '8u392'],
+    ['1:9.10-1', '1:9.9-4'],
+    ['2.1.0', '2.1.0-SNAPSHOT'],
+    ['4.0.0-RC1', '4.0.0-M2'],
   ])('%s is above %s', (high, low) => {
     expect(findHigherVersion(['v'], { v: high }, { v: low })).toBe('v');
     expect(findHigherVersion(['v'], { v: low }, { v: high })).toBeUndefined();
