@@ -1,7 +1,9 @@
 import { usageError } from '../base/errors.js';
+import type { RunContext } from '../base/events.js';
 import { Problems } from '../base/problems.js';
 import { namesSecret, SHORTEST_SECRET } from '../base/redact.js';
 import { suggest } from '../base/suggest.js';
+import { listLabelValues, listUsedValues } from '../config/project/flavor-values.js';
 import type { Recipe } from '../config/project/project.js';
 import type { ProjectSecrets } from '../config/project/secrets.js';
 import { expand, type Setting } from '../config/project/variables.js';
@@ -73,14 +75,29 @@ export function checkArgOverrides(overrides: ArgOverrides, jobs: readonly Job[])
 }
 
 /** The flag, if it has changed one of these inputs of the job. */
-export function listArgOverrides({ flavor, arch, recipe }: Job, inputs: Inputs, { context }: Run): string[] {
+export function listArgOverrides(job: Job, inputs: Inputs, { context }: Run): string[] {
+  return listChangedArgs(job, context).some((name) => Object.hasOwn(inputs, `arg ${name}`)) ? [FLAG] : [];
+}
+
+/** The changed args that a tag, label or annotation holds. They make another image even if none of its steps reads them. */
+export function listPublishedOverrides(job: Job, context: RunContext): string[] {
+  const { flavor, stage } = job;
+  const changed = listChangedArgs(job, context);
+  if (!stage || changed.length === 0) return [];
+  const used = [...listUsedValues(flavor, stage), ...listLabelValues(flavor)];
+  return changed.filter((name) => used.includes(`args.${name}`));
+}
+
+function listChangedArgs({ flavor, arch, recipe }: Job, { env }: RunContext): string[] {
   const own = flavor.recipes.get(arch)?.args ?? {};
   const isChanged = ([name, setting]: [string, Setting]): boolean => {
-    if (setting === own[name] || !Object.hasOwn(inputs, `arg ${name}`)) return false;
+    if (setting === own[name]) return false;
     const before = Object.hasOwn(own, name) ? own[name] : undefined;
-    return new Problems().attempt(() => before && expand(before, context.env)) !== expand(setting, context.env);
+    return new Problems().attempt(() => before && expand(before, env)) !== expand(setting, env);
   };
-  return Object.entries(recipe.args).some(isChanged) ? [FLAG] : [];
+  return Object.entries(recipe.args)
+    .filter(isChanged)
+    .map(([name]) => name);
 }
 
 function takesArg({ dockerfile }: Recipe, name: string): boolean {

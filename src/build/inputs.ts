@@ -13,6 +13,7 @@ import { OCI_PREFIX } from '../config/tags/labels.js';
 import { stageLabel, type Dependencies } from './dockerfile/dependencies.js';
 import type { Contexts } from './fingerprint/contexts.js';
 import { formatPeriod, type Inputs } from './fingerprint/inputs.js';
+import { listPublishedOverrides } from './arg-overrides.js';
 import { EPOCH_ARG, IMPLICIT_ARG, LOCAL_BASE } from './build-args.js';
 import { describeCompression } from './compression.js';
 import type { DockerfileEdits } from './dockerfile-edits.js';
@@ -114,8 +115,10 @@ function addDockerfile(inputs: Map<string, string>, { job, dependencies, edits, 
 function addArgs(inputs: Map<string, string>, resolved: Resolved, { context, secrets }: BuildContext): void {
   const { job, dependencies, spec } = resolved;
   const globals = new Set(dependencies.globalArgs.map(([name]) => name));
+  const published = listPublishedOverrides(job, context);
   for (const [name, setting] of Object.entries(job.recipe.args)) {
-    if (!dependencies.stageArgs.has(name) && !globals.has(name) && !IMPLICIT_ARG.test(name)) continue;
+    const isRead = dependencies.stageArgs.has(name) || globals.has(name) || IMPLICIT_ARG.test(name);
+    if (!isRead && !published.includes(name)) continue;
     const value = spec.args[name] ?? '';
     // A variable that repeats its default must give the same fingerprint as one that is not set.
     const isFromEnvironment = readsEnvironment(setting, context.env) && value !== expandDefaults(setting);

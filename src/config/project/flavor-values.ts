@@ -86,10 +86,15 @@ export function readArgValues(flavor: Flavor, names: readonly string[], { recipe
   return values;
 }
 
+/** The names of the values that the flavor's labels use. */
+export function listLabelValues({ labels }: Flavor): string[] {
+  return Object.values(labels).flatMap((text) => listValues(parseValuesOnly(text)));
+}
+
 /** The flavor's labels, with their args and matrix values filled in. */
 export function renderFlavorLabels(flavor: Flavor, build: BuildArgs): Record<string, string> {
   const templates = mapValues(flavor.labels, (text) => parseValuesOnly(text));
-  const names = Object.values(templates).flatMap(listValues);
+  const names = listLabelValues(flavor);
   if (names.length === 0) return flavor.labels;
   const values = { ...listMatrixValues(flavor), ...readArgValues(flavor, names, build) };
   const labels: Record<string, string> = {};

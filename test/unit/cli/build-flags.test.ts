@@ -27,6 +27,25 @@ test('--build-arg counts in the fingerprint, also for a volatile arg, unless it 
 });
 
 test.each([
+  ['a tag', { tags: { final: 'v{{args.A}}' } }, true],
+  ['a label', { labels: { a: '{{args.A}}' } }, true],
+  ['an annotation', { annotations: { a: '{{args.A}}' } }, true],
+  ['nothing', {}, false],
+])('an arg that only another stage reads, and that %s holds', async (_, keys, counts) => {
+  using folder = new Folder({
+    'imgbuild.yaml': {},
+    'flavors/app.yaml': { image: 'scratch', args: { A: '1' }, ...keys },
+    'dockerfiles/app.Dockerfile': 'ARG BASE_IMAGE\nFROM scratch AS other\nARG A\nFROM ${BASE_IMAGE}\n',
+  });
+  const [plain, same, changed] = await Promise.all(
+    ['', ' --build-arg A=1', ' --build-arg A=2'].map(
+      async (flag) => (await call(folder, `plan app --arch native${flag}`)).images[0].fingerprint,
+    ),
+  );
+  expect([same === plain, changed !== plain]).toEqual([true, counts]);
+});
+
+test.each([
   ['--build-arg OTHRE=1', 'unused-override', /declares the arg OTHRE/],
   ['--build-arg BASE_IMAGE=x', 'invalid-option', /sets BASE_IMAGE itself/],
   ['--build-arg BUILD_DATE=x', 'invalid-option', /sets BUILD_DATE itself/],
