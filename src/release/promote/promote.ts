@@ -8,7 +8,7 @@ import { Label } from '../../catalog/labels.js';
 import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { isFuture, refuseFutureDate } from '../../catalog/releases/future.js';
 import { listValuesInRules } from '../../config/project/flavor-values.js';
-import { orderKind } from '../../config/tags/order.js';
+import { orderKind, type TimeOrder } from '../../config/tags/order.js';
 import { findHigherVersion, listOrderingVersions } from '../../config/tags/values.js';
 import { imageLabels, type PlatformImage } from '../../oci/image.js';
 import type { Run } from '../../run/run.js';
@@ -78,11 +78,13 @@ async function promote(promotions: Promotions, options: PromoteOptions): Promise
         ]
       : []),
   ];
-  const refusals = [
-    ...(force ? [] : forceable),
-    ...identityGuards(releases, images, allowPartial),
-    ...(options.allowOlder || !current || current === digest ? [] : await olderGuard(run, releases, digest, current)),
-  ];
+  const older = options.allowOlder
+    ? []
+    : [
+        ...(!current || current === digest ? [] : await olderGuard(run, releases, digest, current)),
+        ...(await seriesGuard(promotions, digest, current, release?.time)),
+      ];
+  const refusals = [...(force ? [] : forceable), ...identityGuards(releases, images, allowPartial), ...older];
   if (refusals.length > 0) return promotions.refused({ from, to, evidence: passes }, refusals, dryRun);
 
   const mealkit = flavor.stages.includes('mealkit')
@@ -164,6 +166,29 @@ async function findLowerVersion(
   const names = listOrderingVersions(inTags, Object.keys(own.values), own.values);
   const name = findHigherVersion(names, held.values, own.values);
   return name && `${own.values[name] ?? ''} is older than the verified ${held.values[name] ?? ''}`;
+}
+
+/** A tag such as `3.12-verified` may be on another image than the flavor's verified one, even on another variant's. */
+async function seriesGuard(
+  { releases, timeline }: Promotions,
+  digest: Digest,
+  current: Digest | undefined,
+  time: TimeOrder | undefined,
+): Promise<Refusal[]> {
+  const { values } = (await releases.readValues(digest)) ?? {};
+  if (!values) return [];
+  const [main] = await releases.evaluate('verified', time, values);
+  const refusals: Refusal[] = [];
+  for (const { name: tag, versions = [] } of main?.tags ?? []) {
+    const holder = versions.length > 0 ? await releases.resolve(tag) : undefined;
+    if (!holder || holder === digest || holder === current || timeline.rolledBack.has(holder)) continue;
+    const held = (await releases.readValues(holder))?.values ?? {};
+    const name = findHigherVersion(versions, held, values);
+    if (name === undefined) continue;
+    const message = `${values[name] ?? ''} is older than the ${held[name] ?? ''} that ${tag} names`;
+    refusals.push({ code: 'older', message, hint: 'Give --allow-older to move it back.' });
+  }
+  return refusals;
 }
 
 async function olderGuard(run: Run, releases: FlavorReleases, digest: Digest, current: Digest): Promise<Refusal[]> {

@@ -181,3 +181,16 @@ test('a refused version tag names fixed=false', async () => {
   await release(fixture, 'py-new', '1.0');
   expect((await release(fixture, 'py-new', '1.0', TUESDAY)).reason).toContain('add fixed=false');
 });
+
+test('promote does not take a verified series back from the variant that had it before', async () => {
+  const fixture = await project(['{{facts.v}}', '{{flavor}}']);
+  const higher = await release(fixture, 'py-new', '3.12.5');
+  await promote(fixture, 'py-new');
+  await release(fixture, 'py-new', '3.13.0', TUESDAY);
+  await promote(fixture, 'py-new');
+  const lower = await release(fixture, 'py-old', '3.12.4', TUESDAY);
+  await expect(promote(fixture, 'py-old')).rejects.toThrow('3.12.4 is older than the 3.12.5 that 3.12-verified names');
+  expect(await fixture.tags()).toMatchObject({ '3.12-verified': higher.digest });
+  await promote(fixture, 'py-old --allow-older');
+  expect(await fixture.tags()).toMatchObject({ '3.12-verified': lower.digest });
+});
