@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: peers.sh COMMAND [ARG...]
-# Runs COMMAND with other vendors' tools on PATH: Gitea, crane, oras, cosign, docker-buildx, actionlint and moto_server.
+# Runs COMMAND with other vendors' tools on PATH: Gitea, crane, oras, cosign, syft, grype, docker-buildx, actionlint and moto_server.
 # micromamba installs them from conda-forge, once, into IMGBUILD_RIG_CACHE.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
@@ -28,5 +28,7 @@ old_buildx=$(conda_environment buildx docker-buildx=0.33.0)
 [[ -L $prefix/programs/docker-buildx-0.33.0 ]] || ln -sf "$old_buildx/bin/docker-buildx" "$prefix/programs/docker-buildx-0.33.0"
 podman=$(conda_environment podman podman=5.8.2)
 ln -sf "$podman/bin/podman" "$prefix/programs/"
+scanners=$(conda_environment scanners syft=1.44.0 grype=0.110.0)
+ln -sf "$scanners/bin/syft" "$scanners/bin/grype" "$prefix/programs/"
 
 PATH=$prefix/programs:$PATH exec "$@"
