@@ -25,6 +25,7 @@ export type {
 export type { FutureHold } from './catalog/releases/future.js';
 export type { History, NamedPoint } from './release/promote/history.js';
 export type { PromoteOptions } from './release/promote/promote.js';
+export type { Hold } from './release/promote/next-release.js';
 export type { RollbackOptions } from './release/promote/rollback.js';
 export type { TransitionResult } from './release/promote/promotions.js';
 export type { CellResult, VerifyOptions, VerifyResult } from './verify/options.js';

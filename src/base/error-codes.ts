@@ -102,6 +102,7 @@ export type ErrorCode =
   | 'unauthorized'
   | 'unknown-architecture'
   | 'unknown-artifact'
+  | 'unknown-channel'
   | 'unknown-flavor'
   | 'unknown-ref'
   | 'unknown-source'

@@ -1,3 +1,4 @@
+import { listChannelTargets } from '../config/project/channels.js';
 import type { Project } from '../config/project/project.js';
 import { expression, literal, type Yaml } from './syntax.js';
 
@@ -36,7 +37,11 @@ export function githubAction({ ci }: Project, name: keyof typeof ACTION_VERSIONS
 }
 
 export function usesGhcr({ flavors, staging, build }: Project): boolean {
-  const targets = [...flavors.values()].flatMap(({ targets: { mealkit, final } }) => [...mealkit, ...final]);
+  const targets = [...flavors.values()].flatMap((flavor) => [
+    ...flavor.targets.mealkit,
+    ...flavor.targets.final,
+    ...listChannelTargets(flavor),
+  ]);
   const repositories = [staging, ...targets.map(({ repository }) => repository)];
   return (
     repositories.some((repository) => repository.kind === 'registry' && repository.host === 'ghcr.io') ||

@@ -11,11 +11,11 @@ export function onDisk(project: Project, context: RunContext): Project {
     repository.kind === 'layout'
       ? repository
       : { kind: 'layout', path: statePath(project, 'store', formatRepository(repository).replace(/[:/]/g, '_')) };
+  const localTargets = (targets: readonly Target[]): Target[] =>
+    targets.slice(0, 1).map((target) => ({ ...target, repository: local(target.repository) }));
   const flavors = new Map<string, Flavor>();
   for (const flavor of project.flavors.values()) {
-    const [mealkit = [], final = []] = STAGES.map((stage) =>
-      flavor.targets[stage].slice(0, 1).map((target): Target => ({ ...target, repository: local(target.repository) })),
-    );
+    const [mealkit = [], final = []] = STAGES.map((stage) => localTargets(flavor.targets[stage]));
     // A fork's images never leave its one runner, which lacks what these suites need.
     const leftOut = flavor.tests.filter(({ runner }) => runner !== undefined && context.ci.isPullRequest);
     for (const { name } of leftOut)
@@ -25,6 +25,9 @@ export function onDisk(project: Project, context: RunContext): Project {
       parent: flavors.get(flavor.parent?.name ?? ''),
       siblings: mapValues(flavor.siblings, (sibling) => flavors.get(sibling.name) ?? sibling),
       targets: { mealkit, final },
+      channels: new Map(
+        [...flavor.channels].map(([name, channel]) => [name, { ...channel, targets: localTargets(channel.targets) }]),
+      ),
       tests: flavor.tests.filter((suite) => !leftOut.includes(suite)),
     });
   }

@@ -3,6 +3,7 @@ import { groupBy } from '../base/collections.js';
 import { runContext } from '../base/events.js';
 import type { RegistryRepository } from '../base/names/reference.js';
 import { count } from '../base/text.js';
+import { listChannelTargets } from '../config/project/channels.js';
 import { findProjectFile } from '../config/project/load.js';
 import { findCredential } from '../oci/credentials.js';
 import { VENDOR_SOURCE } from '../oci/registry/host-credentials.js';
@@ -34,7 +35,11 @@ export async function diagnose(options: CommonOptions = {}): Promise<Diagnosis> 
 
 function checkLogins(run: Run): Promise<Check[]> {
   const { staging, flavors } = run.project;
-  const targets = [...flavors.values()].flatMap(({ targets: { mealkit, final } }) => [...mealkit, ...final]);
+  const targets = [...flavors.values()].flatMap((flavor) => [
+    ...flavor.targets.mealkit,
+    ...flavor.targets.final,
+    ...listChannelTargets(flavor),
+  ]);
   const registries = [staging, ...targets.map(({ repository }) => repository)].filter(
     (repository) => repository.kind === 'registry',
   );

@@ -6,11 +6,13 @@ import { formatHistoryTag, listIntents, markIntent, parseSequence, readHistory, 
 export class FlavorHistory {
   readonly #store: Store;
   readonly #flavor: string;
+  readonly #channel?: string;
   #entries: readonly HistoryEntry[] = [];
 
-  constructor(store: Store, flavor: string) {
+  constructor(store: Store, flavor: string, channel?: string) {
     this.#store = store;
     this.#flavor = flavor;
+    this.#channel = channel;
   }
 
   /** Oldest first. */
@@ -18,8 +20,8 @@ export class FlavorHistory {
     return this.#entries;
   }
 
-  async read(): Promise<void> {
-    this.#entries = await readHistory(this.#store, this.#flavor);
+  async read(newest?: number): Promise<void> {
+    this.#entries = await readHistory(this.#store, this.#flavor, { channel: this.#channel, newest });
   }
 
   /** Reads the history again, and gives the entries that follow those known so far. */
@@ -53,6 +55,6 @@ export class FlavorHistory {
 
   #listAgain(): Promise<string[]> {
     this.#store.tags.expire();
-    return listIntents(this.#store, this.#flavor);
+    return listIntents(this.#store, { flavor: this.#flavor, channel: this.#channel });
   }
 }

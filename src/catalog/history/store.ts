@@ -1,11 +1,13 @@
 import { parseStored } from '../../base/files/stored.js';
 import { compareText } from '../../base/text.js';
+import { VERIFIED } from '../../config/project/channels.js';
 import { putArtifact, readArtifactJson, writeArtifactFile } from '../../oci/artifact.js';
 import { manifestName, requireManifest } from '../../oci/content.js';
 import type { Store } from '../../oci/store.js';
 import { entrySchema, HISTORY_TYPE, HISTORY_VERSION, type HistoryEntry, type Intent } from './entry.js';
 
-const TAG = /^history-(.+)-\d{6}-(promote|rollback)-[0-9a-f]{8}$/;
+/** A channel's entries start with another word, so that a version without channels does not read them as promotions. */
+const TAG = /^(?:history-|channel-([a-z0-9-]+)\.)(.+)-\d{6}-(promote|rollback)-[0-9a-f]{8}$/;
 /** Second tags on an intent's own manifest. */
 const MARKS = {
   /** Every tag was written. */
@@ -16,51 +18,72 @@ const MARKS = {
   resumed: '.resumed',
 };
 
-export function formatHistoryTag({ flavor, sequence, action, id }: Intent): string {
-  return `history-${flavor}-${String(sequence).padStart(6, '0')}-${action}-${id}`;
+/** Which history: that of a flavor's verified tags, or of the flavor in a channel. */
+export interface HistoryName {
+  readonly flavor: string;
+  readonly channel?: string;
 }
 
-/** The flavors that have a history. */
-export async function flavorsWithHistory(store: Store): Promise<Set<string>> {
-  return new Set((await store.tags.startingWith('history-')).flatMap((tag) => TAG.exec(tag)?.[1] ?? []));
+function formatPrefix({ flavor, channel = VERIFIED }: HistoryName): string {
+  return channel === VERIFIED ? `history-${flavor}-` : `channel-${channel}.${flavor}-`;
+}
+
+export function formatHistoryTag(intent: Intent): string {
+  return `${formatPrefix(intent)}${String(intent.sequence).padStart(6, '0')}-${intent.action}-${intent.id}`;
+}
+
+/** Also those of flavors and channels that the project no longer has. */
+export async function listHistories(store: Store): Promise<Required<HistoryName>[]> {
+  const names = new Map<string, Required<HistoryName>>();
+  for (const tag of [...(await store.tags.startingWith('history-')), ...(await store.tags.startingWith('channel-'))]) {
+    const [, channel = VERIFIED, flavor] = TAG.exec(tag) ?? [];
+    if (flavor !== undefined) names.set(`${channel} ${flavor}`, { flavor, channel });
+  }
+  return [...names.values()];
 }
 
 /** Reads no entry. */
 export async function hasRollback(store: Store, flavor: string): Promise<boolean> {
-  const matches = (await store.tags.startingWith(`history-${flavor}-`)).map((tag) => TAG.exec(tag) ?? []);
-  return matches.some(([, name, action]) => name === flavor && action === 'rollback');
+  return (await listIntents(store, { flavor })).some(isRollbackTag);
 }
 
-/** The tags of the entries that count. An intent that lost its sequence number to another one does not. */
-export async function listIntents(store: Store, flavor: string): Promise<string[]> {
-  const listed = new Set(await store.tags.startingWith(`history-${flavor}-`));
-  const tags = [...listed].filter((tag) => TAG.exec(tag)?.[1] === flavor);
+/** The tags of the entries that count, oldest first. An intent that lost its sequence number to another one does not. */
+export async function listIntents(store: Store, name: HistoryName): Promise<string[]> {
+  const listed = new Set(await store.tags.startingWith(formatPrefix(name)));
+  const tags = [...listed].filter((tag) => TAG.exec(tag)?.[2] === name.flavor);
   const taken = new Set(tags.filter((tag) => listed.has(tag + MARKS.done)).map(parseSequence));
   const counts = (tag: string): boolean =>
     listed.has(tag + MARKS.done) || !(listed.has(tag + MARKS.withdrawn) || taken.has(parseSequence(tag)));
-  return tags.filter(counts);
+  return tags
+    .filter(counts)
+    .sort((left, right) => parseSequence(left) - parseSequence(right) || compareText(left.slice(-8), right.slice(-8)));
 }
 
 export function parseSequence(tag: string): number {
   return Number(tag.split('-').at(-3));
 }
 
-/** Oldest first. */
-export async function readHistory(store: Store, flavor: string): Promise<HistoryEntry[]> {
-  const listed = new Set(await store.tags.startingWith(`history-${flavor}-`));
-  const read = async (tag: string): Promise<HistoryEntry[]> => {
-    const manifest = await store.getManifest(tag);
-    if (!manifest) return [];
-    const about = { file: manifestName(store, tag), noun: 'history entry', hint: 'Delete that tag.' };
-    return [
-      {
-        ...parseStored(entrySchema, HISTORY_VERSION, await readArtifactJson(store, manifest), about),
-        completed: listed.has(tag + MARKS.done),
-      },
-    ];
-  };
-  const entries = (await Promise.all((await listIntents(store, flavor)).map(read))).flat();
-  return entries.sort((left, right) => left.sequence - right.sequence || compareText(left.id, right.id));
+export function isRollbackTag(tag: string): boolean {
+  return TAG.exec(tag)?.[3] === 'rollback';
+}
+
+/** Oldest first. With `newest`, only so many entries from the end are read. */
+export async function readHistory(
+  store: Store,
+  flavor: string,
+  { channel, newest = Infinity }: { readonly channel?: string; readonly newest?: number } = {},
+): Promise<HistoryEntry[]> {
+  const tags = await listIntents(store, { flavor, channel });
+  const entries = await Promise.all(tags.slice(Math.max(0, tags.length - newest)).map((tag) => readEntry(store, tag)));
+  return entries.filter((entry) => entry !== undefined);
+}
+
+export async function readEntry(store: Store, tag: string): Promise<HistoryEntry | undefined> {
+  const completed = await store.tags.has(tag + MARKS.done);
+  const manifest = await store.getManifest(tag);
+  if (!manifest) return undefined;
+  const about = { file: manifestName(store, tag), noun: 'history entry', hint: 'Delete that tag.' };
+  return { ...parseStored(entrySchema, HISTORY_VERSION, await readArtifactJson(store, manifest), about), completed };
 }
 
 export async function recordIntent(store: Store, intent: Intent): Promise<void> {

@@ -15,11 +15,9 @@ export function replay(entries: readonly HistoryEntry[]): Timeline {
   const line: HistoryPoint[] = [];
   const rolledBack = new Map<Digest, HistoryEntry>();
   for (const [index, entry] of entries.entries()) {
-    const { action, from, to, completed } = entry;
-    const next = entries[index + 1];
+    const { action, from, to } = entry;
     if (action === 'rollback' && from) rolledBack.set(from.digest, entry);
-    // An intent that was given up counts only if the next one found the tag moved.
-    if (!completed && next && next.from?.digest !== to.digest) continue;
+    if (wasGivenUp(entry, entries[index + 1])) continue;
     const earlier = line.findLastIndex(({ digest }) => digest === to.digest);
     if (action === 'rollback' && earlier >= 0) line.length = earlier;
     // The tag may have been there before imgbuild was.
@@ -30,6 +28,24 @@ export function replay(entries: readonly HistoryEntry[]): Timeline {
   }
   const last = entries.at(-1);
   return { line, rolledBack, open: last?.completed === false ? last : undefined };
+}
+
+/** An intent that was never completed counts only if the next one found the tag moved. */
+export function wasGivenUp({ completed, to }: HistoryEntry, next: HistoryEntry | undefined): boolean {
+  return !completed && next !== undefined && next.from?.digest !== to.digest;
+}
+
+/** When the release first arrived, as far as these entries say. */
+export function findFirstArrival(entries: readonly HistoryEntry[], digest: Digest): string | undefined {
+  const first = entries.find((entry, index) => entry.to.digest === digest && !wasGivenUp(entry, entries[index + 1]));
+  return first && (first.firstAt ?? first.at);
+}
+
+/** The releases that a rollback to `target` goes back past, besides the current one. */
+export function listSkipped({ line }: Timeline, current: Digest | undefined, target: Digest): Digest[] {
+  const digests = line.map(({ digest }) => digest);
+  const place = digests.lastIndexOf(target);
+  return place < 0 ? [] : digests.slice(place + 1).filter((digest) => digest !== current);
 }
 
 /** Where a rollback from `current` goes. */

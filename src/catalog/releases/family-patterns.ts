@@ -1,13 +1,12 @@
 import { groupBy } from '../../base/collections.js';
 import type { Stage } from '../../base/names/image.js';
 import { formatRepository } from '../../base/names/reference.js';
+import { listWrittenPatterns, type Writer } from '../../config/project/channel-tags.js';
+import { findChannelTargets } from '../../config/project/channels.js';
 import type { Flavor, Project, Target } from '../../config/project/project.js';
 import { findWinner, resolveTagConflicts, type Claim } from '../../config/tags/conflicts.js';
-import { compilePatterns, type TagPattern } from '../../config/tags/pattern.js';
+import type { TagPattern } from '../../config/tags/pattern.js';
 import { ReleaseTags, type OwnerCheck } from './release-tags.js';
-
-/** `publish` writes the released tags, and `promote` the verified ones. */
-export type Writer = 'released' | 'verified';
 
 interface PatternClaim extends Claim {
   readonly writer: Writer;
@@ -24,7 +23,7 @@ export class FamilyPatterns {
     const claims = [...project.flavors.values()]
       .filter(({ experimental }) => mock || !experimental)
       .flatMap(listClaims);
-    const verified = claims.filter(({ writer }) => writer === 'verified');
+    const verified = claims.filter(({ writer }) => writer !== 'released');
     const reserved = new Set(verified.map(({ repository, tag }) => `${repository} ${tag.name}`));
     const released = claims.filter(({ repository, tag }) => !reserved.has(`${repository} ${tag.name}`));
     const won = [released, verified].flatMap((rivals) => {
@@ -41,7 +40,7 @@ export class FamilyPatterns {
 
   /** For the main repository and then each mirror. */
   find(flavor: Flavor, stage: Stage, writer: Writer, checkOwner?: (target: Target) => OwnerCheck): ReleaseTags[] {
-    return flavor.targets[stage].map((target) => {
+    return findChannelTargets(flavor, stage, writer).map((target) => {
       const repository = formatRepository(target.repository);
       const own = this.#won.get([flavor.name, stage, writer, repository].join(' ')) ?? [];
       return new ReleaseTags(
@@ -55,24 +54,13 @@ export class FamilyPatterns {
 }
 
 function listClaims(flavor: Flavor): PatternClaim[] {
-  const { tagFlavor, verified } = flavor.tags;
-  return flavor.stages.flatMap((stage) => {
-    const owner = { flavor: flavor.name, stage, matrix: flavor.matrix };
-    const claim = (writer: Writer, patterns: readonly TagPattern[]): PatternClaim[] =>
-      flavor.targets[stage].flatMap((target) =>
-        patterns.map((pattern) => ({
-          ...owner,
-          writer,
-          pattern,
-          repository: formatRepository(target.repository),
-          // Variants with different values share such a pattern, and do not compete for it.
-          tag: { name: pattern.hasValues ? `${pattern.source} ${flavor.name}` : pattern.source },
-          priority: pattern.priority ?? flavor.priority,
-        })),
-      );
-    return [
-      ...claim('released', compilePatterns(flavor.tags[stage], tagFlavor, owner)),
-      ...claim('verified', compilePatterns(verified, { ...tagFlavor, latest: 'false' }, owner)),
-    ];
-  });
+  return listWrittenPatterns(flavor).map(({ pattern, ...written }) => ({
+    ...written,
+    flavor: flavor.name,
+    matrix: flavor.matrix,
+    pattern,
+    // Variants with different values share such a pattern, and do not compete for it.
+    tag: { name: pattern.hasValues ? `${pattern.source} ${flavor.name}` : pattern.source },
+    priority: pattern.priority ?? flavor.priority,
+  }));
 }

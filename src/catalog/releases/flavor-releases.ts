@@ -6,6 +6,8 @@ import { isTag, parseReference, tagOrDigest, type Reference } from '../../base/n
 import { Once } from '../../base/once.js';
 import { compareText } from '../../base/text.js';
 import { isDate } from '../../base/time.js';
+import type { Writer } from '../../config/project/channel-tags.js';
+import { findChannelRules, VERIFIED } from '../../config/project/channels.js';
 import { listUsedValues } from '../../config/project/flavor-values.js';
 import type { Flavor, Target } from '../../config/project/project.js';
 import type { TargetTags } from '../../config/project/tagging.js';
@@ -18,7 +20,6 @@ import type { Store } from '../../oci/store.js';
 import { readImageValues, type ImageValues } from '../facts/image-values.js';
 import { Label } from '../labels.js';
 import type { Staging } from '../staging.js';
-import type { Writer } from './family-patterns.js';
 import { isFuture } from './future.js';
 import type { ReleaseTags } from './release-tags.js';
 
@@ -28,8 +29,13 @@ export interface ReleaseRepository {
   /** The mock repository, where that is the one that is written. */
   readonly target: Target;
   readonly tags: ReleaseTags;
-  /** The moving verified tags whose names never change. */
-  readonly verifiedTags: readonly string[];
+}
+
+/** A repository that gets the verified tags, or those of a channel. */
+interface ChannelRepository {
+  readonly target: Target;
+  /** Those whose names never change. */
+  readonly movingTags: readonly string[];
 }
 
 interface FlavorScope {
@@ -40,6 +46,8 @@ interface FlavorScope {
   readonly staging: Staging;
   /** The main repository, and then each mirror. */
   readonly repositories: readonly [ReleaseRepository, ...ReleaseRepository[]];
+  /** None, if this stage does not go to the channel. */
+  readonly channelRepositories: (channel: string) => readonly ChannelRepository[];
   /** What the rules give in each repository, in this checkout and for a release of that time. Default: the run's. Without `values`, rules that need an image give no tag. */
   readonly evaluate: (writer: Writer, time?: TimeOrder, values?: Values) => Promise<readonly TargetTags[]>;
 }
@@ -51,6 +59,7 @@ export class FlavorReleases {
   readonly store: Store;
   readonly tags: ReleaseTags;
   readonly repositories: FlavorScope['repositories'];
+  readonly channelRepositories: FlavorScope['channelRepositories'];
   readonly evaluate: FlavorScope['evaluate'];
   readonly #scope: FlavorScope;
   readonly #digests = new Once<Digest | undefined>();
@@ -63,6 +72,7 @@ export class FlavorReleases {
     this.store = scope.registries.open(scope.repositories[0].target.repository);
     this.tags = scope.repositories[0].tags;
     this.repositories = scope.repositories;
+    this.channelRepositories = scope.channelRepositories;
     this.evaluate = scope.evaluate;
     this.#scope = scope;
   }
@@ -183,11 +193,11 @@ export class FlavorReleases {
     return moving !== undefined && (await this.resolve(moving)) ? moving : ((await this.newest()) ?? moving);
   }
 
-  /** The flavor's own moving verified tags. The first one is the one that its history follows. */
-  async verifiedTags(): Promise<readonly string[]> {
-    const constant = this.repositories[0].verifiedTags;
-    if (constant.length > 0 && !this.flavor.tags.verified.some(needsCheckout)) return constant;
-    const evaluated = await this.#evaluateMoving('verified');
+  /** The flavor's own moving verified tags, or those of a channel. The first one is the one that its history follows. */
+  async verifiedTags(channel = VERIFIED): Promise<readonly string[]> {
+    const constant = this.channelRepositories(channel)[0]?.movingTags ?? [];
+    if (constant.length > 0 && !findChannelRules(this.flavor, channel).some(needsCheckout)) return constant;
+    const evaluated = await this.#evaluateMoving(channel);
     return evaluated.length > 0 ? evaluated : constant;
   }
 

@@ -6,6 +6,8 @@ import type { Stage } from '../../base/names/image.js';
 import { formatRepository, mockRepository } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
 import type { RunTime } from '../../base/time.js';
+import type { Writer } from '../../config/project/channel-tags.js';
+import { findChannelTargets } from '../../config/project/channels.js';
 import { releasesAsMock } from '../../config/project/graph.js';
 import type { Flavor, Project, Target } from '../../config/project/project.js';
 import { rankTags, rankVerifiedTags, readGitContextForTags, type TargetTags } from '../../config/project/tagging.js';
@@ -16,7 +18,7 @@ import type { Store } from '../../oci/store.js';
 import { FamilyValues, type StageValues } from '../facts/family-values.js';
 import { Label, type Labels } from '../labels.js';
 import type { Staging } from '../staging.js';
-import { FamilyPatterns, type Writer } from './family-patterns.js';
+import { FamilyPatterns } from './family-patterns.js';
 import { FlavorReleases } from './flavor-releases.js';
 import type { OwnerCheck } from './release-tags.js';
 
@@ -58,12 +60,11 @@ export class Releases {
         return labels.some((each) => each[Label.flavor] === flavor.name && each[Label.stage] === stage);
       };
     const released = patterns.find(flavor, stage, 'released', checkOwner);
-    const verified = patterns.find(flavor, stage, 'verified');
     const [main, ...mirrors] = released.flatMap((tags, index) => {
       const target = flavor.targets[stage][index];
       if (!target) return [];
       const repository = route(target);
-      return [{ target: { ...target, repository }, tags, verifiedTags: verified[index]?.moving ?? [] }];
+      return [{ target: { ...target, repository }, tags }];
     });
     if (!main || !flavor.stages.includes(stage))
       throw usageError('invalid-option', `${flavor.name} has no ${stage} image`);
@@ -74,6 +75,13 @@ export class Releases {
       registries,
       staging,
       repositories: [main, ...mirrors],
+      channelRepositories: (channel) => {
+        const tags = patterns.find(flavor, stage, channel);
+        return findChannelTargets(flavor, stage, channel).map((target, index) => ({
+          target: { ...target, repository: route(target) },
+          movingTags: tags[index]?.moving ?? [],
+        }));
+      },
       evaluate: async (writer, time, values) =>
         (await this.#rank(writer, mock, time, values && { flavor, stage, values })).get(`${flavor.name} ${stage}`) ??
         [],
@@ -109,9 +117,9 @@ export class Releases {
           checkout: await (this.#checkout ??= readGitContextForTags(project, context)),
         };
         const entries =
-          writer === 'verified'
-            ? await rankVerifiedTags(project, facts, mock)
-            : (await rankTags(project, facts, mock)).released;
+          writer === 'released'
+            ? (await rankTags(project, facts, mock)).released
+            : await rankVerifiedTags(project, facts, mock, writer);
         return groupBy(entries, ({ flavor, stage }) => `${flavor.name} ${stage}`);
       },
     );

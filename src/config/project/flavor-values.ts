@@ -8,6 +8,7 @@ import { renderValue } from '../tags/render.js';
 import { findAxisValue, isForVariant, listOptionalValues, listRuleValues, type TagRule } from '../tags/rule.js';
 import { listValues, parseValuesOnly } from '../tags/template.js';
 import { isMatrixVersion, UnusableValue, valueKey, valueKind, type Values } from '../tags/values.js';
+import { listPromotionRules } from './channels.js';
 import type { Flavor, Recipe } from './project.js';
 import type { ProjectSecrets } from './secrets.js';
 import { expand } from './variables.js';
@@ -28,8 +29,8 @@ export function listMatrixValues({ matrix }: Flavor): Values {
  * does not have. Of the matrix, only a version stays as the image was built with it, so an alias can move to another variant.
  */
 export function withFlavorValues(flavor: Flavor, ofImage: Values = {}): Values {
-  const { final, mealkit, verified } = flavor.tags;
-  const names = listValuesInRules(flavor, [...final, ...mealkit, ...verified]);
+  const { final, mealkit } = flavor.tags;
+  const names = listValuesInRules(flavor, [...final, ...mealkit, ...listPromotionRules(flavor)]);
   const absent = names.filter((name) => !hasValue(flavor, name)).map((name) => [name, ''] as const);
   const matrix = Object.entries(listMatrixValues(flavor)).filter(
     ([name, value]) => ofImage[name] === undefined || !isMatrixVersion(value, flavor.name),
@@ -45,7 +46,7 @@ export function listValuesInRules({ matrix, tags }: Flavor, rules: readonly TagR
 
 /** The names of the values that the tags and annotations of this stage use. */
 export function listUsedValues(flavor: Flavor, stage: Stage): string[] {
-  const inRules = listValuesInRules(flavor, [...flavor.tags[stage], ...flavor.tags.verified]);
+  const inRules = listValuesInRules(flavor, [...flavor.tags[stage], ...listPromotionRules(flavor)]);
   const names = unique([...inRules, ...Object.values(flavor.annotations).flatMap(listValues)]);
   return names.filter((name) => hasValue(flavor, name));
 }
@@ -116,6 +117,7 @@ export function renderFlavorLabels(flavor: Flavor, build: BuildArgs): Record<str
 export function checkValueNames(
   flavor: Flavor,
   locateRules: (key: Stage | 'verified') => Location,
+  locateChannel: (name: string) => Location,
   problems: Problems,
 ): void {
   const check = (names: readonly string[], locate: () => Location): void => {
@@ -126,8 +128,7 @@ export function checkValueNames(
       problems.add({ message: `${flavor.group} has no {{${name}}}`, hint, location: locate() });
     }
   };
-  for (const key of ['final', ...flavor.stages.filter((stage) => stage !== 'final'), 'verified'] as const) {
-    const rules = flavor.tags[key];
+  const checkRules = (rules: readonly TagRule[], locate: () => Location): void => {
     const axes = rules.flatMap(({ variants }) => variants.map(({ axis }) => axis));
     const unknown = axes.filter((axis) => findAxisValue(flavor.matrix, axis) === undefined);
     const required = rules.flatMap((rule) => {
@@ -137,9 +138,12 @@ export function checkValueNames(
         valueKind(name) === 'matrix' && hasValue(flavor, name.split('.', 2).join('.'));
       return listValuesInRules(flavor, [rule]).filter((name) => !optional.includes(name) || isMisspelt(name));
     });
-    if (key !== 'mealkit' || rules !== flavor.tags.final)
-      check([...unique(unknown).map((axis) => `matrix.${axis}`), ...required], () => locateRules(key));
-  }
+    check([...unique(unknown).map((axis) => `matrix.${axis}`), ...required], locate);
+  };
+  for (const key of ['final', ...flavor.stages.filter((stage) => stage !== 'final'), 'verified'] as const)
+    if (key !== 'mealkit' || flavor.tags[key] !== flavor.tags.final)
+      checkRules(flavor.tags[key], () => locateRules(key));
+  for (const { name, tags } of flavor.channels.values()) checkRules(tags, () => locateChannel(name));
   for (const [name, template] of Object.entries(flavor.annotations))
     check(listValues(template), () => flavor.locate('annotations', name));
   for (const [label, text] of Object.entries(flavor.labels)) {
@@ -157,7 +161,7 @@ export function checkValueNames(
 export function checkVariantFields(flavors: readonly Flavor[], problems: Problems): void {
   const fields = new Map<string, { flavor: Flavor; axis: string; value: string; known: Set<string> }>();
   for (const flavor of flavors) {
-    for (const { text, variants } of [...flavor.tags.final, ...flavor.tags.mealkit, ...flavor.tags.verified]) {
+    for (const { text, variants } of [...flavor.tags.final, ...flavor.tags.mealkit, ...listPromotionRules(flavor)]) {
       for (const { axis, values } of variants) {
         const [key, own] = [`${text} ${axis}`, findAxisValue(flavor.matrix, axis)];
         if (own === undefined) continue;

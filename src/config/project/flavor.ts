@@ -1,4 +1,5 @@
 import { unique } from '../../base/collections.js';
+import type { Location } from '../../base/errors.js';
 import type { YamlFile } from '../../base/files/yaml.js';
 import type { Stage } from '../../base/names/image.js';
 import { closestArch, type Arch } from '../../base/names/platform.js';
@@ -11,11 +12,13 @@ import { findSource, sourceKey, type Source, type SourceManifest } from '../sour
 import { sourceArgNames } from '../sources/pins.js';
 import { parseRules } from '../tags/rule.js';
 import { parseTagFlavor } from '../tags/tag-flavor.js';
+import type { Channel, FlavorChannel } from './channels.js';
 import { checkValueNames } from './flavor-values.js';
 import type { FlavorFile } from './flavor-files.js';
 import type { ProjectKeys } from './project-file.js';
 import type { Flavor, Recipe, Target } from './project.js';
 import { projectPath, readRecipe, findStages } from './recipes.js';
+import type { TargetKeys } from './shared-keys.js';
 import { resolveSuite } from './suite.js';
 import { defaultRepository, expandTargets, type RepositoryContext } from './targets.js';
 
@@ -30,6 +33,7 @@ export interface ProjectDefaults extends RepositoryContext {
   readonly keys: ProjectKeys;
   readonly locate: YamlFile['locate'];
   readonly staging: Repository;
+  readonly channels: ReadonlyMap<string, Channel>;
   /** Undefined when it has mistakes of its own. */
   readonly manifest?: SourceManifest;
   readonly dockerfiles: Once<Dockerfile | undefined>;
@@ -99,6 +103,7 @@ export async function resolveFlavor(
     runner: keys.runner,
     experimental: keys.experimental ?? false,
     targets: { mealkit: stageTargets(file, 'mealkit', defaults), final: stageTargets(file, 'final', defaults) },
+    channels: resolveChannels(name, defaults),
     tags: {
       final: own?.final ?? shared?.final ?? DEFAULT_RULES,
       mealkit: own?.mealkit ?? shared?.mealkit ?? own?.final ?? shared?.final ?? DEFAULT_RULES,
@@ -106,8 +111,11 @@ export async function resolveFlavor(
       tagFlavor: own?.tagFlavor ?? shared?.tagFlavor ?? parseTagFlavor([]),
     },
   };
-  if (recipes.size > 0)
-    checkValueNames(flavor, (key) => (own?.[key] ? locate('tags', key) : defaults.locate(['tags', key])), problems);
+  if (recipes.size > 0) {
+    const locateRules = (key: Stage | 'verified'): Location =>
+      own?.[key] ? locate('tags', key) : defaults.locate(['tags', key]);
+    checkValueNames(flavor, locateRules, (channel) => defaults.locate(['channels', channel, 'tags']), problems);
+  }
   return flavor;
 }
 
@@ -175,14 +183,40 @@ function checkSlowStages(
 
 function stageTargets({ name, keys, locate }: FlavorFile, stage: Stage, defaults: ProjectDefaults): Target[] {
   const own = keys.repositories?.[stage];
-  const at = (index: number): ReturnType<ProjectDefaults['locate']> =>
+  const at = (index: number): Location =>
     own ? locate('repositories', stage, index) : defaults.locate(['repositories', stage, index]);
-  const entries = own ?? defaults.keys.repositories?.[stage] ?? [];
-  const targets = defaults.problems.attempt(() => expandTargets(entries, at, defaults, name)) ?? [];
-  if (targets.some(({ repository }) => sameRepository(repository, defaults.staging))) {
-    const hint = 'Use a separate repository for staging, because imgbuild writes its own working tags there.';
-    defaults.problems.add({ message: `the ${stage} repository is also the staging repository`, hint, location: at(0) });
-  }
+  const targets = resolveTargets(own ?? defaults.keys.repositories?.[stage] ?? [], at, name, stage, defaults);
   if (targets.length > 0) return targets;
   return [{ repository: defaultRepository(stage, defaults), attestations: true, mediaTypes: 'keep' }];
+}
+
+function resolveChannels(flavor: string, defaults: ProjectDefaults): Map<string, FlavorChannel> {
+  const resolve = (channel: Channel): FlavorChannel => {
+    const entries = defaults.keys.channels?.[channel.name]?.repositories;
+    if (!entries) return { ...channel, targets: [] };
+    const at = (index: number): Location => defaults.locate(['channels', channel.name, 'repositories', index]);
+    const targets = resolveTargets(entries, at, flavor, `${channel.name} channel's`, defaults);
+    // As with the other repositories, names that expand to nothing leave the on-disk store.
+    const repository = defaultRepository(`channel-${channel.name}`, defaults);
+    return {
+      ...channel,
+      targets: targets.length > 0 ? targets : [{ repository, attestations: true, mediaTypes: 'keep' }],
+    };
+  };
+  return new Map([...defaults.channels].map(([name, channel]) => [name, resolve(channel)]));
+}
+
+function resolveTargets(
+  entries: readonly TargetKeys[],
+  at: (index: number) => Location,
+  flavor: string,
+  noun: string,
+  defaults: ProjectDefaults,
+): Target[] {
+  const targets = defaults.problems.attempt(() => expandTargets(entries, at, defaults, flavor)) ?? [];
+  if (targets.some(({ repository }) => sameRepository(repository, defaults.staging))) {
+    const hint = 'Use a separate repository for staging, because imgbuild writes its own working tags there.';
+    defaults.problems.add({ message: `the ${noun} repository is also the staging repository`, hint, location: at(0) });
+  }
+  return targets;
 }

@@ -9,6 +9,8 @@ import { readYaml, type YamlFile } from '../../base/files/yaml.js';
 import { Once } from '../../base/once.js';
 import { Problems } from '../../base/problems.js';
 import { readSourceManifest } from '../sources/manifest.js';
+import { checkChannelTags } from './channel-tags.js';
+import { listChannelTargets, readChannels } from './channels.js';
 import { checkParents, expandFlavorFiles, readFlavorFiles } from './flavor-files.js';
 import { checkVariantFields } from './flavor-values.js';
 import { resolveFlavor, type ProjectDefaults } from './flavor.js';
@@ -77,7 +79,9 @@ export async function loadProject(file: string, env: Environment, home = path.di
       expandRepository(setting(keys.repositories?.staging ?? '', 'repositories', 'staging'), { env, home }),
     ) ?? defaultRepository('staging', { env, home });
 
+  const channels = readChannels(keys, locate, problems);
   const family: ProjectDefaults = {
+    channels,
     root,
     home,
     env,
@@ -96,8 +100,12 @@ export async function loadProject(file: string, env: Environment, home = path.di
   }
   variantProblems.reportTo(problems);
   checkVariantFields([...flavors.values()], problems);
+  checkChannelTags([...flavors.values()], locate, problems);
   const mockPattern = keys.repositories?.mock;
-  const targets = [...flavors.values()].flatMap((flavor) => Object.values(flavor.targets).flat());
+  const targets = [...flavors.values()].flatMap((flavor) => [
+    ...Object.values(flavor.targets).flat(),
+    ...listChannelTargets(flavor),
+  ]);
   const repositories = [staging, ...targets.map(({ repository }) => repository)];
   if (mockPattern) problems.attempt(() => checkMockNames(repositories, setting(mockPattern, 'repositories', 'mock')));
   problems.throwIfAny();
@@ -111,6 +119,8 @@ export async function loadProject(file: string, env: Environment, home = path.di
     flavors,
     manifest: manifest ?? { file: manifestFile, sources: new Map() },
     timezone: keys.timezone ?? 'UTC',
+    promote: { afterParent: keys.promote?.afterParent ?? false },
+    channels,
     retention: keys.retention ?? {},
     secretEnv: keys.secretEnv ?? [],
     ci: keys.ci ?? {},

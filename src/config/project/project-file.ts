@@ -4,6 +4,7 @@ import { flag, keys, mapOf, matching, namesOf, parsed, wholeNumber, word } from 
 import { isHost, parseMockPattern } from '../../base/names/reference.js';
 import { parseBytes } from '../../base/text.js';
 import { parseTimeZone } from '../../base/time.js';
+import { channelsSchema } from './channel-keys.js';
 import { ciSchema } from './ci-keys.js';
 import { arch, archList, duration, releaseRepositories, tags } from './shared-keys.js';
 
@@ -60,6 +61,12 @@ export const projectSchema = keys({
       .describe("The provenance attestation of each image: min, max or false. Default: the builder's."),
     compressionLevel: word.optional().describe("0 to 9 for gzip, and 0 to 22 for zstd. Default: the builder's."),
   }).optional(),
+  promote: keys({
+    afterParent: flag
+      .optional()
+      .describe("If true, a flavor is held while its parent's required suites fail. Default: promote it, and warn."),
+  }).optional(),
+  channels: channelsSchema.optional().describe('Where releases go after they are verified, such as stable.'),
   retention: keys({
     dated: duration.optional().describe('How long to keep dated tags, such as 90d. Default: forever.'),
     staging: duration.optional().describe('How long to keep builds in staging. Default: forever.'),

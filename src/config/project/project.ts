@@ -8,6 +8,7 @@ import type { Source, SourceManifest } from '../sources/manifest.js';
 import type { TagRule } from '../tags/rule.js';
 import type { TagFlavor } from '../tags/tag-flavor.js';
 import type { Template } from '../tags/template.js';
+import type { Channel, FlavorChannel } from './channels.js';
 import type { Fact } from './fact-keys.js';
 import type { Runner } from './ci-keys.js';
 import type { RefreshPeriod } from './flavor-file.js';
@@ -96,6 +97,7 @@ export interface Flavor {
   /** The first of each list is the main one, and the rest are its mirrors. */
   readonly targets: Readonly<Record<Stage, readonly Target[]>>;
   readonly tags: Readonly<Record<Stage | 'verified', readonly TagRule[]>> & { readonly tagFlavor: TagFlavor };
+  readonly channels: ReadonlyMap<string, FlavorChannel>;
 }
 
 export interface Project {
@@ -115,6 +117,9 @@ export interface Project {
     readonly provenance?: Setting;
     readonly builders: Readonly<Record<Arch, Setting>>;
   };
+  readonly promote: { readonly afterParent: boolean };
+  /** Each comes after the one that it follows. */
+  readonly channels: ReadonlyMap<string, Channel>;
   /** Ages are in seconds. */
   readonly retention: NonNullable<ProjectKeys['retention']>;
   /** The environment variables that are declared to hold secrets. */

@@ -27,7 +27,7 @@ const target = z.union([
 ]);
 export type TargetKeys = z.output<typeof target>;
 
-const targets = listOf(target).refine((list) => list.length > 0, 'name at least one repository');
+export const targets = listOf(target).refine((list) => list.length > 0, 'name at least one repository');
 export const releaseRepositories = {
   mealkit: targets
     .optional()
@@ -37,7 +37,7 @@ export const releaseRepositories = {
     .describe('The repository, or list of repositories, to publish final images to. A name can contain {{flavor}}.'),
 };
 
-const rules = listOf(parsed((text) => parseRules([text]))).transform((lists) => lists.flat());
+export const rules = listOf(parsed((text) => parseRules([text]))).transform((lists) => lists.flat());
 const checkedTagFlavor = parsed((text) => {
   parseTagFlavor([text]);
   return text;

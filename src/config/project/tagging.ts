@@ -8,6 +8,8 @@ import { evaluateRules, type Evaluation, type RuleNote, type Tag } from '../tags
 import type { TagFacts } from '../tags/render.js';
 import { needsCheckout, templateNeedsCheckout } from '../tags/rule.js';
 import type { Values } from '../tags/values.js';
+import type { Writer } from './channel-tags.js';
+import { findChannelRules, findChannelTargets, listPromotionRules, VERIFIED } from './channels.js';
 import { withFlavorValues } from './flavor-values.js';
 import type { Flavor, Project, Target } from './project.js';
 
@@ -42,9 +44,11 @@ export interface FamilyTags {
 /** Asks git only if some rule needs it. */
 export async function readGitContextForTags(project: Project, context: RunContext): Promise<GitContext> {
   const isNeeded = [...project.flavors.values()].some(
-    ({ tags: { mealkit, final, verified, tagFlavor } }) =>
-      [...mealkit, ...final, ...verified].some(needsCheckout) ||
-      [tagFlavor.prefix, tagFlavor.suffix].some(({ template }) => templateNeedsCheckout(template)),
+    (flavor) =>
+      [...flavor.tags.mealkit, ...flavor.tags.final, ...listPromotionRules(flavor)].some(needsCheckout) ||
+      [flavor.tags.tagFlavor.prefix, flavor.tags.tagFlavor.suffix].some(({ template }) =>
+        templateNeedsCheckout(template),
+      ),
   );
   return isNeeded ? readGitContext(project.home, context) : {};
 }
@@ -54,15 +58,25 @@ export async function rankTags(project: Project, facts: FamilyFacts, mock: boole
   const problems = new Problems();
   const released = await evaluateFamily(project, facts, mock, 'released', problems);
   const verified = await evaluateFamily(project, facts, mock, 'verified', problems);
+  const promoted = [verified];
+  for (const channel of project.channels.keys())
+    promoted.push(await evaluateFamily(project, facts, mock, channel, problems));
   problems.throwIfAny();
-  const reserved = new Set(verified.flatMap(({ target, tags }) => tags.map((tag) => formatTagReference(target, tag))));
+  const reserved = new Set(
+    promoted.flat().flatMap(({ target, tags }) => tags.map((tag) => formatTagReference(target, tag))),
+  );
   return { released: settle(released, reserved), verified: settle(verified, new Set()) };
 }
 
-/** The verified half of `rankTags`. It works in a checkout where the other rules could not give a tag. */
-export async function rankVerifiedTags(project: Project, facts: FamilyFacts, mock: boolean): Promise<TargetTags[]> {
+/** The verified half of `rankTags`, or a channel's tags. It works in a checkout where the other rules could not give a tag. */
+export async function rankVerifiedTags(
+  project: Project,
+  facts: FamilyFacts,
+  mock: boolean,
+  channel = VERIFIED,
+): Promise<TargetTags[]> {
   const problems = new Problems();
-  const verified = await evaluateFamily(project, facts, mock, 'verified', problems);
+  const verified = await evaluateFamily(project, facts, mock, channel, problems);
   problems.throwIfAny();
   return settle(verified, new Set());
 }
@@ -71,7 +85,7 @@ async function evaluateFamily(
   project: Project,
   facts: FamilyFacts,
   mock: boolean,
-  kind: keyof FamilyTags,
+  writer: Writer,
   problems: Problems,
 ): Promise<EvaluatedTarget[]> {
   const entries: EvaluatedTarget[] = [];
@@ -82,11 +96,12 @@ async function evaluateFamily(
       const own = { ...facts, flavor: flavor.name, stage, values };
       const { tagFlavor } = flavor.tags;
       const evaluation =
-        kind === 'released'
+        writer === 'released'
           ? evaluateRules(flavor.tags[stage], tagFlavor, own, flavor.matrix)
-          : evaluateRules(flavor.tags.verified, { ...tagFlavor, latest: 'false' }, own, flavor.matrix);
+          : evaluateRules(findChannelRules(flavor, writer), { ...tagFlavor, latest: 'false' }, own, flavor.matrix);
       const { tags = [], notes = [] } = (await problems.settle(evaluation)) ?? {};
-      for (const target of flavor.targets[stage]) entries.push({ flavor, stage, target, tags, notes });
+      for (const target of findChannelTargets(flavor, stage, writer))
+        entries.push({ flavor, stage, target, tags, notes });
     }
   }
   return entries;

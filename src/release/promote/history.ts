@@ -11,17 +11,25 @@ export interface NamedPoint extends HistoryPoint {
 
 export interface History {
   readonly flavor: string;
-  /** The flavor's first verified tag, and what it points at now. */
+  /** Absent for the verified tags. */
+  readonly channel?: string;
+  /** The flavor's first verified tag, or its first in the channel, and what it points at now. */
   readonly tag?: string;
   readonly current?: Digest;
   /** Newest first. */
   readonly entries: readonly (HistoryEntry & { readonly from?: NamedPoint; readonly to: NamedPoint })[];
 }
 
-export async function listHistory(given: Run, options: { readonly flavor: string }): Promise<History> {
-  const promotions = await Promotions.open(given, options.flavor);
+interface HistoryOptions {
+  readonly flavor: string;
+  /** Default: the history of the verified tags. */
+  readonly channel?: string;
+}
+
+export async function listHistory(given: Run, options: HistoryOptions): Promise<History> {
+  const promotions = await Promotions.open(given, options.flavor, { channel: options.channel });
   const { releases } = promotions;
-  const [[tag], current] = [await releases.verifiedTags(), await releases.verifiedDigest()];
+  const [[tag], current] = [await releases.verifiedTags(promotions.channel), await promotions.current()];
   const { line, open } = promotions.timeline;
   if (!open && line.length > 0 && line.at(-1)?.digest !== current) {
     given.context.emit({
@@ -36,5 +44,5 @@ export async function listHistory(given: Run, options: { readonly flavor: string
   const entries = [];
   for (const entry of promotions.entries.toReversed())
     entries.push({ ...entry, from: entry.from && (await rename(entry.from)), to: await rename(entry.to) });
-  return { flavor: promotions.flavor.name, tag, current, entries };
+  return { flavor: promotions.flavor.name, channel: promotions.namedChannel, tag, current, entries };
 }

@@ -2,10 +2,11 @@ import { allFinished } from '../../base/collections.js';
 import { usageError, type ImgbuildError } from '../../base/errors.js';
 import type { Digest } from '../../base/names/digest.js';
 import type { Stage } from '../../base/names/image.js';
-import { formatRepository } from '../../base/names/reference.js';
+import { formatRepository, sameRepository } from '../../base/names/reference.js';
 import type { Intent } from '../../catalog/history/entry.js';
 import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { verdictReferrers } from '../../catalog/verdicts/subjects.js';
+import { findChannelTargets, VERIFIED } from '../../config/project/channels.js';
 import type { Flavor } from '../../config/project/project.js';
 import type { TimeOrder } from '../../config/tags/order.js';
 import type { Values } from '../../config/tags/values.js';
@@ -18,6 +19,7 @@ import { planWrites } from '../write/write-releases.js';
 import { readReleaseTree } from './release-tree.js';
 
 type Move = Pick<Intent, 'action' | 'to' | 'moving' | 'allowPartial'> & {
+  readonly channel: string;
   readonly isSuperseded: () => Promise<boolean>;
 };
 
@@ -33,14 +35,15 @@ export function planMove(run: Run, finals: FlavorReleases, move: Move): Promise<
   // A verified tag with {{date}} gets the date and the revision of the release.
   const time = finals.tags.read(tag)?.time;
   const plans = [planStage(run, finals, digest, move, time)];
-  if (mealkit && flavor.stages.includes('mealkit'))
+  if (mealkit && findChannelTargets(flavor, 'mealkit', move.channel).length > 0 && flavor.stages.includes('mealkit'))
     plans.push(planStage(run, run.releases.open(flavor, 'mealkit'), mealkit, move, time));
   return allFinished(plans);
 }
 
-export function noVerifiedTag({ name }: Flavor): ImgbuildError {
-  return usageError('no-verified-tag', `${name} has no moving verified tag of its own`, {
-    hint: 'Under tags.verified, add a rule that holds {{flavor}} and that is enabled for this run. It must not use an arg or a fact.',
+export function noVerifiedTag({ name }: Flavor, channel: string): ImgbuildError {
+  const key = channel === VERIFIED ? 'tags.verified' : `channels.${channel}.tags`;
+  return usageError('no-verified-tag', `${name} has no moving ${channel} tag of its own`, {
+    hint: `Under ${key}, add a rule that holds {{flavor}} and that is enabled for this run. It must not use an arg or a fact.`,
   });
 }
 
@@ -77,7 +80,7 @@ async function listDestinations(
   time?: TimeOrder,
   values?: Values,
 ): Promise<Destination[]> {
-  const verified = await releases.evaluate('verified', time, values);
+  const verified = await releases.evaluate(move.channel, time, values);
   const notes = verified[0]?.notes ?? [];
   reportNotes(
     notes.filter(({ severity }) => severity === 'error'),
@@ -89,11 +92,13 @@ async function listDestinations(
     run.context.emit({ type: 'warning', message });
   }
   if (releases.stage === 'final' && !verified[0]?.tags.some(({ fixed }) => !fixed))
-    throw noVerifiedTag(releases.flavor);
+    throw noVerifiedTag(releases.flavor, move.channel);
   const moving = move.moving ? await listMovingTags(releases, time, values) : [];
-  return releases.repositories.map(({ target }, index) => ({
+  return releases.channelRepositories(move.channel).map(({ target }, index) => ({
     // The main repository's digest is the one that was asked for, whatever its settings are by now.
-    target: index === 0 ? { ...target, attestations: true, mediaTypes: 'keep' } : target,
+    target: sameRepository(target.repository, releases.store.repository)
+      ? { ...target, attestations: true, mediaTypes: 'keep' }
+      : target,
     tags: [...(verified[index]?.tags ?? []), ...(moving[index] ?? [])].filter(
       ({ fixed }) => move.action === 'promote' || !fixed,
     ),

@@ -4,23 +4,29 @@ import { shortDigest, type Digest } from '../../base/names/digest.js';
 import { toArch } from '../../base/names/platform.js';
 import { formatReference, formatRepository } from '../../base/names/reference.js';
 import { parseDate } from '../../base/time.js';
+import { isStoredAs, type HistoryPoint } from '../../catalog/history/entry.js';
 import { Label } from '../../catalog/labels.js';
 import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { isFuture, refuseFutureDate } from '../../catalog/releases/future.js';
+import { findChannelRules } from '../../config/project/channels.js';
 import { listValuesInRules } from '../../config/project/flavor-values.js';
 import { orderKind, type TimeOrder } from '../../config/tags/order.js';
 import { findHigherVersion, listOrderingVersions } from '../../config/tags/values.js';
 import { imageLabels, type PlatformImage } from '../../oci/image.js';
 import type { Run } from '../../run/run.js';
 import { ALLOW_PARTIAL, type Refusal } from '../write/refusal.js';
-import { checkEvidence } from './evidence.js';
+import { readChannel } from './channel-state.js';
+import { checkEvidence, type Evidence } from './evidence.js';
 import { findMealkit } from './mealkit.js';
+import { ChannelGate, type Hold } from './next-release.js';
 import { Promotions, type TransitionResult } from './promotions.js';
 import { readReleaseTree } from './release-tree.js';
 
 export interface PromoteOptions {
   readonly flavor: string;
-  /** A reference, or a tag, date or digest in the final repository. Default: the newest release. */
+  /** A channel. Default: the verified tags. */
+  readonly to?: string;
+  /** A reference, or a tag, date or digest in the final repository. Default: the newest release, or for a channel, the newest that has soaked. */
   readonly image?: string;
   /** Promote that day's release. */
   readonly date?: string;
@@ -29,7 +35,7 @@ export interface PromoteOptions {
   readonly allowPartial?: boolean;
   /** Promote a release whose date is in the future. */
   readonly allowFuture?: boolean;
-  /** Promote without the evidence, or after a rollback. Needs a `reason`. */
+  /** Promote without the evidence, after a rollback, or before the soak is over. Needs a `reason`. */
   readonly force?: boolean;
   readonly reason?: string;
 }
@@ -42,17 +48,19 @@ export async function promoteFlavor(given: Run, options: PromoteOptions): Promis
   if (options.image !== undefined && options.date !== undefined)
     throw usageError('invalid-option', 'give --image or --date, not both');
   const date = options.date === undefined ? undefined : parseDate(options.date);
-  return Promotions.change(given, { flavor, action: 'promote' }, (promotions) =>
-    promote(promotions, { ...options, reason, date }),
-  );
+  return Promotions.change(given, { flavor, channel: options.to, action: 'promote' }, async (promotions) => {
+    const { chosen, holds } = await chooseRelease(promotions, { ...options, date });
+    const result =
+      typeof chosen === 'string'
+        ? await promote(promotions, chosen, { ...options, reason })
+        : await promotions.refused({}, chosen, options.dryRun);
+    return holds ? { ...result, holds } : result;
+  });
 }
 
-async function promote(promotions: Promotions, options: PromoteOptions): Promise<TransitionResult> {
-  const { dryRun, force, reason, date, allowPartial = false } = options;
+async function promote(promotions: Promotions, digest: Digest, options: PromoteOptions): Promise<TransitionResult> {
+  const { dryRun, reason, allowPartial = false } = options;
   const { run, flavor, releases } = promotions;
-  const digest = await resolveRelease(run, releases, options.image, date);
-  if (typeof digest !== 'string') return promotions.refused({}, [digest], dryRun);
-
   const release = await releases.name(digest);
   refuseFutureDate({ date: release?.time?.date, mock: run.mock }, options);
 
@@ -60,31 +68,7 @@ async function promote(promotions: Promotions, options: PromoteOptions): Promise
   const finished = dryRun ? undefined : await promotions.finishOpen();
   if (finished && open?.action === 'promote' && open.to.digest === digest) return finished;
 
-  const [{ images }, current] = await Promise.all([readReleaseTree(run, releases, digest), releases.verifiedDigest()]);
-  const { passes, gaps } = await checkEvidence(run, flavor, images, digest);
-  const from = current && (await promotions.findPoint(current));
-  const to = { digest, tag: release?.tag };
-
-  const undone = promotions.timeline.rolledBack.get(digest);
-  const forceable = [
-    ...gaps,
-    ...(undone
-      ? [
-          {
-            code: 'rolled-back',
-            message: `${undone.by} rolled this release back at ${undone.at}`,
-            hint: 'Give --force and --reason to promote it again.',
-          },
-        ]
-      : []),
-  ];
-  const older = options.allowOlder
-    ? []
-    : [
-        ...(!current || current === digest ? [] : await olderGuard(run, releases, digest, current)),
-        ...(await seriesGuard(promotions, digest, current, release?.time)),
-      ];
-  const refusals = [...(force ? [] : forceable), ...identityGuards(releases, images, allowPartial), ...older];
+  const { images, from, to, passes, forceable, refusals } = await judgePromotion(promotions, digest, options);
   if (refusals.length > 0) return promotions.refused({ from, to, evidence: passes }, refusals, dryRun);
 
   const mealkit = flavor.stages.includes('mealkit')
@@ -100,6 +84,96 @@ async function promote(promotions: Promotions, options: PromoteOptions): Promise
     { action: 'promote', from, to: { ...to, mealkit }, moving: false, allowPartial, forced, reason, evidence: passes },
     dryRun,
   );
+}
+
+interface Judgment {
+  readonly images: readonly PlatformImage[];
+  readonly from?: HistoryPoint;
+  readonly to: HistoryPoint;
+  readonly passes: Evidence['passes'];
+  /** What `force` goes past. */
+  readonly forceable: readonly Refusal[];
+  readonly refusals: readonly Refusal[];
+}
+
+/** Every guard on one release. Writes nothing. */
+export async function judgePromotion(
+  promotions: Promotions,
+  digest: Digest,
+  options: Pick<PromoteOptions, 'force' | 'allowOlder' | 'allowPartial'> = {},
+): Promise<Judgment> {
+  const { force, allowPartial = false } = options;
+  const { run, flavor, releases } = promotions;
+  const release = await releases.name(digest);
+  const [{ images }, current] = await Promise.all([readReleaseTree(run, releases, digest), promotions.current()]);
+  const { passes, gaps } = await checkEvidence(run, flavor, images, digest);
+  const from = current && (await promotions.findPoint(current));
+  const to = { digest, tag: release?.tag };
+
+  const entry = await entryGuards(promotions, to, current);
+  // A pass that has expired does not keep a channel's mirrors from catching up with what it holds.
+  const isHeld = promotions.namedChannel !== undefined && current === digest;
+  const forceable = [...gaps.filter(({ code }) => !isHeld || code === 'suite-failed'), ...entry.forceable];
+  const older = options.allowOlder
+    ? []
+    : [
+        ...(!current || current === digest ? [] : await olderGuard(promotions, digest, current)),
+        ...(await seriesGuard(promotions, digest, current, release?.time)),
+      ];
+  const refusals = [
+    ...(force ? [] : forceable),
+    ...entry.firm,
+    ...identityGuards(releases, images, allowPartial),
+    ...older,
+  ];
+  return { images, from, to, passes, forceable, refusals };
+}
+
+/** What the histories have against a release: a rollback, and for a channel, its time in the stage before. */
+async function entryGuards(
+  { run, flavor, timeline, namedChannel }: Promotions,
+  to: HistoryPoint,
+  current: Digest | undefined,
+): Promise<{ forceable: Refusal[]; firm: Refusal[] }> {
+  if (namedChannel === undefined) {
+    const undone = timeline.rolledBack.get(to.digest);
+    if (!undone) return { forceable: [], firm: [] };
+    const message = `${undone.by} rolled this release back at ${undone.at}`;
+    return {
+      forceable: [{ code: 'rolled-back', message, hint: 'Give --force and --reason to promote it again.' }],
+      firm: [],
+    };
+  }
+  const gate = new ChannelGate(run, flavor, namedChannel);
+  const arrival = await gate.findArrival(to.digest);
+  const holds = [await gate.findRollback(to), arrival && current !== to.digest ? gate.findSoak(arrival) : undefined];
+  return {
+    forceable: holds.flatMap((hold) => (hold ? [toRefusal(hold)] : [])),
+    firm: arrival ? [] : [gate.describeAbsence(to)],
+  };
+}
+
+function toRefusal({ code, message, hint }: Hold): Refusal {
+  return { code, message, hint };
+}
+
+/** If a channel has nothing new to take, the release that it holds is chosen, so that a rerun ends as the first run did. */
+async function chooseRelease(
+  { run, flavor, releases, namedChannel }: Promotions,
+  { image, date, force }: PromoteOptions,
+): Promise<{ chosen: Digest | readonly Refusal[]; holds?: readonly Hold[] }> {
+  if (namedChannel === undefined || image !== undefined || date !== undefined) {
+    const found = await resolveRelease(run, releases, image, date);
+    return { chosen: typeof found === 'string' ? found : [found] };
+  }
+  const gate = new ChannelGate(run, flavor, namedChannel);
+  if (force) return { chosen: (await readChannel(run, flavor, gate.after)).digest ?? [gate.describeAbsence()] };
+  const { next, current, holds } = await gate.findNext();
+  const canStay = current && !holds.some(({ reason }) => reason === 'expired') && (await gate.findArrival(current));
+  const chosen = next?.digest ?? (canStay ? current : undefined);
+  if (!chosen) return { chosen: holds.length > 0 ? holds.map(toRefusal) : [gate.describeAbsence()], holds };
+  for (const { message } of holds) run.context.emit({ type: 'notice', message });
+  return { chosen, holds };
 }
 
 /** The one place where a tag is resolved. Only what is already in the final repository can be promoted. */
@@ -153,7 +227,7 @@ function identityGuards(
 
 /** The versions in the verified tags must not go back. Releases with no fixed tags also go by those in their other tags. */
 async function findLowerVersion(
-  releases: FlavorReleases,
+  { releases, channel }: Promotions,
   digest: Digest,
   current: Digest,
   isUnnamed: boolean,
@@ -161,28 +235,32 @@ async function findLowerVersion(
   const [own, held] = await Promise.all([releases.readValues(digest), releases.readValues(current)]);
   if (!own || !held) return undefined;
   const { flavor } = releases;
-  const { verified, final } = flavor.tags;
+  const [verified, { final }] = [findChannelRules(flavor, channel), flavor.tags];
   const inTags = listValuesInRules(flavor, isUnnamed ? [...verified, ...final] : verified);
   const names = listOrderingVersions(inTags, Object.keys(own.values), own.values);
   const name = findHigherVersion(names, held.values, own.values);
-  return name && `${own.values[name] ?? ''} is older than the verified ${held.values[name] ?? ''}`;
+  return name && `${own.values[name] ?? ''} is older than the ${channel} ${held.values[name] ?? ''}`;
 }
 
 /** A tag such as `3.12-verified` may be on another image than the flavor's verified one, even on another variant's. */
 async function seriesGuard(
-  { releases, timeline }: Promotions,
+  { run, releases, timeline, entries, channel }: Promotions,
   digest: Digest,
   current: Digest | undefined,
   time: TimeOrder | undefined,
 ): Promise<Refusal[]> {
   const { values } = (await releases.readValues(digest)) ?? {};
   if (!values) return [];
-  const [main] = await releases.evaluate('verified', time, values);
+  const [main] = await releases.evaluate(channel, time, values);
   const refusals: Refusal[] = [];
+  const [first] = releases.channelRepositories(channel);
+  const store = first ? run.registries.open(first.target.repository) : releases.store;
   for (const { name: tag, versions = [] } of main?.tags ?? []) {
-    const holder = versions.length > 0 ? await releases.resolve(tag) : undefined;
-    if (!holder || holder === digest || holder === current || timeline.rolledBack.has(holder)) continue;
-    const held = (await releases.readValues(holder))?.values ?? {};
+    const stored = versions.length > 0 ? (await store.resolve(tag))?.digest : undefined;
+    if (!stored) continue;
+    const holder = entries.findLast((entry) => isStoredAs(entry, stored))?.to.digest ?? stored;
+    if (holder === digest || holder === current || timeline.rolledBack.has(holder)) continue;
+    const held = (await releases.readValues(stored, store))?.values ?? {};
     const name = findHigherVersion(versions, held, values);
     if (name === undefined) continue;
     const message = `${values[name] ?? ''} is older than the ${held[name] ?? ''} that ${tag} names`;
@@ -191,25 +269,31 @@ async function seriesGuard(
   return refusals;
 }
 
-async function olderGuard(run: Run, releases: FlavorReleases, digest: Digest, current: Digest): Promise<Refusal[]> {
+async function olderGuard(promotions: Promotions, digest: Digest, current: Digest): Promise<Refusal[]> {
+  const { run, releases, channel, namedChannel } = promotions;
+  if (namedChannel && !(await releases.resolve(current))) {
+    const message = `${channel} holds ${shortDigest(current)}, which is not a release, so the two cannot be ordered`;
+    run.context.emit(warningAbout(releases.flavor.name, message));
+    return [];
+  }
   const [own, verified] = (await releases.nameBoth(digest, current)) ?? [
     await releases.name(digest),
     await releases.name(current),
   ];
   const [ownName, verifiedName] = [own?.tag ?? shortDigest(digest), verified?.tag ?? shortDigest(current)];
   const hint = 'Use "imgbuild rollback", or give --allow-older.';
-  const lower = await findLowerVersion(releases, digest, current, !own || !verified);
+  const lower = await findLowerVersion(promotions, digest, current, !own || !verified);
   if (lower !== undefined) return [{ code: 'older', message: lower, hint }];
   const order = await releases.compare(digest, current);
   if (order !== undefined && order >= 0) return [];
   if (verified && isFuture(verified)) {
     if (run.mock) return [];
-    const message = `the verified release is ${verifiedName}, whose date is in the future`;
+    const message = `the ${channel} release is ${verifiedName}, whose date is in the future`;
     return [{ code: 'future-verified', message, hint: 'To replace it, run this command once with --allow-older.' }];
   }
   if (order !== undefined)
-    return [{ code: 'older', message: `${ownName} is older than the verified ${verifiedName}`, hint }];
-  const message = `${ownName} may be older than the verified ${verifiedName}: the two cannot be ordered`;
+    return [{ code: 'older', message: `${ownName} is older than the ${channel} ${verifiedName}`, hint }];
+  const message = `${ownName} may be older than the ${channel} ${verifiedName}: the two cannot be ordered`;
   if (verified && orderKind(verified) !== 'none') return [{ code: 'older', message, hint }];
   run.context.emit({ type: 'warning', message });
   return [];

@@ -5,8 +5,9 @@ import type { Stage } from '../../base/names/image.js';
 import { HISTORY_VERSION, type HistoryEntry, type HistoryPoint, type Intent } from '../../catalog/history/entry.js';
 import { FlavorHistory } from '../../catalog/history/flavor-history.js';
 import { markIntent } from '../../catalog/history/store.js';
-import { replay, type Timeline } from '../../catalog/history/timeline.js';
+import { findFirstArrival, listSkipped, replay, type Timeline } from '../../catalog/history/timeline.js';
 import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
+import { parseChannelName, VERIFIED } from '../../config/project/channels.js';
 import { findFlavor } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
 import { pause } from '../../oci/pause.js';
@@ -17,8 +18,10 @@ import { describeRefusal, type Refusal } from '../write/refusal.js';
 import { isWrite } from '../write/tag-writer.js';
 import type { ReleaseResult } from '../write/target-write.js';
 import { applyWrites } from '../write/write-releases.js';
+import { readChannel } from './channel-state.js';
 import { checkEvidence } from './evidence.js';
 import { noVerifiedTag, planMove, type StagePlan } from './move-plan.js';
+import { ChannelGate, type Hold } from './next-release.js';
 import { readReleaseTree } from './release-tree.js';
 
 export type PromotionMove = Pick<
@@ -30,6 +33,10 @@ export interface TransitionResult {
   readonly outcome: 'done' | 'refused' | 'failed';
   readonly dryRun: boolean;
   readonly flavor: string;
+  /** Absent for the verified tags. */
+  readonly channel?: string;
+  /** The newer releases that the channel did not take, and why. */
+  readonly holds?: readonly Hold[];
   /** Whether a moving tag was created or moved, or in a dry run would be. False if all were in place already. */
   readonly moved: boolean;
   readonly from?: HistoryPoint;
@@ -44,41 +51,54 @@ const MOST_STARTS = 8;
 /** Another command has added to the history since this one read it. */
 export class HistoryChanged extends Error {}
 
-/** One flavor's verified tags and their history. Every move records its intent, writes the tags, then records completion. */
+/** One flavor's verified tags, or its tags in a channel, and their history. Every move records its intent, writes the tags, then records completion. */
 export class Promotions {
   readonly run: Run;
   readonly flavor: Flavor;
+  /** `verified`, or a channel. */
+  readonly channel: string;
   /** Of the final image. */
   readonly releases: FlavorReleases;
   readonly #history: FlavorHistory;
   #holdLease?: () => Promise<void>;
 
-  private constructor(run: Run, flavor: Flavor) {
+  private constructor(run: Run, flavor: Flavor, channel: string) {
     this.run = run;
     this.flavor = flavor;
+    this.channel = channel;
     this.releases = run.releases.open(flavor);
-    this.#history = new FlavorHistory(run.staging.own, flavor.name);
+    this.#history = new FlavorHistory(run.staging.own, flavor.name, channel);
   }
 
-  static async open(given: Run, name: string): Promise<Promotions> {
+  /** With `newest`, only so many entries are read, which is enough to look, but not to move a tag. */
+  static async open(
+    given: Run,
+    name: string,
+    options: { readonly channel?: string; readonly newest?: number } = {},
+  ): Promise<Promotions> {
     const flavor = findFlavor(given.project, name);
-    const promotions = new Promotions(forFlavor(given, flavor), flavor);
-    if ((await promotions.releases.verifiedTags()).length === 0) throw noVerifiedTag(flavor);
-    await promotions.#history.read();
+    const channel = parseChannelName(given.project, options.channel);
+    const promotions = new Promotions(forFlavor(given, flavor), flavor, channel);
+    if ((await promotions.releases.verifiedTags(channel)).length === 0) throw noVerifiedTag(flavor, channel);
+    await promotions.#history.read(options.newest);
     return promotions;
   }
 
   /** Runs a promotion or rollback. If another one gets in first, it starts again, so its guards judge what that one left. */
   static async change(
     given: Run,
-    { flavor, action }: { readonly flavor: string; readonly action: Intent['action'] },
+    {
+      flavor,
+      channel,
+      action,
+    }: { readonly flavor: string; readonly channel?: string; readonly action: Intent['action'] },
     work: (promotions: Promotions) => Promise<TransitionResult>,
   ): Promise<TransitionResult> {
     const { staging } = forFlavor(given, findFlavor(given.project, flavor));
     for (let start = 0; start < MOST_STARTS; start++) {
       try {
         return await given.leases.protect(staging, action === 'promote' ? 'promotion' : action, async (hold) => {
-          const promotions = await Promotions.open(given, flavor);
+          const promotions = await Promotions.open(given, flavor, { channel });
           promotions.#holdLease = hold;
           return work(promotions);
         });
@@ -100,6 +120,17 @@ export class Promotions {
 
   get timeline(): Timeline {
     return replay(this.entries);
+  }
+
+  /** The channel as results and entries name it: they leave out `verified`. */
+  get namedChannel(): string | undefined {
+    return this.channel === VERIFIED ? undefined : this.channel;
+  }
+
+  /** What the tags point at now, by its digest in the main repository. */
+  async current(): Promise<Digest | undefined> {
+    if (this.channel === VERIFIED) return this.releases.verifiedDigest();
+    return (await readChannel(this.run, this.flavor, this.channel)).digest;
   }
 
   /** The point under the name that its release has now. One whose tags are gone keeps the name that it had. */
@@ -129,7 +160,7 @@ export class Promotions {
   async apply(move: PromotionMove, dryRun = false, id = randomBytes(4).toString('hex')): Promise<TransitionResult> {
     const { run, flavor } = this;
     const isRecorded = this.timeline.line.at(-1)?.digest === move.to.digest && move.from?.digest === move.to.digest;
-    if (!dryRun) expectWrites(run, [flavor]);
+    if (!dryRun) this.#expectWrites();
     const plans = await this.#plan(move);
     if (dryRun) return this.#write(move, plans, true);
     if (isRecorded) {
@@ -145,12 +176,18 @@ export class Promotions {
       return { ...(await this.#write(move, plans, true)), dryRun: false, moved: false };
     const sequence = (this.entries.at(-1)?.sequence ?? 0) + 1;
     const actor = await readActor(run.project.home, run.context);
+    const stored = writes[0]?.plan?.assembly.root.descriptor.digest;
+    const skipped = move.action === 'rollback' ? listSkipped(this.timeline, move.from?.digest, move.to.digest) : [];
     const intent: Intent = {
       version: HISTORY_VERSION,
       flavor: flavor.name,
+      channel: this.namedChannel,
       sequence,
       id,
       ...move,
+      storedAs: stored === move.to.digest ? undefined : stored,
+      firstAt: findFirstArrival(this.entries, move.to.digest),
+      skipped: skipped.length > 0 ? skipped : undefined,
       at: new Date().toISOString(),
       ...actor,
     };
@@ -166,7 +203,7 @@ export class Promotions {
   }
 
   async finish(intent: Intent, plans?: readonly StagePlan[]): Promise<TransitionResult> {
-    expectWrites(this.run, [this.flavor]);
+    this.#expectWrites();
     const result = await this.#write(intent, plans ?? (await this.#plan(intent)), false);
     if (result.outcome === 'done') await markIntent(this.run.staging.own, intent, 'done');
     await this.#followHistory(intent);
@@ -185,8 +222,18 @@ export class Promotions {
     return this.finish(open);
   }
 
+  #expectWrites(): void {
+    expectWrites(this.run, [this.flavor]);
+    for (const { target } of this.releases.channelRepositories(this.channel))
+      this.run.registries.expectWrites(target.repository);
+  }
+
   #plan(move: PromotionMove): Promise<StagePlan[]> {
-    return planMove(this.run, this.releases, { ...move, isSuperseded: () => this.#history.hasChanged() });
+    return planMove(this.run, this.releases, {
+      ...move,
+      channel: this.channel,
+      isSuperseded: () => this.#history.hasChanged(),
+    });
   }
 
   /** This command's writes may have landed after those of a later entry, so that entry's tags are written again. */
@@ -206,9 +253,9 @@ export class Promotions {
         if (reason === undefined) continue;
         throw failure(
           'tag-moved',
-          `a later command moved the verified tags of ${entry.flavor}, and they may have gone back since: ${reason}`,
+          `a later command moved the ${this.channel} tags of ${entry.flavor}, and they may have gone back since: ${reason}`,
           {
-            hint: `Run "imgbuild promote ${entry.flavor} --image ${entry.to.digest}".`,
+            hint: `Run "imgbuild promote ${entry.flavor} --image ${entry.to.digest}${entry.channel ? ` --to ${entry.channel}` : ''}".`,
           },
         );
       }
@@ -238,9 +285,10 @@ export class Promotions {
     return this.#result(move, images, dryRun);
   }
 
-  /** A suite may have failed, or changed, since a promotion was killed before it moved the tag. */
+  /** A suite may have failed, or changed, since a promotion was killed before it moved the tag. Or an earlier stage has rolled the release back. */
   async #hasLostEvidence({ action, to, forced }: Intent): Promise<boolean> {
-    if (action !== 'promote' || forced.length > 0 || (await this.releases.verifiedDigest()) === to.digest) return false;
+    if (action !== 'promote' || forced.length > 0 || (await this.current()) === to.digest) return false;
+    if (this.namedChannel && (await new ChannelGate(this.run, this.flavor, this.channel).findRollback(to))) return true;
     const { images } = await readReleaseTree(this.run, this.releases, to.digest);
     return (await checkEvidence(this.run, this.flavor, images, to.digest)).gaps.length > 0;
   }
@@ -256,6 +304,7 @@ export class Promotions {
       outcome: has('failed') ? 'failed' : has('refused') ? 'refused' : 'done',
       dryRun,
       flavor: this.flavor.name,
+      channel: this.namedChannel,
       moved: images.some(({ changes, tags }) =>
         changes.some((each) => !each.fixed && isWrite(each) && tags.includes(each.name)),
       ),

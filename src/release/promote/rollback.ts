@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { rm } from 'node:fs/promises';
+import { usageError } from '../../base/errors.js';
 import { readText } from '../../base/files/read.js';
 import { writeAtomically } from '../../base/files/write.js';
 import { digestHex, type Digest } from '../../base/names/digest.js';
@@ -10,11 +11,14 @@ import { previousPoint, replay } from '../../catalog/history/timeline.js';
 import { stateFolder, statePath } from '../../config/project/state-folder.js';
 import type { Run } from '../../run/run.js';
 import type { Refusal } from '../write/refusal.js';
+import { ChannelGate } from './next-release.js';
 import { HistoryChanged, Promotions, type PromotionMove, type TransitionResult } from './promotions.js';
 
 export interface RollbackOptions {
   readonly flavor: string;
-  /** A release that was verified before: its tag, date or digest. Default: the one before the current. */
+  /** Roll back this channel's tags, and not the verified ones. */
+  readonly channel?: string;
+  /** A release that the tags had before: its tag, date or digest. Default: the one before the current. */
   readonly to?: string;
   /** Move the tags that `publish` moves, too. */
   readonly moving?: boolean;
@@ -24,17 +28,27 @@ export interface RollbackOptions {
 }
 
 export function rollBackFlavor(given: Run, options: RollbackOptions): Promise<TransitionResult> {
-  const { flavor } = options;
-  return Promotions.change(given, { flavor, action: 'rollback' }, (promotions) => rollBack(promotions, options));
+  const { flavor, channel } = options;
+  return Promotions.change(given, { flavor, channel, action: 'rollback' }, (promotions) =>
+    rollBack(promotions, options),
+  );
 }
 
 async function rollBack(promotions: Promotions, options: RollbackOptions): Promise<TransitionResult> {
-  const { run, flavor, releases } = promotions;
+  const { run, flavor, namedChannel: channel } = promotions;
   const { dryRun, moving = false, allowPartial = false, reason } = options;
+  if (moving && channel) {
+    throw usageError('invalid-option', 'give --moving or --channel, not both', {
+      hint: 'The tags that "publish" moves go back with the verified ones.',
+    });
+  }
 
   // In the registry, a rollback that was killed just after its last write looks like one that ended.
   // This file tells them apart, so that running it again does not go back a second step.
-  const marker = statePath(run.project, `${run.mock ? 'mock-' : ''}rollback-${flavor.name}`);
+  const marker = statePath(
+    run.project,
+    `${run.mock ? 'mock-' : ''}rollback${channel ? `.${channel}.` : '-'}${flavor.name}`,
+  );
   const last = promotions.entries.at(-1);
   const wasKilled =
     last?.action === 'rollback' &&
@@ -57,12 +71,14 @@ async function rollBack(promotions: Promotions, options: RollbackOptions): Promi
   }
   if (!dryRun) await promotions.finishOpen();
 
-  const current = await releases.verifiedDigest();
+  const current = await promotions.current();
   const { timeline } = promotions;
   const from = current && (await promotions.findPoint(current));
   const target = options.to === undefined ? previousPoint(timeline, current) : await findTarget(promotions, options.to);
   const to = target && (await promotions.name(target));
-  const refusal = to ? rolledBackGuard(promotions, to) : noTarget(flavor.name, options.to);
+  const refusal = to
+    ? await rolledBackGuard(promotions, to, options.to !== undefined)
+    : noTarget(promotions, options.to);
   if (!to || refusal) return promotions.refused({ from }, refusal ? [refusal] : [], dryRun);
 
   const evidence = promotions.entries.findLast((entry) => entry.to.digest === to.digest)?.evidence ?? [];
@@ -96,20 +112,30 @@ async function findTarget({ releases, entries }: Promotions, given: string): Pro
   return points.find(({ tag }) => tag === given);
 }
 
-function noTarget(flavor: string, given: string | undefined): Refusal {
+function noTarget({ flavor: { name }, channel, namedChannel }: Promotions, given: string | undefined): Refusal {
   const message =
     given === undefined
-      ? 'there is no earlier verified release to go back to'
-      : `${given} was never the verified release`;
+      ? `there is no earlier ${channel} release to go back to`
+      : `${given} was never the ${channel} release`;
+  const [history, promote] = namedChannel ? [`${name} --channel ${channel}`, `${name} --to ${channel}`] : [name, name];
   return {
     code: 'no-rollback-target',
     message,
-    hint: `See "imgbuild history ${flavor}", or run "imgbuild promote ${flavor} --image REF --allow-older".`,
+    hint: `See "imgbuild history ${history}", or run "imgbuild promote ${promote} --image REF --allow-older".`,
   };
 }
 
-function rolledBackGuard({ timeline, flavor }: Promotions, { digest }: HistoryPoint): Refusal | undefined {
-  if (!timeline.rolledBack.has(digest)) return undefined;
-  const hint = `Run "imgbuild promote ${flavor.name} --image ${digest} --force --reason …" to bring it back.`;
-  return { code: 'rolled-back', message: 'that release was itself rolled back', hint };
+/** A channel goes back to what an earlier stage has rolled back only if the user names that release. */
+async function rolledBackGuard(
+  { run, timeline, flavor, namedChannel: channel }: Promotions,
+  to: HistoryPoint,
+  isNamed: boolean,
+): Promise<Refusal | undefined> {
+  if (timeline.rolledBack.has(to.digest)) {
+    const target = `${flavor.name}${channel ? ` --to ${channel}` : ''}`;
+    const hint = `Run "imgbuild promote ${target} --image ${to.digest} --force --reason …" to bring it back.`;
+    return { code: 'rolled-back', message: 'that release was itself rolled back', hint };
+  }
+  const hold = channel && !isNamed ? await new ChannelGate(run, flavor, channel).findRollback(to) : undefined;
+  return hold && { code: hold.code, message: hold.message, hint: 'Name the release to go back to with --to.' };
 }

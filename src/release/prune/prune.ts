@@ -3,8 +3,6 @@ import { describeError, failure, ImgbuildError, usageError } from '../../base/er
 import { isDigest, type Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { factsTag } from '../../catalog/facts/store.js';
-import { flavorsWithHistory, readHistory } from '../../catalog/history/store.js';
-import { replay } from '../../catalog/history/timeline.js';
 import { isLeaseTag } from '../../catalog/leases/lease.js';
 import { withPruneLease } from '../../catalog/leases/prune-lease.js';
 import { stateFolder } from '../../config/project/state-folder.js';
@@ -12,6 +10,7 @@ import type { Store } from '../../oci/store.js';
 import { readRecords } from '../../run/records/read.js';
 import { hasRetention, withMock, type Run } from '../../run/run.js';
 import { deleters } from './deleters.js';
+import { listPromotedDigests } from './promoted-releases.js';
 import { expiredReleases, type ReleaseTarget } from './release-retention.js';
 import { RepositoryScan } from './repository-scan.js';
 import { expiredBuilds, expiredFacts, expiredRuns, expiredVerdicts } from './staging-retention.js';
@@ -117,7 +116,7 @@ async function scanRepositories(run: Run, today: string, current: ReadonlySet<Di
   const { project, mock } = run;
   const { dated, staging: stagingSeconds, mock: mockSeconds = stagingSeconds, keepLast = 1 } = project.retention;
   const staging = await scanRepository(run.staging.own, run);
-  const promoted = await promotedDigests(staging, project.retention.promoted);
+  const promoted = await listPromotedDigests(staging.store, project);
   const promotedTags = new Set<string>();
   for (const [store, targets] of groupByRepository(run)) {
     const scan = await scanRepository(store, run);
@@ -188,15 +187,4 @@ function groupByRepository(run: Run): Map<Store, ReleaseTarget[]> {
     ({ store }) => store,
   );
   return new Map([...byStore].map(([store, own]) => [store, own.map(({ target }) => target)]));
-}
-
-/** Every release that was ever promoted, or with a limit, the last so many that a rollback could reach. */
-async function promotedDigests({ store }: RepositoryScan, limit: number | undefined): Promise<Set<Digest>> {
-  const histories = await Promise.all(
-    [...(await flavorsWithHistory(store))].map((flavor) => readHistory(store, flavor)),
-  );
-  const points = histories.flatMap((entries) =>
-    limit === undefined ? entries.flatMap(({ from, to }) => [from ?? to, to]) : replay(entries).line.slice(-limit),
-  );
-  return new Set(points.flatMap(({ digest, mealkit }) => (mealkit ? [digest, mealkit] : [digest])));
 }

@@ -11,7 +11,7 @@ import { listChildren, type RepositoryScan } from './repository-scan.js';
 const SMALL = 200;
 const MOST_AT_ONCE = 200;
 /** Such a tag is not expected to move, so in a large repository only the others are read again. */
-const SETTLED_TAG = /\d{4}-?\d\d-?\d\d|[0-9a-f]{16}|^history-/;
+const SETTLED_TAG = /\d{4}-?\d\d-?\d\d|[0-9a-f]{16}|^history-|^channel-/;
 
 export interface Removal {
   readonly removed: string[];
