@@ -38,6 +38,7 @@ export type { Inspection, InspectedImage } from './inspect/inspect.js';
 export type { PublishedImage, PublishResult, Revision } from './release/publish/options.js';
 export type { PublishImagesOptions } from './release/publish/publish-images.js';
 export type { PublishOptions } from './release/publish/publish.js';
+export type { ImportOptions, ImportResult } from './release/archive/import.js';
 export type { LoadOptions } from './build/load.js';
 export type { PulledArtifact, PullOptions } from './build/pull-artifact.js';
 export type { HistoryEntry } from './catalog/history/entry.js';
@@ -135,6 +136,9 @@ export const rollback = inProject(async () => (await import('./release/promote/r
 
 /** A flavor's promotions and rollbacks. */
 export const history = inProject(async () => (await import('./release/promote/history.js')).listHistory);
+
+/** Checks an archive that `exportRelease` wrote, and publishes its release, with no project. */
+export const importRelease = anywhere(async () => (await import('./release/archive/import.js')).importRelease);
 
 /** Writes badges, a summary and a dashboard, and says whether the run passes the gate. */
 export const report = inProject(async () => (await import('./report/report.js')).writeReport);

@@ -2,6 +2,10 @@
 export type ErrorCode =
   | 'already-exists'
   | 'ambiguous-flavor'
+  | 'archive-compressed'
+  | 'archive-damaged'
+  | 'archive-foreign'
+  | 'archive-truncated'
   | 'args-not-inherited'
   | 'artifact-invalid'
   | 'artifact-missing'

@@ -64,3 +64,18 @@ export function tagMoved(name: string): ImgbuildError {
     hint: 'Run the command again. It will read the new value of the tag.',
   });
 }
+
+/** Each chunk is valid only until the next is asked for: they share one buffer. */
+export async function* inChunks(stream: AsyncIterable<Buffer>, size: number): AsyncGenerator<Buffer> {
+  const chunk = Buffer.allocUnsafe(Math.max(1, size));
+  let filled = 0;
+  for await (const piece of stream) {
+    for (let taken = 0; taken < piece.length;) {
+      const copied = piece.copy(chunk, filled, taken);
+      taken += copied;
+      filled = (filled + copied) % chunk.length;
+      if (filled === 0) yield chunk;
+    }
+  }
+  if (filled > 0) yield chunk.subarray(0, filled);
+}

@@ -54,6 +54,13 @@ export function parseUnknownManifest(bytes: Buffer, name: string, entry: Descrip
   };
 }
 
+/** A layout keeps manifests among its blobs, so only the content tells them apart. Undefined for a plain blob. */
+export function parseStoredEntry(bytes: Buffer, name: string, entry: Descriptor): Manifest | undefined {
+  const body = parseObject(bytes);
+  const isManifest = body?.schemaVersion === 2 || (body?.mediaType === entry.mediaType && 'blobs' in body);
+  return isManifest ? parseUnknownManifest(bytes, name, entry) : undefined;
+}
+
 function checkedDigest(bytes: Buffer, name: string, digest: Digest | undefined): Digest {
   const actual = hashContent(bytes, digest && digestAlgorithm(digest));
   if (!digest || actual === digest) return actual;

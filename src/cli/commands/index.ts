@@ -8,6 +8,7 @@ import { doctorCommand } from './doctor.js';
 import { flavorCommand } from './flavor.js';
 import { graphCommand } from './graph.js';
 import { historyCommand } from './history.js';
+import { importCommand } from './import.js';
 import { initCommand } from './init.js';
 import { inspectCommand } from './inspect.js';
 import { loadCommand } from './load.js';
@@ -41,6 +42,7 @@ export const COMMANDS: readonly Register[] = [
   promoteCommand,
   rollbackCommand,
   historyCommand,
+  importCommand,
   reportCommand,
   inspectCommand,
   diffCommand,

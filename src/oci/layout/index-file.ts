@@ -11,7 +11,8 @@ import { isDescriptor, parseObject } from '../parse-manifest.js';
 import type { TagWrite } from '../store.js';
 import { withLock } from './lock.js';
 
-const REF_NAME = 'org.opencontainers.image.ref.name';
+export const LAYOUT_MARKER = '{"imageLayoutVersion":"1.0.0"}';
+export const REF_NAME = 'org.opencontainers.image.ref.name';
 
 interface Index {
   /** As found, so that what other programs wrote survives. */
@@ -104,13 +105,19 @@ export class IndexFile {
 
   async #read(): Promise<Index> {
     const bytes = await unlessMissing(readFile(this.#file));
-    const document = bytes ? parseObject(bytes) : { schemaVersion: 2, mediaType: MediaType.ociIndex, manifests: [] };
-    const entries: unknown = document?.manifests ?? [];
-    if (!document || !Array.isArray(entries) || !entries.every(isDescriptor)) {
-      throw failure('layout-invalid', `${this.#file} is not an OCI index`, {
-        hint: 'Restore the file, or delete it to start again with no tags.',
-      });
-    }
+    const index = parseIndex(bytes);
+    if (index) return index;
+    throw failure('layout-invalid', `${this.#file} is not an OCI index`, {
+      hint: 'Restore the file, or delete it to start again with no tags.',
+    });
+  }
+}
+
+/** With no bytes, an empty index. Undefined for bytes that are not an index. */
+export function parseIndex(bytes: Buffer | undefined): Index | undefined {
+  const document = bytes ? parseObject(bytes) : { schemaVersion: 2, mediaType: MediaType.ociIndex, manifests: [] };
+  const entries: unknown = document?.manifests ?? [];
+  if (!document || !Array.isArray(entries) || !entries.every(isDescriptor)) return undefined;
     const tags = new Map<string, Descriptor>();
     for (const { annotations, mediaType, digest, size } of entries) {
       const tag = annotations?.[REF_NAME];
@@ -122,5 +129,4 @@ export class IndexFile {
       if (tag !== undefined && isTag(tag) && !tags.has(tag)) tags.set(tag, { mediaType, digest, size });
     }
     return { document, entries, tags };
-  }
 }

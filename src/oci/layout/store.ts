@@ -18,8 +18,7 @@ import {
   manifestTooLarge,
   MAX_MANIFEST_BYTES,
   parseManifest,
-  parseObject,
-  parseUnknownManifest,
+  parseStoredEntry,
 } from '../parse-manifest.js';
 import { transferProgress } from '../progress.js';
 import { Referrers } from '../referrers.js';
@@ -27,7 +26,7 @@ import { Slots } from '../slots.js';
 import type { BlobDelivery, BlobSource, Store, TagWrite } from '../store.js';
 import { TagIndex } from '../tag-index.js';
 import { blobPath, hasBlobFile, linkBlobFile, openBlobFile, removeStaleTempFiles, writeBlobFile } from './blobs.js';
-import { IndexFile } from './index-file.js';
+import { IndexFile, LAYOUT_MARKER } from './index-file.js';
 
 /** An OCI image layout on disk. Only tagged manifests are listed in its index; the rest are found by digest. */
 export class LayoutStore implements Store {
@@ -69,10 +68,7 @@ export class LayoutStore implements Store {
     return this.#onDisk(async () => {
       if (entry.size > MAX_MANIFEST_BYTES || !(await this.hasBlob(entry))) return undefined;
       const bytes = await this.#openFiles.run(() => readFile(blobPath(this.repository.path, entry.digest)));
-      // A layout keeps manifests among its blobs, so only the content tells them apart.
-      const body = parseObject(bytes);
-      const isManifest = body?.schemaVersion === 2 || (body?.mediaType === entry.mediaType && 'blobs' in body);
-      return isManifest ? parseUnknownManifest(bytes, manifestName(this, entry.digest), entry) : undefined;
+      return parseStoredEntry(bytes, manifestName(this, entry.digest), entry);
     });
   }
 
@@ -184,7 +180,7 @@ export class LayoutStore implements Store {
   #create(): Promise<void> {
     return this.#creation.run('', async () => {
       const marker = path.join(this.repository.path, 'oci-layout');
-      if (!(await statIfExists(marker))) await writeAtomically(marker, '{"imageLayoutVersion":"1.0.0"}');
+      if (!(await statIfExists(marker))) await writeAtomically(marker, LAYOUT_MARKER);
       await this.#index.create();
       await removeStaleTempFiles(this.repository.path);
     });

@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { readAll } from '../content.js';
+import { inChunks, readAll } from '../content.js';
 import type { Descriptor } from '../manifest.js';
 import { pause } from '../pause.js';
 import { transferProgress, type TransferProgress } from '../progress.js';
@@ -108,17 +108,3 @@ async function sendAs(style: UploadStyle, { blob, content, progress }: Upload, s
   await session.commit(blob);
 }
 
-/** Each chunk is valid only until the next is asked for: they share one buffer. */
-async function* inChunks(stream: AsyncIterable<Buffer>, size: number): AsyncGenerator<Buffer> {
-  const chunk = Buffer.allocUnsafe(Math.max(1, size));
-  let filled = 0;
-  for await (const piece of stream) {
-    for (let taken = 0; taken < piece.length;) {
-      const copied = piece.copy(chunk, filled, taken);
-      taken += copied;
-      filled = (filled + copied) % chunk.length;
-      if (filled === 0) yield chunk;
-    }
-  }
-  if (filled > 0) yield chunk.subarray(0, filled);
-}
