@@ -38,6 +38,7 @@ export type { Inspection, InspectedImage } from './inspect/inspect.js';
 export type { PublishedImage, PublishResult, Revision } from './release/publish/options.js';
 export type { PublishImagesOptions } from './release/publish/publish-images.js';
 export type { PublishOptions } from './release/publish/publish.js';
+export type { ExportedImage, ExportOptions, ExportResult } from './release/archive/export.js';
 export type { ImportOptions, ImportResult } from './release/archive/import.js';
 export type { LoadOptions } from './build/load.js';
 export type { PulledArtifact, PullOptions } from './build/pull-artifact.js';
@@ -136,6 +137,9 @@ export const rollback = inProject(async () => (await import('./release/promote/r
 
 /** A flavor's promotions and rollbacks. */
 export const history = inProject(async () => (await import('./release/promote/history.js')).listHistory);
+
+/** Writes a named release, with its signatures, SBOMs and verdicts, as one OCI archive. */
+export const exportRelease = inProject(async () => (await import('./release/archive/export.js')).exportRelease);
 
 /** Checks an archive that `exportRelease` wrote, and publishes its release, with no project. */
 export const importRelease = anywhere(async () => (await import('./release/archive/import.js')).importRelease);

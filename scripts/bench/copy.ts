@@ -16,8 +16,8 @@ import { read, readManifest, withStore } from './registry.js';
 
 const MIB = 2 ** 20;
 const LAYERS = 4;
-const MAX_MEGABYTES = 200;
-const TAG = 'big';
+export const MAX_MEGABYTES = 200;
+export const TAG = 'big';
 
 /** Takes two repositories. */
 type Copier = (from: string, to: string) => string[];
@@ -34,7 +34,7 @@ const COPIERS = {
 
 // One round can take twice as long as the next, whoever copies.
 export const copyJob: Job = async (rounds = 11) => {
-  const source = await pushSource(1);
+  const source = await pushSource(equalLayers(1), 2);
   const contenders = Object.entries(COPIERS).map(([name, copier]) => [name, () => timeCopy(source, copier)] as const);
   const { copy } = await compete(rounds, Object.fromEntries(contenders));
   const [basis, value] = [listed(copy, 'megabytes'), copy.imgbuild!.megabytes ?? NaN];
@@ -45,7 +45,7 @@ export const copyJob: Job = async (rounds = 11) => {
 };
 
 export const largeCopyJob: Job = async () => {
-  const { copy } = await timeCopy(await pushSource(10), COPIERS.imgbuild);
+  const { copy } = await timeCopy(await pushSource(equalLayers(10), 2), COPIERS.imgbuild);
   const [basis, value] = [listed({ imgbuild: copy }), copy.megabytes ?? NaN];
   return [{ title: 'Memory to copy 10 GiB', basis, value, unit: 'MB', atMost: MAX_MEGABYTES }];
 };
@@ -67,15 +67,18 @@ async function timeCopy(source: string, copier: Copier): Promise<{ copy: Sample 
   return { copy };
 }
 
-async function pushSource(gibibytes: number): Promise<string> {
+function equalLayers(gibibytes: number): number[] {
+  return Array<number>(LAYERS).fill((gibibytes * 1024) / LAYERS);
+}
+
+/** `copies` is how often the job needs the image on the disk. */
+export async function pushSource(layerMebibytes: readonly number[], copies: number): Promise<string> {
   const { bavail, bsize } = await statfs(tmpdir());
-  const needed = 2 * gibibytes + 2;
+  const needed = (copies * layerMebibytes.reduce((sum, size) => sum + size)) / 1024 + 2;
   assert.ok(bavail * bsize > needed * 1024 * MIB, `${tmpdir()} needs ${needed} GiB free; TMPDIR names another place`);
   const repository = `${hold(await startRegistry()).host}/source`;
   await withStore(repository, async (store) => {
-    const layers = await Promise.all(
-      Array.from({ length: LAYERS }, (_, seed) => pushLayer(store, (gibibytes * 1024) / LAYERS, seed)),
-    );
+    const layers = await Promise.all(layerMebibytes.map((size, seed) => pushLayer(store, size, seed)));
     const rootfs = { type: 'layers', diff_ids: layers.map(({ digest }) => digest) };
     const settings = Buffer.from(JSON.stringify({ architecture: 'amd64', os: 'linux', rootfs }));
     const config = await writeBlob(store, MediaType.ociConfig, settings);

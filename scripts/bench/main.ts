@@ -3,6 +3,7 @@
 import { availableParallelism, constants, loadavg } from 'node:os';
 import { buildJob } from './build.js';
 import { copyJob, largeCopyJob } from './copy.js';
+import { exportJob } from './export.js';
 import { isMet, TABLE_HEAD, tableRow, type Job } from './figures.js';
 import { releaseAll } from './holdings.js';
 import { planJob, startJob } from './plan.js';
@@ -11,6 +12,7 @@ import { publishJob, scaleJob } from './publish.js';
 const JOBS: Record<string, Job[]> = {
   publish: [publishJob, scaleJob],
   copy: [copyJob, largeCopyJob],
+  export: [exportJob],
   build: [buildJob],
   plan: [planJob, startJob],
 };

@@ -11,7 +11,10 @@ export const exportCommand: Register = (program, perform) => {
     .requiredOption('--out <file>', 'the tar file to write')
     .option('--no-mealkits', 'leave the mealkits out')
     .addOption(mockOption())
-    .addHelpText('after', examples('export 26.01 --out jax-26.01.tar', 'export 26.01 --out jax-26.01.tar --no-mealkits'))
+    .addHelpText(
+      'after',
+      examples('export 26.01 --out jax-26.01.tar', 'export 26.01 --out jax-26.01.tar --no-mealkits'),
+    )
     .action((name: string, flags: ExportOptions) =>
       perform(async (common) => {
         const json = await exportRelease({ ...common, ...flags, name });

@@ -5,6 +5,7 @@ import { ciCommand } from './ci.js';
 import { completionCommand } from './completion.js';
 import { diffCommand } from './diff.js';
 import { doctorCommand } from './doctor.js';
+import { exportCommand } from './export.js';
 import { flavorCommand } from './flavor.js';
 import { graphCommand } from './graph.js';
 import { historyCommand } from './history.js';
@@ -42,6 +43,7 @@ export const COMMANDS: readonly Register[] = [
   promoteCommand,
   rollbackCommand,
   historyCommand,
+  exportCommand,
   importCommand,
   reportCommand,
   inspectCommand,

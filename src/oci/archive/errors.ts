@@ -13,6 +13,10 @@ export function archiveDamaged(file: string, detail: string): ImgbuildError {
   return usageError('archive-damaged', `the archive is damaged: ${detail}`, { hint: COPY_AGAIN, location: { file } });
 }
 
-export function archiveForeign(file: string, what: string, hint = 'Give a file that "imgbuild export" wrote.'): ImgbuildError {
+export function archiveForeign(
+  file: string,
+  what: string,
+  hint = 'Give a file that "imgbuild export" wrote.',
+): ImgbuildError {
   return usageError('archive-foreign', `this is ${what}`, { hint, location: { file } });
 }

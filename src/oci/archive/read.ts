@@ -73,5 +73,9 @@ export async function checkComplete(archive: ArchiveStore): Promise<void> {
 
 function openEntry(file: string, { offset, size }: TarEntry): Readable {
   if (size === 0) return Readable.from([], { objectMode: false });
-  return createReadStream(file, { start: offset, end: offset + size - 1, highWaterMark: Math.min(size, BUFFERED_BYTES) });
+  return createReadStream(file, {
+    start: offset,
+    end: offset + size - 1,
+    highWaterMark: Math.min(size, BUFFERED_BYTES),
+  });
 }

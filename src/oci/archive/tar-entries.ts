@@ -49,8 +49,7 @@ export async function listTarEntries(file: string, signal: AbortSignal): Promise
       const { name = '', size = NaN } = isExtension ? header : { ...header, ...extension };
       if (!header || !Number.isSafeInteger(size) || size < 0 || (isExtension && size > MAX_EXTENSION_BYTES))
         throw archiveDamaged(file, `the tar header at byte ${position} cannot be read`);
-      if (offset + size > end)
-        throw archiveTruncated(file, `it has ${end} bytes, and needs at least ${offset + size}`);
+      if (offset + size > end) throw archiveTruncated(file, `it has ${end} bytes, and needs at least ${offset + size}`);
       if (header.type === '0' || header.type === '') entries.set(name.replace(/^(\.\/)+/, ''), { offset, size });
       extension = isExtension ? { ...extension, ...parseExtension(header, await readAt(handle, offset, size)) } : {};
       position = offset + Math.ceil(size / BLOCK) * BLOCK;

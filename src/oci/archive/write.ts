@@ -1,11 +1,12 @@
 import { mkdir, rm, stat, statfs } from 'node:fs/promises';
 import path from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { failure, systemCode, usageError } from '../../base/errors.js';
+import { failure, usageError } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import { listFolder, statIfExists } from '../../base/files/read.js';
 import { writeAtomically } from '../../base/files/write.js';
 import { digestAlgorithm, digestHex } from '../../base/names/digest.js';
+import { isAlive } from '../../base/process.js';
 import { formatBytes } from '../../base/text.js';
 import { inChunks } from '../content.js';
 import { LAYOUT_MARKER, REF_NAME } from '../layout/index-file.js';
@@ -33,10 +34,16 @@ export async function writeArchive(archive: ArchiveStore, context: RunContext): 
   const blobs = archive.listBlobs();
   // An entry with a long name takes two headers.
   if (blobs.length >= MAX_ENTRIES / 2)
-    throw failure('file-too-large', `an archive holds fewer than ${MAX_ENTRIES / 2} blobs, and this has ${blobs.length}`);
+    throw failure(
+      'file-too-large',
+      `an archive holds fewer than ${MAX_ENTRIES / 2} blobs, and this has ${blobs.length}`,
+    );
   await mkdir(path.dirname(file), { recursive: true });
   await removeAbandonedDrafts(file);
-  await checkRoom(file, blobs.reduce((sum, { descriptor }) => sum + descriptor.size, 0));
+  await checkRoom(
+    file,
+    blobs.reduce((sum, { descriptor }) => sum + descriptor.size, 0),
+  );
 
   const pack = (await import('tar-stream')).default.pack();
   const mtime = new Date(0);
@@ -51,7 +58,9 @@ export async function writeArchive(archive: ArchiveStore, context: RunContext): 
     for (const { blob, progress } of tracked) {
       const { digest, size } = blob.descriptor;
       const name = `blobs/${digestAlgorithm(digest)}/${digestHex(digest)}`;
-      await pipeline(await blob.open(), counted(progress), pack.entry({ name, size, mtime }), { signal: context.signal });
+      await pipeline(await blob.open(), counted(progress), pack.entry({ name, size, mtime }), {
+        signal: context.signal,
+      });
     }
     pack.finalize();
   };
@@ -61,7 +70,12 @@ export async function writeArchive(archive: ArchiveStore, context: RunContext): 
     pack.destroy(error as Error);
   });
   try {
-    await writeAtomically(file, inChunks(pack as AsyncIterable<Buffer>, WRITE_BYTES), undefined, `${file}.${process.pid}.partial`);
+    await writeAtomically(
+      file,
+      inChunks(pack as AsyncIterable<Buffer>, WRITE_BYTES),
+      undefined,
+      `${file}.${process.pid}.partial`,
+    );
   } catch (error) {
     pack.destroy();
     await filled;
@@ -94,15 +108,7 @@ async function removeAbandonedDrafts(file: string): Promise<void> {
   const folder = path.dirname(file);
   for (const name of await listFolder(folder)) {
     const [, archive, pid] = /^(.*)\.([1-9]\d{0,8})\.partial$/s.exec(name) ?? [];
-    if (archive === path.basename(file) && !isAnotherProcess(Number(pid)))
+    if (archive === path.basename(file) && (Number(pid) === process.pid || !isAlive(Number(pid))))
       await rm(path.join(folder, name), { force: true });
-  }
-}
-
-function isAnotherProcess(pid: number): boolean {
-  try {
-    return pid !== process.pid && process.kill(pid, 0);
-  } catch (error) {
-    return systemCode(error) === 'EPERM';
   }
 }

@@ -118,15 +118,15 @@ export function parseIndex(bytes: Buffer | undefined): Index | undefined {
   const document = bytes ? parseObject(bytes) : { schemaVersion: 2, mediaType: MediaType.ociIndex, manifests: [] };
   const entries: unknown = document?.manifests ?? [];
   if (!document || !Array.isArray(entries) || !entries.every(isDescriptor)) return undefined;
-    const tags = new Map<string, Descriptor>();
-    for (const { annotations, mediaType, digest, size } of entries) {
-      const tag = annotations?.[REF_NAME];
-      if (tag !== undefined && isTag(tag) && !tags.has(tag)) tags.set(tag, { mediaType, digest, size });
-    }
-    // BuildKit may put a whole reference there.
-    for (const { annotations, mediaType, digest, size } of entries) {
-      const tag = /:([^:/@]+)$/.exec(annotations?.[REF_NAME] ?? '')?.[1];
-      if (tag !== undefined && isTag(tag) && !tags.has(tag)) tags.set(tag, { mediaType, digest, size });
-    }
-    return { document, entries, tags };
+  const tags = new Map<string, Descriptor>();
+  for (const { annotations, mediaType, digest, size } of entries) {
+    const tag = annotations?.[REF_NAME];
+    if (tag !== undefined && isTag(tag) && !tags.has(tag)) tags.set(tag, { mediaType, digest, size });
+  }
+  // BuildKit may put a whole reference there.
+  for (const { annotations, mediaType, digest, size } of entries) {
+    const tag = /:([^:/@]+)$/.exec(annotations?.[REF_NAME] ?? '')?.[1];
+    if (tag !== undefined && isTag(tag) && !tags.has(tag)) tags.set(tag, { mediaType, digest, size });
+  }
+  return { document, entries, tags };
 }

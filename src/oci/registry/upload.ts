@@ -107,4 +107,3 @@ async function sendAs(style: UploadStyle, { blob, content, progress }: Upload, s
   }
   await session.commit(blob);
 }
-

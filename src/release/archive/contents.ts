@@ -63,7 +63,10 @@ export async function readContents(archive: ArchiveStore): Promise<Contents> {
   const json = manifest && (await readArtifactJson(archive, manifest));
   const { release, images, index } = parseStored(contentsSchema, CONTENTS_VERSION, json, about);
   const digests = new Set(Object.values(index));
-  if (canonicalJson(index) !== canonicalJson(listOtherTags(archive)) || images.some(({ digest }) => !digests.has(digest)))
+  if (
+    canonicalJson(index) !== canonicalJson(listOtherTags(archive)) ||
+    images.some(({ digest }) => !digests.has(digest))
+  )
     throw archiveDamaged(file, 'index.json does not list what was exported');
   return { release, images };
 }

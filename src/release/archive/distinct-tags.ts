@@ -31,5 +31,8 @@ function rename<Image extends ArchivedImage>(
   const uses = images.flatMap((image) => unique(image.tags).map((tag) => ({ tag, image })));
   const byTag = groupBy(uses, ({ tag }) => tag);
   const holdersOf = (tag: string): Image[] => byTag.get(tag)?.map(({ image }) => image) ?? [];
-  return images.map((image) => ({ ...image, tags: unique(image.tags.map((tag) => choose(tag, image, holdersOf(tag)))) }));
+  return images.map((image) => ({
+    ...image,
+    tags: unique(image.tags.map((tag) => choose(tag, image, holdersOf(tag)))),
+  }));
 }

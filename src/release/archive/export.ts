@@ -97,7 +97,9 @@ async function addImage(
 function countKinds(attachments: readonly Attachment[]): Pick<ExportedImage, 'signatures' | 'sboms' | 'verdicts'> {
   const countOf = (test: (attachment: Attachment) => boolean): number => attachments.filter(test).length;
   return {
-    signatures: countOf(({ manifest, tag }) => /sigstore/.test(artifactTypeOf(manifest) ?? '') || tag?.endsWith('.sig') === true),
+    signatures: countOf(
+      ({ manifest, tag }) => /sigstore/.test(artifactTypeOf(manifest) ?? '') || tag?.endsWith('.sig') === true,
+    ),
     sboms: countOf(({ manifest }) => /spdx/.test(artifactTypeOf(manifest) ?? '')),
     verdicts: countOf(({ manifest }) => artifactTypeOf(manifest) === VERDICT_TYPE),
   };

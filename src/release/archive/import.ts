@@ -48,14 +48,23 @@ export async function importRelease(access: Access, options: ImportOptions): Pro
   const { release, images: archived } = await readContents(archive);
 
   const placed = archived.map((image) => ({ ...image, repository: targetOf(image) }));
-  const images = [...groupBy(placed, ({ repository }) => formatRepository(repository)).values()].flatMap(withDistinctTags);
+  const images = [...groupBy(placed, ({ repository }) => formatRepository(repository)).values()].flatMap(
+    withDistinctTags,
+  );
   if (!dryRun) for (const { repository } of images) registries.expectWrites(repository);
   const groups = await allFinished(images.map((image) => planWrites(toRelease(archive, image), access)));
   refuseTakenTags(groups.flat());
   // A repository with no tags may hold the layers of an interrupted import.
   for (const write of groups.flat()) write.plan &&= { ...write.plan, isNew: false };
-  const results = await applyWrites(groups, access, { dryRun, createRepositories, allOrNothing: true, doneAs: 'imported' });
-  const written = images.flatMap(({ flavor, stage }, at) => (results[at] ?? []).map((each) => ({ flavor, stage, ...each })));
+  const results = await applyWrites(groups, access, {
+    dryRun,
+    createRepositories,
+    allOrNothing: true,
+    doneAs: 'imported',
+  });
+  const written = images.flatMap(({ flavor, stage }, at) =>
+    (results[at] ?? []).map((each) => ({ flavor, stage, ...each })),
+  );
   return { release, digest, ...publishResult(written, options) };
 }
 
