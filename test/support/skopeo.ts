@@ -4,7 +4,7 @@ import { Folder } from './project.js';
 
 // skopeo is the independent client: it reads what imgbuild wrote. References are spelled as for imgbuild.
 
-const transport = (ref: string) => (ref.startsWith('oci:') ? ref : `docker://${ref}`);
+const transport = (ref: string) => (/^oci(-archive)?:/.test(ref) ? ref : `docker://${ref}`);
 
 export async function rawManifest(ref: string): Promise<any> {
   return JSON.parse(await run('skopeo', ['inspect', '--raw', '--tls-verify=false', transport(ref)]));
