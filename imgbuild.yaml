@@ -18,6 +18,10 @@ repositories:
   mealkit: ${JAX_MEALKIT_REPOSITORY:-}
   final: ${JAX_FINAL_REPOSITORY:-}
 
+# A flavor is verified only when the flavors that it is built on have passed their suites too.
+promote:
+  afterParent: true
+
 # Compiling a source that is not at its release under emulation takes many hours, so name a native builder:
 #   builders: { arm64: my-arm-builder }
 build:

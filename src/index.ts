@@ -27,6 +27,12 @@ export type { History, NamedPoint } from './release/promote/history.js';
 export type { PromoteOptions } from './release/promote/promote.js';
 export type { Hold } from './release/promote/next-release.js';
 export type { RollbackOptions } from './release/promote/rollback.js';
+export type { SeveralFlavors } from './run/several.js';
+export type { SeveralResult, StoppedFlavor } from './release/family/each-flavor.js';
+export type { HistoriesOptions } from './release/family/history.js';
+export type { PromoteSeveralOptions } from './release/family/promote.js';
+export type { RollbackSeveralOptions } from './release/family/rollback.js';
+export type { VerifySeveralOptions, VerifySeveralResult } from './verify/several.js';
 export type { TransitionResult } from './release/promote/promotions.js';
 export type { CellResult, VerifyOptions, VerifyResult } from './verify/options.js';
 export type { RunOptions, Promotion, RunResult } from './nightly/options.js';
@@ -133,7 +139,7 @@ export const verify = inProject(async () => {
 export const promote = inProject(async () => (await import('./release/promote/promote.js')).promoteFlavor);
 
 /** Points the verified tags back at the release before. */
-export const rollback = inProject(async () => (await import('./release/promote/rollback.js')).rollBackFlavor);
+export const rollback = inProject(async () => (await import('./release/promote/take-back.js')).rollBackTags);
 
 /** A flavor's promotions and rollbacks. */
 export const history = inProject(async () => (await import('./release/promote/history.js')).listHistory);
@@ -143,6 +149,18 @@ export const exportRelease = inProject(async () => (await import('./release/arch
 
 /** Checks an archive that `exportRelease` wrote, and publishes its release, with no project. */
 export const importRelease = anywhere(async () => (await import('./release/archive/import.js')).importRelease);
+
+/** `verify` for several flavors. */
+export const verifySeveral = inProject(async () => (await import('./verify/several.js')).verifySeveral);
+
+/** `promote` for several flavors. One flavor's refusal does not stop the others. */
+export const promoteSeveral = inProject(async () => (await import('./release/family/promote.js')).promoteSeveral);
+
+/** `rollback` for several flavors. After an interruption, the same call finishes what is left. */
+export const rollbackSeveral = inProject(async () => (await import('./release/family/rollback.js')).rollBackSeveral);
+
+/** `history` for several flavors. */
+export const histories = inProject(async () => (await import('./release/family/history.js')).listHistories);
 
 /** Writes badges, a summary and a dashboard, and says whether the run passes the gate. */
 export const report = inProject(async () => (await import('./report/report.js')).writeReport);

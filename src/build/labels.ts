@@ -1,5 +1,5 @@
 import { formatRepository, sameRepository } from '../base/names/reference.js';
-import { Label, originLabels, pinsIn, type Labels } from '../catalog/labels.js';
+import { Label, madeFromIn, originLabels, pinsIn, type Labels } from '../catalog/labels.js';
 import { summarisePins } from '../config/sources/pins.js';
 import type { GitContext } from '../config/tags/git-context.js';
 import { OCI_PREFIX, standardLabels } from '../config/tags/labels.js';
@@ -46,6 +46,14 @@ export function buildLabels(
   const below = startsFrom === 'unknown' ? undefined : startsFrom;
   const labelsOf = (each?: ResolvedImage): Labels => (each?.madeBy && each.image ? imageLabels(each.image) : {});
   const siblingPins = [mealkit, ...others.values()].flatMap((each) => Object.entries(pinsIn(labelsOf(each))));
+  const madeFrom = [base, mealkit, ...others.values()].flatMap((each) =>
+    each?.madeBy
+      ? [
+          ...Object.entries(madeFromIn(labelsOf(each))),
+          [`${each.madeBy.flavor.name} ${each.madeBy.product.stage}`, each.digest] as const,
+        ]
+      : [],
+  );
   const defaults = {
     ...standardLabels(checkout, time ?? `${date}T00:00:00Z`, date),
     [`${OCI_PREFIX}title`]: flavor.name,
@@ -73,6 +81,7 @@ export function buildLabels(
       rootImage: ofFamily(Label.rootImage),
       parent: below?.digest,
       mealkit: mealkit?.digest,
+      madeFrom: Object.fromEntries(madeFrom),
       pins: { ...Object.fromEntries(siblingPins), ...pinsIn(inherited), ...summarisePins(spec.pins) },
     }),
   };

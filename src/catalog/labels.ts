@@ -1,5 +1,5 @@
 import { canonicalJson } from '../base/canonical-json.js';
-import type { Digest } from '../base/names/digest.js';
+import { isDigest, type Digest } from '../base/names/digest.js';
 import type { PinSummary } from '../config/sources/pins.js';
 import { isObject, parseObject } from '../oci/parse-manifest.js';
 
@@ -17,6 +17,8 @@ export const Label = {
   rootImage: 'dev.imgbuild.root-image',
   parent: 'dev.imgbuild.parent',
   mealkit: 'dev.imgbuild.mealkit',
+  /** Every image of the family that went into it, directly or not. */
+  madeFrom: 'dev.imgbuild.made-from',
   pins: 'dev.imgbuild.pins',
   /** Where the image holds a secret. Empty if nowhere, and absent if its build did not check. */
   exposures: 'dev.imgbuild.exposures',
@@ -25,6 +27,8 @@ export const Label = {
 } as const;
 
 export type Pins = Readonly<Record<string, PinSummary>>;
+/** From a flavor and stage, such as `jax mealkit`, to the digest of that image for the same architecture. */
+export type MadeFrom = Readonly<Record<string, Digest>>;
 export type Labels = Readonly<Record<string, string>>;
 
 /** What an image says about its own making. */
@@ -38,6 +42,7 @@ export interface Origin {
   readonly rootImage: string;
   readonly parent?: Digest;
   readonly mealkit?: Digest;
+  readonly madeFrom: MadeFrom;
   /** Its own, its ancestors' and its siblings', with their patches. */
   readonly pins: Pins;
 }
@@ -54,6 +59,7 @@ export function originLabels(origin: Origin): Record<string, string> {
     [Label.rootImage]: origin.rootImage,
     [Label.parent]: origin.parent ?? '',
     [Label.mealkit]: origin.mealkit ?? '',
+    [Label.madeFrom]: canonicalJson(origin.madeFrom),
     [Label.pins]: canonicalJson(origin.pins),
   };
 }
@@ -66,4 +72,10 @@ export function pinsIn(labels: Labels): Pins {
     [pin.url, pin.commit, pin.version].every((field) => field === undefined || typeof field === 'string') &&
     (pin.patches === undefined || (Array.isArray(pin.patches) && pin.patches.every(isObject)));
   return Object.fromEntries(Object.entries(pins).filter(([, pin]) => isPin(pin))) as Pins;
+}
+
+/** Empty for an image that was built before there was such a label, and incomplete for one that is built on such an image. */
+export function madeFromIn(labels: Labels): MadeFrom {
+  const entries = Object.entries(parseObject(labels[Label.madeFrom] ?? '') ?? {});
+  return Object.fromEntries(entries.filter(([, digest]) => typeof digest === 'string' && isDigest(digest))) as MadeFrom;
 }

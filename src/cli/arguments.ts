@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { ARCHITECTURES, toArch } from '../base/names/platform.js';
+import { FLAVORS_OR_ALL } from './several.js';
 
 /**
  * A list flag takes every word up to the next flag, and so would swallow the flavor in `--arch amd64 jax`.
@@ -19,10 +20,13 @@ export function withListsClosed(args: readonly string[], program: Command): stri
   const command = program.commands.find((candidate) => candidate.name() === words[place]);
   const lists = command?.options.filter(({ variadic }) => variadic).map(({ long }) => long) ?? [];
   const start = words.findLastIndex((word, index) => lists.includes(word) && isValue(words[index + 2]));
-  if (start < 0 || !command?.registeredArguments[0]?.required || hasOperand(words.slice(place + 1), command))
-    return words;
+  if (start < 0 || !command || !needsName(command, words) || hasOperand(words.slice(place + 1), command)) return words;
   const length = [...words, '-'].slice(start + 1).findIndex((word) => !isValue(word));
   return words.toSpliced(start + length, 1).toSpliced(place + 1, 0, words[start + length] ?? '');
+}
+
+function needsName({ registeredArguments: [first] }: Command, words: readonly string[]): boolean {
+  return first?.variadic && first.name() === FLAVORS_OR_ALL ? !words.includes('--all') : first?.required === true;
 }
 
 function hasOperand(words: readonly string[], { options }: Command): boolean {

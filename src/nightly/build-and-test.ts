@@ -1,6 +1,5 @@
 import { attempt } from '../base/attempt.js';
 import { allFinished } from '../base/collections.js';
-import { parseArchFlag } from '../base/names/platform.js';
 import { Problems } from '../base/problems.js';
 import type { StartBuild } from '../build/build.js';
 import type { ImageResult } from '../build/options.js';
@@ -10,7 +9,7 @@ import { RunBuilds } from '../run/builds.js';
 import type { Run } from '../run/run.js';
 import { readBaselineFiles } from '../verify/baseline.js';
 import type { CellResult, VerifyOptions } from '../verify/options.js';
-import { toVerifyResult } from '../verify/outcome.js';
+import { listErrors, toVerifyResult } from '../verify/outcome.js';
 import { SuiteRunner } from '../verify/runner.js';
 import { verifyFlavor } from '../verify/verify.js';
 import type { RunResult } from './options.js';
@@ -62,15 +61,9 @@ export async function buildAndTest(
 
 /** An image that cannot be tested must not keep the others from being published, or the run from its report. */
 function verifyOrReport(run: Run, options: VerifyOptions, runner: SuiteRunner): Promise<readonly CellResult[]> {
-  const { name: flavor, tests } = findFlavor(run.project, options.flavor);
-  const toErrors = (reason: string): CellResult[] => {
-    run.context.emit({ type: 'task-end', task: `${flavor} tests`, outcome: 'failed', message: reason });
-    const archs = options.arch?.map(parseArchFlag) ?? [];
-    return tests.flatMap(({ name: suite, required, arch: own }) =>
-      own
-        .filter((arch) => archs.length === 0 || archs.includes(arch))
-        .map((arch) => ({ flavor, suite, cell: '', arch, status: 'error', required, reason })),
-    );
-  };
-  return attempt(run.context.signal, async () => (await verifyFlavor(run, options, runner)).results, toErrors);
+  return attempt(
+    run.context.signal,
+    async () => (await verifyFlavor(run, options, runner)).results,
+    (reason) => listErrors(run, options, reason),
+  );
 }

@@ -8,7 +8,15 @@ import type { ReleaseWork } from '../run/status.js';
 import { describePromotion, type Promotion } from './options.js';
 
 /** A failed suite has failed the run already, and the others are the gate doing its job. */
-const HOLDS = ['suite-failed', 'suite-missing', 'rolled-back', 'older', 'missing-architecture'];
+const HOLDS = [
+  'suite-failed',
+  'suite-missing',
+  'parent-failed',
+  'parent-untested',
+  'rolled-back',
+  'older',
+  'missing-architecture',
+];
 
 type DateAllowances = Pick<PromoteOptions, 'allowOlder' | 'allowFuture'>;
 

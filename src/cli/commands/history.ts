@@ -1,23 +1,30 @@
 import { unique } from '../../base/collections.js';
-import { history, type History } from '../../index.js';
-import { examples, mockOption, type Register } from '../command.js';
+import { histories, history, type HistoriesOptions, type History } from '../../index.js';
+import { examples, mockOption, type CommandReply, type Register } from '../command.js';
 import { brief, table } from '../table.js';
 import { describePoint } from '../promotion-reply.js';
+import { joinReplies, replyForFlavors, withFlavorsOrAll } from '../several.js';
 
 export const historyCommand: Register = (program, perform) => {
-  program
-    .command('history')
-    .description("list a flavor's promotions and rollbacks")
-    .argument('<flavor>')
+  withFlavorsOrAll(program.command('history'))
+    .description("list flavors' promotions and rollbacks")
+    .option('--channel <name>', "list this channel's history instead of that of the verified tags")
     .addOption(mockOption())
-    .addHelpText('after', examples('history jax'))
-    .action((flavor: string, flags: { mock?: boolean }) =>
-      perform(async (common) => {
-        const json = await history({ ...common, ...flags, flavor });
-        return { json, text: describe(json) };
-      }),
+    .addHelpText('after', examples('history jax', 'history --all --channel stable'))
+    .action((flavors: string[], { all, ...flags }: HistoriesOptions) =>
+      perform((common) =>
+        replyForFlavors(
+          { flavors, all },
+          async (flavor) => historyReply(await history({ ...common, ...flags, flavor })),
+          async (selection) => joinReplies(await histories({ ...common, ...flags, ...selection }), historyReply),
+        ),
+      ),
     );
 };
+
+function historyReply(json: History): CommandReply {
+  return { json, text: describe(json) };
+}
 
 function describe({ flavor, tag = '', current, entries }: History): string {
   if (entries.length === 0) return `${flavor} has never been promoted.`;

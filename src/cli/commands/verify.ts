@@ -1,4 +1,4 @@
-import { verify, type VerifyOptions } from '../../index.js';
+import { verify, verifySeveral, type VerifySeveralOptions } from '../../index.js';
 import {
   archOption,
   examples,
@@ -10,12 +10,11 @@ import {
   type Register,
 } from '../command.js';
 import { verifyReply } from '../verify-reply.js';
+import { replyForFlavors, withFlavorsOrAll } from '../several.js';
 
 export const verifyCommand: Register = (program, perform) => {
-  program
-    .command('verify')
-    .description("run a flavor's test suites on the images that were last built, and store the results")
-    .argument('<flavor>')
+  withFlavorsOrAll(program.command('verify'))
+    .description("run flavors' test suites on the images that were last built, and store the results")
     .option('--image <ref>', 'test this image instead: a full reference, or a tag or digest in the final repository')
     .option('--suite <names...>', 'run only these suites, and ignore their "when" conditions', list)
     .addOption(archOption('use only these architectures'))
@@ -33,11 +32,19 @@ export const verifyCommand: Register = (program, perform) => {
       'after',
       examples(
         'verify jax',
+        'verify --all',
         'verify jax --image jax-2026-01-02 --suite unit --shard 2/4',
         "verify t5x --suite multinode --arch amd64 --results 'out/**'",
       ),
     )
-    .action((flavor: string, flags: VerifyOptions & { suite?: string[] }) =>
-      perform(async (common) => verifyReply(await verify({ ...common, ...flags, flavor, suites: flags.suite }))),
+    .action((flavors: string[], { all, suite, ...flags }: VerifySeveralOptions & { suite?: string[] }) =>
+      perform((common) => {
+        const options = { ...common, ...flags, suites: suite };
+        return replyForFlavors(
+          { flavors, all },
+          async (flavor) => verifyReply(await verify({ ...options, flavor })),
+          async (selection) => verifyReply(await verifySeveral({ ...options, ...selection })),
+        );
+      }),
     );
 };

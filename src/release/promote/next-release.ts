@@ -7,6 +7,7 @@ import { forFlavor, type Run } from '../../run/run.js';
 import type { Refusal } from '../write/refusal.js';
 import { readChannel } from './channel-state.js';
 import { checkEvidence } from './evidence.js';
+import { Parents } from './parents.js';
 import { readReleaseTree } from './release-tree.js';
 
 /** Why a channel does not take a release. `expired` is also for a suite that has changed or been added since. */
@@ -126,7 +127,9 @@ export class ChannelGate {
     }
     const { images } = await readReleaseTree(this.#run, releases, release.digest);
     const { gaps } = await checkEvidence(this.#run, this.#flavor, images, release.digest);
-    const failure = gaps.find(({ code }) => code === 'suite-failed');
+    const subject = { flavor: this.#flavor, images, release: releases.tags.read(release.tag ?? ''), wasVerified: true };
+    const failure: Refusal | undefined =
+      gaps.find(({ code }) => code === 'suite-failed') ?? (await new Parents(this.#run).listHolds(subject))[0];
     const gap = failure ?? (soak ? undefined : gaps[0]);
     if (!gap) return soak;
     return {

@@ -19,6 +19,7 @@ import { readChannel } from './channel-state.js';
 import { checkEvidence, type Evidence } from './evidence.js';
 import { findMealkit } from './mealkit.js';
 import { ChannelGate, type Hold } from './next-release.js';
+import { Parents } from './parents.js';
 import { Promotions, type TransitionResult } from './promotions.js';
 import { readReleaseTree } from './release-tree.js';
 
@@ -71,6 +72,9 @@ async function promote(promotions: Promotions, digest: Digest, options: PromoteO
   const { images, from, to, passes, forceable, refusals } = await judgePromotion(promotions, digest, options);
   if (refusals.length > 0) return promotions.refused({ from, to, evidence: passes }, refusals, dryRun);
 
+  const wasVerified = promotions.namedChannel !== undefined || from?.digest === digest;
+  await new Parents(run).warn({ flavor, images, release, wasVerified });
+
   const mealkit = flavor.stages.includes('mealkit')
     ? await findMealkit(run, run.releases.open(flavor, 'mealkit'), images, release)
     : undefined;
@@ -101,6 +105,7 @@ export async function judgePromotion(
   promotions: Promotions,
   digest: Digest,
   options: Pick<PromoteOptions, 'force' | 'allowOlder' | 'allowPartial'> = {},
+  parents = new Parents(promotions.run),
 ): Promise<Judgment> {
   const { force, allowPartial = false } = options;
   const { run, flavor, releases } = promotions;
@@ -113,7 +118,13 @@ export async function judgePromotion(
   const entry = await entryGuards(promotions, to, current);
   // A pass that has expired does not keep a channel's mirrors from catching up with what it holds.
   const isHeld = promotions.namedChannel !== undefined && current === digest;
-  const forceable = [...gaps.filter(({ code }) => !isHeld || code === 'suite-failed'), ...entry.forceable];
+  const wasVerified = promotions.namedChannel !== undefined || current === digest;
+  const ofParents = await parents.listHolds({ flavor, images, release, wasVerified });
+  const forceable = [
+    ...gaps.filter(({ code }) => !isHeld || code === 'suite-failed'),
+    ...ofParents,
+    ...entry.forceable,
+  ];
   const older = options.allowOlder
     ? []
     : [

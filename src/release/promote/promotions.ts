@@ -22,6 +22,7 @@ import { readChannel } from './channel-state.js';
 import { checkEvidence } from './evidence.js';
 import { noVerifiedTag, planMove, type StagePlan } from './move-plan.js';
 import { ChannelGate, type Hold } from './next-release.js';
+import { Parents } from './parents.js';
 import { readReleaseTree } from './release-tree.js';
 
 export type PromotionMove = Pick<
@@ -290,7 +291,9 @@ export class Promotions {
     if (action !== 'promote' || forced.length > 0 || (await this.current()) === to.digest) return false;
     if (this.namedChannel && (await new ChannelGate(this.run, this.flavor, this.channel).findRollback(to))) return true;
     const { images } = await readReleaseTree(this.run, this.releases, to.digest);
-    return (await checkEvidence(this.run, this.flavor, images, to.digest)).gaps.length > 0;
+    const { gaps } = await checkEvidence(this.run, this.flavor, images, to.digest);
+    const subject = { flavor: this.flavor, images, release: this.releases.tags.read(to.tag ?? ''), wasVerified: true };
+    return gaps.length > 0 || (await new Parents(this.run).listHolds(subject)).length > 0;
   }
 
   #result(

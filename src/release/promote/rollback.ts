@@ -22,6 +22,8 @@ export interface RollbackOptions {
   readonly to?: string;
   /** Move the tags that `publish` moves, too. */
   readonly moving?: boolean;
+  /** Leave the verified tags alone, and point the tags that `publish` moves at the verified release. */
+  readonly onlyMoving?: boolean;
   readonly reason?: string;
   readonly dryRun?: boolean;
   readonly allowPartial?: boolean;
