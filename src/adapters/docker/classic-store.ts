@@ -13,7 +13,7 @@ import { blobPath } from '../../oci/layout/blobs.js';
 import { encodeManifest, MediaType, type Descriptor, type Manifest } from '../../oci/manifest.js';
 import type { BlobSource, Store } from '../../oci/store.js';
 import type { Engine } from './engine.js';
-import { loadImage, LOCAL_HOST } from './load.js';
+import { loadImage, LOCAL_HOST, removeNames } from './load.js';
 import { readSavedImage } from './save.js';
 
 const BUILD_REPOSITORY = `${LOCAL_HOST}/build`;
@@ -96,9 +96,11 @@ export class ClassicStore {
     if (this.#names.length === 0) return;
     const { client } = this.#engine;
     const listed = await client.listImages({ filters: { reference: [BUILD_REPOSITORY] } }).catch(() => []);
-    for (const name of listed.flatMap(({ RepoTags }) => RepoTags ?? [])) {
-      if (this.#names.includes(name) || isAbandoned(name)) await Promise.allSettled([client.getImage(name).remove()]);
-    }
+    const names = listed.flatMap(({ RepoTags }) => RepoTags ?? []);
+    await removeNames(
+      this.#engine,
+      names.filter((name) => this.#names.includes(name) || isAbandoned(name)),
+    );
   }
 
   async #save(request: CopyOut, signal: AbortSignal): Promise<Manifest> {

@@ -18,8 +18,9 @@ export const LOCAL_HOST = 'imgbuild.local';
 const SMALL_BYTES = 100_000;
 const REPORT_MS = 100;
 
-/** The loads under way in this process, by their image's lowest layer. */
+/** The loads under way in this process, by their image's lowest layer, and a removal. */
 const underWay = new Map<string | undefined, Promise<unknown>>();
+const REMOVAL = 'removal';
 
 export interface LoadRequest {
   readonly image: PlatformImage;
@@ -87,6 +88,20 @@ export async function ensureLoaded(
   return name;
 }
 
+/**
+ * Runs between loads. When an image loses its last name while it is being loaded under another,
+ * the classic store reports success and keeps a name with no image.
+ */
+export async function removeNames(engine: Engine, names: readonly string[]): Promise<void> {
+  while (underWay.size > 0) await Promise.all(underWay.values());
+  const remove = async (): Promise<void> => {
+    for (const name of names) await Promise.allSettled([engine.client.getImage(name).remove()]);
+  };
+  const removing = remove().finally(() => underWay.delete(REMOVAL));
+  underWay.set(REMOVAL, removing);
+  await removing;
+}
+
 function nameByDigest(repository: string, { manifest }: PlatformImage): string {
   return `${repository}:${digestHex(manifest.descriptor.digest).slice(0, 64)}`;
 }
@@ -94,7 +109,7 @@ function nameByDigest(repository: string, { manifest }: PlatformImage): string {
 /** Images on one base load one at a time, so that each finds the layers that the one before has sent. */
 async function withBaseLayerLock(image: PlatformImage, signal: AbortSignal, load: () => Promise<void>): Promise<void> {
   const base = image.manifest.body.layers?.[0]?.digest;
-  for (let earlier; (earlier = underWay.get(base));) {
+  for (let earlier; (earlier = underWay.get(base) ?? underWay.get(REMOVAL));) {
     signal.throwIfAborted();
     await Promise.race([earlier, once(signal, 'abort')]);
   }

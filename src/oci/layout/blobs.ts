@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { createWriteStream } from 'node:fs';
 import { link, mkdir, open, rename, rm } from 'node:fs/promises';
 import path from 'node:path';
 import { addAbortSignal, pipeline as connect, type Readable } from 'node:stream';
@@ -50,9 +49,14 @@ export function writeBlobFile(
   { signal, progress }: { readonly signal: AbortSignal; readonly progress?: TransferProgress },
 ): Promise<void> {
   return placeBlob(layout, blob, async (tempFile) => {
-    const content = await openContent();
+    // Opened first: a stream that opens its own file could create it after a failure has been cleaned up.
+    const handle = await open(tempFile, 'wx');
+    const file = handle.createWriteStream({ highWaterMark: BLOCK_BYTES });
+    const content = await openContent().catch((error: unknown) => {
+      file.destroy();
+      throw error;
+    });
     const verifier = blobVerifier(blob, 'its source');
-    const file = createWriteStream(tempFile, { flags: 'wx', highWaterMark: BLOCK_BYTES });
     const written = pipeline(content, verifier, file, { signal });
     let bytes = 0;
     progress?.(0);
