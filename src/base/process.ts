@@ -1,6 +1,8 @@
 import { spawn } from 'node:child_process';
+import { access, constants } from 'node:fs/promises';
+import path from 'node:path';
 import type { Readable } from 'node:stream';
-import { failure, systemCode } from './errors.js';
+import { failure, systemCode, usageError } from './errors.js';
 import type { Environment } from './events.js';
 import { readLines } from './lines.js';
 import type { Redact } from './redact.js';
@@ -90,6 +92,20 @@ function capture(stream: Readable, onLine: ProgramOptions['onLine'], redact: Red
   if (onLine) readLines(stream, onLine, redact);
   else stream.on('data', (chunk: Buffer) => chunks.push(chunk));
   return () => Buffer.concat(chunks).toString();
+}
+
+/** Why a program failed, in one line. */
+export function lastWords({ stderr, exitCode }: ProgramResult): string {
+  return stderr.trim().split('\n').at(-1)?.trim().slice(0, 500) || `exit code ${exitCode}`;
+}
+
+/** Throws unless PATH has the program that a setting needs. Does not start it. */
+export async function requireProgram(program: string, env: Environment, setting: string, hint: string): Promise<void> {
+  const name = process.platform === 'win32' ? `${program}.exe` : program;
+  const files = (env.PATH ?? '').split(path.delimiter).map((folder) => path.join(folder, name));
+  const found = await Promise.allSettled(files.map((file) => access(file, constants.X_OK)));
+  if (found.some(({ status }) => status === 'fulfilled')) return;
+  throw usageError('program-missing', `"${setting}" needs ${program}, which is not installed`, { hint });
 }
 
 /** Whether a process with this id exists, whoever owns it. */

@@ -1,6 +1,7 @@
 import type { Project } from '../config/project/project.js';
 import { defaultRunner } from './runners.js';
 import { ACTION_FOLDER, githubAction, usesGhcr } from './setup-action.js';
+import { signingPermissions, withSigning } from './signing.js';
 import { expression, literal, runsOn, type Yaml } from './syntax.js';
 
 type Permissions = Readonly<Record<string, string>>;
@@ -72,7 +73,7 @@ export class JobBuilder {
       needs,
       if: outline.if && expression(outline.if),
       'runs-on': outline.runsOn ?? runsOn(defaultRunner(this.project)),
-      permissions: { ...own, ...Object.fromEntries(added) },
+      permissions: { ...own, ...Object.fromEntries(added), ...(exclusiveWhen && signingPermissions(this.project)) },
       concurrency: exclusiveWhen && { group, 'cancel-in-progress': false, queue: ci.queue ? 'max' : undefined },
       env:
         secrets.length > 0
@@ -82,7 +83,7 @@ export class JobBuilder {
       steps: [
         { uses: githubAction(this.project, 'checkout'), with: { 'persist-credentials': false, ...checkout } },
         ...preparation,
-        ...steps,
+        ...(exclusiveWhen ? withSigning(this.project, steps, exclusiveWhen) : steps),
       ],
     };
   }

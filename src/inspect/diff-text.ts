@@ -6,6 +6,7 @@ import type { Change, PlatformDiff, SourceChange } from './differences.js';
 
 const MOST_COMMITS = 20;
 const MOST_LAYERS = 10;
+const MOST_PACKAGES = 100;
 
 /** Plain lines, for a terminal or a code block. What all platforms share is said once. */
 export function describeDiff({ platforms, addedPlatforms, removedPlatforms }: ImageDiff): string {
@@ -32,12 +33,14 @@ export function describeChange(kind: string, { name, from, to }: Change, length 
   return `${kind}${name === kind ? '' : ` ${name}`}: ${move}`;
 }
 
-function describeInputs({ base, sources, patches, env }: PlatformDiff): string[] {
+function describeInputs({ base, sources, patches, env, packages = [] }: PlatformDiff): string[] {
   return [
     ...(base ? [describeChange('base', base, 400)] : []),
     ...sources.flatMap(describeSource),
     ...patches.map((change) => describeChange('patch', change)),
     ...env.map((change) => describeChange('env', change)),
+    ...packages.slice(0, MOST_PACKAGES).map((change) => describeChange('package', change)),
+    ...(packages.length > MOST_PACKAGES ? [`and ${count(packages.length - MOST_PACKAGES, 'more package')}`] : []),
   ];
 }
 

@@ -5,14 +5,15 @@ import { inTemporaryFolder } from '../base/files/temporary.js';
 import { formatPlatform, parseArchFlag, toArch } from '../base/names/platform.js';
 import { formatReference, tagOrDigest } from '../base/names/reference.js';
 import { Once } from '../base/once.js';
-import { pinsIn, type Pins } from '../catalog/labels.js';
+import { pinsIn } from '../catalog/labels.js';
+import { findSbom, listPackages, readSbom } from '../catalog/sbom.js';
 import { COMMIT } from '../config/sources/manifest.js';
 import { imageLabels, readImageTree, type PlatformImage } from '../oci/image.js';
 import type { Access } from '../run/access.js';
 import { imageNamed } from '../run/image-name.js';
 import { Upstreams } from '../run/pins/upstreams.js';
 import { Checkouts } from './checkouts.js';
-import { comparePlatform, type PlatformDiff, type SourceChange } from './differences.js';
+import { comparePlatform, type PlatformDiff, type Side, type SourceChange } from './differences.js';
 
 export interface DiffOptions {
   readonly from: string;
@@ -47,7 +48,7 @@ export async function diffImages(access: Access, options: DiffOptions): Promise<
   };
   const [before, after] = await Promise.all([read(options.from), read(options.to)]);
   const checkouts = new Checkouts(options.repoDirs ?? []);
-  const readSide = async (image: PlatformImage): Promise<{ image: PlatformImage; pins: Pins }> => {
+  const readSide = async (image: PlatformImage): Promise<Side> => {
     const found = await checkouts.of(image);
     const absent =
       options.repoDirs?.filter((folder) => !(folder.replace(/\/*$/, '').replace(/.*\//, '') in found)) ?? [];
@@ -59,7 +60,11 @@ export async function diffImages(access: Access, options: DiffOptions): Promise<
   const platforms: PlatformDiff[] = [];
   for (const [platform, image] of after.images) {
     const earlier = before.images.get(platform);
-    if (earlier) platforms.push(comparePlatform(await readSide(earlier), await readSide(image)));
+    if (!earlier) continue;
+    const [from, to] = await readPackages([earlier, image]);
+    platforms.push(
+      comparePlatform({ ...(await readSide(earlier)), packages: from }, { ...(await readSide(image)), packages: to }),
+    );
   }
   return {
     from: before.ref,
@@ -68,6 +73,15 @@ export async function diffImages(access: Access, options: DiffOptions): Promise<
     addedPlatforms: [...after.images.keys()].filter((platform) => !before.images.has(platform)),
     removedPlatforms: [...before.images.keys()].filter((platform) => !after.images.has(platform)),
   };
+}
+
+/** Downloads nothing unless all the images have an SBOM. */
+async function readPackages(images: readonly PlatformImage[]): Promise<Side['packages'][]> {
+  const sboms = await allFinished(images.map(({ store, entry }) => findSbom(store, entry.digest)));
+  if (!sboms.every(Boolean)) return [];
+  return allFinished(
+    images.map(async ({ store }, index) => sboms[index] && listPackages(await readSbom(store, sboms[index]))),
+  );
 }
 
 function withCommits({ cwd, context }: Access, platforms: readonly PlatformDiff[]): Promise<PlatformDiff[]> {

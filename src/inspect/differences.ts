@@ -38,6 +38,8 @@ export interface PlatformDiff {
   /** Named `<source>/<file>`, with a hash of each side. */
   readonly patches: readonly Change[];
   readonly env: readonly Change[];
+  /** Only when both images have an SBOM. Named `<ecosystem>/<package>`, with the versions of each side. */
+  readonly packages?: readonly Change[];
   readonly layers: {
     readonly shared: number;
     readonly removed: readonly LayerChange[];
@@ -46,9 +48,10 @@ export interface PlatformDiff {
   readonly size: { readonly from: number; readonly to: number };
 }
 
-interface Side {
+export interface Side {
   readonly image: PlatformImage;
   readonly pins: Pins;
+  readonly packages?: Record<string, string>;
 }
 
 export function comparePlatform(before: Side, after: Side): PlatformDiff {
@@ -81,6 +84,7 @@ export function comparePlatform(before: Side, after: Side): PlatformDiff {
         (image.config.config?.Env ?? []).map((line) => [line.replace(/=.*/s, ''), line.replace(/^[^=]*=?/, '')]),
       ),
     ).map(withoutSecrets),
+    packages: before.packages && after.packages && changes(before.packages, after.packages),
     layers: { shared: (after.image.manifest.body.layers?.length ?? 0) - added.length, removed, added },
     size: { from: imageSize(before.image), to: imageSize(after.image) },
   };

@@ -5,6 +5,7 @@ import { refuseExposures } from '../build/exposures.js';
 import { makePlan } from '../build/plan.js';
 import { unlockBump, type Lock } from '../run/lock.js';
 import type { Run } from '../run/run.js';
+import type { Signer } from '../run/signer.js';
 import { writeUpdates } from '../sources/bump.js';
 import type { RunOptions } from './options.js';
 import { findEarlierRun, openStoredLock, planRun, toSelection } from './start.js';
@@ -19,9 +20,10 @@ export interface BegunRun {
 }
 
 /** Plans the run once, and checks the plan for mistakes. Only then does it write the lock and the moved pins. */
-export async function beginRun(run: Run, options: RunOptions, builds: boolean): Promise<BegunRun> {
+export async function beginRun(run: Run, options: RunOptions, builds: boolean, signer?: Signer): Promise<BegunRun> {
   const { project } = run;
   if (run.lock) {
+    if (builds) await signer?.unlock();
     const context = builds ? await openBuildContext(run, toSelection(options)) : undefined;
     if (context) await refuseExposures(context);
     const startBuild = context && (await prepareBuild(context, await makePlan(context), options));
@@ -29,6 +31,8 @@ export async function beginRun(run: Run, options: RunOptions, builds: boolean): 
   }
   const stored = openStoredLock(run, options);
   const earlier = await findEarlierRun(run, stored, options, builds);
+  // A wrong password must show before hours of building. A resumed run may have nothing left to sign.
+  if (!earlier) await signer?.unlock();
   const { lock, context, plan } = await planRun(run, options, earlier);
   if (builds) await refuseExposures(context);
   const startBuild = builds ? await prepareBuild(context, plan, options) : undefined;

@@ -39,8 +39,10 @@ export async function runNightly(given: Run, options: RunOptions): Promise<RunRe
   const flavors = opened.lock ? named : named.flatMap(withNeededFlavors);
   const tested = steps.has('verify') ? { flavors, arch: options.arch } : undefined;
   if (tested) await checkSuites(opened, named);
+  const signer = steps.has('publish') ? await opened.tools.signer(opened.mock) : undefined;
+  if (steps.has('publish')) await opened.tools.sbomMaker();
   expectWrites(opened, steps.has('publish') ? named.flatMap(withNeededFlavors) : []);
-  const { lock, file, resumed, startBuild } = await beginRun(opened, options, steps.has('build'));
+  const { lock, file, resumed, startBuild } = await beginRun(opened, options, steps.has('build'), signer);
   const run = underLock(opened, lock);
   const { mock } = run;
 

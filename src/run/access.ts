@@ -4,6 +4,8 @@ import { runContext, type ContextOptions, type RunContext } from '../base/events
 import { mockRepository, type Repository } from '../base/names/reference.js';
 import { findProjectFile, readProjectFile, resolveHosts } from '../config/project/load.js';
 import type { Project } from '../config/project/project.js';
+import { resolveSign } from '../config/project/sign-keys.js';
+import { ReleaseTools } from './release-tools.js';
 
 export interface CommonOptions extends ContextOptions {
   /** Where to look for the project, and what relative paths start from. Default: the working directory. */
@@ -17,6 +19,7 @@ export interface Access {
   readonly cwd: string;
   readonly context: RunContext;
   readonly registries: Registries;
+  readonly tools: ReleaseTools;
   readonly mock: boolean;
   /** The project's `repositories.mock`. */
   readonly mockPattern: string | undefined;
@@ -27,19 +30,21 @@ export async function withAccess<T>(options: CommonOptions, work: (access: Acces
   const file = await findProjectFile(path.resolve(options.cwd ?? '.'));
   const project = file === undefined ? undefined : await readProjectFile(file);
   const settings = { hosts: project ? resolveHosts(project) : {}, mockPattern: project?.keys.repositories?.mock };
-  return withSettings(options, settings, work);
+  const sign = project && resolveSign(project.keys.sign, project.root, project.locate);
+  return withSettings(options, { ...settings, sign, sbom: project?.keys.sbom }, work);
 }
 
 export async function withSettings<T>(
   options: CommonOptions,
-  { hosts, mockPattern }: Pick<Project, 'hosts' | 'mockPattern'>,
+  { hosts, mockPattern, sign, sbom }: Pick<Project, 'hosts' | 'mockPattern' | 'sign' | 'sbom'>,
   work: (access: Access) => Promise<T>,
 ): Promise<T> {
   const context = runContext(options);
   const mock = options.mock === true || context.ci.isPullRequest;
   const registries = new Registries(context, hosts);
+  const tools = new ReleaseTools({ sign, sbom }, registries, context);
   try {
-    return await work({ cwd: path.resolve(options.cwd ?? '.'), context, registries, mock, mockPattern });
+    return await work({ cwd: path.resolve(options.cwd ?? '.'), context, registries, tools, mock, mockPattern });
   } finally {
     registries.close();
   }

@@ -11,6 +11,7 @@ import type { CommonOptions } from '../run/access.js';
 import { withRun, type Run } from '../run/run.js';
 import { check, type Check, type CheckResult } from './check.js';
 import { checkMachine } from './machine-checks.js';
+import { checkSigning } from './signing-checks.js';
 
 export interface Diagnosis {
   /** False when any check found a problem. */
@@ -24,7 +25,7 @@ export async function diagnose(options: CommonOptions = {}): Promise<Diagnosis> 
   if (await findProjectFile(path.resolve(options.cwd ?? '.'))) {
     const examine = async (run: Run): Promise<CheckResult> => {
       const { project, context } = run;
-      checks.push(...(await Promise.all([checkMachine(project, context), checkLogins(run)])).flat());
+      checks.push(...(await Promise.all([checkMachine(project, context), checkLogins(run), checkSigning(run)])).flat());
       return { status: 'ok', message: `${count(project.flavors.size, 'flavor')} in ${project.root}` };
     };
     checks.unshift(await check('project', () => withRun(options, examine)));

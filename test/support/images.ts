@@ -39,6 +39,8 @@ export interface ImageSpec extends IndexSpec {
   labels?: Record<string, string>;
   /** Each becomes a gzipped tar of one file with this content. Default: one layer that names the architecture. */
   layers?: readonly (string | Uint8Array)[];
+  /** Tar archives, in place of `layers`. */
+  archives?: readonly Buffer[];
   /** Wraps the image in an index with a provenance attestation, as BuildKit does. */
   attested?: boolean;
 }
@@ -66,7 +68,7 @@ export async function pushImage(store: Store, spec: ImageSpec = {}): Promise<Pus
   const { format = 'oci', arch = 'amd64', variant, labels, annotations, attested, tag } = spec;
   const types = TYPES[format];
   const platform: Platform = { architecture: arch, os: 'linux', ...(variant && { variant }) };
-  const archives = await Promise.all((spec.layers ?? [`a layer for ${arch}`]).map(archiveOf));
+  const archives = spec.archives ?? (await Promise.all((spec.layers ?? [`a layer for ${arch}`]).map(archiveOf)));
   const [config, ...layers] = await Promise.all([
     writeJson(store, types.config, {
       ...platform,

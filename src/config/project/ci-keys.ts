@@ -10,6 +10,7 @@ const action = matching(
   'Write ./path/in/the/repository, or owner/name@ref.',
 );
 const gitRef = matching(/^\w[\w./-]*$/, 'a commit or tag', 'Write only what follows the "@".').optional();
+const installerRef = gitRef.meta({ type: ['string', 'boolean'] });
 
 /** GitHub's `runs-on` labels, or a map of them by architecture. */
 export const runner = z.union([labels, mapOf(arch, labels)]);
@@ -35,9 +36,11 @@ export const ciSchema = keys({
     'setup-node': gitRef,
     'upload-artifact': gitRef,
     'download-artifact': gitRef,
+    'cosign-installer': installerRef,
+    'download-syft': installerRef,
   })
     .optional()
-    .describe("The commit or tag to use for each of GitHub's own actions."),
+    .describe('The commit or tag to use for each action. With false, cosign or syft is not installed.'),
   runners: keys({
     default: labels.optional(),
     ...Object.fromEntries(ARCHITECTURES.map((name) => [name, labels.optional()])),

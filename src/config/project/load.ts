@@ -17,6 +17,7 @@ import { resolveFlavor, type ProjectDefaults } from './flavor.js';
 import { PROJECT_FILES, projectSchema, type ProjectKeys } from './project-file.js';
 import type { Flavor, Project } from './project.js';
 import { projectPath } from './recipes.js';
+import { resolveSign } from './sign-keys.js';
 import { checkMockNames, defaultRepository, expandRepository } from './targets.js';
 import type { Setting } from './variables.js';
 import { VariantProblems } from './variant-problems.js';
@@ -122,6 +123,8 @@ export async function loadProject(file: string, env: Environment, home = path.di
     promote: { afterParent: keys.promote?.afterParent ?? false },
     channels,
     retention: keys.retention ?? {},
+    sign: resolveSign(keys.sign, root, locate),
+    sbom: keys.sbom,
     secretEnv: keys.secretEnv ?? [],
     ci: keys.ci ?? {},
     hosts: resolveHosts({ root, keys, locate }),

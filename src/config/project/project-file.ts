@@ -7,6 +7,7 @@ import { parseTimeZone } from '../../base/time.js';
 import { channelsSchema } from './channel-keys.js';
 import { ciSchema } from './ci-keys.js';
 import { arch, archList, duration, releaseRepositories, tags } from './shared-keys.js';
+import { signSchema } from './sign-keys.js';
 
 export const PROJECT_FILES = ['imgbuild.yaml', 'imgbuild.yml'];
 
@@ -67,6 +68,8 @@ export const projectSchema = keys({
       .describe("If true, a flavor is held while its parent's required suites fail. Default: promote it, and warn."),
   }).optional(),
   channels: channelsSchema.optional().describe('Where releases go after they are verified, such as stable.'),
+  sign: signSchema.optional().describe('Sign each release with cosign.'),
+  sbom: flag.optional().describe('If true, attach an SPDX document, made by syft, to each platform image.'),
   retention: keys({
     dated: duration.optional().describe('How long to keep dated tags, such as 90d. Default: forever.'),
     staging: duration.optional().describe('How long to keep builds in staging. Default: forever.'),

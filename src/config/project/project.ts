@@ -13,6 +13,7 @@ import type { Fact } from './fact-keys.js';
 import type { Runner } from './ci-keys.js';
 import type { RefreshPeriod } from './flavor-file.js';
 import type { ProjectKeys } from './project-file.js';
+import type { SignSettings } from './sign-keys.js';
 import type { Suite } from './suite.js';
 import type { Setting } from './variables.js';
 
@@ -120,6 +121,8 @@ export interface Project {
   readonly promote: { readonly afterParent: boolean };
   /** Each comes after the one that it follows. */
   readonly channels: ReadonlyMap<string, Channel>;
+  readonly sign?: SignSettings;
+  readonly sbom?: boolean;
   /** Ages are in seconds. */
   readonly retention: NonNullable<ProjectKeys['retention']>;
   /** The environment variables that are declared to hold secrets. */

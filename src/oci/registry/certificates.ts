@@ -27,19 +27,13 @@ export async function loadCertificates(
   caFile: string | undefined,
   env: Environment,
 ): Promise<Certificates> {
-  const files = (await Promise.all(certificateFolders(env).map((root) => filesIn(path.join(root, host))))).flat();
-  const authorities = [...(caFile ? [caFile] : []), ...files.filter((file) => file.endsWith('.crt'))];
-  const clientFile = files.find((file) => file.endsWith('.cert'));
-
+  const { authorities, client } = await findCertificateFiles(host, caFile, env);
   const tls = await import('node:tls');
   try {
-    // Naming any authority replaces Node's own, the extra ones included.
-    const extra = env.NODE_EXTRA_CA_CERTS ? await unlessMissing(readFile(env.NODE_EXTRA_CA_CERTS)) : undefined;
-    const own = await Promise.all(authorities.map(readAuthority));
-    const ca = [...tls.rootCertificates, ...(await systemBundle(env)), ...own, ...(extra ? [extra] : [])];
+    const ca = await readAuthorities(authorities, env);
     const elsewhere = tls.createSecureContext({ ca });
-    if (!clientFile) return { registry: elsewhere, elsewhere };
-    const [cert, key] = await Promise.all([readFile(clientFile), readFile(clientFile.replace(/cert$/, 'key'))]);
+    if (!client) return { registry: elsewhere, elsewhere };
+    const [cert, key] = await Promise.all([readFile(client.cert), readFile(client.key)]);
     return { registry: tls.createSecureContext({ ca, cert, key }), elsewhere };
   } catch (cause) {
     throw failure('tls-failed', `cannot load the certificates for ${host}: ${describeError(cause)}`, {
@@ -47,6 +41,25 @@ export async function loadCertificates(
       cause,
     });
   }
+}
+
+export async function findCertificateFiles(
+  host: string,
+  caFile: string | undefined,
+  env: Environment,
+): Promise<{ authorities: string[]; client?: { cert: string; key: string } }> {
+  const files = (await Promise.all(certificateFolders(env).map((root) => filesIn(path.join(root, host))))).flat();
+  const authorities = [...(caFile ? [caFile] : []), ...files.filter((file) => file.endsWith('.crt'))];
+  const cert = files.find((file) => file.endsWith('.cert'));
+  return { authorities, client: cert === undefined ? undefined : { cert, key: cert.replace(/cert$/, 'key') } };
+}
+
+/** These files and the usual authorities, as PEM. Naming any authority replaces Node's own, the extra ones included. */
+export async function readAuthorities(files: readonly string[], env: Environment): Promise<(string | Buffer)[]> {
+  const { rootCertificates } = await import('node:tls');
+  const extra = env.NODE_EXTRA_CA_CERTS ? await unlessMissing(readFile(env.NODE_EXTRA_CA_CERTS)) : undefined;
+  const own = await Promise.all(files.map(readAuthority));
+  return [...rootCertificates, ...(await systemBundle(env)), ...own, ...(extra ? [extra] : [])];
 }
 
 /** Node silently skips what is not PEM. */

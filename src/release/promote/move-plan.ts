@@ -61,6 +61,7 @@ async function planStage(
     {
       name: `${flavor.name} ${stage}`,
       isSuperseded: move.isSuperseded,
+      isRollback: move.action === 'rollback',
       flavorAnnotations: 'keep',
       // The caller has settled which release is the older one.
       allow: { allowPartial: move.allowPartial, allowOlder: true, overwrite: run.mock },

@@ -4,6 +4,8 @@ import { artifactTypeOf } from '../../oci/artifact.js';
 import { attestedDigest, imageLabels, readImageTree } from '../../oci/image.js';
 import { isIndex, type Manifest } from '../../oci/manifest.js';
 import { Label, type Labels } from '../../catalog/labels.js';
+import { isOwnSbom } from '../../catalog/sbom.js';
+import { signerOf } from '../../catalog/signatures.js';
 import { VERDICT_TYPE } from '../../catalog/verdicts/verdict.js';
 import type { RepositoryScan } from './repository-scan.js';
 
@@ -35,6 +37,11 @@ export function isOwnImage(labels: readonly Labels[], flavor: string, stage: str
 
 export function isVerdict(manifest: Manifest | undefined): boolean {
   return artifactTypeOf(manifest) === VERDICT_TYPE;
+}
+
+/** What imgbuild attached to an image, and removes with it. */
+export function isOwnAttachment(manifest: Manifest | undefined): boolean {
+  return isVerdict(manifest) || isOwnSbom(manifest) || signerOf(manifest) !== undefined;
 }
 
 /** False for a date that cannot be read, and with no retention. */

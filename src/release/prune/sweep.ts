@@ -4,7 +4,7 @@ import { subjectKeyOfTag } from '../../catalog/verdicts/store.js';
 import { artifactTypeOf } from '../../oci/artifact.js';
 import type { Descriptor } from '../../oci/manifest.js';
 import { PROBE_TAGS, PROBE_TYPE, type Deleter } from './deleters.js';
-import { isVerdict } from './ownership.js';
+import { isOwnAttachment } from './ownership.js';
 import { listChildren, type RepositoryScan } from './repository-scan.js';
 
 /** Up to this many tags, all are read again before every single delete. */
@@ -100,7 +100,7 @@ export class Sweep {
       const before = counted.size;
       this.#scan.reach(
         group.map(([, digest]) => digest),
-        isVerdict,
+        isOwnAttachment,
         counted,
       );
       const reason = deleter.reserve?.(counted.size - before);
@@ -127,7 +127,7 @@ export class Sweep {
     for (const tag of tags)
       if (!own.includes(tag) && this.#scan.tags.has(tag)) note(tag, 'it has moved since the scan');
     if (this.#kept.has(digest)) {
-      // A list of verdicts is wanted again once its image is.
+      // A list of attachments is wanted again once its image is.
       for (const tag of own.filter((each) => this.#expired.has(each)))
         note(tag, await deleter?.untag(tag, present.length > own.length));
       return;
@@ -151,7 +151,7 @@ export class Sweep {
 
   #findKept(): void {
     const scan = this.#scan;
-    const lists = this.#verdictLists();
+    const lists = this.#attachmentLists();
     const roots = [...scan.tags].filter(([tag, digest]) => this.#expired.get(tag) !== digest && !lists.has(tag));
     this.#kept = scan.reach([...this.#pinned, ...roots.map(([, digest]) => digest)]);
     scan.reach(
@@ -161,21 +161,25 @@ export class Sweep {
     );
   }
 
-  /** The fallback tags that list nothing but our verdicts, with their subjects. Other people's attachments are never removed. */
-  #verdictLists(): Map<string, Digest> {
+  /** The fallback tags that list nothing but our attachments, with their subjects. Other people's attachments are never removed. */
+  #attachmentLists(): Map<string, Digest> {
     const { tags, manifests } = this.#scan;
     const lists = new Map<string, Digest>();
     for (const [tag, digest] of tags) {
       const subject = tag.replace('-', ':');
       const entries = isDigest(subject) ? (manifests.get(digest)?.body.manifests ?? []) : [];
-      if (isDigest(subject) && entries.length > 0 && entries.every((entry) => isVerdict(manifests.get(entry.digest))))
+      if (
+        isDigest(subject) &&
+        entries.length > 0 &&
+        entries.every((entry) => isOwnAttachment(manifests.get(entry.digest)))
+      )
         lists.set(tag, subject);
     }
     return lists;
   }
 
   #doomedTags(): Map<string, Digest> {
-    const orphaned = [...this.#verdictLists()].filter(([, subject]) => !this.#kept.has(subject)).map(([tag]) => tag);
+    const orphaned = [...this.#attachmentLists()].filter(([, subject]) => !this.#kept.has(subject)).map(([tag]) => tag);
     return new Map([...this.#expired, ...orphaned.map((tag) => [tag, this.#scan.tags.get(tag) ?? 'sha256:'] as const)]);
   }
 
@@ -183,7 +187,9 @@ export class Sweep {
   #levels(tagged: Iterable<Digest>): Digest[][] {
     const { manifests } = this.#scan;
     const roots = new Set(tagged);
-    let left = [...this.#scan.reach(roots, isVerdict)].filter((digest) => roots.has(digest) || !this.#kept.has(digest));
+    let left = [...this.#scan.reach(roots, isOwnAttachment)].filter(
+      (digest) => roots.has(digest) || !this.#kept.has(digest),
+    );
     const levels: Digest[][] = [];
     while (left.length > 0) {
       const children = left.flatMap((digest) => manifests.get(digest) ?? []).flatMap(listChildren);

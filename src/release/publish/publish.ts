@@ -124,6 +124,7 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
       name: `${group.flavor.name} ${group.stage}`,
       flavor: group.flavor.name,
       optional: group.flavor.experimental,
+      mock,
     };
   };
   const toFlavorReleases = (stages: readonly ReadGroup[]): Promise<RankedRelease[]> => {

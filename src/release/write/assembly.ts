@@ -29,6 +29,8 @@ export interface AssemblyPart {
 export interface Assembly {
   readonly root: Manifest;
   readonly parts: readonly AssemblyPart[];
+  /** Each platform image, and the manifest that it has in this form. */
+  readonly images: readonly { readonly source: PlatformImage; readonly descriptor: Descriptor }[];
   /** The digests that stay as they are, so that their signatures and referrers still apply. */
   readonly subjects: readonly { readonly store: Store; readonly digest: Digest }[];
   readonly warnings: readonly string[];
@@ -63,6 +65,7 @@ export function assemble(
     image,
     manifest: wantsDocker ? toDockerManifest(image.manifest) : image.manifest,
   }));
+  const published = members.map(({ image, manifest }) => ({ source: image, descriptor: manifest.descriptor }));
   const kept = members.filter(({ image, manifest }) => manifest === image.manifest).map(({ image }) => image);
   const subjects = kept.flatMap(({ store, entry }) => [{ store, digest: entry.digest }]);
 
@@ -79,6 +82,7 @@ export function assemble(
     const own = [root.descriptor, ...lone.others].map(({ digest }) => ({ store, digest }));
     return {
       root,
+      images: published,
       parts: [{ store, descriptor: root.descriptor, spares }],
       subjects: [...subjects, ...own],
       warnings: [],
@@ -110,7 +114,7 @@ export function assemble(
     ...listAttestations(image).map((descriptor) => ({ store: image.store, descriptor, spares: lone?.spares })),
   ]);
   const [only] = members;
-  if (!needsIndex && only) return { root: only.manifest, parts, subjects, warnings };
+  if (!needsIndex && only) return { root: only.manifest, images: published, parts, subjects, warnings };
 
   const entries = [
     ...members.map(({ image, manifest }) => ({ ...bare(manifest.descriptor), platform: image.platform })),
@@ -132,7 +136,7 @@ export function assemble(
       ? Object.fromEntries(Object.entries(annotations).sort(([left], [right]) => compareText(left, right)))
       : undefined,
   });
-  return { root, parts, subjects, warnings };
+  return { root, images: published, parts, subjects, warnings };
 }
 
 /** An entry holds nothing of the run that built or wrapped the image, so an unchanged image keeps its index. */

@@ -18,6 +18,7 @@ import { assemble, type Assembly, type Shape } from './assembly.js';
 import { findLayerLimit, oversizedLayers } from './layer-limits.js';
 import type { Allowances, Refusal } from './refusal.js';
 import { selectImages, type ReleaseSource, type Selection } from './selection.js';
+import { checkTools, planAdditions, type Addition } from './signing.js';
 import { planTags, readTagState, type ReleaseTag, type TagChange, type TagState } from './tag-guards.js';
 
 export interface Destination {
@@ -34,6 +35,9 @@ export interface ReleaseRequest extends Shape {
   readonly releaseTags?: readonly ReleaseTags[];
   readonly versioned?: VersionedRelease;
   readonly allow: Allowances;
+  /** It goes to mock repositories, even if the rest of the run does not. */
+  readonly mock?: boolean;
+  readonly isRollback?: boolean;
   /** The caller's own guards on what the images hold. */
   readonly checkImages?: (selection: Selection) => readonly Refusal[];
   readonly warnOfImages?: (selection: Selection) => Promise<readonly string[]>;
@@ -53,6 +57,8 @@ export interface DestinationPlan {
   readonly store: Store;
   readonly assembly: Assembly;
   readonly attachments: readonly Attachment[];
+  /** The signatures and SBOMs that the repository lacks. */
+  readonly additions: readonly Addition[];
   readonly changes: readonly TagChange[];
   readonly heldByFuture: readonly FutureHold[];
   /** Weighs the release against the repository's tags as they are now. */
@@ -76,8 +82,10 @@ export interface ReleasePlan {
 }
 
 /** Writes nothing. */
-export async function planRelease(request: ReleaseRequest, { registries, mock }: Access): Promise<ReleasePlan> {
-  const { allow } = request;
+export async function planRelease(request: ReleaseRequest, { registries, mock, tools }: Access): Promise<ReleasePlan> {
+  const { allow, isRollback } = request;
+  const signsAsMock = mock || request.mock === true;
+  await checkTools(tools, signsAsMock, isRollback);
   // The sources take several round trips, and the targets are surveyed meanwhile.
   const reading = Promise.allSettled(
     request.destinations.map(({ target, tags }) => readTagState(registries.open(target.repository), tags)),
@@ -118,7 +126,8 @@ export async function planRelease(request: ReleaseRequest, { registries, mock }:
     // The guard reads the old index by its entries, and one that is copied whole may list more than images.
     const listed = lone?.root === assembly.root && !lone.spares ? await listPlatforms(lone.store, lone.root) : [];
     const release = { digest, platforms: [...platforms, ...listed], withdrawn, mock };
-    const [lost, tagPlan, extra = [], ...attachments] = await Promise.all([
+    const [additions, lost, tagPlan, extra = [], ...attachments] = await Promise.all([
+      planAdditions({ store, assembly, selection, tools, mock: signsAsMock, isRollback }),
       [...state.value.held.values()].includes(digest) ? findLostParts(store, assembly.root) : [],
       planTags(store, tags, state.value, await readClaims?.(), release, allow),
       request.extraAttachments?.(selection, assembly, target),
@@ -139,6 +148,7 @@ export async function planRelease(request: ReleaseRequest, { registries, mock }:
       store,
       assembly,
       attachments: [...withoutUnwantedVerdicts(attachments.flat(), target), ...extra],
+      additions,
       changes: tagPlan.changes,
       platforms,
       heldByFuture: tagPlan.heldByFuture,

@@ -1,8 +1,9 @@
 import { allFinished, groupBy } from '../../base/collections.js';
 import { warningAbout } from '../../base/events.js';
 import { formatRepository } from '../../base/names/reference.js';
+import type { Manifest } from '../../oci/manifest.js';
 import type { Access } from '../../run/access.js';
-import { blobsToMove, deliver } from './delivery.js';
+import { blobsToMove, confirmListed, deliver } from './delivery.js';
 import { writeFixedTags } from './fixed-tags.js';
 import { settleTags } from './moving-tags.js';
 import { planRelease, type DestinationPlan } from './plan.js';
@@ -35,7 +36,7 @@ interface WriteOptions extends ReleaseOptions {
   readonly confirmLease?: () => Promise<void>;
 }
 
-/** The only way that release tags get written: plan, copy by digest, write fixed tags, write moving tags, check and repair. */
+/** The only way that release tags get written: plan, copy by digest, sign, write fixed tags, write moving tags, check and repair. */
 export async function writeReleases(
   releases: readonly ReleaseWrite[],
   access: Access,
@@ -56,13 +57,15 @@ export async function applyWrites(
     (step: Parameters<typeof attempt>[1]): Step =>
     (flavor) =>
       allFinished(flavor.flat().map((write) => attempt(write, step, access)));
+  const added = new Map<TargetWrite, Manifest[]>();
   const steps: Step[] = options.dryRun
     ? [forEach(measure)]
     : [
         forEach(async (write, plan) => {
           await access.registries.prepare(plan.store.repository, options.createRepositories);
-          await deliver(plan, (message) => access.context.emit(warningAbout(write.release.name, message)));
-          if (plan.needsRepair) write.result = { ...write.result, status: 'published' };
+          const warn = (message: string): void => access.context.emit(warningAbout(write.release.name, message));
+          added.set(write, await deliver(plan, warn));
+          if (plan.needsRepair || plan.additions.length > 0) write.result = { ...write.result, status: 'published' };
         }),
         async (flavor) => {
           await options.confirmLease?.();
@@ -72,7 +75,10 @@ export async function applyWrites(
             refuseLaterStages(flavor);
           }
         },
-        (flavor) => settleTags(flavor, access),
+        async (flavor) => {
+          await settleTags(flavor, access);
+          await forEach((write, plan) => confirmListed(plan, added.get(write) ?? []))(flavor);
+        },
       ];
 
   const advance = async (flavors: readonly TargetWrite[][][]): Promise<void> => {
@@ -146,8 +152,8 @@ async function measure(write: TargetWrite, plan: DestinationPlan): Promise<void>
   write.result = { ...write.result, bytes, status: hasWork(plan) ? 'planned' : 'unchanged' };
 }
 
-function hasWork({ needsRepair, changes }: DestinationPlan): boolean {
-  return needsRepair || changes.some(isWrite);
+function hasWork({ needsRepair, additions, changes }: DestinationPlan): boolean {
+  return needsRepair || additions.length > 0 || changes.some(isWrite);
 }
 
 /** Otherwise two publishers of one date could end with the mealkit of one and the final image of the other. */
