@@ -1,7 +1,16 @@
 import { findFlavor } from '../config/project/graph.js';
-import type { Project } from '../config/project/project.js';
+import type { Flavor, Project } from '../config/project/project.js';
+import type { Suite } from '../config/project/suite.js';
 import { jobId } from './job-ids.js';
-import { buildMinutes, buildRunner, GITHUB_MINUTES, refuseLargeMatrix, suiteCells, suiteMinutes } from './runners.js';
+import {
+  buildMinutes,
+  buildRunner,
+  GITHUB_MINUTES,
+  MAX_MATRIX_JOBS,
+  refuseLargeMatrix,
+  suiteCells,
+  suiteMinutes,
+} from './runners.js';
 
 interface MatrixJob {
   readonly name: string;
@@ -12,9 +21,19 @@ interface MatrixJob {
   readonly records: string;
 }
 
+interface TestJob extends MatrixJob {
+  readonly flags: string;
+  readonly optional: boolean;
+}
+
+export interface RetestJob extends Omit<TestJob, 'records'> {
+  readonly flavor: string;
+  readonly image: string;
+}
+
 export interface FlavorJobs {
   readonly builds: readonly MatrixJob[];
-  readonly tests: readonly (MatrixJob & { readonly flags: string; readonly optional: boolean })[];
+  readonly tests: readonly TestJob[];
 }
 
 /** The two matrices of the manual workflow. They are worked out when it runs, so that its file needs no job for each flavor. */
@@ -29,19 +48,38 @@ export function listFlavorJobs(project: Project, name: string): FlavorJobs {
   }));
   const tests = flavor.tests.flatMap((suite) =>
     suite.arch.flatMap((arch) =>
-      suiteCells(project, flavor, suite, arch).map(({ name: cell, shard, runner, values }) => ({
-        name: `test ${suite.name} ${arch} ${cell}`.trim(),
-        arch,
-        runner,
-        minutes: suiteMinutes(suite) ?? GITHUB_MINUTES,
-        records: jobId('trial', arch),
-        flags: joinFlags([`--suite=${suite.name}`, ...values.map((value) => `--cell=${value}`), `--shard=${shard}`]),
-        optional: flavor.experimental || !suite.required,
-      })),
+      listCellJobs(project, flavor, suite, arch).map((job) => ({ ...job, records: jobId('trial', arch) })),
     ),
   );
   refuseLargeMatrix(flavor.name, tests.length);
   return { builds, tests };
+}
+
+/** The matrix of the nightly workflow's `retest` job. What does not fit in it waits for the next night. */
+export function listRetestJobs(
+  project: Project,
+  retests: readonly { flavor: Flavor; digest: string; suite: Suite; arch: string }[],
+): RetestJob[] {
+  const jobs = retests.flatMap(({ flavor, digest, suite, arch }) =>
+    listCellJobs(project, flavor, suite, arch).map((job) => ({
+      ...job,
+      name: `${job.name} of ${flavor.name} again`,
+      flavor: flavor.name,
+      image: digest,
+    })),
+  );
+  return [...new Map(jobs.map((job) => [`${job.name} ${job.image}`, job])).values()].slice(0, MAX_MATRIX_JOBS);
+}
+
+function listCellJobs(project: Project, flavor: Flavor, suite: Suite, arch: string): Omit<TestJob, 'records'>[] {
+  return suiteCells(project, flavor, suite, arch).map(({ name: cell, shard, runner, values }) => ({
+    name: `test ${suite.name} ${arch} ${cell}`.trim(),
+    arch,
+    runner,
+    minutes: suiteMinutes(suite) ?? GITHUB_MINUTES,
+    flags: joinFlags([`--suite=${suite.name}`, ...values.map((value) => `--cell=${value}`), `--shard=${shard}`]),
+    optional: flavor.experimental || !suite.required,
+  }));
 }
 
 /** The workflow splits this at its spaces, and has bash undo the escapes. It is never run as code. */

@@ -6,6 +6,7 @@ import type { Flavor, Project } from '../config/project/project.js';
 import type { Suite } from '../config/project/suite.js';
 import { buildJobId, jobId, testJobId } from './job-ids.js';
 import type { JobBuilder } from './job-builder.js';
+import { retestJob } from './retest-job.js';
 import { buildMinutes, buildRunner, runnerFor, suiteCells, suiteMinutes } from './runners.js';
 import { expression, literal, runsOn, whenTrue, type Yaml } from './syntax.js';
 
@@ -43,6 +44,7 @@ export function nightlyWorkflow(builder: JobBuilder): Yaml {
   const work = Object.fromEntries(
     [...flavors.values()].flatMap((flavor) => flavor.arch.flatMap((arch) => flavorJobs(builder, flavor, arch))),
   );
+  if (project.channels.size > 0) work.retest = retestJob(builder, LOCK);
   const archs = unique([...flavors.values()].flatMap(({ arch }) => arch));
   const hasPush = Boolean(ci.push?.length || ci.tags?.length);
   const unlessEmpty = (patterns?: string[]): string[] | undefined => (patterns?.length ? patterns : undefined);
@@ -89,6 +91,7 @@ function checkoutForPaths({ project }: JobBuilder): Yaml {
 
 function planJob(builder: JobBuilder): Yaml {
   const hasCuda = isOnCuda(builder.project);
+  const retests = builder.project.channels.size > 0 ? expression('steps.plan.outputs.retests') : undefined;
   const env = {
     PUBLISH: whenTrue(IS_REAL),
     BUMP: whenTrue("github.event_name == 'schedule' || inputs.BUMP_MANIFEST"),
@@ -106,7 +109,7 @@ function planJob(builder: JobBuilder): Yaml {
     packages: 'read',
     checkout: checkoutForPaths(builder),
     if: `github.event_name != 'pull_request' || !(github.event.pull_request.draft || ${IS_FORK})`,
-    extra: { outputs: { jobs: expression('steps.plan.outputs.jobs') } },
+    extra: { outputs: { jobs: expression('steps.plan.outputs.jobs'), retests } },
     steps: [{ name: 'Plan', id: 'plan', env, run }, builder.upload('run-plan', 'run')],
   });
 }

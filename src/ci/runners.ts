@@ -14,7 +14,7 @@ const HOSTED_RUNNERS: Readonly<Record<string, string>> = {
   '386': DEFAULT_RUNNER,
   arm64: 'ubuntu-24.04-arm',
 };
-const MAX_MATRIX_JOBS = 256;
+export const MAX_MATRIX_JOBS = 256;
 /** The default for every job, and the most that a hosted runner allows. */
 export const GITHUB_MINUTES = 360;
 /** A job's token lasts no longer. */

@@ -1,15 +1,20 @@
 import path from 'node:path';
+import { attempt } from '../base/attempt.js';
 import { usageError } from '../base/errors.js';
 import { recordPlan, toPlanResult } from '../build/build.js';
 import { refuseExposures } from '../build/exposures.js';
 import type { FamilyResult, PlanStatus } from '../build/options.js';
+import { listRetestJobs, type RetestJob } from '../ci/flavor-jobs.js';
 import { areWorkflowsCurrent } from '../ci/github.js';
 import { neededJobs } from '../ci/needed-jobs.js';
 import { selectFlavors } from '../config/project/graph.js';
+import type { Flavor } from '../config/project/project.js';
+import { findNextRelease } from '../release/promote/next-release.js';
 import { writeLock } from '../run/lock.js';
-import type { Run } from '../run/run.js';
+import { underLock, type Run } from '../run/run.js';
 import { checkSuites } from './build-and-test.js';
 import type { StartOptions } from './options.js';
+import { listRetests, type Retest } from './retests.js';
 import { asRun, planRun } from './start.js';
 
 export interface CiPlanOptions extends StartOptions {
@@ -21,7 +26,7 @@ export interface CiPlanOptions extends StartOptions {
 export async function planWorkflow(
   given: Run,
   options: CiPlanOptions,
-): Promise<FamilyResult<PlanStatus> & { jobs: string[] }> {
+): Promise<FamilyResult<PlanStatus> & { jobs: string[]; retests?: RetestJob[] }> {
   const run = asRun(given, options);
   if (run.project.staging.kind === 'layout') {
     throw usageError('staging-on-disk', 'runners cannot share the on-disk store', {
@@ -39,5 +44,27 @@ export async function planWorkflow(
   await recordPlan(context, plan);
   await writeLock(path.join(out, 'lock.json'), lock);
   const result = toPlanResult(context, plan);
-  return { ...result, jobs: await neededJobs(run, result) };
+  const retests =
+    run.project.channels.size > 0
+      ? await planRetests(underLock(run, lock), selectFlavors(run.project, options.flavors))
+      : undefined;
+  return { ...result, jobs: await neededJobs(run, result), retests };
+}
+
+/** A channel that cannot be read must not stop the builds. The job that promotes reports it. */
+async function planRetests(run: Run, flavors: readonly Flavor[]): Promise<RetestJob[]> {
+  const retests: Retest[] = [];
+  for (const channel of run.project.channels.keys()) {
+    for (const flavor of flavors) {
+      await attempt(
+        run.context.signal,
+        async () => {
+          const next = await findNextRelease(run, flavor, channel, { testSoaking: false });
+          retests.push(...(await listRetests(run, flavor, next)));
+        },
+        (reason) => run.context.emit({ type: 'warning', message: `${flavor.name} in ${channel}: ${reason}` }),
+      );
+    }
+  }
+  return listRetestJobs(run.project, retests);
 }

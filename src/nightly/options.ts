@@ -44,6 +44,8 @@ export interface RunOptions extends StartOptions {
 
 export interface Promotion {
   readonly flavor: string;
+  /** Absent for the verified tags. */
+  readonly channel?: string;
   /** `held`: its tests or its history keep it back, which is no failure of this step. */
   readonly status: 'promoted' | 'held' | 'refused' | 'failed';
   /** It was promoted before, so no tag moved. */
@@ -70,6 +72,8 @@ export interface RunResult {
   readonly verify?: VerifyResult;
   readonly publish?: PublishResult;
   readonly promote?: readonly Promotion[];
+  /** Absent if the project has no channels. */
+  readonly channels?: readonly Promotion[];
   readonly land?: Landing;
   readonly report?: { readonly ok: boolean; readonly folder: string; readonly markdown: string };
   readonly issue?: Thread;

@@ -14,6 +14,8 @@ const HOLDS = [
   'parent-failed',
   'parent-untested',
   'rolled-back',
+  'soaking',
+  'not-promoted',
   'older',
   'missing-architecture',
 ];
@@ -31,56 +33,66 @@ export async function promotePublished(
   const promotions: Promotion[] = [];
   for (const image of mains.filter(({ status }) => status === 'published' || status === 'unchanged')) {
     const promotion = await promoteOne(run, image, allow);
-    const { flavor, status, reason } = promotion;
-    const outcome = status === 'promoted' ? 'done' : status === 'held' ? 'skipped' : 'failed';
-    run.context.emit({
-      type: 'task-end',
-      task: flavor,
-      outcome,
-      reason,
-      message: reason ? `not promoted: ${reason}` : describePromotion(promotion),
-    });
+    reportPromotion(run, promotion);
     promotions.push(promotion);
   }
   return promotions;
 }
 
-export function listPromotionWork(promotions: readonly Promotion[]): ReleaseWork[] {
-  return promotions.map(({ flavor, status, reason }) => {
-    return { kind: 'promote', flavor, reason, status: status === 'promoted' || status === 'held' ? 'passed' : status };
+export function reportPromotion({ context }: Run, promotion: Promotion): void {
+  const { flavor, channel, status, reason } = promotion;
+  context.emit({
+    type: 'task-end',
+    task: channel ? `${flavor} to ${channel}` : flavor,
+    outcome: status === 'promoted' ? 'done' : status === 'held' ? 'skipped' : 'failed',
+    reason,
+    message: reason ? `not promoted: ${reason}` : describePromotion(promotion),
   });
 }
 
-async function promoteOne(
+export function listPromotionWork(promotions: readonly Promotion[]): ReleaseWork[] {
+  return promotions.map(({ flavor, channel, status, reason }) => {
+    return {
+      kind: 'promote',
+      flavor,
+      stage: channel && `to ${channel}`,
+      reason,
+      status: status === 'promoted' || status === 'held' ? 'passed' : status,
+    };
+  });
+}
+
+/** For a channel, it needs no digest. */
+export async function promoteOne(
   run: Run,
-  { flavor = '', digest }: PublishedImage,
-  allow: DateAllowances,
+  { flavor = '', digest }: Pick<PublishedImage, 'flavor' | 'digest'>,
+  options: DateAllowances & Pick<PromoteOptions, 'to'>,
 ): Promise<Promotion> {
   const { tests, declaredTests, experimental } = findFlavor(run.project, flavor);
+  const subject = { flavor, channel: options.to, digest };
   const lack = declaredTests.length === 0 ? 'it has no suites' : 'all its suites are off';
-  if (tests.length === 0) return { flavor, digest, status: 'held', reason: lack };
+  if (tests.length === 0) return { ...subject, status: 'held', reason: lack };
   const emit = (event: ImgbuildEvent): void => {
     if (event.type !== 'task-end') run.context.emit(event);
   };
   try {
-    const { outcome, refusals, images, moved } = await promoteFlavor(
+    const { outcome, refusals, images, moved, to } = await promoteFlavor(
       { ...run, context: { ...run.context, emit } },
-      { ...allow, flavor, image: digest },
+      { ...options, flavor, image: options.to === undefined ? digest : undefined },
     );
     const unchanged = moved ? undefined : true;
-    if (outcome === 'done') return { flavor, digest, status: 'promoted', unchanged };
+    if (outcome === 'done') return { ...subject, digest: to?.digest ?? digest, status: 'promoted', unchanged };
     const reason =
       refusals.map(({ message }) => message).join('; ') || images.flatMap((each) => each.reason ?? []).join('; ');
     const isHeld =
       experimental ||
       (outcome === 'refused' && refusals.length > 0 && refusals.every(({ code }) => HOLDS.includes(code)));
-    return { flavor, digest, reason, status: isHeld ? 'held' : outcome };
+    return { ...subject, reason, status: isHeld ? 'held' : outcome };
   } catch (error) {
     run.context.signal.throwIfAborted();
     if (!(error instanceof ImgbuildError)) throw error;
     return {
-      flavor,
-      digest,
+      ...subject,
       status: experimental || error.code === 'no-verified-tag' ? 'held' : 'failed',
       reason: describeError(error),
     };

@@ -18,6 +18,7 @@ import { listBumpWork, listLandingWork } from '../sources/outcome.js';
 import { listSuiteWork } from '../verify/outcome.js';
 import { beginRun } from './begin.js';
 import { buildAndTest, checkSuites } from './build-and-test.js';
+import { advanceChannels } from './channels.js';
 import { fileFailure } from './failure-issue.js';
 import { STEPS, type RunOptions, type RunResult, type StepName } from './options.js';
 import { listPromotionWork, promotePublished } from './promotions.js';
@@ -66,12 +67,15 @@ export async function runNightly(given: Run, options: RunOptions): Promise<RunRe
   const promote =
     publish &&
     (await step('promote', steps.has('promote'), () => promotePublished(run, publish, { allowOlder, allowFuture })));
+  const channels = await step('channels', steps.has('promote') && project.channels.size > 0, () =>
+    advanceChannels(run, flavors, tested),
+  );
   const landing = checkout && (await step('land', true, () => land(run, checkout, unlockBump(lock), {}, made)));
   const done = [
     ...listBumpWork(bump ?? [], [...project.flavors.values()]),
     ...made,
     ...listPublishWork(publish?.images ?? []),
-    ...listPromotionWork(promote ?? []),
+    ...listPromotionWork([...(promote ?? []), ...(channels ?? [])]),
     ...listLandingWork(landing),
   ];
   const gate = await step('report', steps.has('report'), () => reportOnRun(run, { out, needs }, [...done, ...errors]));
@@ -92,6 +96,7 @@ export async function runNightly(given: Run, options: RunOptions): Promise<RunRe
     verify,
     publish,
     promote,
+    channels,
     land: landing,
     issue,
     troubles: problems.map(describeWork),

@@ -36,7 +36,7 @@ export class ReleaseFixture {
   verify = (options: object = {}) => imgbuild.verify(this.#options(options));
   promote = (options: object = {}) => imgbuild.promote(this.#options(options));
   rollback = (options: object = {}) => imgbuild.rollback(this.#options(options));
-  history = () => imgbuild.history(this.#options({}));
+  history = (options: object = {}) => imgbuild.history(this.#options(options));
 
   async verified(repository = 'final'): Promise<string | undefined> {
     return (await this.fixture.tags(repository))['latest-verified'];

@@ -37,7 +37,11 @@ export const ciCommand: Register = (program, perform) => {
         return {
           ...familyReply('Plan', json),
           outcome: 'done',
-          outputs: { date: json.date, jobs: JSON.stringify(json.jobs) },
+          outputs: {
+            date: json.date,
+            jobs: JSON.stringify(json.jobs),
+            ...(json.retests && { retests: JSON.stringify(json.retests) }),
+          },
         };
       }),
     );

@@ -65,6 +65,7 @@ function reply(json: RunResult): CommandReply {
         'no suites'),
     publish: publish && tally(publish.images),
     promote: promote && count(promote, describePromotion),
+    channels: json.channels && count(json.channels, describePromotion),
     land: land && describeLanding(land),
     report: report?.folder,
     issue: issue?.url,

@@ -1,6 +1,7 @@
 import { shortDigest, type Digest } from '../../base/names/digest.js';
 import type { HistoryEntry, HistoryPoint } from '../../catalog/history/entry.js';
 import { RecentHistory } from '../../catalog/history/recent-history.js';
+import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
 import { findChannel, listEarlierChannels, VERIFIED, type Channel } from '../../config/project/channels.js';
 import type { Flavor } from '../../config/project/project.js';
 import { forFlavor, type Run } from '../../run/run.js';
@@ -9,6 +10,9 @@ import { readChannel } from './channel-state.js';
 import { checkEvidence } from './evidence.js';
 import { Parents } from './parents.js';
 import { readReleaseTree } from './release-tree.js';
+
+/** A release may have been tested again just before a newer one finished its soak, so the search goes past that one. */
+const MOST_EXPIRED = 3;
 
 /** Why a channel does not take a release. `expired` is also for a suite that has changed or been added since. */
 export type Hold = Refusal & { readonly release: HistoryPoint } & (
@@ -41,12 +45,14 @@ export class ChannelGate {
   readonly #run: Run;
   readonly #flavor: Flavor;
   readonly #channel: Channel;
+  readonly #releases: FlavorReleases;
   readonly #before: RecentHistory;
   readonly #histories: ReadonlyMap<string, RecentHistory>;
 
   constructor(run: Run, flavor: Flavor, channel: string) {
     this.#run = forFlavor(run, flavor);
     this.#flavor = flavor;
+    this.#releases = this.#run.releases.open(flavor);
     this.#channel = findChannel(run.project, channel);
     const { name, after } = this.#channel;
     const open = (each: string): RecentHistory =>
@@ -70,11 +76,12 @@ export class ChannelGate {
       if (release.digest === current) break;
       if (seen.has(release.digest)) continue;
       seen.add(release.digest);
+      // `prune` removes the oldest first.
+      if (holds.length > 0 && !this.findSoak(arrival) && !(await this.#releases.resolve(release.digest))) break;
       const hold = await this.#judge(arrival, current, testSoaking);
       if (!hold) return { current, next: release, holds };
       holds.push(hold);
-      // An expired release is the next one as soon as it is tested again, so an older one does not take its turn.
-      if (hold.reason === 'older' || hold.reason === 'expired') break;
+      if (hold.reason === 'older' || holds.filter(({ reason }) => reason === 'expired').length >= MOST_EXPIRED) break;
     }
     return { current, holds };
   }
@@ -119,7 +126,7 @@ export class ChannelGate {
     const { to: release } = arrival;
     const [rollback, soak] = [await this.findRollback(release), this.findSoak(arrival)];
     if (rollback || (soak && !testSoaking)) return rollback ?? soak;
-    const releases = this.#run.releases.open(this.#flavor);
+    const releases = this.#releases;
     const isOrdered = !soak && current && (await releases.resolve(current));
     if (isOrdered && ((await releases.compare(release.digest, current)) ?? 0) < 0) {
       const message = `${nameRelease(release)} is older than the release in ${this.#channel.name}`;
@@ -134,6 +141,7 @@ export class ChannelGate {
     if (!gap) return soak;
     return {
       ...gap,
+      code: failure ? gap.code : 'suite-missing',
       reason: failure ? 'failed' : 'expired',
       release,
       message: `${nameRelease(release)}: ${gap.message}`,

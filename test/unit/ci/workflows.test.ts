@@ -333,3 +333,10 @@ test('any architecture can have a runner, and one that GitHub lacks must', async
   expect(labels).toEqual(['power', 'pi', 'big']);
   await expect(generate(family(shape))).rejects.toThrow('base has no runner for ppc64le');
 });
+
+test('with channels, the suites of a release that has soaked are repeated before the job that promotes', async () => {
+  const { jobs } = (await generate(family(SMALL_SHAPE, { channels: { stable: { soak: '2d' } } }))).nightly;
+  expect(jobs.plan.outputs.retests).toBe('${{ steps.plan.outputs.retests }}');
+  expect(jobs.retest.strategy.matrix.include).toBe('${{ fromJSON(needs.plan.outputs.retests) }}');
+  expect(idsWhere({ jobs }, ({ needs }) => needs?.includes('retest'))).toEqual(['publish', 'land', 'report']);
+});
