@@ -62,7 +62,7 @@ test("the JAX family's workflows pass GitHub's parser and actionlint, plain and 
   extra: { run: [pytest], required: false, when: { paths: [dockerfiles/] } }
 runner: { amd64: own-big }
 `;
-  expect(await complaints({ ci, retention: { dated: '90d' } }, jax)).toEqual([]);
+  expect(await complaints({ ci, retention: { dated: '90d' }, channels: { stable: { soak: '2d' } } }, jax)).toEqual([]);
 });
 
 test('actionlint does not know the key that ci.queue writes, and has nothing else against it', async () => {

@@ -2,11 +2,12 @@ import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import * as imgbuild from '../../src/index.js';
 import { flavor, newProject } from '../e2e/nightly/project.js';
 import { testEnv } from '../support/cli.js';
-import { useProjectFixtures } from '../support/project-fixture.js';
+import { call } from '../support/in-process.js';
+import { ARCHS, useProjectFixtures } from '../support/project-fixture.js';
 import { ReleaseFixture } from '../support/release-fixture.js';
 
 const newFixture = useProjectFixtures();
-const UNLESS_BROKEN = { host: ['sh', '-c', 'test ! -e broken'] };
+const UNLESS_BROKEN = { host: ['sh', '-c', 'test -z "$BROKEN"'] };
 
 beforeEach(() => void vi.useFakeTimers({ toFake: ['Date'], shouldAdvanceTime: true }));
 afterEach(() => void vi.useRealTimers());
@@ -58,15 +59,14 @@ test('a release soaks from its first arrival, even after a newer one has replace
 });
 
 test('what was rolled back in any earlier stage, or has failed since, goes no further, and an older release does', async () => {
-  const { fixture, releases, held } = await newSite(() => ({ beta: {}, stable: { after: 'beta', soak: '1d' } }));
+  const { releases, held } = await newSite(() => ({ beta: {}, stable: { after: 'beta', soak: '1d' } }));
   const digests = [];
   for (const day of [1, 2, 3, 4]) {
     digests.push(await releases.verifiedRelease(goTo(day)));
     await releases.promote({ to: 'beta' });
   }
   await releases.rollback({ to: digests[1] });
-  fixture.folder.write({ broken: '' });
-  await releases.verify({ image: digests[1], force: true });
+  await releases.verify({ image: digests[1], force: true, env: { BROKEN: 'yes' } });
   goTo(9);
   expect((await releases.promote(toStable)).holds).toMatchObject([
     { reason: 'rolled-back', channel: 'verified' },
@@ -132,10 +132,10 @@ test('prune keeps what a channel holds, can roll back to, or still waits for', a
 });
 
 test('run repeats an expired suite on the release that has soaked, and advances it when nothing was built', async () => {
-  const script = 'echo "$IMGBUILD_IMAGE" >>tested; ! grep -qsF "$IMGBUILD_IMAGE" broken';
+  const script = 'echo "$IMGBUILD_IMAGE" >>tested; test "$IMGBUILD_IMAGE" != "$BROKEN"';
   using repo = newProject({
     'imgbuild.yaml': { arch: 'amd64', channels: { stable: { soak: '36h', repositories: 'oci:customer' } } },
-    '.gitignore': 'tested\nbroken\n*customer\n',
+    '.gitignore': 'tested\n*customer\n',
     ...flavor('app', { tests: { scan: { host: ['sh', '-c', script], maxAge: '30h' } } }),
   });
   const common = { cwd: repo.path, env: testEnv(repo.env) };
@@ -154,8 +154,7 @@ test('run repeats an expired suite on the release that has soaked, and advances 
   expect(third.tested).toHaveLength(2);
 
   const [image] = (await imgbuild.verify({ ...common, flavor: 'app', image: second.digest })).results;
-  repo.write({ broken: image?.image ?? '' });
-  const fourth = await night(4);
+  const fourth = await night(4, undefined, { publish: true, env: { ...common.env, BROKEN: image?.image } });
   expect(fourth).toMatchObject({
     outcome: 'failed',
     channels: [
@@ -169,4 +168,31 @@ test('run repeats an expired suite on the release that has soaked, and advances 
   expect((await night(8, undefined, {})).channels).toMatchObject([{ status: 'promoted', digest: mock.digest }]);
   expect(repo.read('mock-customer/index.json')).toContain(mock.digest);
   expect(repo.read('customer/index.json')).not.toContain(mock.digest);
+});
+
+test("the workflow's plan lists the suites to repeat, and its last job advances the channel without testing", async () => {
+  const { fixture, releases, common, held } = await newSite(() => ({ stable: { soak: '2d' } }));
+  releases.define({ unit: { ...UNLESS_BROKEN, maxAge: '1d', runner: 'gpu' } });
+  const digest = await releases.verifiedRelease(goTo(1));
+  goTo(4);
+  const { retests } = await call(fixture.folder, ['ci', 'plan', '--publish', '--out', fixture.folder.file('run')]);
+  expect(retests).toMatchObject(ARCHS.map((arch) => ({ flavor: 'jax', image: digest, arch, runner: ['gpu'] })));
+
+  const lock = fixture.folder.file('run/lock.json');
+  const lastJob = () => imgbuild.run({ ...common, lock, publish: true, only: ['publish', 'promote'] });
+  expect((await lastJob()).channels).toMatchObject([{ status: 'held', reason: expect.stringContaining('maxAge') }]);
+  for (const { arch, image, flags } of retests)
+    await call(fixture.folder, [
+      'verify',
+      'jax',
+      '--arch',
+      arch,
+      '--image',
+      image,
+      '--lock',
+      lock,
+      ...flags.split(' '),
+    ]);
+  expect((await lastJob()).channels).toMatchObject([{ status: 'promoted', digest }]);
+  expect(await held()).toBe(digest);
 });
