@@ -11,6 +11,14 @@ export type { ErrorCode } from './base/error-codes.js';
 export { ImgbuildError, type ErrorKind, type Location, type Problem } from './base/errors.js';
 export type { ImgbuildEvent, TaskOutcome } from './base/events.js';
 export type { ReportOptions, ReportResult } from './report/report.js';
+export type {
+  ChannelStatus,
+  FlavorStatus,
+  StatusHold,
+  StatusOptions,
+  StatusRelease,
+  StatusResult,
+} from './report/status/status.js';
 export type { CommonOptions } from './run/access.js';
 export type {
   ArtifactResult,
@@ -149,6 +157,8 @@ export const exportRelease = inProject(async () => (await import('./release/arch
 
 /** Checks an archive that `exportRelease` wrote, and publishes its release, with no project. */
 export const importRelease = anywhere(async () => (await import('./release/archive/import.js')).importRelease);
+/** What is newest, verified and in each channel, what is held back, and what is out of date. */
+export const status = inProject(async () => (await import('./report/status/status.js')).readStatus);
 
 /** `verify` for several flavors. */
 export const verifySeveral = inProject(async () => (await import('./verify/several.js')).verifySeveral);

@@ -65,7 +65,7 @@ export function takesSources({ flavor, recipe }: Job): boolean {
   return !stage || (flavor.sources.length > 0 && stage.base === 'scratch' && stage.instructions.length === 0);
 }
 
-function resolveBase(
+export function resolveBase(
   { flavor }: Job,
   ownBase: OwnBase | undefined,
   { baseImages, cudaImage, rootImageFlag, keptRoots, project, context }: BuildContext,

@@ -1,22 +1,29 @@
 import pLimit from 'p-limit';
 import { unique } from '../base/collections.js';
+import { parseReference, tagOrDigest } from '../base/names/reference.js';
 import { Once } from '../base/once.js';
+import type { Redact } from '../base/redact.js';
 import type { FlavorReleases } from '../catalog/releases/flavor-releases.js';
 import type { Flavor } from '../config/project/project.js';
+import { requireManifest } from '../oci/content.js';
+import { findImage, type PlatformImage } from '../oci/image.js';
 import type { RunBuilds } from '../run/builds.js';
 import type { Run } from '../run/run.js';
 import type { Work } from '../run/status.js';
 import { attempt } from '../base/attempt.js';
 import { publishedBuilds, recordedBuild } from './builds.js';
+import { listFailureCommands, readBuildOutput, readSuiteOutput } from './failure-details.js';
 import { readImages, readTags, recentReleases } from './releases.js';
 import type { KeptResults } from './results.js';
 import {
   pickWorst,
+  type BuildReport,
   type FlavorReport,
   type ReleasedImageReport,
   type ReleaseReport,
   type TagReport,
 } from './sitrep.js';
+import type { StatusReader } from './status/reader.js';
 import { reportSuite } from './suites.js';
 
 const NIGHTS_AT_ONCE = 8;
@@ -31,6 +38,8 @@ export interface ReportContext {
   /** The trends end here. Default: with the newest tag. */
   readonly until?: string;
   readonly warn: (message: string) => void;
+  readonly redact: Redact;
+  readonly reader: StatusReader;
 }
 
 /** All that the records and registries say about one flavor. */
@@ -38,15 +47,22 @@ export async function collectFlavor(
   context: ReportContext,
   flavor: Flavor,
 ): Promise<{ report: FlavorReport; kept: KeptResults[] }> {
-  const { run, recordedRun } = context;
+  const { run, recordedRun, redact, reader } = context;
   const { name, experimental } = flavor;
   const stages = await Promise.all(
     flavor.stages.toReversed().map((stage) => readStage(context, run.releases.open(flavor, stage))),
   );
   const nights = stages.flatMap((stage) => stage.nights);
-  const builds = recordedRun
+  const found = recordedRun
     ? await Promise.all(flavor.arch.map((arch) => recordedBuild(run, recordedRun, flavor, arch)))
     : await publishedBuilds(run, run.releases.open(flavor), nights);
+  const builds = await Promise.all(
+    found.map(async (build) =>
+      recordedRun && build.status === 'failed'
+        ? { ...build, output: await readBuildOutput(run, flavor, build, redact) }
+        : build,
+    ),
+  );
   const judged = await Promise.all(
     flavor.tests.flatMap((suite) =>
       builds
@@ -54,9 +70,17 @@ export async function collectFlavor(
         .map(async (build) => ({ build, ...(await reportSuite(context, flavor, suite, build)) })),
     ),
   );
-  const suites = judged.map(({ report }) => report);
-  const status = pickWorst([...builds, ...suites.filter(({ required }) => required)].map((each) => each.status));
   const tags = stages.flatMap((stage) => stage.tags);
+  const suites = await Promise.all(
+    judged.map(async ({ build, report, verdicts }) => {
+      if (report.status !== 'failed') return report;
+      const commands = listFailureCommands(run, flavor, report, build, { tags, nights });
+      return { ...report, output: await readSuiteOutput(run, verdicts, redact), commands };
+    }),
+  );
+  const [releases, inputs] = await Promise.all([reader.read(flavor), judgeInputs(context, flavor, builds)]);
+  const own = pickWorst([...builds, ...suites.filter(({ required }) => required)].map((each) => each.status));
+  const status = own === 'passed' && inputs.parentFailures ? 'blocked' : own;
   const siblings = unique(Object.values(flavor.siblings).map((sibling) => sibling.name));
   const links = {
     ...(flavor.group !== name && { group: flavor.group }),
@@ -64,11 +88,39 @@ export async function collectFlavor(
     ...(siblings.length > 0 && { siblings }),
   };
   return {
-    report: { name, ...links, experimental, status, builds, suites, tags, nights },
+    report: { name, ...links, experimental, status, ...inputs, releases, builds, suites, tags, nights },
     kept: judged.map(({ build, report: { suite, arch }, verdicts }) => {
       return { date: build.date ?? context.date, suite, flavor: name, arch, verdicts };
     }),
   };
+}
+
+/** Of the reported images, which need not be published. */
+function judgeInputs(
+  { run, reader, warn }: ReportContext,
+  flavor: Flavor,
+  builds: readonly BuildReport[],
+): Promise<Pick<FlavorReport, 'stale' | 'parentFailures'>> {
+  const readImage = async ({ ref, arch, stage }: BuildReport): Promise<PlatformImage | undefined> => {
+    if (ref === undefined || stage !== 'final') return undefined;
+    const reference = parseReference(ref, run.project.home);
+    const store = run.registries.open(reference.repository);
+    return findImage(store, await requireManifest(store, tagOrDigest(reference)), arch);
+  };
+  const judge = async (): ReturnType<typeof judgeInputs> => {
+    const images = (await Promise.all(builds.map(readImage))).filter((image) => image !== undefined);
+    if (images.length === 0) return {};
+    const [{ stale }, problems] = await Promise.all([
+      reader.inputs.compare(flavor, images),
+      reader.parents.check(flavor, images),
+    ]);
+    const parentFailures = problems.flatMap(({ code, message }) => (code === 'parent-failed' ? message : []));
+    return { ...(stale.length > 0 && { stale }), ...(parentFailures.length > 0 && { parentFailures }) };
+  };
+  return attempt(run.context.signal, judge, (reason) => {
+    warn(`cannot read what ${flavor.name} stands on: ${reason}`);
+    return {};
+  });
 }
 
 /** The gate does not rest on tags and trends, so what cannot be read of them is only a warning. */

@@ -5,6 +5,7 @@ import { relativeName } from '../base/files/tree.js';
 import { writeAtomically, writeJson } from '../base/files/write.js';
 import { runTime } from '../base/time.js';
 import { selectFlavors } from '../config/project/graph.js';
+import { ProjectSecrets } from '../config/project/secrets.js';
 import { stateFolder } from '../config/project/state-folder.js';
 import type { Run } from '../run/run.js';
 import type { Work } from '../run/status.js';
@@ -15,6 +16,7 @@ import { renderDashboard } from './dashboard/page.js';
 import { judgeGate, parseNeeds } from './gate.js';
 import { writeResults } from './results.js';
 import { SITREP_VERSION, type Sitrep } from './sitrep.js';
+import { StatusReader } from './status/reader.js';
 import { renderSummary } from './summary.js';
 
 const DEFAULT_NIGHTS = 30;
@@ -71,7 +73,9 @@ export async function reportOnRun(
     warnings.add(message);
   };
   const until = options.date === undefined ? undefined : date;
-  const reportContext = { run, recordedRun, known, date, nights, until, warn };
+  const redact = (await ProjectSecrets.read(project, context.env)).redactor([]);
+  const reader = new StatusReader(run);
+  const reportContext = { run, recordedRun, known, date, nights, until, warn, redact, reader };
   const collected = await pLimit(FLAVORS_AT_ONCE).map(
     [...project.flavors.values()].filter((flavor) => selected.has(flavor)),
     (flavor) => collectFlavor(reportContext, flavor),

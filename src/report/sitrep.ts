@@ -3,6 +3,7 @@ import type { Stage } from '../base/names/image.js';
 import type { Arch } from '../base/names/platform.js';
 import type { Verdict } from '../catalog/verdicts/verdict.js';
 import type { WorkStatus } from '../run/status.js';
+import type { FlavorStatus } from './status/status.js';
 
 export const SITREP_VERSION = 1;
 
@@ -25,6 +26,8 @@ export interface BuildReport {
   readonly size?: number;
   /** Of all its stages. */
   readonly seconds?: number;
+  /** The end of a failed build's log, if this machine has it. */
+  readonly output?: string;
 }
 
 export interface FailingCase {
@@ -44,6 +47,10 @@ export interface SuiteReport {
   readonly failing: readonly FailingCase[];
   readonly flaky: boolean;
   readonly seconds?: number;
+  /** The end of the log of the first cell that failed. */
+  readonly output?: string;
+  /** The commands that look into a failure. */
+  readonly commands?: readonly string[];
 }
 
 export interface TagReport {
@@ -96,8 +103,14 @@ export interface FlavorReport {
   /** The flavors in its named contexts, if it has any. */
   readonly siblings?: readonly string[];
   readonly experimental: boolean;
-  /** The worst of its builds and required suites. */
+  /** The worst of its builds and required suites, or `blocked` if those are fine and it has `parentFailures`. */
   readonly status: Status;
+  /** The required suites that failed on the images that it stands on. */
+  readonly parentFailures?: readonly string[];
+  /** The inputs that have moved since the reported images were built. */
+  readonly stale?: readonly string[];
+  /** What `imgbuild status` says. */
+  readonly releases?: FlavorStatus;
   readonly builds: readonly BuildReport[];
   readonly suites: readonly SuiteReport[];
   readonly tags: readonly TagReport[];

@@ -1,13 +1,15 @@
-import { markdownTable, markdownText } from '../base/markdown.js';
+import { markdownCode, markdownTable, markdownText } from '../base/markdown.js';
 import { shortDigest } from '../base/names/digest.js';
 import { printable } from '../base/text.js';
 import type { Sitrep, Status } from './sitrep.js';
+import { describeCell, describeState, listCells, listNotes, listStages } from './status/wording.js';
 import {
   buildFacts,
   buildLabel,
   listFindings,
   headline,
   describeScope,
+  overallStatus,
   suiteLabel,
   type ReportFinding,
 } from './wording.js';
@@ -42,28 +44,42 @@ export function renderSummary(sitrep: Sitrep): string {
     ),
   );
   const tagTable = markdownTable(['Tag', 'Release', 'Digest'], tags);
+  const overall = overallStatus(sitrep);
   const blocks = [
-    `## ${MARKS[sitrep.ok ? 'passed' : 'failed']} ${headline(sitrep)}`,
+    `## ${overall === 'cancelled' ? '⚠️' : MARKS[sitrep.ok ? 'passed' : 'failed']} ${headline(sitrep)}`,
     `${describeScope(sitrep)}, ${sitrep.date}.`,
     findings.flatMap(renderFinding).join('\n'),
     markdownTable(['Flavor', 'Arch', 'Build', 'Suites'], rows),
+    renderReleases(sitrep),
     tags.length > 0 ? `<details><summary>Tags</summary>\n\n${tagTable}\n\n</details>` : '',
     sitrep.warnings.map((warning) => `- ⚠️ ${markdownText(warning)}`).join('\n'),
   ];
   return `${printable(blocks.filter(Boolean).join('\n\n'))}\n`;
 }
 
-function renderFinding({ title, status, excuse, reasons, failing, failed }: ReportFinding): string[] {
+function renderReleases({ flavors }: Sitrep): string {
+  const all = flavors.flatMap(({ releases }) => releases ?? []);
+  if (all.every(({ latest, unread }) => !latest && unread.length === 0)) return '';
+  const rows = all.map((status) => {
+    const notes = listNotes(status).map(({ kind, text }) => `${kind}: ${text}`);
+    return [status.flavor, ...listCells(status).map(describeCell), notes.join('\n') || describeState(status)];
+  });
+  return markdownTable(['Flavor', ...listStages(all).map(markdownText), 'State'], rows);
+}
+
+function renderFinding(finding: ReportFinding): string[] {
+  const { title, status, label, excuse, reasons, failing, failed, commands = [] } = finding;
   const cases = failing
     .slice(0, MOST_CASES)
     .map(({ cell, name, message }) => `${name}${cell ? ` (${cell})` : ''}${message ? `: ${firstLine(message)}` : ''}`);
   const more = failed > cases.length ? [`and ${failed - cases.length} more`] : [];
   return [
-    `- ${MARKS[status]} **${markdownText(title)}** ${status}${excuse ? ` (${excuse})` : ''}`,
+    `- ${label && status === 'cancelled' ? '⚠️' : MARKS[status]} **${markdownText(title)}** ${label ?? status}${excuse ? ` (${excuse})` : ''}`,
     // At the start of a list item, these would begin a heading or another list.
     ...[...reasons, ...cases, ...more].map(
       (line) => `  - ${markdownText(line.trim()).replace(/^([#+-])|^(\d+)([.)])/, '$2\\$1$3')}`,
     ),
+    ...(commands.length > 0 ? [markdownCode(commands.join('\n')).replace(/^/gm, '  ')] : []),
   ];
 }
 

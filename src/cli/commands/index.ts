@@ -22,6 +22,7 @@ import { reportCommand } from './report.js';
 import { rollbackCommand } from './rollback.js';
 import { runCommand } from './run.js';
 import { shellCommand } from './shell.js';
+import { statusCommand } from './status.js';
 import { tagsCommand } from './tags.js';
 import { triageCommand } from './triage.js';
 import { verifyCommand } from './verify.js';
@@ -45,6 +46,7 @@ export const COMMANDS: readonly Register[] = [
   historyCommand,
   exportCommand,
   importCommand,
+  statusCommand,
   reportCommand,
   inspectCommand,
   diffCommand,

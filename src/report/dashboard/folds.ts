@@ -16,7 +16,11 @@ export function withVariantsFolded(
   if (flavors.length <= MOST_UNFOLDED) return draw(flavors, false);
   const files = groupBy(flavors, ({ group, name }) => group ?? name);
   const folded = [...files]
-    .map(([group, all]) => ({ group, all, calm: all.filter((flavor) => !wentWrong(flavor)) }))
+    .map(([group, all]) => ({
+      group,
+      all,
+      calm: all.filter((flavor) => !wentWrong(flavor) && !flavor.releases?.problems.length),
+    }))
     .filter(({ calm }) => calm.length > 1);
   const hidden = new Set(folded.flatMap(({ calm }) => calm));
   const rest = flavors.filter((flavor) => !hidden.has(flavor));

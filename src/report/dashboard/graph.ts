@@ -1,6 +1,7 @@
 import { groupBy } from '../../base/collections.js';
 import { foldVariants, type FoldedNode } from '../../inspect/fold-variants.js';
 import { pickWorst, type FlavorReport } from '../sitrep.js';
+import { listStale } from '../wording.js';
 import { markup, type Markup } from './html.js';
 
 const NODE_HEIGHT = 46;
@@ -94,11 +95,13 @@ function draw(nodes: readonly Node[], layout: Layout, nodeWidth: number): Markup
   const boxes = nodes.map((node) => {
     const [{ box }, { x, y }] = [node, place(node)];
     const worst = findWorst(box);
+    const look =
+      worst.status === 'passed' && box.members.some((each) => listStale(each).length > 0) ? 'cancelled' : worst.status;
     const uses = box.siblings.length > 0 && `. It uses ${box.siblings.map(({ title }) => title).join(', ')}`;
-    return markup`<a href="#flavor-${worst.name}" class="node ${worst.status}" transform="translate(${x} ${y})">
+    return markup`<a href="#flavor-${worst.name}" class="node ${look}" transform="translate(${x} ${y})">
       <title>${box.title}: ${note(box)}${uses}</title>
       <rect width="${nodeWidth}" height="${NODE_HEIGHT}" rx="8"/>
-      <use href="#${worst.status}" x="11" y="15" width="16" height="16"/>
+      <use href="#${look}" x="11" y="15" width="16" height="16"/>
       <text x="36" y="20" class="name">${label(box)}</text><text x="36" y="36" class="note">${note(box)}</text>
     </a>`;
   });
@@ -136,6 +139,8 @@ function note(box: Box): string {
   const { members } = box;
   if (members.length === 1) return describeFlavor(members[0]);
   const worst = findWorst(box);
+  const stale = members.filter((each) => listStale(each).length > 0).length;
+  if (worst.status === 'passed' && stale > 0) return `${stale} of ${members.length} out of date`;
   const same = members.filter(({ status }) => status === worst.status);
   const word =
     worst.status === 'passed' && same.some((each) => describeFlavor(each) === 'built') ? 'built' : worst.status;
@@ -143,7 +148,11 @@ function note(box: Box): string {
 }
 
 /** `arm64 build failed`: the architecture is named when it is the only one that has the status. */
-function describeFlavor({ status, builds, suites }: FlavorReport): string {
+function describeFlavor(flavor: FlavorReport): string {
+  const { status, builds, suites, parentFailures } = flavor;
+  if (parentFailures && status === 'blocked' && builds.every((build) => build.status !== status))
+    return 'parent failed';
+  if (status === 'passed' && listStale(flavor).length > 0) return 'out of date';
   if (status === 'skipped') return status;
   const required = suites.filter((suite) => suite.required);
   if (status === 'passed') return pickWorst(required.map((each) => each.status)) === 'passed' ? 'passed' : 'built';

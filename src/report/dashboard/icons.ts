@@ -11,6 +11,6 @@ export const ICONS = markup`<svg class="symbols" aria-hidden="true">
   <symbol id="skipped" viewBox="0 0 16 16"><path class="line" d="M4 8h8"/></symbol>
 </svg>`;
 
-export function icon(status: Status): Markup {
-  return markup`<svg class="icon ${status}" role="img" aria-label="${status}"><use href="#${status}"/></svg>`;
+export function icon(status: Status, label: string = status): Markup {
+  return markup`<svg class="icon ${status}" role="img" aria-label="${label}"><use href="#${status}"/></svg>`;
 }

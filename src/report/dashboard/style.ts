@@ -43,6 +43,8 @@ const OVERVIEW = `
 .finding { display: flex; gap: 8px; padding: 10px 16px; } .finding .icon { align-self: start; margin-top: 3px; }
 .findings ul { display: grid; gap: 6px; padding: 0 16px 12px 38px; } .reason { color: var(--soft); font-size: 13px; white-space: pre-wrap; }
 pre { max-height: 9em; margin-top: 2px; padding: 4px 8px; overflow: auto; border-radius: 6px; background: var(--page); font-size: 12px; white-space: pre-wrap; }
+.output { display: flex; flex-direction: column-reverse; max-height: 12em; margin-top: 2px; overflow: auto; border-radius: 6px; }
+.output pre { flex: none; max-height: none; margin: 0; } .command { display: block; margin-top: 4px; padding: 4px 8px; border-radius: 6px; background: var(--page); font-size: 12px; user-select: all; }
 .graph { display: block; max-width: 100%; } .tree + .outline { display: none; }
 .edge { fill: none; stroke: var(--edge); stroke-width: 1.5; stroke-linejoin: round; }
 .uses { stroke: var(--link); stroke-dasharray: 4 3; } .arrow { fill: var(--link); } .legend { display: block; margin-top: 10px; }
@@ -57,10 +59,12 @@ thead th { color: var(--soft); font-size: 12.5px; font-weight: 400; } thead th:f
 .status li { display: grid; grid-template-columns: 14px minmax(0, 3fr) minmax(0, 5fr) minmax(0, 4.5fr); gap: 8px; align-items: baseline; padding: 1px 0; }
 .status .icon { align-self: start; margin-top: 3px; } .status td, .status tbody th { vertical-align: top; }
 .status li b { color: var(--tone); } .status :is(.passed, .skipped) b { font-weight: 400; }
+.releases tbody tr { border-top: 1px solid var(--rule); } .releases :is(td, tbody th) { vertical-align: top; } .releases td:last-child { min-width: 220px; }
+.releases li { display: flex; gap: 8px; } .releases .icon { margin-top: 3px; } .releases li b { color: var(--tone); }
 caption { padding: 10px 16px 0; color: var(--soft); text-align: left; }
 .tag { display: inline-block; margin: 1px 0; padding: 0 6px; border: 1px solid var(--rule); border-radius: 5px; background: var(--page); }
 .verified { border-color: var(--passed); color: var(--passed); background: none; } .tags tr + tr td { padding-top: 0; }
-@media (min-width: 1001px) { .tags td[data-label] { white-space: nowrap; } }`;
+@media (min-width: 1001px) { :is(.tags, .releases) td[data-label] { white-space: nowrap; } }`;
 
 const CHARTS = `
 .trend summary { flex-wrap: wrap; } .trend summary b { min-width: 172px; } .trend summary small { min-width: 7em; }

@@ -10,7 +10,7 @@ export function statusTable(flavors: readonly FlavorReport[]): Markup {
   const archs = unique(flavors.flatMap(({ builds }) => builds.map(({ arch }) => arch)));
   const rows = flavors.map(
     (flavor) => markup`<tr id="flavor-${flavor.name}">
-      <th scope="row">${flavor.name}${flavor.experimental && markup` <span class="pill">experimental</span>`}</th>
+      <th scope="row">${flavor.name}${flavor.experimental && markup` <span class="pill">experimental</span>`}${flavor.parentFailures && markup` <span class="pill">parent failed</span>`}</th>
       ${archs.map((arch) => statusCell(flavor, arch))}
     </tr>`,
   );
