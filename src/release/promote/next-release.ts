@@ -9,7 +9,6 @@ import type { Refusal } from '../write/refusal.js';
 import { readChannel } from './channel-state.js';
 import { checkEvidence } from './evidence.js';
 import { Parents } from './parents.js';
-import { Parents } from './parents.js';
 import { readReleaseTree } from './release-tree.js';
 
 /** A release may have been tested again just before a newer one finished its soak, so the search goes past that one. */
@@ -47,14 +46,12 @@ export class ChannelGate {
   readonly #flavor: Flavor;
   readonly #channel: Channel;
   readonly #releases: FlavorReleases;
-  readonly #parents: Parents;
   readonly #before: RecentHistory;
   readonly #histories: ReadonlyMap<string, RecentHistory>;
 
   constructor(run: Run, flavor: Flavor, channel: string) {
     this.#run = forFlavor(run, flavor);
     this.#flavor = flavor;
-    this.#parents = new Parents(this.#run);
     this.#releases = this.#run.releases.open(flavor);
     this.#channel = findChannel(run.project, channel);
     const { name, after } = this.#channel;
