@@ -34,6 +34,7 @@ export type { FutureHold } from './catalog/releases/future.js';
 export type { History, NamedPoint } from './release/promote/history.js';
 export type { PromoteOptions } from './release/promote/promote.js';
 export type { Hold } from './release/promote/next-release.js';
+export type { NamedReleaseOptions, NamedReleaseResult } from './release/named/options.js';
 export type { RollbackOptions } from './release/promote/rollback.js';
 export type { SeveralFlavors } from './run/several.js';
 export type { SeveralResult, StoppedFlavor } from './release/family/each-flavor.js';
@@ -148,6 +149,9 @@ export const promote = inProject(async () => (await import('./release/promote/pr
 
 /** Points the verified tags back at the release before. */
 export const rollback = inProject(async () => (await import('./release/promote/take-back.js')).rollBackTags);
+
+/** Gives the verified releases a permanent name, all or none, and writes release notes. */
+export const release = inProject(async () => (await import('./release/named/release.js')).makeNamedRelease);
 
 /** A flavor's promotions and rollbacks. */
 export const history = inProject(async () => (await import('./release/promote/history.js')).listHistory);

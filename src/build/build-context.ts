@@ -18,12 +18,15 @@ import { FileDigests } from './fingerprint/file-digests.js';
 import { listSiblingRoots, namedFlavors, selectJobs, type Job } from './jobs.js';
 import type { PlanOptions } from './options.js';
 import { readProvenance } from './provenance.js';
+import { readReleasedInputs, withReleasedFlavors, type ReleasedInputs } from './released-inputs.js';
 import { runPins } from './run-pins.js';
 
 /** What is decided once and holds for every job. */
 export interface BuildContext extends Run, Pick<Lock, 'cudaImage' | 'baseImages' | 'keptRoots' | 'buildArgs'> {
   /** The name under which `cudaImage` was given. */
   readonly rootImageFlag: string;
+  /** From `--from-release`. */
+  readonly released?: ReleasedInputs;
   readonly id: Lock['run'];
   readonly jobs: readonly Job[];
   /** Whether a mistake in this flavor's settings stops the command, rather than failing that flavor alone. */
@@ -42,8 +45,10 @@ export interface BuildContext extends Run, Pick<Lock, 'cudaImage' | 'baseImages'
 }
 
 /** `bump` has the pins that the run has just moved. */
-export async function openBuildContext(run: Run, options: PlanOptions & Pick<Lock, 'bump'>): Promise<BuildContext> {
+export async function openBuildContext(run: Run, given: PlanOptions & Pick<Lock, 'bump'>): Promise<BuildContext> {
   const { project, context, lock } = run;
+  const options = await withReleasedFlavors(run, given);
+  const released = await readReleasedInputs(run, options);
   const overrides = imageOverrides(run, options);
   const secrets = await ProjectSecrets.read(project, context.env);
   const givenArgs = parseArgOverrides(options.buildArg ?? [], run, secrets);
@@ -75,6 +80,7 @@ export async function openBuildContext(run: Run, options: PlanOptions & Pick<Loc
     buildArgs,
     baseImages,
     keptRoots,
+    released,
     jobs,
     warn,
     id: lock?.run ?? newRun(),
@@ -85,7 +91,7 @@ export async function openBuildContext(run: Run, options: PlanOptions & Pick<Loc
     secrets,
     images: new ExternalImages(run, lock?.images),
     contexts: new Contexts(project.root, new FileDigests(context.signal)),
-    resolvePin: await runPins(run, jobs, options, { lock, warn, moves: unlockBump(lock ?? options) }),
+    resolvePin: await runPins(run, jobs, options, { lock, warn, released, moves: unlockBump(lock ?? options) }),
   };
 }
 
@@ -138,6 +144,7 @@ function checkAgainstLock(
     '--date': date !== undefined && parseDate(date) !== lock.date,
     '--build-arg': Object.entries(args).some(([name, text]) => lock.buildArgs?.[name] !== text),
     [nameRootImageFlag(options)]: cudaImage !== undefined && cudaImage !== lock.cudaImage,
+    '--from-release': Boolean(options.fromRelease) && options.fromRelease !== lock.fromRelease?.name,
     '--base-image': Object.entries(baseImages).some(([flavor, image]) => lock.baseImages[flavor] !== image),
   };
   const [flag] = Object.entries(conflicts).find(([, differs]) => differs) ?? [];

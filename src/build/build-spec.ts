@@ -12,6 +12,7 @@ import { expandArgs, LOCAL_BASE } from './build-args.js';
 import { findContextImage } from './context-images.js';
 import { listContextNames } from './image-graph.js';
 import { checkProvenance } from './provenance.js';
+import { findReleasedBase, findReleasedImage } from './released-inputs.js';
 import type { Job } from './jobs.js';
 import type { ResolvedImage } from './external-images.js';
 import type { BuildContext } from './build-context.js';
@@ -52,7 +53,7 @@ export async function resolveBuildSpec(job: Job, run: BuildContext): Promise<Bui
   const baseNames = ownBase ? [ownBase.name] : flavor.parentContexts;
   checkBaseIsRead(job, { reference: base, override, names: baseNames }, query, plain);
   checkProvenance(job, args, run);
-  const overrides = unique([...runPins.flatMap((each) => each.overrides), ...(override ? [override] : [])]);
+  const overrides = unique([...runPins.flatMap((each) => each.overrides), ...(override ? [override] : []), ...(run.released ? ['--from-release'] : [])]);
   const given = { recipe, args, secrets: run.secrets };
   // A secret that a tag would hold stops the run before the build.
   if (job.stage) readArgValues(flavor, listUsedValues(flavor, job.stage), given);
@@ -66,10 +67,12 @@ export function takesSources({ flavor, recipe }: Job): boolean {
 }
 
 export function resolveBase(
-  { flavor }: Job,
+  job: Job,
   ownBase: OwnBase | undefined,
-  { baseImages, cudaImage, rootImageFlag, keptRoots, project, context }: BuildContext,
+  run: BuildContext,
 ): { base?: Reference | 'scratch'; override?: string } {
+  const { flavor } = job;
+  const { baseImages, cudaImage, rootImageFlag, keptRoots, project, context } = run;
   const parse = (text: string): Reference | 'scratch' =>
     text === 'scratch' ? text : parseReference(text, project.home);
   const replacement = Object.hasOwn(baseImages, flavor.name) ? baseImages[flavor.name] : undefined;
@@ -85,7 +88,7 @@ export function resolveBase(
       throw usageError(error.code, error.message, { hint: error.hint, location });
     }
   };
-  if (cudaImage === undefined || keptRoots?.includes(flavor.name)) return { base: own() };
+  if (cudaImage === undefined || keptRoots?.includes(flavor.name)) return { base: findReleasedBase(job, own, run) };
   const isOwn = (): boolean => {
     try {
       const base = own();
@@ -131,7 +134,7 @@ export async function otherImages(
       const own = parseReference(text, run.project.root);
       // The flavor's image may add a digest to the name that the Dockerfile uses.
       const reference = namesImage(job, name, base) && base.digest && !own.digest ? base : own;
-      return [name, await run.images.resolve(reference, job.arch, false)] as const;
+      return [name, await run.images.resolve(findReleasedImage(name, reference, run), job.arch, false)] as const;
     } catch (cause) {
       run.context.signal.throwIfAborted();
       throw failure('image-unresolved', `${job.recipe.dockerfile.name} uses "${name}": ${describeError(cause)}`, {

@@ -21,6 +21,7 @@ export async function createLock(run: BuildContext): Promise<Lock> {
     buildArgs,
     keptRoots,
     baseImages,
+    fromRelease: run.released && { name: run.released.name, flavors: [...run.released.flavors] },
     pins: {
       ...earlier?.pins,
       ...Object.fromEntries(pins.map(({ pin, overrides }) => [pin.name, lockPin(pin, overrides)])),

@@ -21,6 +21,8 @@ export interface PlanOptions extends OverrideOptions {
   readonly onDisk?: boolean;
   /** Replaces the named flavor's parent. */
   readonly baseImage?: string;
+  /** Build from this named release's pins and bases. With no flavor named, build all of its flavors. */
+  readonly fromRelease?: string;
   /** The run's "today", YYYY-MM-DD. */
   readonly date?: string;
   /** A file from `plan --out`, which sets the date, pins and base digests. */

@@ -59,6 +59,7 @@ export class Recorder {
       seconds,
       fingerprint: fingerprinted?.fingerprint,
       overrides: [...(fingerprinted?.overrides ?? [])],
+      fromRelease: this.#run.released?.name,
       ref: stored && formatStoredRef(stored, this.#run.project.home),
       digest: stored?.root.descriptor.digest,
       ...(image && {

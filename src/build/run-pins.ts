@@ -13,6 +13,7 @@ import { expandArgs } from './build-args.js';
 import { takesSources } from './build-spec.js';
 import { findDependencies } from './dockerfile/dependencies.js';
 import type { Job } from './jobs.js';
+import { asReleased, warnOfDroppedPatches, type ReleasedInputs } from './released-inputs.js';
 
 /** Gives each source's pin for the whole run: the lock's, else the manifest's with the flags laid over it. */
 export async function runPins(
@@ -23,19 +24,25 @@ export async function runPins(
     lock,
     warn,
     moves,
-  }: { readonly lock?: Lock; readonly moves: readonly Move[]; readonly warn: (message: string) => void },
+    released,
+  }: { readonly lock?: Lock; readonly released?: ReleasedInputs; readonly moves: readonly Move[]; readonly warn: (message: string) => void },
 ): Promise<(source: Source) => Promise<RunPin>> {
   const used = unique(jobs.flatMap(({ flavor }) => flavor.sources));
-  const overrides = parseOverrides(run.project.manifest, used, options, run.cwd);
+  // Overrides are laid over the release's pins, and not over the manifest's.
+  const starts = new Map(used.map((source) => [source, released ? asReleased(source, released, warn) : source]));
+  const given = parseOverrides(run.project.manifest, [...starts.values()], options, run.cwd);
+  const overrides = new Map([...given].map(([start, override]) => [used.find(({ name }) => name === start.name) ?? start, override]));
+  if (released) for (const [start, override] of given) warnOfDroppedPatches(start, override, released, warn);
   const upstreams = openUpstreams(run);
   const pins = new Map<Source, Promise<RunPin>>();
   const pinFor = (source: Source): Promise<RunPin> => {
     const locked = lock?.pins[source.name];
+    const start = starts.get(source) ?? source;
     const pin =
       pins.get(source) ??
       (locked
-        ? Promise.resolve({ pin: unlockPin(locked, source), overrides: locked.overrides })
-        : resolvePin(applyMoves(source, moves), overrides.get(source) ?? {}, upstreams, warn));
+        ? Promise.resolve({ pin: unlockPin(locked, start), overrides: locked.overrides })
+        : resolvePin(applyMoves(start, moves), overrides.get(source) ?? {}, upstreams, warn));
     pins.set(source, pin);
     return pin;
   };

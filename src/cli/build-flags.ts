@@ -24,6 +24,7 @@ export function withInputFlags(command: Command): Command {
       '--base-image <ref>',
       'build the named flavor on this image instead of its parent, and do not build its ancestors',
     )
+    .option('--from-release <name>', 'build from the pins, patches and base images of this named release')
     .option('--build-arg <NAME=value>', 'set this arg in every Dockerfile that declares it', repeated)
     .option('--source-overrides <NAME=URL#REF,…>', 'build these sources from other commits', repeated)
     .option('--patches <NAME=patch,…>', 'replace the patches of a source; "NAME=," removes them all', repeated)

@@ -3,6 +3,7 @@ import { Checkout } from '../adapters/git/checkout.js';
 import { attempt } from '../base/attempt.js';
 import { usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
+import { withReleasedFlavors } from '../build/released-inputs.js';
 import { listBuildWork } from '../build/results.js';
 import { refuseFutureDate } from '../catalog/releases/future.js';
 import { selectFlavors, withNeededFlavors } from '../config/project/graph.js';
@@ -25,8 +26,11 @@ import { listPromotionWork, promotePublished } from './promotions.js';
 import { asRun } from './start.js';
 
 /** Bump, build, verify, publish, promote, land, report. Once building has begun, no failure keeps a later step from its turn. */
-export async function runNightly(given: Run, options: RunOptions): Promise<RunResult> {
-  const steps = parseSteps(options);
+export async function runNightly(given: Run, asked: RunOptions): Promise<RunResult> {
+  const steps = parseSteps(asked);
+  const options = await withReleasedFlavors(asRun(given, asked), asked);
+  // A hotfix gets its tags from `release`. Published as today's release, it would take the moving tags back in time.
+  if ((options.fromRelease ?? given.lock?.fromRelease?.name) && !options.allowOverrides) steps.delete('publish');
   const { revision, allowPartial, allowOverrides, allowOlder, allowFuture, out, needs } = options;
   if (revision !== 'next') checkedRevision(revision);
   if (steps.has('report')) parseNeeds(needs);

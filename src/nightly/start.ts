@@ -23,7 +23,11 @@ export interface PlannedRun {
 }
 
 /** Only `--publish` makes a run real, and a pull request's never is. */
-export function asRun(run: Run, { publish, bump, land, lock }: RunOptions): Run {
+export function asRun(run: Run, { publish, bump, land, lock, fromRelease }: RunOptions): Run {
+  if (bump && fromRelease)
+    throw usageError('invalid-option', '--bump would move the pins that --from-release keeps', {
+      hint: 'Move one source with --source-overrides.',
+    });
   if (land && !bump && lock === undefined)
     throw usageError('invalid-option', '--land needs --bump', { hint: 'Without it there are no pins to land.' });
   if (land && run.project.root !== run.project.home) {
@@ -42,8 +46,8 @@ export function toSelection({ flavors = [], arch }: StartOptions): Pick<PlanOpti
 export async function planRun(given: Run, options: StartOptions, earlier?: Lock): Promise<PlannedRun> {
   const { manifest } = given.project;
   const bump = options.bump ? await bumpRemaining(given, options, earlier) : earlier?.bump;
-  const { date, rootImage, cudaImage, baseImage, buildArg, sourceOverrides, patches } = options;
-  const overrides = { rootImage, cudaImage, baseImage, buildArg, sourceOverrides, patches };
+  const { date, rootImage, cudaImage, baseImage, buildArg, sourceOverrides, patches, fromRelease } = options;
+  const overrides = { rootImage, cudaImage, baseImage, buildArg, sourceOverrides, patches, fromRelease };
   const context = await (earlier
     ? openBuildContext(underLock(given, { ...earlier, bump, wanted: [] }), toSelection(options))
     : openBuildContext(given, { ...toSelection(options), ...overrides, date, bump }));
@@ -71,6 +75,7 @@ export function openStoredLock(run: Run, options: RunOptions): StoredLock {
   const { rootImage, cudaImage, baseImage, buildArg = [], sourceOverrides, patches, revision = 1 } = options;
   const root = [rootImage, cudaImage].find((image) => image && image !== 'latest');
   const overrides = [root, baseImage, sourceOverrides, patches, ...buildArg.filter(Boolean)];
+  if (options.fromRelease) overrides.push(`release ${options.fromRelease}`);
   const key = [...overrides, ...(revision !== 1 ? [revision] : [])].map((value) => String(value ?? ''));
   return new StoredLock(run, run.date, shortDigest(hashJson(key)).slice(0, 8));
 }
@@ -79,10 +84,11 @@ export function openStoredLock(run: Run, options: RunOptions): StoredLock {
 export async function findEarlierRun(
   { project, context, date }: Run,
   stored: StoredLock,
-  { fresh, bump }: RunOptions,
+  { fresh, bump, fromRelease }: RunOptions,
   builds: boolean,
 ): Promise<Lock | undefined> {
-  const lock = fresh ? undefined : await stored.read();
+  // A hotfix has nothing that moves by itself, and its patch may have been edited since.
+  const lock = fresh || (fromRelease && builds) ? undefined : await stored.read();
   if (!lock || (bump && !lock.bump)) return undefined;
   const isResumed = await canResume(lock, project.manifest);
   const message = isResumed

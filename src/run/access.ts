@@ -2,6 +2,7 @@ import path from 'node:path';
 import { Registries } from '../adapters/registries.js';
 import { runContext, type ContextOptions, type RunContext } from '../base/events.js';
 import { mockRepository, type Repository } from '../base/names/reference.js';
+import type { Staging } from '../catalog/staging.js';
 import { findProjectFile, readProjectFile, resolveHosts } from '../config/project/load.js';
 import type { Project } from '../config/project/project.js';
 import { resolveSign } from '../config/project/sign-keys.js';
@@ -23,6 +24,8 @@ export interface Access {
   readonly mock: boolean;
   /** The project's `repositories.mock`. */
   readonly mockPattern: string | undefined;
+  /** Inside a project. It holds the records of the named releases, whose tags no write may change. */
+  readonly staging?: Staging;
 }
 
 /** For commands that need no project. Inside one, they still use its `hosts` and its names for mock repositories. */

@@ -5,7 +5,7 @@ import { runTime } from '../base/time.js';
 import { Releases } from '../catalog/releases/releases.js';
 import { Staging } from '../catalog/staging.js';
 import { findFlavor, releasesAsMock } from '../config/project/graph.js';
-import { findProjectFile, loadProject } from '../config/project/load.js';
+import { findProjectFile, loadProject, readProjectFile, resolveStaging } from '../config/project/load.js';
 import type { Flavor, Project } from '../config/project/project.js';
 import { routeRepository, type Access } from './access.js';
 
@@ -67,7 +67,21 @@ export async function findProject({ cwd, context }: Access): Promise<Project | u
   return file === undefined ? undefined : loadProject(file, context.env);
 }
 
-export function openStaging(access: Access, { staging }: Project): Staging {
+/** Reads only the project's own file, so a mistake in a flavor does not stop a command that needs no flavors. */
+export async function findProjectStaging(access: Access): Promise<Staging | undefined> {
+  const file = await findProjectFile(access.cwd);
+  if (file === undefined) return undefined;
+  const project = await readProjectFile(file);
+  try {
+    return openStaging(access, { staging: resolveStaging(project, { env: access.context.env, home: project.root }) });
+  } catch (error) {
+    if (!(error instanceof ImgbuildError) || error.code !== 'unset-variable') throw error;
+    access.context.emit({ type: 'warning', message: `the project's named releases cannot be read: ${error.message}` });
+    return undefined;
+  }
+}
+
+export function openStaging(access: Access, { staging }: Pick<Project, 'staging'>): Staging {
   return new Staging(access.registries, staging, routeRepository(access, staging));
 }
 

@@ -61,6 +61,8 @@ const lockSchema = z.object({
   keptRoots: z.array(z.string()).optional(),
   /** From `--build-arg`, written as in a flavor's file. */
   buildArgs: z.record(z.string(), z.string()).optional(),
+  /** The named release whose pins and bases the run builds from, as these of its flavors had them. */
+  fromRelease: z.object({ name: z.string(), flavors: z.array(z.string()) }).optional(),
   /** By the flavor whose parent it replaces. */
   baseImages: z.record(z.string(), z.string()),
   /** The images and artifacts of the whole run, so that later steps miss the ones that no runner built. */

@@ -1,6 +1,8 @@
 import { canonicalJson } from '../../base/canonical-json.js';
+import { digestHex } from '../../base/names/digest.js';
 import { Label } from '../../catalog/labels.js';
 import { BUILD_SECONDS, StagingTag, type Product } from '../../catalog/staged-images.js';
+import type { PinnedPatch } from '../../config/sources/pins.js';
 import { putArtifact, writeArtifactFile } from '../../oci/artifact.js';
 import { readBlob } from '../../oci/content.js';
 import { isObject, parseObject } from '../../oci/parse-manifest.js';
@@ -20,6 +22,8 @@ export async function storeInputs(
   product: Product,
   { inputs, seconds }: PastBuild,
   date: string,
+  /** A named release needs them, and by then the project's patch files may have changed. */
+  patches: readonly PinnedPatch[] = [],
 ): Promise<void> {
   const fingerprint = hashInputs(inputs);
   // These are the very bytes that the fingerprint is the digest of.
@@ -35,7 +39,10 @@ export async function storeInputs(
     [Label.date]: date,
     [BUILD_SECONDS]: String(seconds ?? ''),
   };
-  const parts = { artifactType: INPUTS_TYPE, layers: [file], annotations };
+  const patchFiles = await Promise.all(
+    patches.map(({ digest, content }) => writeArtifactFile(store, `${digestHex(digest)}.patch`, 'text/x-diff', content)),
+  );
+  const parts = { artifactType: INPUTS_TYPE, layers: [file, ...patchFiles], annotations };
   const manifest = await putArtifact(store, parts, { tag: StagingTag.inputs(product, fingerprint) });
   await store.putManifest(manifest, { tag: StagingTag.lastInputs(product) });
 }

@@ -12,7 +12,6 @@ const imageSchema = z.object({
   mirrors: z.array(z.string()),
   /** Of the index in the main repository. */
   digest: digestField,
-  /** A mealkit that shares its repository with the final image may have none. */
   tags: z.array(z.string()),
 });
 
@@ -20,12 +19,14 @@ const pinSchema = z.object({
   url: z.string().optional(),
   commit: z.string().regex(COMMIT).optional(),
   version: z.string().optional(),
+  /** The released version that the commit is. */
+  release: z.string().optional(),
   /** In full, as base64, because the project's patch files change. */
   patches: z.array(z.object({ name: z.string().regex(/^[^/\\]+$/), digest: digestField, content: z.base64() })),
 });
 
 const basesSchema = z.object({
-  /** `repository@digest`, by the name of the root flavor that was built on it. */
+  /** `repository@digest`, by the name of the root flavor that was built on it, or `flavor arch` where those differ. */
   roots: z.record(z.string(), z.string()),
   /** The other outside images that its builds read, by the names that the Dockerfiles have for them. */
   images: z.record(z.string(), digestField),
@@ -35,6 +36,8 @@ const flavorSchema = imageSchema.extend({
   flavor: z.string(),
   /** The fixed tag that the image had before, such as a nightly's. A hotfix has none. */
   sourceTag: z.string().optional(),
+  /** The project's commit when the image was built. */
+  commit: z.string().optional(),
   platforms: z.array(z.string()),
   mealkit: imageSchema.optional(),
   /** Its own, its ancestors' and its siblings'. */

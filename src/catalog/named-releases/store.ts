@@ -1,9 +1,10 @@
-import { usageError } from '../../base/errors.js';
+import { failure, usageError } from '../../base/errors.js';
 import { parseStored } from '../../base/files/stored.js';
 import { suggest } from '../../base/suggest.js';
 import { compareText } from '../../base/text.js';
 import { putArtifact, readArtifactJson, writeArtifactFile } from '../../oci/artifact.js';
 import { manifestName, requireManifest } from '../../oci/content.js';
+import { pause } from '../../oci/pause.js';
 import type { Store } from '../../oci/store.js';
 import {
   NAMED_RELEASE_TYPE,
@@ -16,6 +17,7 @@ import {
 // Every function here takes the staging repository, `run.staging.own`.
 
 const PREFIX = 'release-';
+const MOST_TURNS = 30;
 /** A record has a tag for each round in which it led the contest for its name, and one more when it is complete. */
 const TAG = /^release-(.+)-([0-9a-f]{8})\.(\d+|done)$/;
 
@@ -65,8 +67,10 @@ export async function requireNamedRelease(store: Store, name: string): Promise<N
  * Registries cannot compare and swap, so commands agree in rounds. Each one tags the leading record for the next round,
  * until that record is alone in two rounds in a row. From then on no other can lead, and a killed command holds up nobody.
  */
-export async function claimName(store: Store, record: NamedReleaseRecord): Promise<NamedRelease> {
-  for (;;) {
+export async function claimName(store: Store, record: NamedReleaseRecord, signal: AbortSignal): Promise<NamedRelease> {
+  for (let turn = 0; turn < MOST_TURNS; turn++) {
+    // Two commands in step keep each other from being alone, and some registries list a new tag late.
+    if (turn > 2) await pause(Math.random() * 100 * turn, signal);
     store.tags.expire();
     const claims = await listClaims(store, record.name);
     const [leader] = claims;
@@ -77,6 +81,9 @@ export async function claimName(store: Store, record: NamedReleaseRecord): Promi
     else
       await store.putManifest(await requireManifest(store, leader.tag), { tag: formatTag(leader, leader.round + 1) });
   }
+  throw failure('tag-moved', `the record of the release ${record.name} could not be settled`, {
+    hint: 'Another command may want the same name, or the registry lists new tags late. Run the command again.',
+  });
 }
 
 export async function markComplete(store: Store, record: NamedReleaseRecord): Promise<void> {

@@ -18,6 +18,7 @@ import { planCommand } from './plan.js';
 import { promoteCommand } from './promote.js';
 import { pruneCommand } from './prune.js';
 import { publishCommand } from './publish.js';
+import { releaseCommand } from './release.js';
 import { reportCommand } from './report.js';
 import { rollbackCommand } from './rollback.js';
 import { runCommand } from './run.js';
@@ -44,6 +45,7 @@ export const COMMANDS: readonly Register[] = [
   promoteCommand,
   rollbackCommand,
   historyCommand,
+  releaseCommand,
   exportCommand,
   importCommand,
   statusCommand,

@@ -46,7 +46,7 @@ export function listValuesInRules({ matrix, tags }: Flavor, rules: readonly TagR
 
 /** The names of the values that the tags and annotations of this stage use. */
 export function listUsedValues(flavor: Flavor, stage: Stage): string[] {
-  const inRules = listValuesInRules(flavor, [...flavor.tags[stage], ...listPromotionRules(flavor)]);
+  const inRules = listValuesInRules(flavor, [...flavor.tags[stage], ...(stage === 'final' ? flavor.tags.release : []), ...listPromotionRules(flavor)]);
   const names = unique([...inRules, ...Object.values(flavor.annotations).flatMap(listValues)]);
   return names.filter((name) => hasValue(flavor, name));
 }
@@ -116,7 +116,7 @@ export function renderFlavorLabels(flavor: Flavor, build: BuildArgs): Record<str
 /** Checks that the flavor has every value that its tags, labels and annotations name. */
 export function checkValueNames(
   flavor: Flavor,
-  locateRules: (key: Stage | 'verified') => Location,
+  locateRules: (key: Stage | 'verified' | 'release') => Location,
   locateChannel: (name: string) => Location,
   problems: Problems,
 ): void {
@@ -140,7 +140,7 @@ export function checkValueNames(
     });
     check([...unique(unknown).map((axis) => `matrix.${axis}`), ...required], locate);
   };
-  for (const key of ['final', ...flavor.stages.filter((stage) => stage !== 'final'), 'verified'] as const)
+  for (const key of ['final', ...flavor.stages.filter((stage) => stage !== 'final'), 'verified', 'release'] as const)
     if (key !== 'mealkit' || flavor.tags[key] !== flavor.tags.final)
       checkRules(flavor.tags[key], () => locateRules(key));
   for (const { name, tags } of flavor.channels.values()) checkRules(tags, () => locateChannel(name));

@@ -10,7 +10,7 @@ import { suggest } from '../../base/suggest.js';
 import type { Dockerfile } from '../dockerfile/dockerfile.js';
 import { findSource, sourceKey, type Source, type SourceManifest } from '../sources/manifest.js';
 import { sourceArgNames } from '../sources/pins.js';
-import { parseRules } from '../tags/rule.js';
+import { parseReleaseRules, parseRules } from '../tags/rule.js';
 import { parseTagFlavor } from '../tags/tag-flavor.js';
 import type { Channel, FlavorChannel } from './channels.js';
 import { checkValueNames } from './flavor-values.js';
@@ -26,6 +26,7 @@ const DEFAULT_ARCH = ['amd64', 'arm64'];
 const DEFAULT_PRIORITY = 900;
 const DEFAULT_RULES = parseRules(['{{flavor}}-{{date}}', '{{flavor}}', 'latest'].map((tag) => `type=raw,value=${tag}`));
 const VERIFIED_RULES = parseRules(['type=raw,value={{flavor}}-latest-verified', 'type=raw,value=latest-verified']);
+const RELEASE_RULES = parseReleaseRules(['{{flavor}}-{{release}}']);
 
 /** What a flavor inherits from its project. */
 export interface ProjectDefaults extends RepositoryContext {
@@ -108,6 +109,7 @@ export async function resolveFlavor(
       final: own?.final ?? shared?.final ?? DEFAULT_RULES,
       mealkit: own?.mealkit ?? shared?.mealkit ?? own?.final ?? shared?.final ?? DEFAULT_RULES,
       verified: own?.verified ?? shared?.verified ?? VERIFIED_RULES,
+      release: own?.release ?? shared?.release ?? RELEASE_RULES,
       tagFlavor: own?.tagFlavor ?? shared?.tagFlavor ?? parseTagFlavor([]),
     },
   };

@@ -6,6 +6,7 @@ import type { Environment } from '../../base/events.js';
 import { statIfExists } from '../../base/files/read.js';
 import { readAs } from '../../base/files/schema.js';
 import { readYaml, type YamlFile } from '../../base/files/yaml.js';
+import type { Repository } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
 import { Problems } from '../../base/problems.js';
 import { readSourceManifest } from '../sources/manifest.js';
@@ -18,7 +19,7 @@ import { PROJECT_FILES, projectSchema, type ProjectKeys } from './project-file.j
 import type { Flavor, Project } from './project.js';
 import { projectPath } from './recipes.js';
 import { resolveSign } from './sign-keys.js';
-import { checkMockNames, defaultRepository, expandRepository } from './targets.js';
+import { checkMockNames, defaultRepository, expandRepository, type RepositoryContext } from './targets.js';
 import type { Setting } from './variables.js';
 import { VariantProblems } from './variant-problems.js';
 
@@ -56,6 +57,11 @@ export function resolveHosts({ root, keys }: ProjectFile): Record<string, Host> 
   return mapValues(keys.hosts ?? {}, (host) => ({ ...host, caFile: host.caFile && projectPath(root, host.caFile) }));
 }
 
+export function resolveStaging({ keys, locate }: ProjectFile, context: RepositoryContext): Repository {
+  const setting = { text: keys.repositories?.staging ?? '', location: locate(['repositories', 'staging']) };
+  return expandRepository(setting, context) ?? defaultRepository('staging', context);
+}
+
 /** Reads and checks every file of the project, and reports all mistakes at once. */
 export async function loadProject(file: string, env: Environment, home = path.dirname(file)): Promise<Project> {
   const root = path.dirname(file);
@@ -76,9 +82,7 @@ export async function loadProject(file: string, env: Environment, home = path.di
     problems.add({ message, hint: 'Create it, or remove the key.', location: locate(['manifest']) });
   }
   const staging =
-    problems.attempt(() =>
-      expandRepository(setting(keys.repositories?.staging ?? '', 'repositories', 'staging'), { env, home }),
-    ) ?? defaultRepository('staging', { env, home });
+    problems.attempt(() => resolveStaging({ root, keys, locate }, { env, home })) ?? defaultRepository('staging', { env, home });
 
   const channels = readChannels(keys, locate, problems);
   const family: ProjectDefaults = {

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { choice, flag, keys, listOf, namesOf, parsed, word } from '../../base/files/schema.js';
 import { parseArch } from '../../base/names/platform.js';
 import { parseDuration } from '../../base/time.js';
-import { parseRules } from '../tags/rule.js';
+import { parseReleaseRules, parseRules } from '../tags/rule.js';
 import { parseTagFlavor } from '../tags/tag-flavor.js';
 
 // The keys that imgbuild.yaml and a flavor's file have in common.
@@ -47,6 +47,10 @@ export const tags = keys({
   final: rules.optional().describe("Rules for the final image's tags, in the syntax of docker/metadata-action."),
   mealkit: rules.optional().describe('Rules for the mealkit\'s tags. Default: the same rules as "final".'),
   verified: rules.optional().describe('Rules for the verified tags, which move only after the tests have passed.'),
+  release: listOf(parsed((text) => parseReleaseRules([text])))
+    .transform((lists) => lists.flat())
+    .optional()
+    .describe('Rules for the tags of a named release. Each holds {{release}}. Default: "{{flavor}}-{{release}}".'),
   tagFlavor: listOf(checkedTagFlavor)
     .transform(parseTagFlavor)
     .optional()

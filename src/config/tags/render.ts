@@ -14,6 +14,8 @@ export interface TagFacts extends RunTime {
   readonly clock?: string;
   readonly flavor?: string;
   readonly stage?: string;
+  /** The name of a named release. */
+  readonly release?: string;
   /** Absent with no project. A value that is not here is not known yet. */
   readonly values?: Values;
   /** The text to write in place of a value, if any. A condition still goes by a value that is known. */
@@ -67,6 +69,8 @@ async function evaluateExpression(expression: Expression, facts: TagFacts): Prom
     case 'flavor':
     case 'stage':
       return known(facts[expression.name], expression.name, "a project's flavor");
+    case 'release':
+      return known(facts.release, 'release', 'a named release');
     case 'sha':
       return known(shortSha(checkout), 'sha', 'a git commit');
     case 'branch':

@@ -53,13 +53,25 @@ export type TagRule = RuleBody & {
   readonly variants: readonly { readonly axis: string; readonly values: readonly string[] }[];
 };
 
-export function parseRules(inputs: readonly string[]): TagRule[] {
+export function parseRules(inputs: readonly string[], parse = parseRule): TagRule[] {
   return splitEntries(inputs).map((text) => {
     try {
-      return parseRule(text);
+      return parse(text);
     } catch (error) {
       throw aboutEntry('tag rule', text, error);
     }
+  });
+}
+
+/** The rules of `tags.release`. A release is made from any checkout, and each of its tags holds its name. */
+export function parseReleaseRules(inputs: readonly string[]): TagRule[] {
+  return parseRules(inputs, (text) => {
+    const rule = parseRule(text, [...GLOBAL_NAMES, 'release']);
+    if (rule.type !== 'raw' || !rule.value.some((part) => typeof part === 'object' && 'name' in part && part.name === 'release'))
+      throw invalid("a release's tag must hold {{release}}", "Write a rule such as '{{flavor}}-{{release}}'.");
+    if (needsCheckout(rule)) throw invalid("a release's tag cannot depend on the git checkout", 'Leave that expression out.');
+    if (rule.fixed === false) throw invalid("a release's tag never moves", 'Remove fixed=false.');
+    return { ...rule, fixed: true };
   });
 }
 
@@ -120,11 +132,11 @@ function listBody(rule: RuleBody): Template[] {
 
 export function templateNeedsCheckout(template: Template): boolean {
   return listExpressions(template).some(
-    ({ name }) => !['flavor', 'stage', 'date', ...VERSION_NAMES].includes(name) && !VALUE_NAME.test(name),
+    ({ name }) => !['flavor', 'stage', 'date', 'release', ...VERSION_NAMES].includes(name) && !VALUE_NAME.test(name),
   );
 }
 
-function parseRule(text: string): TagRule {
+function parseRule(text: string, names?: readonly string[]): TagRule {
   const attributes = new Map<string, string>();
   for (const [key = 'value', value] of parseFields(text)) {
     if (attributes.has(key)) {
@@ -141,7 +153,7 @@ function parseRule(text: string): TagRule {
   for (const key of attributes.keys())
     parseChoice(`${type} attribute`, key, [...TYPES[type].attributes, ...COMMON_ATTRIBUTES]);
 
-  const body = parseBody(type, attributes);
+  const body = parseBody(type, attributes, names);
   const defaultPrefix = type === 'sha' ? 'sha-' : body.type === 'ref' && body.event === 'pr' ? 'pr-' : undefined;
   const priority = attributes.get('priority');
   if (priority !== undefined && !/^[+-]?\d+(\.\d+)?$/.test(priority))
@@ -165,7 +177,7 @@ function parseRule(text: string): TagRule {
   };
 }
 
-function parseBody(type: RuleType, attributes: ReadonlyMap<string, string>): RuleBody {
+function parseBody(type: RuleType, attributes: ReadonlyMap<string, string>, names?: readonly string[]): RuleBody {
   const required = (key: string): string => {
     const value = attributes.get(key);
     if (value === undefined) throw invalid(`type=${type} needs ${key}=…`);
@@ -203,7 +215,7 @@ function parseBody(type: RuleType, attributes: ReadonlyMap<string, string>): Rul
     case 'ref':
       return { type, event: parseChoice('event', required('event'), ['branch', 'tag', 'pr']) };
     case 'raw':
-      return { type, value: parseTagTemplate(required('value')) };
+      return { type, value: parseTagTemplate(required('value'), names) };
     case 'sha':
       return { type, format: parseChoice('format', attributes.get('format') ?? 'short', ['short', 'long']) };
   }

@@ -5,6 +5,8 @@ import { formatRepository } from '../../base/names/reference.js';
 import { factsTag } from '../../catalog/facts/store.js';
 import { isLeaseTag } from '../../catalog/leases/lease.js';
 import { withPruneLease } from '../../catalog/leases/prune-lease.js';
+import { listNamedImages } from '../../catalog/named-releases/record.js';
+import { listNamedReleases } from '../../catalog/named-releases/store.js';
 import { stateFolder } from '../../config/project/state-folder.js';
 import type { Store } from '../../oci/store.js';
 import { readRecords } from '../../run/records/read.js';
@@ -118,9 +120,13 @@ async function scanRepositories(run: Run, today: string, current: ReadonlySet<Di
   const staging = await scanRepository(run.staging.own, run);
   const promoted = await listPromotedDigests(staging.store, project);
   const promotedTags = new Set<string>();
+  const named = (await listNamedReleases(staging.store)).flatMap(listNamedImages);
+  const namedTags = new Set(named.flatMap(({ tags }) => tags));
+  // An interrupted release has no tags yet.
+  const pinned = [...promoted, ...named.map(({ digest }) => digest)];
   for (const [store, targets] of groupByRepository(run)) {
     const scan = await scanRepository(store, run);
-    await Promise.all([...promoted].map((digest) => scan.read(digest)));
+    await Promise.all(pinned.map((digest) => scan.read(digest)));
     const rules = {
       today,
       promoted,
@@ -129,8 +135,9 @@ async function scanRepositories(run: Run, today: string, current: ReadonlySet<Di
     };
     const { expired, anchors } = await expiredReleases(scan, targets, rules);
     for (const tag of anchors) promotedTags.add(tag);
-    const sweep = new Sweep(scan, promoted);
-    sweep.expire(expired);
+    const sweep = new Sweep(scan, pinned);
+    // The rules may have changed so that a release's name reads as a date.
+    sweep.expire(expired.filter((tag) => !namedTags.has(tag)));
     sweeps.set(scan, sweep);
   }
   await Promise.all([...current].map((digest) => staging.read(digest)));

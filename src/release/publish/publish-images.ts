@@ -8,7 +8,7 @@ import type { Target } from '../../config/project/project.js';
 import { ProjectSecrets } from '../../config/project/secrets.js';
 import { renderLabels } from '../../config/tags/labels.js';
 import type { Access } from '../../run/access.js';
-import { sourceNamed } from '../../run/image-name.js';
+import { findProjectStaging, sourceNamed } from '../../run/image-name.js';
 import type { ReleaseWrite } from '../write/target-write.js';
 import { writeReleases } from '../write/write-releases.js';
 import { evaluateOptions, type RuleEvaluation, type RuleOptions } from './metadata.js';
@@ -80,7 +80,8 @@ export async function publishImages(access: Access, options: PublishImagesOption
     toRelease(revision === facts.revision ? tags : (await evaluateAt(revision)).tags),
   ];
   const releases = await releasesAtRevision(options.revision, releasesAt, access);
-  return publishResult((await writeReleases(releases, access, options)).flat(), options);
+  const staging = await findProjectStaging(access);
+  return publishResult((await writeReleases(releases, { ...access, staging }, options)).flat(), options);
 }
 
 function parseMediaTypes(text: string): Target['mediaTypes'] {

@@ -206,7 +206,7 @@ type GroupRequest = Pick<ReleaseWrite, 'readSources' | 'refusals' | 'archs' | 'a
   readonly when?: RunTime;
 };
 
-function toRequest({ flavor, stage, records, listed }: Group, run: Run, allow: Allowances): GroupRequest {
+export function toRequest({ flavor, stage, records, listed }: Group, run: Run, allow: Allowances): GroupRequest {
   if (listed) {
     const references = listed.flatMap(({ reference }) => reference ?? []);
     return {

@@ -39,7 +39,9 @@ export function checkRecords(
     refusals.push({
       code: 'overridden',
       message: `it was built with ${overrides.join(' and ')}`,
-      hint: 'Publish it with --mock, or give --allow-overrides.',
+      hint: usable.some(({ fromRelease }) => fromRelease)
+        ? 'Give a hotfix its name with "imgbuild release NAME --from builds", which leaves the moving tags alone.'
+        : 'Publish it with --mock, or give --allow-overrides.',
     });
   }
   const [first, ...others] = usable;

@@ -16,6 +16,7 @@ import type { Store } from '../../oci/store.js';
 import type { Access } from '../../run/access.js';
 import { assemble, type Assembly, type Shape } from './assembly.js';
 import { findLayerLimit, oversizedLayers } from './layer-limits.js';
+import { guardNamedTags } from './named-tags.js';
 import type { Allowances, Refusal } from './refusal.js';
 import { selectImages, type ReleaseSource, type Selection } from './selection.js';
 import { checkTools, planAdditions, type Addition } from './signing.js';
@@ -38,6 +39,8 @@ export interface ReleaseRequest extends Shape {
   /** It goes to mock repositories, even if the rest of the run does not. */
   readonly mock?: boolean;
   readonly isRollback?: boolean;
+  /** The named release that these tags belong to. */
+  readonly namedRelease?: string;
   /** The caller's own guards on what the images hold. */
   readonly checkImages?: (selection: Selection) => readonly Refusal[];
   readonly warnOfImages?: (selection: Selection) => Promise<readonly string[]>;
@@ -82,7 +85,8 @@ export interface ReleasePlan {
 }
 
 /** Writes nothing. */
-export async function planRelease(request: ReleaseRequest, { registries, mock, tools }: Access): Promise<ReleasePlan> {
+export async function planRelease(request: ReleaseRequest, access: Access): Promise<ReleasePlan> {
+  const { registries, mock, tools } = access;
   const { allow, isRollback } = request;
   const signsAsMock = mock || request.mock === true;
   await checkTools(tools, signsAsMock, isRollback);
@@ -135,7 +139,9 @@ export async function planRelease(request: ReleaseRequest, { registries, mock, t
         findAttachments(subject.store, subject.digest),
       ),
     ]);
-    refusals.push(...tagPlan.refusals);
+    const named = await guardNamedTags(access, store, tagPlan.changes, request.namedRelease);
+    // The other refusals would name flags that cannot help.
+    refusals.push(...(named.length > 0 ? named : tagPlan.refusals));
     warnings.push(...assembly.warnings, ...tagPlan.warnings);
     if (lost.length > 0) {
       const names = unique(

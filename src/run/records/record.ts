@@ -29,6 +29,8 @@ const recordSchema = z
     wanted: z.boolean(),
     /** The flags that replaced the project's own inputs. */
     overrides: z.array(z.string()),
+    /** The named release whose pins and bases it was built from. */
+    fromRelease: z.string().optional(),
     /** `repository@digest`. A layout's path is relative to the project. */
     ref: z.string().optional(),
     digest: digestField.optional(),
