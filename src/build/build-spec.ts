@@ -53,7 +53,11 @@ export async function resolveBuildSpec(job: Job, run: BuildContext): Promise<Bui
   const baseNames = ownBase ? [ownBase.name] : flavor.parentContexts;
   checkBaseIsRead(job, { reference: base, override, names: baseNames }, query, plain);
   checkProvenance(job, args, run);
-  const overrides = unique([...runPins.flatMap((each) => each.overrides), ...(override ? [override] : []), ...(run.released ? ['--from-release'] : [])]);
+  const overrides = unique([
+    ...runPins.flatMap((each) => each.overrides),
+    ...(override ? [override] : []),
+    ...(run.released ? ['--from-release'] : []),
+  ]);
   const given = { recipe, args, secrets: run.secrets };
   // A secret that a tag would hold stops the run before the build.
   if (job.stage) readArgValues(flavor, listUsedValues(flavor, job.stage), given);

@@ -149,7 +149,13 @@ export class Execution {
       rival && !holdsOldSecret(rival, fingerprinted, run)
         ? rival.root.descriptor.digest
         : claimFingerprint(store, tag, built),
-      storeInputs(store, job.product, { inputs, seconds: seconds() }, run.date, fingerprinted.spec.pins.flatMap(({ patches }) => patches)),
+      storeInputs(
+        store,
+        job.product,
+        { inputs, seconds: seconds() },
+        run.date,
+        fingerprinted.spec.pins.flatMap(({ patches }) => patches),
+      ),
     ]);
     const stored = await readStored(store, digest, fingerprinted);
     if (stored) return stored;

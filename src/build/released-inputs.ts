@@ -41,7 +41,8 @@ export async function readReleasedInputs(run: Run, options: Selection): Promise<
   // A workflow passes its inputs on even when they are empty.
   if (!name) return undefined;
   const release = await findRelease(run, name);
-  const flavors = run.lock?.fromRelease?.flavors ?? selectFlavors(run.project, options.flavors).map((each) => each.name);
+  const flavors =
+    run.lock?.fromRelease?.flavors ?? selectFlavors(run.project, options.flavors).map((each) => each.name);
   const entries = flavors.map((flavor) => {
     const entry = release.flavors.find((each) => each.flavor === flavor);
     if (entry) return entry;
@@ -73,14 +74,25 @@ export function asReleased(source: Source, { name, pins }: ReleasedInputs, warn:
     commit,
     version,
     release: release && commit ? { version: release, commit } : source.release,
-    patches: pin.patches.map(({ name: file, content }) => ({ key: file, file, content: Buffer.from(content, 'base64') })),
+    patches: pin.patches.map(({ name: file, content }) => ({
+      key: file,
+      file,
+      content: Buffer.from(content, 'base64'),
+    })),
   };
 }
 
-export function warnOfDroppedPatches(source: Source, { patches }: Override, { name }: ReleasedInputs, warn: Warn): void {
+export function warnOfDroppedPatches(
+  source: Source,
+  { patches }: Override,
+  { name }: ReleasedInputs,
+  warn: Warn,
+): void {
   const dropped = source.patches.filter((patch) => patches && !patches.includes(patch)).map(({ key }) => key);
   if (dropped.length > 0)
-    warn(`--patches leaves out ${dropped.join(', ')}, which ${source.name} had in the release ${name}. To keep a patch, list it by that name`);
+    warn(
+      `--patches leaves out ${dropped.join(', ')}, which ${source.name} had in the release ${name}. To keep a patch, list it by that name`,
+    );
 }
 
 /** The image that a root flavor starts from: the release's, or else its own. */
@@ -106,7 +118,8 @@ export function findReleasedBase(
 export function findReleasedImage(name: string, own: Reference, { released, warn }: HotfixContext): Reference {
   if (!released) return own;
   const digest = Object.hasOwn(released.images, name) ? released.images[name] : undefined;
-  if (!digest && !own.digest) warn(`the release ${released.name} has no digest for ${name}, so this build takes today's`);
+  if (!digest && !own.digest)
+    warn(`the release ${released.name} has no digest for ${name}, so this build takes today's`);
   return { ...own, digest: digest ?? own.digest };
 }
 
@@ -129,7 +142,9 @@ function merge<T>(
       const earlier = merged.get(key);
       if (earlier && canonicalJson(earlier.value) !== canonicalJson(value)) {
         const message = `in the release ${release}, ${earlier.flavor} and ${entry.flavor} have different ${noun} ${key}`;
-        throw usageError('invalid-option', message, { hint: 'Build them with separate commands, and name the flavors of each.' });
+        throw usageError('invalid-option', message, {
+          hint: 'Build them with separate commands, and name the flavors of each.',
+        });
       }
       merged.set(key, { flavor: entry.flavor, value });
     }

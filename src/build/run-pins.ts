@@ -25,13 +25,20 @@ export async function runPins(
     warn,
     moves,
     released,
-  }: { readonly lock?: Lock; readonly released?: ReleasedInputs; readonly moves: readonly Move[]; readonly warn: (message: string) => void },
+  }: {
+    readonly lock?: Lock;
+    readonly released?: ReleasedInputs;
+    readonly moves: readonly Move[];
+    readonly warn: (message: string) => void;
+  },
 ): Promise<(source: Source) => Promise<RunPin>> {
   const used = unique(jobs.flatMap(({ flavor }) => flavor.sources));
   // Overrides are laid over the release's pins, and not over the manifest's.
   const starts = new Map(used.map((source) => [source, released ? asReleased(source, released, warn) : source]));
   const given = parseOverrides(run.project.manifest, [...starts.values()], options, run.cwd);
-  const overrides = new Map([...given].map(([start, override]) => [used.find(({ name }) => name === start.name) ?? start, override]));
+  const overrides = new Map(
+    [...given].map(([start, override]) => [used.find(({ name }) => name === start.name) ?? start, override]),
+  );
   if (released) for (const [start, override] of given) warnOfDroppedPatches(start, override, released, warn);
   const upstreams = openUpstreams(run);
   const pins = new Map<Source, Promise<RunPin>>();

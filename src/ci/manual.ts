@@ -12,7 +12,7 @@ const toggle = (description: string): Yaml => ({ description, type: 'boolean', d
 const inputs = (...names: string[]): Yaml =>
   Object.fromEntries(names.map((name) => [name, expression(`inputs.${name}`)]));
 
-/** Verifies, promotes or rolls back a named image, or tries one flavor on another base or with other patches. */
+/** Verifies, promotes or rolls back a named image, makes a named release, or tries one flavor on another base or with other patches. */
 export function manualWorkflow(builder: JobBuilder): Yaml {
   const flavors = [...builder.project.flavors.values()];
   const dispatch = {
@@ -20,19 +20,26 @@ export function manualWorkflow(builder: JobBuilder): Yaml {
       description: 'What to do',
       type: 'choice',
       required: true,
-      options: ['verify', 'promote', 'rollback', 'trial'],
+      options: ['verify', 'promote', 'rollback', 'release', 'trial'],
     },
-    FLAVOR: { description: 'The flavor', type: 'choice', required: true, options: flavors.map(({ name }) => name) },
+    FLAVOR: {
+      description: 'The flavor (not for release)',
+      type: 'choice',
+      required: true,
+      options: flavors.map(({ name }) => name),
+    },
     IMAGE: text('A tag, digest or reference: the one to verify, to promote, or to roll back to'),
     REASON: text('Why, for the history'),
     FORCE: toggle('verify: although a pass stands. promote: without the evidence'),
     MOVING: toggle('rollback: take the moving tags along'),
+    RELEASE: text('release: its name, such as 26.01, and then any flavors (default: all)'),
+    FROM: text('release: a channel or a date (default: verified)'),
     BASE_IMAGE: text("trial: build on this image in place of the flavor's parent"),
     PATCHES: text('trial: NAME=patch,patch for each source, with spaces between them'),
   };
   return {
     name: 'imgbuild by hand',
-    'run-name': `${expression('inputs.ACTION')} ${expression('inputs.FLAVOR')} ${expression('inputs.IMAGE')}`,
+    'run-name': `${expression('inputs.ACTION')} ${expression("inputs.ACTION == 'release' && inputs.RELEASE || inputs.FLAVOR")} ${expression('inputs.IMAGE')}`,
     on: { workflow_dispatch: { inputs: dispatch } },
     permissions: {},
     defaults: builder.defaults,
@@ -47,18 +54,29 @@ function releaseJobs(builder: JobBuilder): Yaml {
     FORCE: whenTrue('inputs.FORCE'),
     MOVING: whenTrue('inputs.MOVING'),
   };
-  const writer = (action: string, flags: string): Yaml =>
+  const writer = (action: string, ...steps: Yaml[]): Yaml =>
     builder.job({
       name: action,
       if: `inputs.ACTION == '${action}'`,
       packages: 'write',
       exclusiveWhen: 'true',
       extra: { environment: environment && literal(environment) },
-      steps: [{ name: action, env, run: `imgbuild ${action} "$FLAVOR" \${REASON:+"--reason=$REASON"} ${flags}` }],
+      steps,
     });
+  const mover = (action: string, flags: string): Yaml =>
+    writer(action, { name: action, env, run: `imgbuild ${action} "$FLAVOR" \${REASON:+"--reason=$REASON"} ${flags}` });
+  const release = [
+    'read -r name flavors <<<"$RELEASE"',
+    'imgbuild release "--from=$FROM" "--notes=$RUNNER_TEMP/release-notes.md" -- "$name" ${flavors:+"$flavors"}\n',
+  ];
   return {
-    promote: writer('promote', '${IMAGE:+"--image=$IMAGE"} ${FORCE:+--force}'),
-    rollback: writer('rollback', '${IMAGE:+"--to=$IMAGE"} ${MOVING:+--moving}'),
+    promote: mover('promote', '${IMAGE:+"--image=$IMAGE"} ${FORCE:+--force}'),
+    rollback: mover('rollback', '${IMAGE:+"--to=$IMAGE"} ${MOVING:+--moving}'),
+    release: writer(
+      'release',
+      { name: 'release', env: inputs('RELEASE', 'FROM'), run: release.join('\n') },
+      { ...builder.upload('release-notes', 'release-notes.md'), if: undefined },
+    ),
   };
 }
 

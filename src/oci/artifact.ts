@@ -32,7 +32,7 @@ export async function writeArtifactFile(
   store: Store,
   title: string,
   mediaType: string,
-  content: string,
+  content: string | Buffer,
 ): Promise<Descriptor> {
   return { ...(await writeBlob(store, mediaType, Buffer.from(content))), annotations: { [TITLE]: title } };
 }

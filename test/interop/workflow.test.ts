@@ -144,13 +144,13 @@ test('shell syntax in an input stays text', async () => {
     fixture.trigger('imgbuild.yml', { event: 'workflow_dispatch', inputs });
   const runs = await Promise.all([
     dispatch({ SOURCE_OVERRIDES: text }),
-    ...['verify', 'promote', 'rollback'].map((ACTION) =>
+    ...['verify', 'promote', 'rollback', 'release'].map((ACTION) =>
       byHand({ ACTION, FLAVOR: 'gemma', IMAGE: text, REASON: text }),
     ),
     byHand({ ACTION: 'trial', FLAVOR: 'gemma', BASE_IMAGE: text, PATCHES: text }),
   ]);
   expect(runs.map((jobs) => failed(jobs).join())).toEqual([
-    ...['plan', 'resolve', 'promote', 'rollback', 'test,trial'],
+    ...['plan', 'resolve', 'promote', 'rollback', 'release', 'test,trial'],
   ]);
   expect(runs[0]!.plan!.log).toContain('cannot read "";"');
   expect(JSON.stringify(runs)).not.toContain(fixture.github.env.GITHUB_TOKEN);

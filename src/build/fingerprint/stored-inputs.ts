@@ -40,7 +40,9 @@ export async function storeInputs(
     [BUILD_SECONDS]: String(seconds ?? ''),
   };
   const patchFiles = await Promise.all(
-    patches.map(({ digest, content }) => writeArtifactFile(store, `${digestHex(digest)}.patch`, 'text/x-diff', content)),
+    patches.map(({ digest, content }) =>
+      writeArtifactFile(store, `${digestHex(digest)}.patch`, 'text/x-diff', content),
+    ),
   );
   const parts = { artifactType: INPUTS_TYPE, layers: [file, ...patchFiles], annotations };
   const manifest = await putArtifact(store, parts, { tag: StagingTag.inputs(product, fingerprint) });

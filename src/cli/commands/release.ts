@@ -9,7 +9,10 @@ export const releaseCommand: Register = (program, perform) => {
     .description('give the verified releases a permanent name, all or none, and write release notes')
     .argument('<name>', 'the name of the release, such as 26.01')
     .argument('[names...]', 'the flavors (default: all that have suites)', list)
-    .option('--from <source>', 'take the images from "verified" (the default), a channel, a date, or "builds" for a hotfix')
+    .option(
+      '--from <source>',
+      'take the images from "verified" (the default), a channel, a date, or "builds" for a hotfix',
+    )
     .option('--dry-run', 'check every flavor and show the tags, but write nothing to the repositories')
     .option('--notes <file>', 'write the Markdown notes to this file (default: .imgbuild/releases/NAME.md)')
     .option('--show', 'only print the notes of a release that exists')
@@ -18,7 +21,12 @@ export const releaseCommand: Register = (program, perform) => {
     .addOption(onDiskOption())
     .addHelpText(
       'after',
-      examples('release 26.01 --dry-run', 'release 26.01 jax maxtext --from stable', 'release 26.01.1 --from builds', 'release 26.01 --show'),
+      examples(
+        'release 26.01 --dry-run',
+        'release 26.01 jax maxtext --from stable',
+        'release 26.01.1 --from builds',
+        'release 26.01 --show',
+      ),
     )
     .action((name: string, flavors: string[], flags: NamedReleaseOptions) =>
       perform(async (common) => reply(await release({ ...common, ...flags, name, flavors }), flags)),
@@ -28,7 +36,10 @@ export const releaseCommand: Register = (program, perform) => {
 function reply(json: NamedReleaseResult, { show }: NamedReleaseOptions): CommandReply {
   const { name, outcome, dryRun, refusals, images, notes = '', notesFile = '' } = json;
   if (show) return { json, text: notes.trimEnd(), summary: notes };
-  const shown = images.length > 0 && refusals.length === 0 ? releaseReply(json, `Release ${markdownText(name)}`, 'released') : undefined;
+  const shown =
+    images.length > 0 && refusals.length === 0
+      ? releaseReply(json, `Release ${markdownText(name)}`, 'released')
+      : undefined;
   const lines = [
     ...refusals.map(({ flavor, message, hint }) => `${flavor ? `${flavor}: ` : ''}${message}. ${hint}`),
     conclude(json),

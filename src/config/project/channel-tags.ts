@@ -75,7 +75,7 @@ export function checkChannelTags(flavors: readonly Flavor[], locate: YamlFile['l
   }
 }
 
-function describeWriter({ writer, flavor, stage }: WrittenPattern): string {
+export function describeWriter({ writer, flavor, stage }: WrittenPattern): string {
   if (flavor.channels.has(writer)) return `the channel ${writer}`;
   return `the ${writer === VERIFIED ? writer : stage} tags of ${flavor.name}`;
 }

@@ -30,7 +30,12 @@ export function listMatrixValues({ matrix }: Flavor): Values {
  */
 export function withFlavorValues(flavor: Flavor, ofImage: Values = {}): Values {
   const { final, mealkit } = flavor.tags;
-  const names = listValuesInRules(flavor, [...final, ...mealkit, ...listPromotionRules(flavor)]);
+  const names = listValuesInRules(flavor, [
+    ...final,
+    ...mealkit,
+    ...flavor.tags.release,
+    ...listPromotionRules(flavor),
+  ]);
   const absent = names.filter((name) => !hasValue(flavor, name)).map((name) => [name, ''] as const);
   const matrix = Object.entries(listMatrixValues(flavor)).filter(
     ([name, value]) => ofImage[name] === undefined || !isMatrixVersion(value, flavor.name),
@@ -46,7 +51,11 @@ export function listValuesInRules({ matrix, tags }: Flavor, rules: readonly TagR
 
 /** The names of the values that the tags and annotations of this stage use. */
 export function listUsedValues(flavor: Flavor, stage: Stage): string[] {
-  const inRules = listValuesInRules(flavor, [...flavor.tags[stage], ...(stage === 'final' ? flavor.tags.release : []), ...listPromotionRules(flavor)]);
+  const inRules = listValuesInRules(flavor, [
+    ...flavor.tags[stage],
+    ...(stage === 'final' ? flavor.tags.release : []),
+    ...listPromotionRules(flavor),
+  ]);
   const names = unique([...inRules, ...Object.values(flavor.annotations).flatMap(listValues)]);
   return names.filter((name) => hasValue(flavor, name));
 }

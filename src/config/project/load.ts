@@ -82,7 +82,8 @@ export async function loadProject(file: string, env: Environment, home = path.di
     problems.add({ message, hint: 'Create it, or remove the key.', location: locate(['manifest']) });
   }
   const staging =
-    problems.attempt(() => resolveStaging({ root, keys, locate }, { env, home })) ?? defaultRepository('staging', { env, home });
+    problems.attempt(() => resolveStaging({ root, keys, locate }, { env, home })) ??
+    defaultRepository('staging', { env, home });
 
   const channels = readChannels(keys, locate, problems);
   const family: ProjectDefaults = {

@@ -97,7 +97,9 @@ export interface Flavor {
   readonly untested: readonly Arch[];
   /** The first of each list is the main one, and the rest are its mirrors. */
   readonly targets: Readonly<Record<Stage, readonly Target[]>>;
-  readonly tags: Readonly<Record<Stage | 'verified' | 'release', readonly TagRule[]>> & { readonly tagFlavor: TagFlavor };
+  readonly tags: Readonly<Record<Stage | 'verified' | 'release', readonly TagRule[]>> & {
+    readonly tagFlavor: TagFlavor;
+  };
   readonly channels: ReadonlyMap<string, FlavorChannel>;
 }
 

@@ -67,9 +67,13 @@ export function parseRules(inputs: readonly string[], parse = parseRule): TagRul
 export function parseReleaseRules(inputs: readonly string[]): TagRule[] {
   return parseRules(inputs, (text) => {
     const rule = parseRule(text, [...GLOBAL_NAMES, 'release']);
-    if (rule.type !== 'raw' || !rule.value.some((part) => typeof part === 'object' && 'name' in part && part.name === 'release'))
+    if (
+      rule.type !== 'raw' ||
+      !rule.value.some((part) => typeof part === 'object' && 'name' in part && part.name === 'release')
+    )
       throw invalid("a release's tag must hold {{release}}", "Write a rule such as '{{flavor}}-{{release}}'.");
-    if (needsCheckout(rule)) throw invalid("a release's tag cannot depend on the git checkout", 'Leave that expression out.');
+    if (needsCheckout(rule))
+      throw invalid("a release's tag cannot depend on the git checkout", 'Leave that expression out.');
     if (rule.fixed === false) throw invalid("a release's tag never moves", 'Remove fixed=false.');
     return { ...rule, fixed: true };
   });

@@ -40,6 +40,7 @@ export interface Candidate {
   readonly final?: CandidateImage;
   readonly mealkit?: CandidateImage;
   readonly sourceTag?: string;
+  readonly wasVerified?: boolean;
   readonly hotfixOf?: string;
   readonly refusals: readonly Refusal[];
 }
@@ -49,7 +50,9 @@ export function parseFrom({ channels }: Project, given: string): string {
   const words = [VERIFIED, ...channels.keys(), BUILDS];
   if (words.includes(text)) return text;
   if (/^\d/.test(text)) return parseDate(text);
-  throw usageError('invalid-option', `--from: "${given}" is neither a channel nor a date`, { hint: suggest(text, words) });
+  throw usageError('invalid-option', `--from: "${given}" is neither a channel nor a date`, {
+    hint: suggest(text, words),
+  });
 }
 
 /** With no names, it leaves out the flavors that can never be verified, and says so. */
@@ -59,9 +62,14 @@ export async function selectReleasedFlavors(run: Run, names: readonly string[], 
     builds?.list(flavor).some(({ record, stage }) => stage === 'final' && record?.fromRelease !== undefined) ?? true;
   const flavors = selectFlavors(run.project, names).filter((flavor) => {
     if (!isHotfix(flavor)) return false;
-    const why = flavor.experimental && !run.mock ? 'is experimental' : names.length === 0 && flavor.tests.length === 0 && 'has no suites';
+    const why =
+      flavor.experimental && !run.mock
+        ? 'is experimental'
+        : names.length === 0 && flavor.tests.length === 0 && 'has no suites';
     if (why && names.includes(flavor.name))
-      throw usageError('invalid-option', `${flavor.name} ${why}, so it has no real releases`, { hint: 'Leave it out.' });
+      throw usageError('invalid-option', `${flavor.name} ${why}, so it has no real releases`, {
+        hint: 'Leave it out.',
+      });
     if (why) run.context.emit({ type: 'notice', message: `${flavor.name} is left out, because it ${why}` });
     return !why;
   });
@@ -99,11 +107,15 @@ async function findPublished(run: Run, flavor: Flavor, from: string): Promise<Ca
     return { stage, digest: own, images };
   };
   const [final, source] = await Promise.all([read('final', digest), dated ?? finals.name(digest)]);
-  const found = { flavor, final, sourceTag: source?.tag, refusals };
+  const found = { flavor, final, sourceTag: source?.tag, wasVerified: isChannel, refusals };
   if (!flavor.stages.includes('mealkit')) return found;
   const mealkit = await findMealkit(run, run.releases.open(flavor, 'mealkit'), final.images, source);
   if (mealkit) return { ...found, mealkit: await read('mealkit', mealkit) };
-  refusals.push({ code: 'not-whole', message: 'its mealkit is not published', hint: 'Publish it, or choose another release with --from.' });
+  refusals.push({
+    code: 'not-whole',
+    message: 'its mealkit is not published',
+    hint: 'Publish it, or choose another release with --from.',
+  });
   return found;
 }
 
@@ -114,15 +126,32 @@ async function findBuilt(run: Run, flavor: Flavor): Promise<Candidate> {
   const origins = new Set<string | undefined>();
   for (const stage of flavor.stages) {
     const records = new Map(flavor.arch.map((arch) => [arch, builds.find(flavor, stage, arch).record]));
-    const { refusals: early = [], readSources, archs, alwaysIndex } = toRequest({ flavor, stage, records }, run, { allowOverrides: true });
+    const {
+      refusals: early = [],
+      readSources,
+      archs,
+      alwaysIndex,
+    } = toRequest({ flavor, stage, records }, run, { allowOverrides: true });
     const hint = `Run "imgbuild run ${flavor.name} --publish --from-release NAME".`;
     if (early.length > 0) return { flavor, refusals: early.map((refusal) => ({ ...refusal, hint })) };
     for (const record of records.values()) origins.add(record?.fromRelease);
     if (origins.has(undefined) || origins.size > 1)
-      return { flavor, refusals: [{ code: 'not-a-hotfix', message: 'its last build was not made from one named release', hint }] };
-    const { annotations, ...content } = await readReleaseValues(run, { flavor, stage }, { readSources, archs }, secrets);
+      return {
+        flavor,
+        refusals: [{ code: 'not-a-hotfix', message: 'its last build was not made from one named release', hint }],
+      };
+    const { annotations, ...content } = await readReleaseValues(
+      run,
+      { flavor, stage },
+      { readSources, archs },
+      secrets,
+    );
     const selection = selectImages(await content.readSources(), archs, {});
-    const refusals = [...content.refusals, ...selection.refusals, ...(run.mock ? [] : checkSecrets(selection.images, secrets, flavor))];
+    const refusals = [
+      ...content.refusals,
+      ...selection.refusals,
+      ...(run.mock ? [] : checkSecrets(selection.images, secrets, flavor)),
+    ];
     if (refusals.length > 0) return { flavor, refusals };
     const staged = { readSources: content.readSources, archs, alwaysIndex, flavorAnnotations: annotations };
     const { root } = assemble(selection, run.releases.open(flavor, stage).repositories[0].target, staged);

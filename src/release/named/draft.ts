@@ -3,7 +3,12 @@ import { allFinished, unique } from '../../base/collections.js';
 import { formatPlatform } from '../../base/names/platform.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { readImageValues } from '../../catalog/facts/image-values.js';
-import { NAMED_RELEASE_VERSION, type NamedFlavor, type NamedImage, type NamedRelease } from '../../catalog/named-releases/record.js';
+import {
+  NAMED_RELEASE_VERSION,
+  type NamedFlavor,
+  type NamedImage,
+  type NamedRelease,
+} from '../../catalog/named-releases/record.js';
 import { listNamedReleases } from '../../catalog/named-releases/store.js';
 import { listUsedValues } from '../../config/project/flavor-values.js';
 import type { Flavor } from '../../config/project/project.js';
@@ -25,9 +30,17 @@ export interface Draft {
 }
 
 /** Checks every flavor, and makes the record. Writes nothing. */
-export async function draftRelease(run: Run, name: string, from: string, candidates: readonly Candidate[]): Promise<Draft> {
+export async function draftRelease(
+  run: Run,
+  name: string,
+  from: string,
+  candidates: readonly Candidate[],
+): Promise<Draft> {
   const { project, context } = run;
-  const [earlier, secrets] = await Promise.all([listNamedReleases(run.staging.own), ProjectSecrets.read(project, context.env)]);
+  const [earlier, secrets] = await Promise.all([
+    listNamedReleases(run.staging.own),
+    ProjectSecrets.read(project, context.env),
+  ]);
   const parents = new Parents(run);
   const read = await allFinished(
     candidates.map(async (candidate) => {
@@ -42,16 +55,31 @@ export async function draftRelease(run: Run, name: string, from: string, candida
   const flavors = read.flatMap(({ flavor, final, mealkit, sourceTag, origins, values }): NamedFlavor[] => {
     const describe = ({ stage, digest }: CandidateImage): NamedImage => {
       const { repositories } = run.releases.open(flavor, stage);
-      const [repository = '', ...mirrors] = repositories.map(({ target }) => formatRepository(target.repository, project.home));
+      const [repository = '', ...mirrors] = repositories.map(({ target }) =>
+        formatRepository(target.repository, project.home),
+      );
       return { repository, mirrors, digest, tags: tagsOf(flavor, stage) };
     };
     if (!final) return [];
     const platforms = final.images.map(({ platform }) => formatPlatform(platform));
-    return [{ flavor: flavor.name, ...describe(final), sourceTag, platforms, mealkit: mealkit && describe(mealkit), ...origins, values }];
+    return [
+      {
+        flavor: flavor.name,
+        ...describe(final),
+        sourceTag,
+        platforms,
+        mealkit: mealkit && describe(mealkit),
+        ...origins,
+        values,
+      },
+    ];
   });
 
   const [hotfixOf, other] = unique(candidates.flatMap((candidate) => candidate.hotfixOf ?? []));
-  const refusals = [...ofTags, ...read.flatMap((each) => each.refusals.map((refusal) => ({ flavor: each.flavor.name, ...refusal })))];
+  const refusals = [
+    ...ofTags,
+    ...read.flatMap((each) => each.refusals.map((refusal) => ({ flavor: each.flavor.name, ...refusal }))),
+  ];
   if (hotfixOf && other) {
     const message = `the builds are hotfixes of two releases, ${hotfixOf} and ${other}`;
     refusals.push({ code: 'not-a-hotfix', message, hint: 'Name the flavors of one of them.' });
@@ -73,11 +101,21 @@ export async function draftRelease(run: Run, name: string, from: string, candida
 }
 
 /** Its facts, and the values that its tags use. The notes are published, so a secret stays out. */
-async function readValues(run: Run, flavor: Flavor, { images }: CandidateImage, secrets: ProjectSecrets): Promise<Values> {
-  const names = unique([...Object.keys(flavor.facts).map((fact) => `facts.${fact}`), ...listUsedValues(flavor, 'final')]);
+async function readValues(
+  run: Run,
+  flavor: Flavor,
+  { images }: CandidateImage,
+  secrets: ProjectSecrets,
+): Promise<Values> {
+  const names = unique([
+    ...Object.keys(flavor.facts).map((fact) => `facts.${fact}`),
+    ...listUsedValues(flavor, 'final'),
+  ]);
   if (names.length === 0) return {};
   const { values } = await readImageValues(run.staging, flavor, names, images);
   return Object.fromEntries(
-    Object.entries(values).filter(([name, value]) => !secrets.occurIn(value) || secrets.isHarmless(flavor.name, valueKey(name))),
+    Object.entries(values).filter(
+      ([name, value]) => !secrets.occurIn(value) || secrets.isHarmless(flavor.name, valueKey(name)),
+    ),
   );
 }

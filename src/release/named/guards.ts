@@ -9,18 +9,26 @@ import type { Candidate } from './candidates.js';
 
 /** A name is for good, so no flag lifts any of these. */
 export async function checkCandidate(run: Run, parents: Parents, candidate: Candidate): Promise<Refusal[]> {
-  const { flavor, final, sourceTag } = candidate;
+  const { flavor, final, sourceTag, wasVerified = false } = candidate;
   if (!final) return [...candidate.refusals];
   const { digest, images, staged } = final;
   const refusals = [...candidate.refusals];
   const { gaps } = await checkEvidence(run, flavor, images, digest);
   // `verify --image` cannot find a hotfix, which is in no release repository yet.
-  refusals.push(...gaps.map((gap) => (staged ? { ...gap, hint: `Run: imgbuild verify ${flavor.name}${run.mock ? ' --mock' : ''}` } : gap)));
+  refusals.push(
+    ...gaps.map((gap) =>
+      staged ? { ...gap, hint: `Run: imgbuild verify ${flavor.name}${run.mock ? ' --mock' : ''}` } : gap,
+    ),
+  );
 
   const missing = flavor.arch.filter((arch) => !images.some(({ platform }) => toArch(platform) === arch));
   const hint = 'Choose another release with --from.';
   if (missing.length > 0)
-    refusals.push({ code: 'missing-architecture', message: `the release has no image for ${missing.join(', ')}`, hint });
+    refusals.push({
+      code: 'missing-architecture',
+      message: `the release has no image for ${missing.join(', ')}`,
+      hint,
+    });
 
   for (const channel of [undefined, ...run.project.channels.keys()]) {
     const undone = replay(await readHistory(run.staging.own, flavor.name, { channel })).rolledBack.get(digest);
@@ -29,9 +37,7 @@ export async function checkCandidate(run: Run, parents: Parents, candidate: Cand
   }
 
   const source = sourceTag === undefined ? undefined : run.releases.open(flavor).tags.read(sourceTag);
-  for (const { code, message, hint: remedy } of await parents.check(flavor, images, source)) {
-    if (run.project.promote.afterParent) refusals.push({ code, message, hint: remedy });
-    else run.context.emit({ type: 'warning', message: `${flavor.name}: ${message}` });
-  }
-  return refusals;
+  const subject = { flavor, images, release: source, wasVerified };
+  await parents.warn(subject);
+  return [...refusals, ...(await parents.listHolds(subject))];
 }

@@ -7,7 +7,11 @@ import { VERIFIED } from '../../config/project/channels.js';
 /** It depends on nothing but the two records, so the notes read the same from any checkout at any time. */
 export function renderNotes(release: NamedReleaseRecord, previous?: NamedReleaseRecord): string {
   const { name, at, by, from, hotfixOf, flavors } = release;
-  const origin = hotfixOf ? `as a hotfix of ${hotfixOf}` : from === VERIFIED ? 'from the verified images' : `from ${from}`;
+  const origin = hotfixOf
+    ? `as a hotfix of ${hotfixOf}`
+    : from === VERIFIED
+      ? 'from the verified images'
+      : `from ${from}`;
   const images = flavors.flatMap(({ flavor, mealkit, sourceTag = '', platforms, ...final }) =>
     [{ ...final, flavor }, ...(mealkit ? [{ ...mealkit, flavor: `${flavor} mealkit` }] : [])].map((image) => [
       image.flavor,
@@ -25,7 +29,9 @@ export function renderNotes(release: NamedReleaseRecord, previous?: NamedRelease
     markdownTable(['Flavor', 'Tags', 'Digest', 'Platforms', 'Published as'], images),
     ...(versions.length > 0 ? ['## Versions', markdownTable(['Flavor', 'Part', 'Version'], versions)] : []),
     previous ? `## Changes since ${markdownText(previous.name)}` : '## Changes',
-    previous ? markdownTable(['Flavor', 'Part', 'Before', 'Now'], listChanges(release, previous)) : 'This is the first named release.',
+    previous
+      ? markdownTable(['Flavor', 'Part', 'Before', 'Now'], listChanges(release, previous))
+      : 'This is the first named release.',
   ];
   return `${sections.join('\n\n')}\n`;
 }
@@ -43,8 +49,13 @@ function listChanges({ flavors, hotfixOf }: NamedReleaseRecord, previous: NamedR
     ];
   });
   // A hotfix holds only the flavors that needed it.
-  const dropped = hotfixOf ? [] : previous.flavors.filter((before) => !flavors.some(({ flavor }) => flavor === before.flavor));
-  return [...changed, ...dropped.map(({ flavor, digest }) => [flavor, 'image', shortDigest(digest), 'not in the release'])];
+  const dropped = hotfixOf
+    ? []
+    : previous.flavors.filter((before) => !flavors.some(({ flavor }) => flavor === before.flavor));
+  return [
+    ...changed,
+    ...dropped.map(({ flavor, digest }) => [flavor, 'image', shortDigest(digest), 'not in the release']),
+  ];
 }
 
 function listVersions({ values, pins, bases, commit }: NamedFlavor): Map<string, string> {
@@ -60,5 +71,10 @@ function listVersions({ values, pins, bases, commit }: NamedFlavor): Map<string,
 function describePin(source: string, { url, commit, version, release, patches }: NamedPin): [string, string][] {
   const text = [release ?? version, commit, url && `from ${url}`].filter(Boolean).join(' ');
   const names = patches.map(({ name, digest }) => `${name} (${shortDigest(digest)})`).join('\n');
-  return names ? [[`source ${source}`, text], [`patches of ${source}`, names]] : [[`source ${source}`, text]];
+  return names
+    ? [
+        [`source ${source}`, text],
+        [`patches of ${source}`, names],
+      ]
+    : [[`source ${source}`, text]];
 }

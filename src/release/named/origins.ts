@@ -37,10 +37,18 @@ export async function readOrigins(
   images: readonly PlatformImage[],
   earlier: readonly NamedRelease[],
 ): Promise<Origins> {
-  const trail: Trail = { roots: {}, images: {}, versions: new Map(), patches: new Map(), seen: new Set(), hasGaps: false };
+  const trail: Trail = {
+    roots: {},
+    images: {},
+    versions: new Map(),
+    patches: new Map(),
+    seen: new Set(),
+    hasGaps: false,
+  };
   for (const image of images) await follow(run, image, trail);
   if (trail.hasGaps) {
-    const message = 'staging no longer has all of its builds, so the release keeps its pins and its base image, but maybe not the other images that it read';
+    const message =
+      'staging no longer has all of its builds, so the release keeps its pins and its base image, but maybe not the other images that it read';
     run.context.emit(warningAbout(flavor.name, message));
   }
   const labels = images.map(imageLabels);
@@ -60,7 +68,13 @@ export async function readOrigins(
         });
       }
     }
-    pins[source] = { url: pin.url, commit: pin.commit, version: pin.version, release: trail.versions.get(source), patches };
+    pins[source] = {
+      url: pin.url,
+      commit: pin.commit,
+      version: pin.version,
+      release: trail.versions.get(source),
+      patches,
+    };
   }
   return { pins, bases: { roots: trail.roots, images: trail.images }, commit, refusals };
 }
@@ -93,7 +107,9 @@ async function follow(run: Run, image: PlatformImage, trail: Trail): Promise<voi
     if (!isDigest(value)) continue;
     if (kind === 'image') trail.images[subject] = value;
     if (!['mealkit', 'parent', 'sibling'].includes(kind)) continue;
-    const [tree] = await run.staging.askEach(async (store) => (await store.resolve(value)) && readImageTree(store, value));
+    const [tree] = await run.staging.askEach(
+      async (store) => (await store.resolve(value)) && readImageTree(store, value),
+    );
     trail.hasGaps ||= !tree;
     for (const below of tree?.images ?? []) await follow(run, below, trail);
   }

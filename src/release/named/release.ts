@@ -47,14 +47,17 @@ export async function makeNamedRelease(run: Run, options: NamedReleaseOptions): 
 
   const made: Outcome = show
     ? { outcome: 'done', refusals: [], images: [], release: await requireNamedRelease(staging.own, name) }
-    : await run.leases.protect(staging, 'release', (holdLease) => giveName(run, { name, names, from, dryRun, holdLease }));
+    : await run.leases.protect(staging, 'release', (holdLease) =>
+        giveName(run, { name, names, from, dryRun, holdLease }),
+      );
   const result = { name, dryRun, resumed: false, ...made };
   if (made.outcome !== 'done' || !made.release) return result;
 
   const { previous } = made.release;
   const [before] = previous === undefined ? [] : await staging.askEach((store) => readNamedRelease(store, previous));
   const notes = renderNotes(made.release, before);
-  const usualFile = dryRun || show ? undefined : path.join(statePath(project, 'releases'), `${run.mock ? 'mock-' : ''}${name}.md`);
+  const usualFile =
+    dryRun || show ? undefined : path.join(statePath(project, 'releases'), `${run.mock ? 'mock-' : ''}${name}.md`);
   const notesFile = chosenFile ?? usualFile;
   if (notesFile && !chosenFile) await stateFolder(project);
   if (notesFile) await writeAtomically(notesFile, notes);
@@ -91,10 +94,15 @@ async function giveName(run: Run, request: Request): Promise<Outcome> {
 /** The digests were checked when they were chosen, and some tags may hold them already. */
 async function resume(run: Run, stored: NamedRelease, request: Request): Promise<Outcome> {
   if (!(await fits(run, stored, request))) return nameTaken(stored);
-  run.context.emit({ type: 'notice', message: `finishing the release ${stored.name} that ${stored.by} began at ${stored.at}` });
+  run.context.emit({
+    type: 'notice',
+    message: `finishing the release ${stored.name} that ${stored.by} began at ${stored.at}`,
+  });
   if (!request.dryRun) await request.holdLease();
   const winner = request.dryRun ? stored : await claimName(run.staging.own, stored, run.context.signal);
-  return (await fits(run, winner, request)) ? { ...(await finish(run, winner, request)), resumed: true } : nameTaken(winner);
+  return (await fits(run, winner, request))
+    ? { ...(await finish(run, winner, request)), resumed: true }
+    : nameTaken(winner);
 }
 
 /** Asking again for the same images mends what is missing, and asking for others is refused. */
@@ -113,7 +121,12 @@ async function finish(run: Run, release: NamedRelease, request: Request): Promis
 }
 
 /** Writes nothing unless every repository's plan is good. `isQuiet` is for the steps that come before the tags. */
-async function write(run: Run, writes: readonly NamedWrite[], { dryRun, holdLease }: Request, isQuiet = false): Promise<Outcome> {
+async function write(
+  run: Run,
+  writes: readonly NamedWrite[],
+  { dryRun, holdLease }: Request,
+  isQuiet = false,
+): Promise<Outcome> {
   const emit = (event: ImgbuildEvent): void => {
     if (!isQuiet || (event.type !== 'warning' && event.type !== 'task-end')) run.context.emit(event);
   };
@@ -125,7 +138,9 @@ async function write(run: Run, writes: readonly NamedWrite[], { dryRun, holdLeas
     const confirmLease = (): Promise<void> => run.leases.confirm(run.staging);
     await applyWrites(groups, access, { dryRun, doneAs: 'released', holdLease, confirmLease });
   }
-  const images = writes.flatMap(({ flavor, stage }, index) => (groups[index] ?? []).map((each) => ({ flavor, stage, ...toImage(each) })));
+  const images = writes.flatMap(({ flavor, stage }, index) =>
+    (groups[index] ?? []).map((each) => ({ flavor, stage, ...toImage(each) })),
+  );
   const refusals = writes.flatMap(({ flavor }, index) => {
     const [main] = groups[index] ?? [];
     return (main ? (toImage(main).refusals ?? []) : []).map((refusal) => ({ flavor, ...refusal }));

@@ -1,12 +1,14 @@
+import { groupBy } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import type { Stage } from '../../base/names/image.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { isDate } from '../../base/time.js';
+import { describeWriter, listWrittenPatterns } from '../../config/project/channel-tags.js';
 import { withFlavorValues } from '../../config/project/flavor-values.js';
 import type { Flavor, Project } from '../../config/project/project.js';
 import { findWinner, resolveTagConflicts, type Claim } from '../../config/tags/conflicts.js';
 import { describeNote, evaluateRules } from '../../config/tags/evaluate.js';
-import { compilePatterns, type TagPattern } from '../../config/tags/pattern.js';
+import type { TagPattern } from '../../config/tags/pattern.js';
 import type { Values } from '../../config/tags/values.js';
 import { BUILDS, type FlavorRefusal } from './options.js';
 
@@ -37,7 +39,9 @@ export function checkReservedName({ channels, flavors }: Project, name: string):
         ? 'a flavor'
         : ['latest', 'verified', BUILDS].includes(word) && 'a reserved word';
   const hint = 'Give the name first, and choose one such as 26.01.';
-  return meaning ? [{ code: 'name-collides', message: `${name} is ${meaning}, so it cannot name a release`, hint }] : [];
+  return meaning
+    ? [{ code: 'name-collides', message: `${name} is ${meaning}, so it cannot name a release`, hint }]
+    : [];
 }
 
 /** `chosen` has the values of each flavor's final image. Every flavor competes for a shared tag, chosen or not. */
@@ -54,7 +58,12 @@ export async function rankReleaseTags(
     const values = withFlavorValues(flavor, chosen.get(flavor));
     for (const stage of flavor.stages) {
       const facts = { date, checkout: {}, flavor: flavor.name, stage, release: name, values };
-      const { tags, notes } = await evaluateRules(rules.release, { ...rules.tagFlavor, latest: 'false' }, facts, matrix);
+      const { tags, notes } = await evaluateRules(
+        rules.release,
+        { ...rules.tagFlavor, latest: 'false' },
+        facts,
+        matrix,
+      );
       const lacking = notes.filter(({ pending, severity }) => pending !== undefined || severity === 'error');
       for (const note of chosen.has(flavor) && stage === 'final' ? lacking : []) {
         const hint = 'Change tags.release, or release an image that was built with that value.';
@@ -62,7 +71,14 @@ export async function rankReleaseTags(
       }
       for (const repository of listRepositories(flavor, stage))
         for (const tag of tags)
-          claims.push({ flavor: flavor.name, stage, repository, tag, priority: tag.priority ?? flavor.priority, matrix });
+          claims.push({
+            flavor: flavor.name,
+            stage,
+            repository,
+            tag,
+            priority: tag.priority ?? flavor.priority,
+            matrix,
+          });
     }
   }
   const conflicts = resolveTagConflicts(claims);
@@ -76,20 +92,27 @@ export async function rankReleaseTags(
     const won = [...new Set(own.map(({ tag }) => tag.name))].filter((tag) => !lost.includes(tag));
     if (won.length > 0 || stage === 'final') return won;
     // It shares a repository with its final image, and a registry may remove what has no tag.
-    return tagsOf(flavor, 'final').slice(0, 1).map((tag) => `${tag}-mealkit`);
+    return tagsOf(flavor, 'final')
+      .slice(0, 1)
+      .map((tag) => `${tag}-mealkit`);
   };
 
-  const patterns = listOtherPatterns(project);
+  const patterns = groupBy([...project.flavors.values()].flatMap(listWrittenPatterns), ({ repository }) => repository);
   for (const flavor of chosen.keys()) {
     if (tagsOf(flavor, 'final').length === 0) {
       const hint = 'Under tags.release, add a rule that holds {{flavor}}.';
-      refusals.push({ flavor: flavor.name, code: 'no-release-tag', message: 'it gets no release tag of its own', hint });
+      refusals.push({
+        flavor: flavor.name,
+        code: 'no-release-tag',
+        message: 'it gets no release tag of its own',
+        hint,
+      });
     }
     const [message] = flavor.stages.flatMap((stage) =>
       listRepositories(flavor, stage).flatMap((repository) =>
         tagsOf(flavor, stage).flatMap((tag) => {
           const rival = patterns.get(repository)?.find(({ pattern }) => collides(pattern, tag, name));
-          return rival ? [`${tag} is also a tag that the rules for ${rival.owner} can give`] : [];
+          return rival ? [`${tag} collides with ${describeWriter(rival)}`] : [];
         }),
       ),
     );
@@ -107,29 +130,4 @@ function collides(pattern: TagPattern, tag: string, name: string): boolean {
 
 function listRepositories(flavor: Flavor, stage: Stage): string[] {
   return flavor.targets[stage].map(({ repository }) => formatRepository(repository));
-}
-
-/** By repository. */
-function listOtherPatterns({ flavors, channels }: Project): Map<string, { owner: string; pattern: TagPattern }[]> {
-  const found = new Map<string, { owner: string; pattern: TagPattern }[]>();
-  for (const flavor of flavors.values()) {
-    const { name, matrix, tags } = flavor;
-    const withoutLatest = { ...tags.tagFlavor, latest: 'false' as const };
-    for (const stage of flavor.stages) {
-      const kinds = [
-        { owner: `${name} ${stage}`, rules: tags[stage], tagFlavor: tags.tagFlavor },
-        { owner: `the verified ${name}`, rules: tags.verified, tagFlavor: withoutLatest },
-        ...[...channels.values()].map((channel) => ({
-          owner: `${name} in the channel ${channel.name}`,
-          rules: channel.tags,
-          tagFlavor: withoutLatest,
-        })),
-      ];
-      const own = kinds.flatMap(({ owner, rules, tagFlavor }) =>
-        compilePatterns(rules, tagFlavor, { flavor: name, stage, matrix }).map((pattern) => ({ owner, pattern })),
-      );
-      for (const repository of listRepositories(flavor, stage)) found.set(repository, [...(found.get(repository) ?? []), ...own]);
-    }
-  }
-  return found;
 }

@@ -40,7 +40,10 @@ function toRequest(
   staged: CandidateImage['staged'],
 ): Omit<ReleaseWrite, 'name'> {
   const store = run.registries.open(parseRepository(image.repository, run.project.home));
-  const spares = [...run.staging.readable, ...targets.slice(1).map(({ repository }) => run.registries.open(repository))];
+  const spares = [
+    ...run.staging.readable,
+    ...targets.slice(1).map(({ repository }) => run.registries.open(repository)),
+  ];
   const name = `${formatRepository(store.repository)}@${image.digest}`;
   const tags = image.tags.map((tag) => ({ name: tag, fixed: true }));
   return {

@@ -150,7 +150,7 @@ describe('with every key', () => {
       concurrency?.group.includes('imgbuild-release') && concurrency['cancel-in-progress'] === false;
     expect([idsWhere(nightly, isExclusive), idsWhere(manual, isExclusive)]).toEqual([
       ['publish'],
-      ['promote', 'rollback'],
+      ['promote', 'rollback', 'release'],
     ]);
     expect(idsWhere(nightly, ({ steps }) => JSON.stringify(steps).includes('imgbuild prune'))).toEqual(['publish']);
     expect(nightly.concurrency).toEqual({
@@ -187,7 +187,11 @@ test('pushes and tags can take the place of the schedule, and real runs of one b
   expect(nightly.jobs.publish.environment).toBe("${{ inputs.PUBLISH && 'it''s real' || '' }}");
   const approved = idsWhere(nightly, ({ environment }) => environment === nightly.jobs.publish.environment);
   expect(approved).toEqual(['publish', 'land']);
-  expect(idsWhere(manual, ({ environment }) => environment === ci.environment)).toEqual(['promote', 'rollback']);
+  expect(idsWhere(manual, ({ environment }) => environment === ci.environment)).toEqual([
+    'promote',
+    'rollback',
+    'release',
+  ]);
   expect(new Set(JSON.stringify([nightly, manual]).match(/checkout@\w+/g))).toEqual(new Set(['checkout@abc123']));
 });
 
