@@ -173,6 +173,9 @@ test('the manual workflow rolls back, verifies and promotes a named image', asyn
   expect(failed(await byHand(promote))).toEqual(['promote']);
   expect(passed(await byHand({ ...promote, FORCE: true, REASON: 'a false alarm' }))).toEqual(['promote']);
   expect(await final('latest-verified')).toBe(later);
+
+  expect(passed(await byHand({ ACTION: 'release', FLAVOR: 'gemma', RELEASE: '26.01 jax' }))).toEqual(['release']);
+  expect(await final('jax-26.01')).toBe(later);
 });
 
 test('a trial builds and tests one flavor with another base and patches, and touches nothing real', async () => {

@@ -114,7 +114,7 @@ export async function resolveFlavor(
     },
   };
   if (recipes.size > 0) {
-    const locateRules = (key: Stage | 'verified'): Location =>
+    const locateRules = (key: Stage | 'verified' | 'release'): Location =>
       own?.[key] ? locate('tags', key) : defaults.locate(['tags', key]);
     checkValueNames(flavor, locateRules, (channel) => defaults.locate(['channels', channel, 'tags']), problems);
   }

@@ -3,13 +3,12 @@ import { readHistory } from '../../catalog/history/store.js';
 import { replay } from '../../catalog/history/timeline.js';
 import type { Run } from '../../run/run.js';
 import { checkEvidence } from '../promote/evidence.js';
-import type { Parents } from '../promote/parents.js';
 import type { Refusal } from '../write/refusal.js';
 import type { Candidate } from './candidates.js';
 
 /** A name is for good, so no flag lifts any of these. */
-export async function checkCandidate(run: Run, parents: Parents, candidate: Candidate): Promise<Refusal[]> {
-  const { flavor, final, sourceTag, wasVerified = false } = candidate;
+export async function checkCandidate(run: Run, candidate: Candidate): Promise<Refusal[]> {
+  const { flavor, final } = candidate;
   if (!final) return [...candidate.refusals];
   const { digest, images, staged } = final;
   const refusals = [...candidate.refusals];
@@ -36,8 +35,5 @@ export async function checkCandidate(run: Run, parents: Parents, candidate: Cand
     if (undone) refusals.push({ code: 'rolled-back', message, hint });
   }
 
-  const source = sourceTag === undefined ? undefined : run.releases.open(flavor).tags.read(sourceTag);
-  const subject = { flavor, images, release: source, wasVerified };
-  await parents.warn(subject);
-  return [...refusals, ...(await parents.listHolds(subject))];
+  return refusals;
 }
