@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import * as imgbuild from '../../src/index.js';
-import { NamedFixture } from '../e2e/verify/named-fixture.js';
+import { NamedFixture } from '../support/named-fixture.js';
 import { startImgbuild } from '../support/cli.js';
 import { useProjectFixtures } from '../support/project-fixture.js';
 import { DAY1, DAY2, DAY3 } from '../support/release-fixture.js';

@@ -1,7 +1,7 @@
-import * as imgbuild from '../../../src/index.js';
-import { testEnv } from '../../support/cli.js';
-import type { ProjectFixture } from '../../support/project-fixture.js';
-import { PASSING, withMirror } from '../../support/release-fixture.js';
+import * as imgbuild from '../../src/index.js';
+import { testEnv } from './cli.js';
+import type { ProjectFixture } from './project-fixture.js';
+import { PASSING, withMirror } from './release-fixture.js';
 
 const FLAVORS = ['base', 'jax'];
 

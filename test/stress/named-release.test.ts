@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { useProjectFixtures } from '../../support/project-fixture.js';
-import { DAY1, DAY2 } from '../../support/release-fixture.js';
-import { NamedFixture } from './named-fixture.js';
+import { useProjectFixtures } from '../support/project-fixture.js';
+import { DAY1, DAY2 } from '../support/release-fixture.js';
+import { NamedFixture } from '../support/named-fixture.js';
 
 const newFixture = useProjectFixtures();
 
