@@ -61,9 +61,11 @@ test('a hotfix is built from the pins, patches and bases of a release after all 
   await call(project, 'run --publish --date 2026-06-01');
   expect(withStatus(await call(project, 'plan --from-release 26.01'), 'build')).toEqual([]);
 
-  await call(project, 'prune --yes --date 2099-01-01');
+  const pruned = await call(project, 'prune --yes --date 2099-01-01');
   const before = await reader.wholeTags('final');
-  expect(before['app-2026-01-05']).toBeUndefined();
+  // The nightly's tag has expired, and this registry cannot take it off an image that stays.
+  const stuck = pruned.repositories.flatMap((each: any) => each.stuck.map(({ tag }: any) => tag));
+  expect(stuck).toContain('app-2026-01-05');
   expect(before['app-26.01']).toBe(app.digest);
   expect((await reader.wholeTags('mealkit'))['app-26.01']).toBe(app.mealkit.digest);
   expect(await call(project, 'verify app --image app-26.01')).toMatchObject({

@@ -16,6 +16,7 @@ import { ProjectSecrets } from '../../config/project/secrets.js';
 import { valueKey, type Values } from '../../config/tags/values.js';
 import { readActor } from '../../run/actor.js';
 import type { Run } from '../../run/run.js';
+import { Parents } from '../promote/parents.js';
 import type { Candidate, CandidateImage } from './candidates.js';
 import { checkCandidate } from './guards.js';
 import type { FlavorRefusal } from './options.js';
@@ -40,11 +41,12 @@ export async function draftRelease(
     listNamedReleases(run.staging.own),
     ProjectSecrets.read(project, context.env),
   ]);
+  const parents = new Parents(run);
   const read = await allFinished(
     candidates.map(async (candidate) => {
       const { flavor, final } = candidate;
       const { refusals: lost, ...origins } = await readOrigins(run, flavor, final?.images ?? [], earlier);
-      const refusals = [...(await checkCandidate(run, candidate)), ...lost];
+      const refusals = [...(await checkCandidate(run, parents, candidate)), ...lost];
       return { ...candidate, origins, refusals, values: final ? await readValues(run, flavor, final, secrets) : {} };
     }),
   );

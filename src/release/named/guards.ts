@@ -3,12 +3,13 @@ import { readHistory } from '../../catalog/history/store.js';
 import { replay } from '../../catalog/history/timeline.js';
 import type { Run } from '../../run/run.js';
 import { checkEvidence } from '../promote/evidence.js';
+import type { Parents } from '../promote/parents.js';
 import type { Refusal } from '../write/refusal.js';
 import type { Candidate } from './candidates.js';
 
 /** A name is for good, so no flag lifts any of these. */
-export async function checkCandidate(run: Run, candidate: Candidate): Promise<Refusal[]> {
-  const { flavor, final } = candidate;
+export async function checkCandidate(run: Run, parents: Parents, candidate: Candidate): Promise<Refusal[]> {
+  const { flavor, final, sourceTag, wasVerified = false } = candidate;
   if (!final) return [...candidate.refusals];
   const { digest, images, staged } = final;
   const refusals = [...candidate.refusals];
@@ -35,5 +36,8 @@ export async function checkCandidate(run: Run, candidate: Candidate): Promise<Re
     if (undone) refusals.push({ code: 'rolled-back', message, hint });
   }
 
-  return refusals;
+  const source = sourceTag === undefined ? undefined : run.releases.open(flavor).tags.read(sourceTag);
+  const subject = { flavor, images, release: source, wasVerified };
+  await parents.warn(subject);
+  return [...refusals, ...(await parents.listHolds(subject))];
 }
