@@ -4,6 +4,7 @@ import tar from 'tar-stream';
 import { describe, expect, test } from 'vitest';
 import * as imgbuild from '../../src/index.js';
 import { describeDiff } from '../../src/inspect/diff-text.js';
+import { diagnose } from '../../src/setup/doctor.js';
 import { client } from '../e2e/oci/harness.js';
 import { testEnv } from '../support/cli.js';
 import { ARCHS, useProjectFixtures, type ProjectFixture } from '../support/project-fixture.js';
@@ -178,13 +179,13 @@ test('a missing program or key, or a wrong password, stops before any write, and
       () => imgbuild.run({ ...options, publish: true }),
     ];
     for (const step of steps) expect(await fixture.writesOf(() => expect(step()).rejects.toThrow(message))).toEqual([]);
-    const { checks } = await imgbuild.diagnose(options);
+    const { checks } = await diagnose(options);
     expect(checks.find(({ name }) => name === 'signing')).toMatchObject({
       status: 'problem',
       message: expect.stringMatching(message),
     });
   }
-  const { checks } = await imgbuild.diagnose(inProject(fixture));
+  const { checks } = await diagnose(inProject(fixture));
   expect(checks.filter(({ name }) => ['signing', 'sbom'].includes(name))).toMatchObject([
     { status: 'ok' },
     { status: 'ok' },
