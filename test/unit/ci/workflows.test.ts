@@ -344,3 +344,25 @@ test('with channels, the suites of a release that has soaked are repeated before
   expect(jobs.retest.strategy.matrix.include).toBe('${{ fromJSON(needs.plan.outputs.retests) }}');
   expect(idsWhere({ jobs }, ({ needs }) => needs?.includes('retest'))).toEqual(['publish', 'land', 'report']);
 });
+
+describe('signing', () => {
+  const mentions = (text: string) => (job: any) => JSON.stringify(job).includes(text);
+
+  test('only the jobs that write releases get the programs, and the key only in a real run', async () => {
+    const { nightly, manual } = await generate(family(SMALL_SHAPE, { sign: { key: 'env://KEY' }, sbom: true }));
+    for (const text of ['cosign-installer', 'download-syft', 'secrets.KEY', 'secrets.COSIGN_PASSWORD']) {
+      expect(idsWhere(nightly, mentions(text))).toEqual(['publish']);
+      expect(idsWhere(manual, mentions(text))).toEqual(expect.arrayContaining(['promote', 'rollback']));
+    }
+    const { env } = nightly.jobs.publish.steps.find((step: any) => step.name === 'Publish and promote');
+    expect(env.KEY).toMatch(/^\$\{\{ \(.+\) && secrets\.KEY \|\| '' \}\}$/);
+    expect(nightly.jobs.publish.env).toBeUndefined();
+  });
+
+  test('keyless signing gets a token, and an installer can be turned off', async () => {
+    const settings = { sign: { keyless: true }, ci: { actions: { 'cosign-installer': false } } };
+    const { nightly } = await generate(family(SMALL_SHAPE, settings));
+    expect(idsWhere(nightly, (job) => job.permissions?.['id-token'] === 'write')).toEqual(['publish']);
+    expect(JSON.stringify(nightly)).not.toMatch(/cosign|syft/i);
+  });
+});
