@@ -2,7 +2,8 @@ import { failure } from '../base/errors.js';
 import { findStage, type DockerfileStage } from '../config/dockerfile/dockerfile.js';
 import type { Dependencies } from './dockerfile/dependencies.js';
 import { findInheritedArgs, listStagesAbove } from './dockerfile/inherited-args.js';
-import { applyEdits, findImageAliases, renameImages, repeatArgs } from './dockerfile/rewrite.js';
+import { applyEdits, emptyStage, findImageAliases, renameImages, repeatArgs } from './dockerfile/rewrite.js';
+import { listContextNames } from './image-graph.js';
 import type { Job } from './jobs.js';
 
 /** What it takes for the job's Dockerfile to mean what it means under plain buildx. */
@@ -22,9 +23,11 @@ export function editDockerfile(job: Job, dependencies: Dependencies, baseEnv?: r
   if (mealkit) checkArgsAreKnown(job, dependencies, mealkit);
   const inheritedArgs = mealkit ? findInheritedArgs(dependencies, mealkit) : [];
   const aliases = findImageAliases(dockerfile, dependencies);
+  const lacksContext = listContextNames(job.flavor).some((name) => !dependencies.paths.has(name));
   const edits = [
     ...(aliases.size > 0 ? renameImages(dockerfile, dependencies, aliases) : []),
     ...(mealkit && inheritedArgs.length > 0 ? [repeatArgs(dockerfile, dependencies, mealkit, baseEnv)] : []),
+    ...(mealkit && inheritedArgs.length === 0 && lacksContext ? [emptyStage(dockerfile, mealkit)] : []),
   ];
   return { inheritedArgs, aliases, text: edits.length > 0 ? applyEdits(dockerfile, edits) : undefined };
 }

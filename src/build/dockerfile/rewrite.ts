@@ -98,16 +98,25 @@ export function repeatArgs(
     if (!baseEnv || tellsUnset || before.includes('\n')) throw refuse(reader, `${name} changes after this line`);
     return `${name}="${before.replace(/["$`\\]/g, (char) => (`"$${scope.escape}`.includes(char) ? scope.escape + char : char))}"`;
   });
-  const next = dockerfile.stages[mealkit.index + 1]?.from.line;
   return {
-    line: mealkit.from.line,
-    lastLine: next === undefined ? dockerfile.text.split('\n').length : next - 1,
+    ...findLines(dockerfile, mealkit),
     text: [
       `FROM ${MEALKIT_IMAGE} AS mealkit`,
       ...(resets.length > 0 ? [`ENV ${resets.join(' ')}`] : []),
       ...repeated.map(({ keyword, rest }) => `${keyword} ${rest}`),
     ],
   };
+}
+
+/** BuildKit looks up what a stage reads even when a named context replaces that stage, and takes a missing context for an image. */
+export function emptyStage(dockerfile: Dockerfile, stage: DockerfileStage): Edit {
+  const flags = FLAGS.exec(stage.from.rest)?.[0] ?? '';
+  return { ...findLines(dockerfile, stage), text: [`FROM ${flags}scratch AS ${stage.name ?? ''}`] };
+}
+
+function findLines({ stages, text }: Dockerfile, { from, index }: DockerfileStage): Omit<Edit, 'text'> {
+  const next = stages[index + 1]?.from.line;
+  return { line: from.line, lastLine: next === undefined ? text.split('\n').length : next - 1 };
 }
 
 /** The variables that a line reads from the base image, and that an ENV line has changed in the mealkit's image. */
