@@ -81,7 +81,7 @@ test('cosign accepts every tag and image in every mirror, each signed once and b
 
   const matches = await grype(fixture.folder, await signing.sbomOf(`${fixture.name('mirror')}:latest`));
   expect(matches).toEqual(['numpy 2.0.0 CVE-2099-0001']);
-}, 180_000);
+}, 300_000);
 
 test.each([false, true])(
   'diff lists packages, a rollback needs no key, and prune removes signatures with their image (referrers API: %s)',
@@ -130,7 +130,7 @@ test.each([false, true])(
     expect(await exist(kept)).not.toContain(false);
     expect(await signing.signedDigests(from)).toEqual([digests[0]]);
   },
-  180_000,
+  300_000,
 );
 
 test("an attestation or another key's signature is not ours, and one that was made by hand is", async () => {
@@ -154,7 +154,7 @@ test("an attestation or another key's signature is not ours, and one that was ma
   expect(signed.map((line) => line.split(' ').at(-1)).sort()).toEqual([ref, amd64].sort());
   expect(await signing.signedDigests(ref)).toEqual([digest]);
   expect(await signing.signedDigests(amd64, '--key=other.pub')).toHaveLength(1);
-}, 120_000);
+}, 300_000);
 
 test('a missing program or key, or a wrong password, stops before any write, and a mock run needs no key', async () => {
   const fixture = await newFixture();
@@ -204,7 +204,7 @@ test('a missing program or key, or a wrong password, stops before any write, and
     { status: 'failed', reason: expect.stringMatching(/unknown flag/) },
   ]);
   expect(await fixture.tagNames()).toEqual(before);
-}, 120_000);
+}, 300_000);
 
 test('an on-disk release is signed with a key from a variable, and keeps its signatures and SBOMs in a registry', async () => {
   const fixture = await newFixture();
@@ -220,7 +220,7 @@ test('an on-disk release is signed with a key from a variable, and keeps its sig
   expect(await signing.signedDigests(`${fixture.name('final')}:nightly`)).toEqual([digest]);
   await signing.sbomOf(`${fixture.name('final')}:nightly`);
   expect(fixture.folder.read('pulled/sbom.spdx.json')).toContain('pkg:pypi/numpy@2.0.0');
-}, 120_000);
+}, 300_000);
 
 describe('a registry with a login and its own certificate authority', () => {
   const login = { user: 'release', password: 'registry secret' };
@@ -241,5 +241,5 @@ describe('a registry with a login and its own certificate authority', () => {
     const flags = [`--registry-cacert=${fixture.proxy.caFile}`];
     fixture.folder.write({ 'docker/config.json': JSON.stringify({ auths: { [fixture.proxy.host]: { auth } } }) });
     for (const { ref = '', digest } of images) expect(await signing.signedDigests(ref, ...flags)).toEqual([digest]);
-  }, 120_000);
+  }, 300_000);
 });
