@@ -7,6 +7,7 @@ import { blobMissing, manifestName, readBlob } from '../content.js';
 import type { Descriptor, Manifest } from '../manifest.js';
 import { MAX_MANIFEST_BYTES, parseManifest, parseStoredEntry } from '../parse-manifest.js';
 import { Referrers } from '../referrers.js';
+import { Slots } from '../slots.js';
 import type { BlobDelivery, BlobSource, Store, TagWrite } from '../store.js';
 import { TagIndex } from '../tag-index.js';
 
@@ -26,6 +27,7 @@ export class ArchiveStore implements Store {
   readonly #blobs = new Map<Digest, ArchivedBlob>();
   readonly #tagged: Map<string, Descriptor>;
   readonly #manifests = new Map<Digest, Manifest>();
+  readonly #openFiles = new Slots(32);
 
   constructor(file: string, blobs: readonly ArchivedBlob[] = [], tagged: ReadonlyMap<string, Descriptor> = new Map()) {
     this.repository = { kind: 'layout', path: file };
@@ -53,14 +55,14 @@ export class ArchiveStore implements Store {
     if (!digest || !blob) return undefined;
     const manifest =
       this.#manifests.get(digest) ??
-      parseManifest(await readBlob(this, blob.descriptor, MAX_MANIFEST_BYTES), manifestName(this, digest), digest);
+      parseManifest(await this.#readSmall(blob.descriptor), manifestName(this, digest), digest);
     this.#manifests.set(digest, manifest);
     return manifest;
   }
 
   async getUnknownManifest(entry: Descriptor): Promise<Manifest | undefined> {
     if (entry.size > MAX_MANIFEST_BYTES || !(await this.hasBlob(entry))) return undefined;
-    return parseStoredEntry(await readBlob(this, entry, MAX_MANIFEST_BYTES), manifestName(this, entry.digest), entry);
+    return parseStoredEntry(await this.#readSmall(entry), manifestName(this, entry.digest), entry);
   }
 
   async putManifest({ descriptor: { mediaType, digest, size }, bytes }: Manifest, write?: TagWrite): Promise<void> {
@@ -105,5 +107,9 @@ export class ArchiveStore implements Store {
 
   forget(): void {
     this.#manifests.clear();
+  }
+
+  #readSmall(blob: Descriptor): Promise<Buffer> {
+    return this.#openFiles.run(() => readBlob(this, blob, MAX_MANIFEST_BYTES));
   }
 }
