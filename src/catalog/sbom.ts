@@ -11,13 +11,17 @@ const SBOM_TYPE = 'application/spdx+json';
 /** Marks an SBOM as ours. Its value is the version of the format. */
 const OWN_SBOM = 'dev.imgbuild.sbom';
 
+export function isSbom(manifest: Manifest | undefined): boolean {
+  return artifactTypeOf(manifest) === SBOM_TYPE;
+}
+
 export function isOwnSbom(manifest: Manifest | undefined): boolean {
-  return artifactTypeOf(manifest) === SBOM_TYPE && manifest?.body.annotations?.[OWN_SBOM] !== undefined;
+  return isSbom(manifest) && manifest?.body.annotations?.[OWN_SBOM] !== undefined;
 }
 
 /** The image's SPDX document: ours if there is one, or else anyone's. */
 export async function findSbom(store: Store, subject: Digest): Promise<Manifest | undefined> {
-  const found = (await store.referrers.list(subject)).filter((each) => artifactTypeOf(each) === SBOM_TYPE);
+  const found = (await store.referrers.list(subject)).filter(isSbom);
   return found.find(isOwnSbom) ?? found[0];
 }
 

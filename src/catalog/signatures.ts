@@ -1,6 +1,7 @@
 import { verify, type KeyObject } from 'node:crypto';
 import { digestAlgorithm, digestHex, type Digest } from '../base/names/digest.js';
 import { packArtifact } from '../oci/artifact.js';
+import type { Attachment } from '../oci/attachments.js';
 import { readBlob, writeBlob } from '../oci/content.js';
 import type { Descriptor, Manifest } from '../oci/manifest.js';
 import { isObject, parseObject } from '../oci/parse-manifest.js';
@@ -9,6 +10,7 @@ import type { Store } from '../oci/store.js';
 const BUNDLE_TYPE = 'application/vnd.dev.sigstore.bundle.v0.3+json';
 /** An attestation is the same kind of bundle with another predicate. */
 const SIGNATURE_PREDICATE = 'https://sigstore.dev/cosign/sign/v1';
+const PREDICATE = 'dev.sigstore.bundle.predicateType';
 /** Marks a signature as ours, and says which key made it. */
 const SIGNER = 'dev.imgbuild.signer';
 const MAX_BUNDLE_BYTES = 1024 * 1024;
@@ -16,6 +18,12 @@ const MAX_BUNDLE_BYTES = 1024 * 1024;
 /** Undefined for anything but a signature that imgbuild attached. */
 export function signerOf(manifest: Manifest | undefined): string | undefined {
   return manifest?.body.artifactType === BUNDLE_TYPE ? manifest.body.annotations?.[SIGNER] : undefined;
+}
+
+/** Anyone's, in cosign's present form or its older one. It goes by what the attachment claims, and checks nothing. */
+export function isSignature({ manifest: { body }, tag }: Attachment): boolean {
+  const isBundle = body.artifactType === BUNDLE_TYPE;
+  return isBundle ? body.annotations?.[PREDICATE] === SIGNATURE_PREDICATE : tag?.endsWith('.sig') === true;
 }
 
 /** Everyone's signatures and attestations. */
@@ -43,7 +51,7 @@ export async function attachSignature(
     subject,
     annotations: {
       'dev.sigstore.bundle.content': 'dsse-envelope',
-      'dev.sigstore.bundle.predicateType': SIGNATURE_PREDICATE,
+      [PREDICATE]: SIGNATURE_PREDICATE,
       [SIGNER]: signer,
     },
   });

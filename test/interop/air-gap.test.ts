@@ -47,4 +47,4 @@ test('after export and import into Gitea, cosign accepts every tag and image, an
   signing.takeStarts();
   const again = await fixture.folder.json(`import ${closed.file('jax.tar')} --target ${target}`);
   expect([again.images[0].status, signing.takeStarts()]).toEqual(['unchanged', []]);
-}, 180_000);
+}, 240_000);

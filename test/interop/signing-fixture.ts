@@ -1,5 +1,8 @@
 import { chmodSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import tar from 'tar-stream';
 import { run, start } from '../support/cli.js';
+import { ARCHS, type ProjectFixture } from '../support/project-fixture.js';
 import type { Folder } from '../support/project.js';
 
 const SIGNATURE = 'https://sigstore.dev/cosign/sign/v1';
@@ -57,4 +60,16 @@ export async function useSigning({ folder }: { folder: Folder }): Promise<Signin
       return lines;
     },
   };
+}
+
+/** Images that hold one Python package. */
+export async function buildWithNumpy(fixture: ProjectFixture, version: string, date: string): Promise<void> {
+  const pack = tar.pack();
+  const name = `usr/lib/python3/site-packages/numpy-${version}.dist-info/METADATA`;
+  pack.entry({ name }, `Metadata-Version: 2.1\nName: numpy\nVersion: ${version}\n`);
+  pack.finalize();
+  const archives = [await buffer(pack)];
+  const labels = { 'dev.imgbuild.flavor': 'jax', 'dev.imgbuild.stage': 'final' };
+  for (const arch of ARCHS)
+    fixture.record('jax', arch, { date, ref: (await fixture.push({ arch, archives, labels, attested: true })).ref });
 }

@@ -1,16 +1,14 @@
 import { rmSync } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
-import tar from 'tar-stream';
 import { describe, expect, test } from 'vitest';
 import * as imgbuild from '../../src/index.js';
 import { describeDiff } from '../../src/inspect/diff-text.js';
 import { diagnose } from '../../src/setup/doctor.js';
 import { client } from '../e2e/oci/harness.js';
 import { testEnv } from '../support/cli.js';
-import { ARCHS, useProjectFixtures, type ProjectFixture } from '../support/project-fixture.js';
+import { useProjectFixtures, type ProjectFixture } from '../support/project-fixture.js';
 import { DAY1, DAY2, ReleaseFixture } from '../support/release-fixture.js';
 import { grype } from './grype.js';
-import { OFFLINE, PASSWORD, useSigning } from './signing-fixture.js';
+import { buildWithNumpy, OFFLINE, PASSWORD, useSigning } from './signing-fixture.js';
 
 const newFixture = useProjectFixtures();
 const JAX = { jax: { priority: 1000 } };
@@ -20,18 +18,6 @@ const inProject = ({ folder }: ProjectFixture, env = {}) => ({
   env: testEnv({ ...folder.env, ...env }),
 });
 const countOf = (starts: string[], prefix: string) => starts.filter((line) => line.startsWith(prefix)).length;
-
-/** Images that hold one Python package. */
-async function buildWithNumpy(fixture: ProjectFixture, version: string, date: string): Promise<void> {
-  const pack = tar.pack();
-  const name = `usr/lib/python3/site-packages/numpy-${version}.dist-info/METADATA`;
-  pack.entry({ name }, `Metadata-Version: 2.1\nName: numpy\nVersion: ${version}\n`);
-  pack.finalize();
-  const archives = [await buffer(pack)];
-  const labels = { 'dev.imgbuild.flavor': 'jax', 'dev.imgbuild.stage': 'final' };
-  for (const arch of ARCHS)
-    fixture.record('jax', arch, { date, ref: (await fixture.push({ arch, archives, labels, attested: true })).ref });
-}
 
 async function referrerTypes(fixture: ProjectFixture, digest: string, repository = 'final'): Promise<string[]> {
   const store = fixture.open(repository);

@@ -1,11 +1,14 @@
 import path from 'node:path';
 import { allFinished, unique } from '../../base/collections.js';
+import { warningAbout } from '../../base/events.js';
 import type { Digest } from '../../base/names/digest.js';
 import { formatPlatform } from '../../base/names/platform.js';
 import { parseRepository } from '../../base/names/reference.js';
 import { formatBytes } from '../../base/text.js';
 import type { NamedFlavor } from '../../catalog/named-releases/record.js';
 import { requireNamedRelease } from '../../catalog/named-releases/store.js';
+import { isSbom } from '../../catalog/sbom.js';
+import { isSignature } from '../../catalog/signatures.js';
 import { VERDICT_TYPE } from '../../catalog/verdicts/verdict.js';
 import { ArchiveStore } from '../../oci/archive/store.js';
 import { checkArchiveName, writeArchive } from '../../oci/archive/write.js';
@@ -60,6 +63,7 @@ export async function exportRelease(run: Run, options: ExportOptions): Promise<E
   const task = path.basename(file);
   context.emit({ type: 'task-start', task, message: `exporting ${release}` });
   const added = await allFinished(withDistinctTags(released).map((image) => addImage(run, archive, image)));
+  for (const { image } of added) warnOfGaps(run, image);
   await copyAttachments(
     added.flatMap(({ attachments }) => attachments),
     archive,
@@ -95,12 +99,17 @@ async function addImage(
 }
 
 function countKinds(attachments: readonly Attachment[]): Pick<ExportedImage, 'signatures' | 'sboms' | 'verdicts'> {
-  const countOf = (test: (attachment: Attachment) => boolean): number => attachments.filter(test).length;
   return {
-    signatures: countOf(
-      ({ manifest, tag }) => /sigstore/.test(artifactTypeOf(manifest) ?? '') || tag?.endsWith('.sig') === true,
-    ),
-    sboms: countOf(({ manifest }) => /spdx/.test(artifactTypeOf(manifest) ?? '')),
-    verdicts: countOf(({ manifest }) => artifactTypeOf(manifest) === VERDICT_TYPE),
+    signatures: attachments.filter(isSignature).length,
+    sboms: attachments.filter(({ manifest }) => isSbom(manifest)).length,
+    verdicts: attachments.filter(({ manifest }) => artifactTypeOf(manifest) === VERDICT_TYPE).length,
   };
+}
+
+/** A release may be older than the project's `sign` or `sbom`. */
+function warnOfGaps({ project, context, mock }: Run, { flavor, stage, signatures, sboms }: ExportedImage): void {
+  const warn = (noun: string): void =>
+    context.emit(warningAbout(`${flavor} ${stage}`, `its repository has no ${noun} for it, so the archive has none`));
+  if (project.sign && !mock && signatures === 0) warn('signature');
+  if (project.sbom && sboms === 0) warn('SBOM');
 }

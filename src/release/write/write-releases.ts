@@ -166,7 +166,7 @@ function refuseLaterStages([first = [], ...later]: readonly TargetWrite[][]): vo
 function holdBackAll(writes: readonly TargetWrite[]): void {
   const stopped = writes.find(({ plan, release }) => !plan && !release.optional);
   if (stopped)
-    stop(writes, 'refused', `held back by --all-or-nothing, since ${stopped.release.name} did not go through`);
+    stop(writes, 'refused', `held back, since it is all or nothing and ${stopped.release.name} did not go through`);
 }
 
 function report(
