@@ -18,6 +18,9 @@ const MARKS = {
   resumed: '.resumed',
 };
 
+/** An entry's tag is written once, so one command need not read it twice. */
+const intentsRead = new WeakMap<Store, Map<string, Intent>>();
+
 /** Which history: that of a flavor's verified tags, or of the flavor in a channel. */
 export interface HistoryName {
   readonly flavor: string;
@@ -80,10 +83,18 @@ export async function readHistory(
 
 export async function readEntry(store: Store, tag: string): Promise<HistoryEntry | undefined> {
   const completed = await store.tags.has(tag + MARKS.done);
+  const known = intentsRead.get(store) ?? new Map<string, Intent>();
+  intentsRead.set(store, known);
+  const intent = known.get(tag) ?? (await readIntent(store, tag));
+  if (intent) known.set(tag, intent);
+  return intent && { ...intent, completed };
+}
+
+async function readIntent(store: Store, tag: string): Promise<Intent | undefined> {
   const manifest = await store.getManifest(tag);
   if (!manifest) return undefined;
   const about = { file: manifestName(store, tag), noun: 'history entry', hint: 'Delete that tag.' };
-  return { ...parseStored(entrySchema, HISTORY_VERSION, await readArtifactJson(store, manifest), about), completed };
+  return parseStored(entrySchema, HISTORY_VERSION, await readArtifactJson(store, manifest), about);
 }
 
 export async function recordIntent(store: Store, intent: Intent): Promise<void> {

@@ -12,6 +12,7 @@ import { writeReport } from '../../../src/report/report.js';
 import { writeLock } from '../../../src/run/lock.js';
 import { withRun } from '../../../src/run/run.js';
 import { testEnv } from '../../support/cli.js';
+import { call } from '../../support/in-process.js';
 import { pushImage } from '../../support/images.js';
 import { ARCHS, ProjectFixture, useProjectFixtures } from '../../support/project-fixture.js';
 import { startProxy } from '../../support/proxy.js';
@@ -88,6 +89,26 @@ describe('the gate', () => {
     expect(fixture.folder.read('out/summary.md')).toContain('the compiler crashed');
     expect(fixture.folder.read('step.md').trim()).toBe(fixture.folder.read('out/summary.md').trim());
     expect(result.files.filter((file: string) => !existsSync(join(result.folder, file)))).toEqual([]);
+  });
+
+  it("shows a failed suite's masked output, with commands that compare it with the verified release", async () => {
+    const fixture = await newFixture();
+    const releases = new ReleaseFixture(fixture, { unit: { host: ['sh', '-c', 'cat said && test ! -e broken'] } });
+    fixture.folder.write({ said: '' });
+    await releases.verifiedRelease(DAY1);
+    await releases.release(DAY2);
+    fixture.folder.write({ said: 'cannot log in with <b>hunter2-hunter2</b>\n', broken: '' });
+    await releases.verify({ arch: ['amd64'] });
+    fixture.folder.env = { ...fixture.folder.env, HUB_TOKEN: 'hunter2-hunter2' };
+
+    const { output, commands = [] } = jaxOf(await report(fixture)).suites[0]!;
+    expect(output).toContain('cannot log in with <b>***</b>');
+    expect(commands).toEqual([
+      expect.stringMatching(`^imgbuild diff \\S+:jax-${DAY1} \\S+@sha256:\\w+ --arch amd64$`),
+      expect.stringMatching(/^imgbuild triage jax --suite unit --bad \S+@sha256:\w+ --arch amd64$/),
+    ]);
+    await call(fixture.folder, commands[0]!.split(' ').slice(1));
+    expect(fixture.folder.read('.imgbuild/report/index.html').match(/exit code 1<\/(li|pre)>/g)).toHaveLength(1);
   });
 
   it('accepts optional suites, experimental flavors and work that was not asked for', async () => {

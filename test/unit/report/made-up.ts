@@ -41,7 +41,16 @@ export function badNight(): Sitrep {
   const failing = [
     { cell: 'X64=1', name: 'attention_test.py::test_flash', message: 'AssertionError: 3 of 4096 elements differ' },
   ];
-  const unit = suite(411, 1, { seconds: 1130, failing, reasons: ['X64=1: 1 test failed'] });
+  const output = [
+    'attention_test.py::test_dot_product PASSED',
+    'attention_test.py::test_flash FAILED',
+    '1 failed, 411 passed in 1130.02s',
+  ].join('\n');
+  const commands = [
+    `imgbuild diff ghcr.io/acme/jax:maxtext-2026-01-29 ghcr.io/acme/jax:maxtext-${DATE} --arch amd64`,
+    `imgbuild triage maxtext --suite unit --bad ghcr.io/acme/jax:maxtext-${DATE} --arch amd64`,
+  ];
+  const unit = suite(411, 1, { seconds: 1130, failing, reasons: ['X64=1: 1 test failed'], output, commands });
   const multinode = suite(12, 0, { suite: 'multinode', seconds: 2710 });
   const blocked = { status: 'blocked', reason: 'upstream-pax mealkit arm64 failed', stage: 'mealkit' } as const;
   return sitrep([
@@ -65,7 +74,21 @@ function member(name: string, parent: string | undefined, gb: number, suites: Su
     ({ stage: 'final', repository: 'ghcr.io/acme/jax', tag: text, kind, digest, release, archs: ARCHS }) as const;
   const tags = [tag(latest.tag, 'fixed', latest), tag(name, 'moving', latest)];
   if (suites.length > 0) tags.push(tag(`${name}-latest-verified`, 'verified', verified));
-  return flavor(name, { parent, builds, suites, nights, tags });
+  const shown = ({ tag, digest }: ReleaseReport) => ({ tag, digest, ageSeconds: (tag === latest.tag ? 7 : 31) * 3600 });
+  const hold =
+    suites.length === 0
+      ? { code: 'no-suites', message: `${name} has no suites`, hint: '' }
+      : verified !== latest && {
+          code: 'suite-failed',
+          message: 'unit on amd64 [X64=1] failed (1 test failed)',
+          hint: '',
+        };
+  const releases = {
+    ...{ flavor: name, ok: true, latest: shown(latest), verified: suites.length > 0 ? shown(verified) : null },
+    ...{ channels: [], held: hold ? [hold] : [], ready: false },
+    ...{ warnings: [], stale: [], problems: [], unknown: [], unread: [] },
+  };
+  return flavor(name, { parent, builds, suites, nights, tags, releases });
 }
 
 function night(name: string, gb: number, suites: SuiteReport[], day: number): ReleaseReport {
