@@ -16,7 +16,7 @@ const TONES: Record<StatusNote['kind'], Status> = {
 export function releaseTable(flavors: readonly FlavorReport[]): Markup | undefined {
   const all = flavors.flatMap(({ releases }) => releases ?? []);
   if (all.every(({ latest, unread }) => !latest && unread.length === 0)) return undefined;
-  const titles = listStages(all).map((stage) => stage.replace(/^(newest|verified)$/, capitalise));
+  const titles = listStages(all);
   const rows = all.map((status) => {
     const cells = listCells(status).map(
       ({ name, age }, index) =>
@@ -33,8 +33,4 @@ export function releaseTable(flavors: readonly FlavorReport[]): Markup | undefin
 
 function note(tone: Status, kind: string, text: string): Markup {
   return markup`<li class="${tone}">${icon(tone, kind)}<span><b>${kind}</b> ${text}</span></li>`;
-}
-
-function capitalise(word: string): string {
-  return word.charAt(0).toUpperCase() + word.slice(1);
 }

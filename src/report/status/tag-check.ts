@@ -28,8 +28,6 @@ export interface TagFindings {
 export class TagCheck {
   readonly #run: Run;
   readonly #lost = new Once<string[]>();
-  /** Why a repository could not be read. It is not asked again, since each try may take a long time. */
-  readonly #faults = new Map<Store, string>();
 
   constructor(run: Run) {
     this.#run = run;
@@ -37,18 +35,20 @@ export class TagCheck {
 
   async check(tags: readonly ShownTag[]): Promise<TagFindings> {
     const [problems, unknown]: [string[], string[]] = [[], []];
+    // A repository that fails is not asked for this flavor's other tags, since each try may take a long time.
+    const faults = new Map<Store, string>();
     for (const shown of tags) {
       for (const store of shown.stores) {
         const repository = formatRepository(store.repository, this.#run.project.home);
-        const problem = this.#faults.has(store)
+        const problem = faults.has(store)
           ? undefined
           : await attempt(
               this.#run.context.signal,
               () => this.#findProblem(store, shown),
-              (reason) => void this.#faults.set(store, reason),
+              (reason) => void faults.set(store, reason),
             );
         if (problem !== undefined) problems.push(`${repository}:${shown.tag} ${problem}`);
-        const fault = this.#faults.get(store);
+        const fault = faults.get(store);
         if (fault !== undefined) unknown.push(`tags in ${repository}: ${fault}`);
       }
     }
@@ -61,7 +61,7 @@ export class TagCheck {
     const lost = await this.#listLost(store, held);
     if (lost.length > 0) return `has lost ${lost.join(', ')}`;
     // The main repository's own damage is reported once, and leaves nothing to compare with.
-    if (held === digest || this.#faults.has(main) || (await this.#listLost(main, digest)).length > 0) return undefined;
+    if (held === digest || (await this.#listLost(main, digest)).length > 0) return undefined;
     const [own, wanted] = await Promise.all([listConfigs(store, held), listConfigs(main, digest)]);
     if (own.sort().join() === wanted.sort().join()) return undefined;
     return `points at ${shortDigest(held)}, but the main repository has ${shortDigest(digest)}`;

@@ -15,7 +15,7 @@ export interface StatusNote {
 }
 
 export function listStages(flavors: readonly FlavorStatus[]): string[] {
-  return ['newest', 'verified', ...unique(flavors.flatMap(({ channels }) => channels.map(({ channel }) => channel)))];
+  return ['Newest', 'Verified', ...unique(flavors.flatMap(({ channels }) => channels.map(({ channel }) => channel)))];
 }
 
 /** In the order of `listStages`. */
