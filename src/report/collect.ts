@@ -74,7 +74,7 @@ export async function collectFlavor(
   const suites = await Promise.all(
     judged.map(async ({ build, report, verdicts }) => {
       if (report.status !== 'failed') return report;
-      const commands = listFailureCommands(run, flavor, report, build, { tags, nights });
+      const commands = await listFailureCommands(run, flavor, report, build, { tags, nights });
       return { ...report, output: await readSuiteOutput(run, verdicts, redact), commands };
     }),
   );

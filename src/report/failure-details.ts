@@ -62,15 +62,27 @@ export async function readEnd(stream: Readable, redact: Redact): Promise<string 
 }
 
 /** `diff` compares with the verified release, or without one, with the last night on which the suite passed. */
-export function listFailureCommands(
+export async function listFailureCommands(
   run: Run,
   flavor: Flavor,
   { suite, arch }: SuiteReport,
   { ref, digest }: BuildReport,
   { tags, nights }: { readonly tags: readonly TagReport[]; readonly nights: readonly ReleaseReport[] },
-): string[] {
+): Promise<string[]> {
   if (ref === undefined || digest === undefined) return [];
-  const repository = formatRepository(run.releases.open(flavor).store.repository, run.project.home);
+  const { store } = run.releases.open(flavor);
+  const repository = formatRepository(store.repository, run.project.home);
+  const last = nights.at(-1);
+  const holdsImage = async (release: ReleaseReport): Promise<boolean> =>
+    (await store.getManifest(release.digest))?.body.manifests?.some((entry) => entry.digest === digest) === true;
+  const isReleased =
+    last &&
+    (await attempt(
+      run.context.signal,
+      () => holdsImage(last),
+      () => false,
+    ));
+  const bad = isReleased ? `${repository}:${last.tag}` : ref;
   const passed = nights.findLast(({ images }) =>
     images.some(
       (image) => image.arch === arch && image.suites.some((each) => each.suite === suite && each.status === 'passed'),
@@ -80,9 +92,9 @@ export function listFailureCommands(
   const good = (verified && (verified.release ?? verified.tag)) ?? passed?.tag;
   const common = ['--arch', arch, ...(run.mock ? ['--mock'] : [])];
   const commands = [
-    ...(good === undefined ? [] : [['diff', `${repository}:${good}`, ref, ...common]]),
+    ...(good === undefined ? [] : [['diff', `${repository}:${good}`, bad, ...common]]),
     ['triage', flavor.name, '--suite', suite, ...(passed && !verified ? ['--good', passed.tag] : [])].concat(
-      ['--bad', ref],
+      ['--bad', bad],
       common,
     ),
   ];

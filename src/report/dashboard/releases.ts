@@ -10,6 +10,7 @@ const TONES: Record<StatusNote['kind'], Status> = {
   held: 'blocked',
   warning: 'cancelled',
   ready: 'pending',
+  soaking: 'pending',
 };
 
 /** What `imgbuild status` shows. */

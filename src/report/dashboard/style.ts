@@ -60,7 +60,7 @@ thead th { color: var(--soft); font-size: 12.5px; font-weight: 400; } thead th:f
 .status .icon { align-self: start; margin-top: 3px; } .status td, .status tbody th { vertical-align: top; }
 .status li b { color: var(--tone); } .status :is(.passed, .skipped) b { font-weight: 400; }
 .releases tbody tr { border-top: 1px solid var(--rule); } .releases :is(td, tbody th) { vertical-align: top; } .releases td:last-child { min-width: 220px; }
-.releases li { display: flex; gap: 8px; } .releases .icon { margin-top: 3px; } .releases li b { color: var(--tone); }
+.releases thead th { white-space: nowrap; } .releases li { display: flex; gap: 8px; } .releases .icon { margin-top: 3px; } .releases li b { color: var(--tone); }
 caption { padding: 10px 16px 0; color: var(--soft); text-align: left; }
 .tag { display: inline-block; margin: 1px 0; padding: 0 6px; border: 1px solid var(--rule); border-radius: 5px; background: var(--page); }
 .verified { border-color: var(--passed); color: var(--passed); background: none; } .tags tr + tr td { padding-top: 0; }

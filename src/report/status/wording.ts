@@ -10,7 +10,7 @@ export interface StatusCell {
 }
 
 export interface StatusNote {
-  readonly kind: 'problem' | 'unknown' | 'stale' | 'held' | 'warning' | 'ready';
+  readonly kind: 'problem' | 'unknown' | 'stale' | 'held' | 'warning' | 'ready' | 'soaking';
   readonly text: string;
 }
 
@@ -39,20 +39,24 @@ export function describeCell({ name, age }: StatusCell): string {
 export function listNotes(status: FlavorStatus): StatusNote[] {
   const notes = (kind: StatusNote['kind'], texts: readonly string[]): StatusNote[] =>
     texts.map((text) => ({ kind, text }));
-  const { problems, unknown, stale, held, warnings, ready, latest, channels } = status;
+  const { problems, unknown, stale, held, warnings, ready, latest, channels, unread } = status;
+  const ofChannels = (isSoaking: boolean): string[] =>
+    channels.flatMap(({ channel, held: own }) =>
+      own.filter(({ code }) => (code === 'soaking') === isSoaking).map(({ message }) => `for ${channel}, ${message}`),
+    );
+  // When nothing can be read, the first cause stands for the rest.
+  const causes = unread.length === listCells(status).length ? unknown.slice(0, 1) : unknown;
   return [
     ...notes('problem', problems),
-    ...notes('unknown', unknown),
+    ...notes('unknown', causes),
     ...notes('stale', stale),
-    ...notes('held', [
-      ...held.map(({ message }) => message),
-      ...channels.flatMap(({ channel, held: own }) => own.map(({ message }) => `for ${channel}, ${message}`)),
-    ]),
+    ...notes('held', [...held.map(({ message }) => message), ...ofChannels(false)]),
     ...notes('warning', warnings),
     ...notes('ready', [
       ...(ready && latest ? [`${latest.tag} can be promoted`] : []),
       ...channels.flatMap((each) => (each.ready ? `${each.ready} can be promoted to ${each.channel}` : [])),
     ]),
+    ...notes('soaking', ofChannels(true)),
   ];
 }
 

@@ -104,8 +104,8 @@ describe('the gate', () => {
     const { output, commands = [] } = jaxOf(await report(fixture)).suites[0]!;
     expect(output).toContain('cannot log in with <b>***</b>');
     expect(commands).toEqual([
-      expect.stringMatching(`^imgbuild diff \\S+:jax-${DAY1} \\S+@sha256:\\w+ --arch amd64$`),
-      expect.stringMatching(/^imgbuild triage jax --suite unit --bad \S+@sha256:\w+ --arch amd64$/),
+      expect.stringMatching(`^imgbuild diff \\S+:jax-${DAY1} \\S+:jax-${DAY2} --arch amd64$`),
+      expect.stringMatching(`^imgbuild triage jax --suite unit --bad \\S+:jax-${DAY2} --arch amd64$`),
     ]);
     await call(fixture.folder, commands[0]!.split(' ').slice(1));
     expect(fixture.folder.read('.imgbuild/report/index.html').match(/exit code 1<\/(li|pre)>/g)).toHaveLength(1);
