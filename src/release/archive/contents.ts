@@ -7,7 +7,7 @@ import { archiveDamaged, archiveForeign } from '../../oci/archive/errors.js';
 import type { ArchiveStore } from '../../oci/archive/store.js';
 import { putArtifact, readArtifactJson, writeArtifactFile } from '../../oci/artifact.js';
 
-export const CONTENTS_TAG = 'imgbuild-contents';
+const CONTENTS_TAG = 'imgbuild-contents';
 const CONTENTS_TYPE = 'application/vnd.imgbuild.archive.v1+json';
 const CONTENTS_VERSION = 1;
 
