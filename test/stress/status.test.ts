@@ -10,7 +10,7 @@ beforeAll(async () => {
   const fails = (flavor: string, ago: number) =>
     ago < 7 ? flavor === 'upstream-t5x' && ago < 2 : (ago + flavor.length) % 30 === 0;
   nights = await seedNights({ nights: 1000, fails });
-}, 120_000);
+}, 600_000);
 afterAll(() => nights?.stop());
 
 it('reads 1,000 nights of the 38 images, with a mirror and a channel, in at most 1,000 requests', async () => {

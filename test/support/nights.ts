@@ -90,6 +90,7 @@ interface Released {
 
 class Seeder {
   readonly #today = Math.floor(Date.now() / DAY_MS) * DAY_MS;
+  readonly #times: string[] = [];
   readonly #empty: Seeded;
   readonly #layer: Seeded;
   readonly #diffId = hashContent(Buffer.alloc(1024));
@@ -115,7 +116,7 @@ class Seeder {
   }
 
   time(ago: number): string {
-    return new Date(this.#today - ago * DAY_MS).toISOString();
+    return (this.#times[ago] ??= new Date(this.#today - ago * DAY_MS).toISOString());
   }
 
   addNight(ago: number): void {

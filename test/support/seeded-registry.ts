@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startProxy, type Answer, type Proxy, type ProxyRequest } from './proxy.js';
@@ -57,7 +57,7 @@ export class SeededRegistry {
   /** It is in every repository that has a manifest which names it. */
   addBlob(mediaType: string, value: object): Seeded {
     const content = Buffer.isBuffer(value) ? value : JSON.stringify(value);
-    const digest = `sha256:${createHash('sha256').update(content).digest('hex')}`;
+    const digest = `sha256:${hash('sha256', content)}`;
     this.#content.set(digest, content);
     return { mediaType, digest, size: Buffer.byteLength(content) };
   }
