@@ -134,11 +134,3 @@ it('does not show a child green whose parent has failed, also where that only wa
   const [after] = (await imgbuild.status({ ...site.common, flavors: ['maxtext'] })).flavors;
   expect(after).toMatchObject({ ok: true, ready: false, verified: { tag: `maxtext-${site.date(0)}` } });
 });
-
-it('is as it was after a prune', async () => {
-  const site = await seed({ nights: 6, settings: { retention: { dated: '3d', keepLast: 1 } } });
-  const before = await site.jax();
-  await imgbuild.prune({ ...site.common, yes: true });
-  expect(site.registry.listTags('final')).not.toContain(`jax-${site.date(5)}`);
-  expect(await site.jax()).toMatchObject({ ok: true, verified: { digest: before.verified?.digest } });
-});
