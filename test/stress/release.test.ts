@@ -15,32 +15,35 @@ async function prepare(): Promise<NamedFixture> {
 }
 
 test('a release that is killed after any write ends with the images that it first chose', async () => {
-  const reference = await prepare();
-  const writes = await reference.fixture.writesOf(() => reference.release());
-  const expected = await reference.namedTags();
-  expect(expected).toHaveLength(4);
-  const recorded = writes.findIndex((write) => write.includes('/manifests/release-26.01-')) + 1;
-  expect(recorded).toBeGreaterThan(0);
-
-  for (let last = 1; last <= writes.length; last++) {
-    const site = await prepare();
-    const { folder, proxy } = site.fixture;
-    const { child, finished } = startImgbuild(['release', '26.01'], { cwd: folder.path, env: folder.env });
-    let seen = 0;
-    proxy.configure({ after: ({ isWrite }) => void (isWrite && ++seen === last && child.kill('SIGKILL')) });
-    const point = `after write ${last}: ${writes[last - 1]}`;
-    expect((await finished).code, point).toBeNull();
-    expect(expected, point).toEqual(expect.arrayContaining(await site.namedTags()));
-    const isOpen = last >= recorded && last < writes.length;
-    if (isOpen) await site.night(DAY2);
+  const site = await prepare();
+  const { folder, proxy } = site.fixture;
+  const writes = await site.fixture.writesOf(() => site.release());
+  const undisturbed = await site.namedTags();
+  expect(undisturbed).toHaveLength(4);
+  const finish = async (name: string, resumed: boolean): Promise<void> => {
     rmSync(folder.file('.imgbuild'), { recursive: true });
-    expect(await site.release(), point).toMatchObject({
-      outcome: 'done',
-      resumed: isOpen,
-      release: { complete: true },
-    });
-    expect(await site.namedTags(), point).toEqual(expected);
+    expect(await site.release({ name }), name).toMatchObject({ outcome: 'done', resumed, release: { complete: true } });
+  };
+
+  // Each kill has a name of its own, so one site serves for all.
+  const names = writes.map((_, index) => `killed.${index + 1}`);
+  const recorded = writes.findIndex((write) => write.includes('/manifests/release-26.01-'));
+  expect(recorded).toBeGreaterThan(0);
+  const open: string[] = [];
+  for (const [last, name] of names.entries()) {
+    const { child, finished } = startImgbuild(['release', name], { cwd: folder.path, env: folder.env });
+    let seen = 0;
+    proxy.configure({ after: ({ isWrite }) => void (isWrite && seen++ === last && child.kill('SIGKILL')) });
+    expect((await finished).code, `after ${writes[last]}`).toBeNull();
+    if (last >= recorded && last < writes.length - 1) open.push(name);
+    else await finish(name, false);
   }
+  const expectedOf = (name: string): string[] => undisturbed.map((line) => line.replace('-26.01 ', `-${name} `));
+  expect(names.flatMap(expectedOf)).toEqual(expect.arrayContaining(await site.namedTags('killed.')));
+
+  await site.night(DAY2);
+  for (const name of open) await finish(name, true);
+  expect(await site.namedTags('killed.')).toEqual(names.flatMap(expectedOf).sort());
 });
 
 test('a release that was rolled back gets no name, and a channel gives its own', async () => {

@@ -46,11 +46,11 @@ export class NamedFixture {
   }
 
   /** Fails if any tag lacks a part. */
-  async namedTags(): Promise<string[]> {
+  async namedTags(name = '26.01'): Promise<string[]> {
     const lines = [];
     for (const repository of ['final', 'mirror'])
       for (const [tag, digest] of Object.entries(await this.fixture.wholeTags(repository)))
-        if (tag.endsWith('-26.01')) lines.push(`${repository}:${tag} ${digest}`);
+        if (tag.includes(`-${name}`)) lines.push(`${repository}:${tag} ${digest}`);
     return lines.sort();
   }
 }

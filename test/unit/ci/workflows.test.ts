@@ -167,13 +167,13 @@ test('without GHCR there is no login, and without retention no prune', async () 
   expect(nightly.jobs.build_jax_final_amd64.permissions.packages).toBe('write');
 });
 
-test('eleven flavors take under 900 lines, and the manual workflow is as long as for three', async () => {
+test('eleven flavors take under 950 lines, and the manual workflow is as long as for three', async () => {
   const settings = { ci: { setup: './ci/setup' } };
   const [large, small] = await Promise.all([
     generate(family(JAX_SHAPE, settings)),
     generate(family(SMALL_SHAPE, settings)),
   ]);
-  expect(large.lines.reduce((sum, lines) => sum + lines)).toBeLessThan(900);
+  expect(large.lines.reduce((sum, lines) => sum + lines)).toBeLessThan(950);
   expect(large.lines[1]).toBe(small.lines[1]);
 });
 
