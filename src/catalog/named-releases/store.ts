@@ -111,7 +111,7 @@ async function readRecord(store: Store, { tag, round }: Claim): Promise<NamedRel
 }
 
 async function writeRecord(store: Store, record: NamedReleaseRecord): Promise<void> {
-  const text = `${JSON.stringify(record, null, 2)}\n`;
+  const text = `${JSON.stringify(recordSchema.parse(record), null, 2)}\n`;
   const file = await writeArtifactFile(store, 'release.json', NAMED_RELEASE_TYPE, text);
   const annotations = {
     'org.opencontainers.image.version': record.name,

@@ -9,6 +9,7 @@ import { checkBlobs, checkComplete, openArchive } from '../../oci/archive/read.j
 import type { ArchiveStore } from '../../oci/archive/store.js';
 import { readImageTree } from '../../oci/image.js';
 import { routeRepository, type Access } from '../../run/access.js';
+import { findProjectStaging } from '../../run/image-name.js';
 import { ReleaseTools } from '../../run/release-tools.js';
 import { publishResult, type PublishResult } from '../publish/options.js';
 import type { ReleaseWrite, TargetWrite } from '../write/target-write.js';
@@ -55,7 +56,10 @@ export async function importRelease(access: Access, options: ImportOptions): Pro
   if (!dryRun) for (const { repository } of images) registries.expectWrites(repository);
   // Even inside a project, its key must not vouch for whatever an archive holds.
   const unsigned = { ...access, tools: new ReleaseTools({}, registries, context) };
-  const groups = await allFinished(images.map((image) => planWrites(toRelease(archive, image), unsigned)));
+  const staging = await findProjectStaging(access);
+  const groups = await allFinished(
+    images.map((image) => planWrites(toRelease(archive, image), { ...unsigned, staging })),
+  );
   refuseTakenTags(groups.flat());
   // A repository with no tags may hold the layers of an interrupted import.
   for (const write of groups.flat()) write.plan &&= { ...write.plan, isNew: false };

@@ -86,8 +86,8 @@ async function giveName(run: Run, request: Request): Promise<Outcome> {
   if (copied.outcome !== 'done') return copied;
   await run.leases.confirm(run.staging);
   await run.staging.prepare();
-  const { complete: _, ...record } = release;
-  const winner = await claimName(run.staging.own, record, run.context.signal);
+
+  const winner = await claimName(run.staging.own, release, run.context.signal);
   return holds(winner, candidates) ? finish(run, winner, request) : nameTaken(winner);
 }
 
