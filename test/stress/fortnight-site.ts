@@ -100,7 +100,7 @@ export class Fortnight {
     clone.git('pull', this.#project.file('.git'), 'main');
     clone.env!.DOCKER_HOST = 'unix:///nonexistent';
     const lines: Record<string, string> = {};
-    for (const { flavor, latest, verified, channels, held, stale, problems, unknown } of (
+    for (const { flavor, latest, verified, channels, held, warnings, stale, problems, unknown } of (
       await this.command('status', 'done', clone)
     ).flavors) {
       const [stable] = channels;
@@ -111,7 +111,7 @@ export class Fortnight {
         ...(await Promise.all(releases)),
         ...held.map(({ code }: any) => `verified:${code}`),
         ...stable.held.slice(0, 1).map(({ code }: any) => `stable:${code}`),
-        ...[...stale, ...problems, ...unknown].map((text) => `(${text})`),
+        ...[...warnings, ...stale, ...problems, ...unknown].map((text) => `(${text})`),
       ].join(' ');
     }
     return lines;

@@ -7,7 +7,7 @@ import { Fortnight } from './fortnight-site.js';
 interface Day {
   readonly story: string;
   readonly act: (site: Fortnight) => Promise<unknown>;
-  /** What `status` shows for each flavor in the evening, as `latest verified stable`, and then its holds and stale inputs. */
+  /** What `status` shows for each flavor in the evening, as `latest verified stable`, and then its holds and remarks. */
   readonly status: string | { readonly jax: string; readonly app: string };
   readonly check?: (site: Fortnight, result: any) => Promise<void> | void;
 }
@@ -37,8 +37,8 @@ const DAYS: Day[] = [
     story: "B fails jax's scan while it soaks, which also holds the app that is built on it",
     act: async (site) => (await site.reportVulnerability('B')).night('failed'),
     status: {
-      jax: 'B B A verified:suite-failed stable:suite-failed',
-      app: 'B B A verified:parent-failed stable:parent-failed',
+      jax: 'B B A stable:suite-failed (jax-2026-01-04 is verified, but scan on amd64 failed (exit code 1))',
+      app: 'B B A stable:parent-failed (app-2026-01-04 is verified, but its parent jax failed scan on amd64)',
     },
     check: (_, { troubles }) => expect(troubles).toEqual([expect.stringContaining('jax scan amd64 failed')]),
   },

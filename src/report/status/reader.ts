@@ -74,19 +74,21 @@ export class StatusReader {
       ['latest', latest],
       [VERIFIED, verified],
     ]);
-    const channels: ChannelStatus[] = [];
-    for (const channel of flavor.channels.keys()) {
-      const release = await orUnknown(`channel ${channel}`, () => readStage(reading, channel));
-      const next = release === undefined ? undefined : await readNext(reading, channel);
-      channels.push({ channel, release: release ?? null, held: [], ...next });
-      stages.set(channel, release);
-    }
     const images = latest && (await orUnknown('base and pins', () => readImages(reading, latest.digest)));
     const inputs = images && (await this.inputs.compare(flavor, images));
     const guards =
       images && verified !== undefined
         ? await orUnknown('what holds the newest release', () => this.#judge(reading, latest, verified, images))
         : undefined;
+    // The verdicts of soaking releases cost many requests, so they are read only when something is known to be wrong.
+    const testSoaking = Boolean(guards?.warnings.length);
+    const channels: ChannelStatus[] = [];
+    for (const channel of flavor.channels.keys()) {
+      const release = await orUnknown(`channel ${channel}`, () => readStage(reading, channel));
+      const next = release === undefined ? undefined : await readNext(reading, channel, testSoaking);
+      channels.push({ channel, release: release ?? null, held: [], ...next });
+      stages.set(channel, release);
+    }
     const tags = await this.#tags.check(reading.shown);
 
     const stale = inputs?.stale ?? [];
@@ -187,9 +189,10 @@ async function countTellingEntries({ staging }: Run, flavor: Flavor, digest: Dig
 function readNext(
   { run, flavor, orUnknown }: Reading,
   channel: string,
+  testSoaking: boolean,
 ): Promise<Pick<ChannelStatus, 'ready' | 'held'> | undefined> {
   return orUnknown(`what ${channel} takes next`, async () => {
-    const { next, holds } = await findNextRelease(run, flavor, channel, { testSoaking: false });
+    const { next, holds } = await findNextRelease(run, flavor, channel, { testSoaking });
     return { ready: next && (next.tag ?? shortDigest(next.digest)), held: holds.map(toHold) };
   });
 }
