@@ -9,6 +9,7 @@ test.each([
   ['flavor --arch amd64,arm64 jax t5x', 'flavor --arch=amd64,arm64 jax t5x'],
   ['flavor --arch --all', 'flavor --arch --all'],
   ['-C verify verify --suite a b jax --force', '-C verify verify jax --suite a b --force'],
+  ['verify --all --suite a b', 'verify --all --suite a b'],
   ['verify jax --suite a b', 'verify jax --suite a b'],
   ['verify --force jax --suite a b', 'verify --force jax --suite a b'],
   ['verify --image x --suite a jax', 'verify jax --image x --suite a'],

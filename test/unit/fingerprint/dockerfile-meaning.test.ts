@@ -5,12 +5,19 @@ import { explainChange } from '../../../src/build/fingerprint/inputs.js';
 import { findStage, parseDockerfile } from '../../../src/config/dockerfile/dockerfile.js';
 import { flavor, manifest, START, Subject } from './subject.js';
 
-function editFinal(text: string, args: Record<string, string> = {}, baseEnv: string[] = []) {
+function editFinal(text: string, args: Record<string, string> = {}, baseEnv: string[] = [], siblings = {}) {
   const dockerfile = parseDockerfile(text, 'Dockerfile');
   const [target, mealkit] = [dockerfile.stages.at(-1)!, findStage(dockerfile, 'mealkit')];
   const dependencies = findDependencies({ dockerfile, target, arch: 'amd64', args, contexts: ['mealkit'] });
-  return editDockerfile({ recipe: { dockerfile }, mealkit } as any, dependencies, baseEnv);
+  const job = { flavor: { parentContexts: [], siblings, contexts: {} }, recipe: { dockerfile }, mealkit };
+  return editDockerfile(job as any, dependencies, baseEnv);
 }
+
+test("the mealkit's stage is emptied when it may read a context that the final image does not get", () => {
+  const text = 'FROM x AS mealkit\nCOPY --from=tools /a /a\nFROM mealkit\nRUN z';
+  expect(editFinal(text, {}, [], { tools: {} }).text).toBe('FROM scratch AS mealkit\n\nFROM mealkit\nRUN z');
+  expect(editFinal(text).text).toBeUndefined();
+});
 
 test.each([
   ['ARG A=1', 'RUN ./script', ['A']],
