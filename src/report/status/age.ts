@@ -2,7 +2,7 @@ import { utcOffsetMinutes } from '../../base/time.js';
 import { Label, type Labels } from '../../catalog/labels.js';
 import { OCI_PREFIX } from '../../config/tags/labels.js';
 
-const [HOUR, DAY] = [3600, 86_400];
+const DAY = 86_400;
 
 /**
  * An image that is released again unchanged is as young as its new tag. Such a tag has only a date, so the age counts
@@ -15,10 +15,4 @@ export function measureAge(date: string | undefined, labels: Labels, timezone: s
   const start = Number.isNaN(midnight) ? created : midnight - utcOffsetMinutes(new Date(midnight), timezone) * 60_000;
   const made = created > start && created < start + DAY * 1000 ? created : start;
   return Number.isNaN(made) ? undefined : Math.max(0, Math.round((Date.now() - made) / 1000));
-}
-
-/** `40m`, `31h`, `12d`. */
-export function formatAge(seconds: number): string {
-  if (seconds < HOUR) return `${Math.floor(seconds / 60)}m`;
-  return seconds < 2 * DAY ? `${Math.floor(seconds / HOUR)}h` : `${Math.floor(seconds / DAY)}d`;
 }

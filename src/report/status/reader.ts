@@ -15,10 +15,11 @@ import { judgePromotion } from '../../release/promote/promote.js';
 import { Promotions } from '../../release/promote/promotions.js';
 import { readReleaseTree } from '../../release/promote/release-tree.js';
 import { forFlavor, type Run } from '../../run/run.js';
-import { formatAge, measureAge } from './age.js';
+import { measureAge } from './age.js';
 import { CurrentInputs } from './staleness.js';
 import type { ChannelStatus, FlavorStatus, StatusHold, StatusRelease } from './status.js';
 import { TagCheck, type ShownTag } from './tag-check.js';
+import { formatAge } from './wording.js';
 
 const LAST_ENTRIES = 3;
 

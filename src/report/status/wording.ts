@@ -1,6 +1,7 @@
 import { unique } from '../../base/collections.js';
-import { formatAge } from './age.js';
 import type { FlavorStatus, StatusRelease } from './status.js';
+
+const [HOUR, DAY] = [3600, 86_400];
 
 /** The terminal, the summary and the dashboard all show these cells and notes. */
 export interface StatusCell {
@@ -63,4 +64,10 @@ export function listNotes(status: FlavorStatus): StatusNote[] {
 /** `stale, held`, or `ok`. */
 export function describeState(status: FlavorStatus): string {
   return unique(listNotes(status).map(({ kind }) => kind)).join(', ') || (status.latest ? 'ok' : 'not released');
+}
+
+/** `40m`, `31h`, `12d`. */
+export function formatAge(seconds: number): string {
+  if (seconds < HOUR) return `${Math.floor(seconds / 60)}m`;
+  return seconds < 2 * DAY ? `${Math.floor(seconds / HOUR)}h` : `${Math.floor(seconds / DAY)}d`;
 }
