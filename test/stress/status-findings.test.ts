@@ -134,3 +134,27 @@ it('does not show a child green whose parent has failed, also where that only wa
   const [after] = (await imgbuild.status({ ...site.common, flavors: ['maxtext'] })).flavors;
   expect(after).toMatchObject({ ok: true, ready: false, verified: { tag: `maxtext-${site.date(0)}` } });
 });
+
+it('shows a release that failed during its soak as held, also once a newer one is verified', async () => {
+  const site = await seed({ failsLater: (flavor, ago) => flavor === 'jax' && ago === 1 });
+  const { flavors } = await imgbuild.status({ ...site.common, flavors: ['jax', 'maxtext'] });
+  expect(flavors.map(({ channels }) => channels[0]!.held.map(({ code }) => code))).toEqual([
+    ['soaking', 'suite-failed'],
+    ['soaking', 'parent-failed'],
+  ]);
+});
+
+it('fails the check for a tag that is gone from the main repository', async () => {
+  const site = await seed();
+  const tags = ['jax', 'jax-latest-verified', 'jax-stable'];
+  site.registry.proxy.fail(({ repository, tag = '' }) => repository === 'final' && tags.includes(tag), 404, Infinity);
+  const { ok, problems } = await site.jax();
+  expect(ok).toBe(false);
+  expect(problems.map((text) => text.replace(`${site.registry.proxy.host}/`, ''))).toEqual([
+    'mirror:jax is in this mirror, but not in the main repository',
+    'final:jax-latest-verified is missing, although a release was promoted to it',
+    'mirror:jax-latest-verified is in this mirror, but not in the main repository',
+    'final:jax-stable is missing, although a release was promoted to it',
+    'mirror:jax-stable is in this mirror, but not in the main repository',
+  ]);
+});

@@ -30,6 +30,8 @@ export interface NightsOptions {
   readonly nights: number;
   /** Whether the flavor's suite fails, so many nights ago. Default: each flavor's once a month, but not this week. */
   readonly fails?: (flavor: string, ago: number) => boolean;
+  /** Whether that night's release fails its suite after it was promoted. Default: none does. */
+  readonly failsLater?: (flavor: string, ago: number) => boolean;
   /** Whether that night's promotion is taken back. Default: each flavor's about once a year. */
   readonly rollsBack?: (flavor: string, ago: number) => boolean;
   /** More keys for imgbuild.yaml, such as `retention`. */
@@ -136,7 +138,7 @@ class Seeder {
     const held = new Set<Flavor | undefined>();
     for (const flavor of this.flavors) {
       const hasFailed = fails(flavor.name, ago);
-      const released = this.#release(flavor, ago, hasFailed);
+      const released = this.#release(flavor, ago, hasFailed || this.options.failsLater?.(flavor.name, ago) === true);
       const before = this.#histories.get(`${flavor.name} verified`)?.current;
       if (hasFailed || held.has(flavor.parent)) held.add(flavor);
       else {

@@ -35,9 +35,9 @@ export function findNextRelease(
   run: Run,
   flavor: Flavor,
   channel: string,
-  { testSoaking = true }: { readonly testSoaking?: boolean } = {},
+  { testSoaking = true, parents }: { readonly testSoaking?: boolean; readonly parents?: Parents } = {},
 ): Promise<NextRelease> {
-  return new ChannelGate(run, flavor, channel).findNext(testSoaking);
+  return new ChannelGate(run, flavor, channel, parents).findNext(testSoaking);
 }
 
 /** The rules for entering one channel. It remembers the histories that it has read. */
@@ -46,11 +46,13 @@ export class ChannelGate {
   readonly #flavor: Flavor;
   readonly #channel: Channel;
   readonly #releases: FlavorReleases;
+  readonly #parents: Parents;
   readonly #before: RecentHistory;
   readonly #histories: ReadonlyMap<string, RecentHistory>;
 
-  constructor(run: Run, flavor: Flavor, channel: string) {
+  constructor(run: Run, flavor: Flavor, channel: string, parents?: Parents) {
     this.#run = forFlavor(run, flavor);
+    this.#parents = parents ?? new Parents(this.#run);
     this.#flavor = flavor;
     this.#releases = this.#run.releases.open(flavor);
     this.#channel = findChannel(run.project, channel);
@@ -136,7 +138,7 @@ export class ChannelGate {
     const { gaps } = await checkEvidence(this.#run, this.#flavor, images, release.digest);
     const subject = { flavor: this.#flavor, images, release: releases.tags.read(release.tag ?? ''), wasVerified: true };
     const failure: Refusal | undefined =
-      gaps.find(({ code }) => code === 'suite-failed') ?? (await new Parents(this.#run).listHolds(subject))[0];
+      gaps.find(({ code }) => code === 'suite-failed') ?? (await this.#parents.listHolds(subject))[0];
     const gap = failure ?? (soak ? undefined : gaps[0]);
     if (!gap) return soak;
     return {

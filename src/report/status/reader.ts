@@ -81,12 +81,10 @@ export class StatusReader {
       images && verified !== undefined
         ? await orUnknown('what holds the newest release', () => this.#judge(reading, latest, verified, images))
         : undefined;
-    // The verdicts of soaking releases cost many requests, so they are read only when something is known to be wrong.
-    const testSoaking = Boolean(guards?.warnings.length);
     const channels: ChannelStatus[] = [];
     for (const channel of flavor.channels.keys()) {
       const release = await orUnknown(`channel ${channel}`, () => readStage(reading, channel));
-      const next = release === undefined ? undefined : await readNext(reading, channel, testSoaking);
+      const next = release === undefined ? undefined : await readNext(reading, channel, this.parents);
       channels.push({ channel, release: release ?? null, held: [], ...next });
       stages.set(channel, release);
     }
@@ -164,7 +162,7 @@ async function readLatest(reading: Reading): Promise<StatusRelease | null> {
   const stores = releases.repositories.map(({ target }) => run.registries.open(target.repository));
   if (fixed !== undefined) shown.push({ tag: fixed, digest, stores });
   const live = moving === undefined ? undefined : await releases.resolve(moving);
-  if (moving !== undefined && live) shown.push({ tag: moving, digest: live, stores });
+  if (moving !== undefined) shown.push({ tag: moving, digest: live, stores });
   return describeRelease(reading, digest, moving);
 }
 
@@ -174,10 +172,16 @@ async function readStage(reading: Reading, channel: string): Promise<StatusRelea
   const { digest, stored = digest } =
     channel === VERIFIED ? { digest: await releases.verifiedDigest() } : await readChannel(run, flavor, channel);
   const [tag] = await releases.verifiedTags(channel);
-  if (tag === undefined || !digest || !stored) return null;
+  if (tag === undefined) return null;
   const stores = releases.channelRepositories(channel).map(({ target }) => run.registries.open(target.repository));
-  shown.push({ tag, digest: stored, stores });
-  return describeRelease(reading, digest, tag);
+  if (digest && stored) {
+    shown.push({ tag, digest: stored, stores });
+    return describeRelease(reading, digest, tag);
+  }
+  const history = new RecentHistory(run.staging.own, { flavor: flavor.name, channel });
+  const promotion = await history.findLast(({ action, completed }) => action === 'promote' && completed);
+  shown.push({ tag, wasWritten: promotion !== undefined, stores });
+  return null;
 }
 
 /** How much of the history the guards need: its end, and all since a rollback of this release. */
@@ -190,10 +194,10 @@ async function countTellingEntries({ staging }: Run, flavor: Flavor, digest: Dig
 function readNext(
   { run, flavor, orUnknown }: Reading,
   channel: string,
-  testSoaking: boolean,
+  parents: Parents,
 ): Promise<Pick<ChannelStatus, 'ready' | 'held'> | undefined> {
   return orUnknown(`what ${channel} takes next`, async () => {
-    const { next, holds } = await findNextRelease(run, flavor, channel, { testSoaking });
+    const { next, holds } = await findNextRelease(run, flavor, channel, { parents });
     return { ready: next && (next.tag ?? shortDigest(next.digest)), held: holds.map(toHold) };
   });
 }

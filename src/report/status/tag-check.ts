@@ -14,8 +14,10 @@ import type { Run } from '../../run/run.js';
 /** A tag, and the repositories that must have it. */
 export interface ShownTag {
   readonly tag: string;
-  /** What it points at in the first of the `stores`. */
-  readonly digest: Digest;
+  /** What it points at in the first of the `stores`. Absent if that one lacks it. */
+  readonly digest?: Digest;
+  /** Whether a history says that the first of the `stores` has got the tag. */
+  readonly wasWritten?: boolean;
   readonly stores: readonly Store[];
 }
 
@@ -55,7 +57,13 @@ export class TagCheck {
     return { problems: unique(problems), unknown: unique(unknown) };
   }
 
-  async #findProblem(store: Store, { tag, digest, stores: [main = store] }: ShownTag): Promise<string | undefined> {
+  async #findProblem(store: Store, shown: ShownTag): Promise<string | undefined> {
+    const { tag, digest, wasWritten } = shown;
+    const [main = store] = shown.stores;
+    if (!digest) {
+      if (store === main) return wasWritten ? 'is missing, although a release was promoted to it' : undefined;
+      return (await store.resolve(tag)) ? 'is in this mirror, but not in the main repository' : undefined;
+    }
     const held = store === main ? digest : (await store.resolve(tag))?.digest;
     if (!held) return 'is missing from this mirror';
     const lost = await this.#listLost(store, held);
