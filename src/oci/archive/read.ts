@@ -68,6 +68,10 @@ export async function checkComplete(archive: ArchiveStore): Promise<void> {
     const manifest = await archive.getManifest(tag);
     const [lost] = manifest ? await findLostParts(archive, manifest) : [descriptor];
     if (lost) throw archiveDamaged(archive.repository.path, `it lacks ${lost.digest}, which is part of ${tag}`);
+    // No digest covers index.json, and other programs go by what it says.
+    const mediaType = manifest?.body.mediaType ?? descriptor.mediaType;
+    if (manifest?.descriptor.size !== descriptor.size || mediaType !== descriptor.mediaType)
+      throw archiveDamaged(archive.repository.path, `index.json has the wrong size or media type for ${tag}`);
   }
 }
 

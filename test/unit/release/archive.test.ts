@@ -153,6 +153,8 @@ describe('import', () => {
       ['archive-damaged', edited('blobs/sha256', 'oops'), 'tar header'],
       ['archive-damaged', edited('.sig"', '.sag'), 'index.json'],
       ['archive-damaged', edited('{"schemaVersion', '['), 'index.json'],
+      ['archive-damaged', edited('"size":', '"size":9'), 'wrong size or media type'],
+      ['archive-damaged', edited('manifest.v1+json', 'M'), 'wrong size or media type'],
       ['archive-damaged', await without(`blobs/sha256/${digestHex(jax.image.layers[1]!.digest)}`), 'it lacks'],
       ['archive-compressed', gzipSync(good), 'gzip'],
       ['archive-foreign', Buffer.from('<html>Please log in</html>'), 'not a tar file'],
