@@ -1,5 +1,6 @@
 import path from 'node:path';
 import { Registries } from '../adapters/registries.js';
+import type { ImgbuildError } from '../base/errors.js';
 import { runContext, type ContextOptions, type RunContext } from '../base/events.js';
 import { mockRepository, type Repository } from '../base/names/reference.js';
 import type { Staging } from '../catalog/staging.js';
@@ -26,6 +27,8 @@ export interface Access {
   readonly mockPattern: string | undefined;
   /** Inside a project. It holds the records of the named releases, whose tags no write may change. */
   readonly staging?: Staging;
+  /** Why a project's staging repository is not known. */
+  readonly stagingError?: ImgbuildError;
 }
 
 /** For commands that need no project. Inside one, they still use its `hosts` and its names for mock repositories. */

@@ -68,16 +68,16 @@ export async function findProject({ cwd, context }: Access): Promise<Project | u
 }
 
 /** Reads only the project's own file, so a mistake in a flavor does not stop a command that needs no flavors. */
-export async function findProjectStaging(access: Access): Promise<Staging | undefined> {
+export async function findProjectStaging(access: Access): Promise<Pick<Access, 'staging' | 'stagingError'>> {
   const file = await findProjectFile(access.cwd);
-  if (file === undefined) return undefined;
+  if (file === undefined) return {};
   const project = await readProjectFile(file);
   try {
-    return openStaging(access, { staging: resolveStaging(project, { env: access.context.env, home: project.root }) });
+    const staging = resolveStaging(project, { env: access.context.env, home: project.root });
+    return { staging: openStaging(access, { staging }) };
   } catch (error) {
     if (!(error instanceof ImgbuildError) || error.code !== 'unset-variable') throw error;
-    access.context.emit({ type: 'warning', message: `the project's named releases cannot be read: ${error.message}` });
-    return undefined;
+    return { stagingError: error };
   }
 }
 

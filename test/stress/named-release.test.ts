@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import * as imgbuild from '../../src/index.js';
 import { useProjectFixtures } from '../support/project-fixture.js';
-import { DAY1, DAY2 } from '../support/release-fixture.js';
+import { DAY1, DAY2, DAY3 } from '../support/release-fixture.js';
 import { NamedFixture } from '../support/named-fixture.js';
 
 const newFixture = useProjectFixtures();
@@ -41,6 +42,42 @@ describe('a named release', () => {
     expect((await fixture.publish({ overwrite: true, allowOlder: true })).outcome).toBe('refused');
     expect(await site.namedTags()).toEqual(named);
     expect((await site.release({ show: true })).notes).toBe(notes);
+  });
+
+  test('takes nothing that a rollback went back past, even to finish an interrupted one', async () => {
+    const site = new NamedFixture(await newFixture());
+    const { proxy } = site.fixture;
+    for (const day of [DAY1, DAY2]) await site.night(day, ['jax']);
+    proxy.fail(({ isWrite, reference }) => isWrite && reference === 'jax-26.01', 403, 100);
+    expect((await site.release({ flavors: ['jax'] })).outcome).toBe('failed');
+    proxy.heal();
+    await site.night(DAY3, ['jax']);
+    await imgbuild.rollback({ ...site.common, flavor: 'jax', to: DAY1 });
+    expect(await site.refusals({ name: '26.02', flavors: ['jax'], from: DAY2 })).toEqual(['jax rolled-back']);
+    expect(await site.refusals({})).toEqual(['jax rolled-back']);
+    expect(await site.namedTags()).toEqual([]);
+  });
+
+  test('stays where it is when staging cannot be read', async () => {
+    const site = new NamedFixture(await newFixture());
+    const { fixture } = site;
+    await site.night(DAY1, ['jax']);
+    await site.release({ name: 'aurora', flavors: ['jax'] });
+    const named = await site.namedTags('aurora');
+    await fixture.combine([await fixture.push({ layers: ['one'] })]);
+    await fixture.combine([await fixture.push({ layers: ['two'] })], { targets: [fixture.name('other')] });
+    const other = { ref: `${fixture.name('other')}:nightly` };
+    const flags = { overwrite: true, allowOlder: true, allowPartial: true };
+    const moveName = async () =>
+      (await fixture.combine([other], { ...flags, tags: ['jax-aurora'] })).images[0]?.refusals?.map(({ code }) => code);
+
+    fixture.proxy.fail({ repository: `${fixture.path}/staging` }, 403, 1000);
+    expect(await moveName()).toEqual(['named-release']);
+    expect((await fixture.combine([other], flags)).images[0]?.status).toBe('published');
+    fixture.proxy.heal();
+    site.configure({ repositories: { staging: '${UNSET_STAGING}', final: fixture.name('final') } });
+    expect(await moveName()).toEqual(['named-release']);
+    expect(await site.namedTags('aurora')).toEqual(named);
   });
 
   test('goes to one of two commands that want the name at once', async () => {

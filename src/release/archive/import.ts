@@ -58,7 +58,7 @@ export async function importRelease(access: Access, options: ImportOptions): Pro
   const unsigned = { ...access, tools: new ReleaseTools({}, registries, context) };
   const staging = await findProjectStaging(access);
   const groups = await allFinished(
-    images.map((image) => planWrites(toRelease(archive, image), { ...unsigned, staging })),
+    images.map((image) => planWrites(toRelease(archive, image), { ...unsigned, ...staging })),
   );
   refuseTakenTags(groups.flat());
   // A repository with no tags may hold the layers of an interrupted import.

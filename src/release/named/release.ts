@@ -15,6 +15,7 @@ import { stop, type TargetWrite } from '../write/target-write.js';
 import { applyWrites, planWrites } from '../write/write-releases.js';
 import { findCandidate, parseFrom, selectReleasedFlavors, type Candidate } from './candidates.js';
 import { draftRelease } from './draft.js';
+import { checkInterrupted } from './guards.js';
 import { renderNotes } from './notes.js';
 import type { FlavorRefusal, NamedReleaseOptions, NamedReleaseResult } from './options.js';
 import { checkReservedName, parseReleaseName } from './tags.js';
@@ -91,9 +92,11 @@ async function giveName(run: Run, request: Request): Promise<Outcome> {
   return holds(winner, candidates) ? finish(run, winner, request) : nameTaken(winner);
 }
 
-/** The digests were checked when they were chosen, and some tags may hold them already. */
+/** It keeps the digests that were chosen, because some tags may hold them already. */
 async function resume(run: Run, stored: NamedRelease, request: Request): Promise<Outcome> {
   if (!(await fits(run, stored, request))) return nameTaken(stored);
+  const refusals = await checkInterrupted(run, stored);
+  if (refusals.length > 0) return refused(refusals);
   run.context.emit({
     type: 'notice',
     message: `finishing the release ${stored.name} that ${stored.by} began at ${stored.at}`,

@@ -81,7 +81,7 @@ export async function publishImages(access: Access, options: PublishImagesOption
   ];
   const releases = await releasesAtRevision(options.revision, releasesAt, access);
   const staging = await findProjectStaging(access);
-  return publishResult((await writeReleases(releases, { ...access, staging }, options)).flat(), options);
+  return publishResult((await writeReleases(releases, { ...access, ...staging }, options)).flat(), options);
 }
 
 function parseMediaTypes(text: string): Target['mediaTypes'] {

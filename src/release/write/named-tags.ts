@@ -1,7 +1,12 @@
 import { ImgbuildError } from '../../base/errors.js';
+import type { Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
+import { Label } from '../../catalog/labels.js';
 import { listNamedImages, type NamedRelease } from '../../catalog/named-releases/record.js';
 import { listReleaseNames, readNamedRelease } from '../../catalog/named-releases/store.js';
+import { VERDICT_TYPE } from '../../catalog/verdicts/verdict.js';
+import { artifactTypeOf } from '../../oci/artifact.js';
+import { imageLabels, readImageTree } from '../../oci/image.js';
 import type { Store } from '../../oci/store.js';
 import type { Access } from '../../run/access.js';
 import type { Refusal } from './refusal.js';
@@ -10,12 +15,13 @@ import { isWrite } from './tag-writer.js';
 
 /** No flag lifts this guard. It goes by the stored records, so it holds whatever the tag rules are by now. */
 export async function guardNamedTags(
-  { staging, context }: Access,
-  { repository }: Store,
+  { staging, stagingError, mock }: Access,
+  store: Store,
   changes: readonly TagChange[],
   ownRelease?: string,
 ): Promise<Refusal[]> {
   const writes = changes.filter(isWrite);
+  if (stagingError && !mock) return guardWithoutRecords(store, writes, stagingError);
   if (!staging || writes.length === 0) return [];
   let releases: (NamedRelease | undefined)[];
   try {
@@ -26,12 +32,10 @@ export async function guardNamedTags(
     releases = await Promise.all(names.map((name) => readNamedRelease(staging.own, name)));
   } catch (error) {
     if (!(error instanceof ImgbuildError) || error.code !== 'unauthorized') throw error;
-    // Someone who may not read staging can still publish, but not over a fixed tag. Mock repositories often do not exist.
-    if (staging.mock) return [];
-    if (writes.some(({ fixed, action }) => fixed && action === 'move')) throw error;
-    context.emit({ type: 'warning', message: `the project's named releases cannot be read: ${error.message}` });
-    return [];
+    // Mock repositories often do not exist.
+    return staging.mock ? [] : guardWithoutRecords(store, writes, error);
   }
+  const { repository } = store;
   const full = formatRepository(repository);
   // A record has a folder's path relative to the project.
   const isHere = (stored: string): boolean =>
@@ -45,4 +49,33 @@ export async function guardNamedTags(
     const message = `${full}:${tag} belongs to the release ${owner?.name ?? ''}, and can never be moved`;
     return owner ? [{ code: 'named-release', message, hint: 'Use another tag.' }] : [];
   });
+}
+
+/** Someone who cannot read staging can still publish, but cannot move a tag that a release may own. */
+async function guardWithoutRecords(
+  store: Store,
+  writes: readonly TagChange[],
+  cause: ImgbuildError,
+): Promise<Refusal[]> {
+  const refusals: Refusal[] = [];
+  for (const { name, from, action } of writes) {
+    // No release can be called `latest`.
+    if (action !== 'move' || !from || name === 'latest' || !(await isProjectImage(store, from))) continue;
+    refusals.push({
+      code: 'named-release',
+      message: `${formatRepository(store.repository)}:${name} may belong to a named release, and their records cannot be read: ${cause.message}`,
+      hint: cause.hint ?? 'Get access to the staging repository, or use another tag.',
+    });
+  }
+  return refusals;
+}
+
+/** Only an image that imgbuild has built or tested can be in a named release. */
+async function isProjectImage(store: Store, digest: Digest): Promise<boolean> {
+  for (const image of (await readImageTree(store, digest)).images) {
+    if (imageLabels(image)[Label.flavor] !== undefined) return true;
+    const attached = await store.referrers.list(image.manifest.descriptor.digest);
+    if (attached.some((manifest) => artifactTypeOf(manifest) === VERDICT_TYPE)) return true;
+  }
+  return false;
 }
