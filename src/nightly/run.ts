@@ -1,6 +1,7 @@
 import path from 'node:path';
 import { Checkout } from '../adapters/git/checkout.js';
 import { attempt } from '../base/attempt.js';
+import { unique } from '../base/collections.js';
 import { usageError } from '../base/errors.js';
 import { suggest } from '../base/suggest.js';
 import { withReleasedFlavors } from '../build/released-inputs.js';
@@ -30,7 +31,10 @@ export async function runNightly(given: Run, asked: RunOptions): Promise<RunResu
   const steps = parseSteps(asked);
   const options = await withReleasedFlavors(asRun(given, asked), asked);
   // A hotfix gets its tags from `release`. Published as today's release, it would take the moving tags back in time.
-  if ((options.fromRelease ?? given.lock?.fromRelease?.name) && !options.allowOverrides) steps.delete('publish');
+  if ((options.fromRelease ?? given.lock?.fromRelease?.name) && !options.allowOverrides) {
+    steps.delete('publish');
+    steps.delete('promote');
+  }
   const { revision, allowPartial, allowOverrides, allowOlder, allowFuture, out, needs } = options;
   if (revision !== 'next') checkedRevision(revision);
   if (steps.has('report')) parseNeeds(needs);
@@ -41,7 +45,7 @@ export async function runNightly(given: Run, asked: RunOptions): Promise<RunResu
   const checkout = lands ? await Checkout.open(path.dirname(project.manifest.file), context) : undefined;
   const named = selectFlavors(project, options.flavors);
   // The run also publishes the final image of a sibling, and of an ancestor that has no mealkit. Under a given lock, another job tests it.
-  const flavors = opened.lock ? named : named.flatMap(withNeededFlavors);
+  const flavors = opened.lock ? named : unique(named.flatMap(withNeededFlavors));
   const tested = steps.has('verify') ? { flavors, arch: options.arch } : undefined;
   if (tested) await checkSuites(opened, named);
   const signer = steps.has('publish') ? await opened.tools.signer(opened.mock) : undefined;

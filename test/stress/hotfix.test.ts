@@ -20,13 +20,14 @@ test('a hotfix is built from the pins, patches and bases of a release after all 
     lib: { url: upstream.path, tracking_ref: 'main', latest_verified_commit: commit, patches },
   });
   const [base, tool] = [await pushBase(host), await pushBase(host, 'tool:1')];
+  const settings = {
+    build: { network: 'host' },
+    repositories: repositoriesAt(host),
+    retention: { dated: '1d', staging: '1d', promoted: 1 },
+    defaults: { arch: ['amd64'] },
+  };
   const project = new Repo({
-    'imgbuild.yaml': {
-      build: { network: 'host' },
-      repositories: repositoriesAt(host),
-      retention: { dated: '1d', staging: '1d', promoted: 1 },
-      defaults: { arch: ['amd64'] },
-    },
+    'imgbuild.yaml': settings,
     'manifest.yaml': manifest(january, { 'file://patches/old.patch': null }),
     'patches/old.patch': patch('old'),
     'flavors/base.yaml': { image: base },
@@ -92,7 +93,17 @@ test('a hotfix is built from the pins, patches and bases of a release after all 
 
   // Another commit keeps the release's patches.
   const backport = upstream.side('refs/heads/backport', { state: 'backport' });
+  project.write({ 'imgbuild.yaml': { ...settings, channels: { stable: {} } } });
   await call(project, 'run --publish --from-release 26.01.1 --source-overrides lib=#backport');
+  expect(await reader.wholeTags('final')).not.toHaveProperty('app-stable');
   const { release } = await call(project, 'release 26.01.2 --from builds');
   expect(release.flavors[0].pins.lib).toMatchObject({ commit: backport, patches: fixed.pins.lib.patches });
+
+  // A nightly does advance the channel, and once for a flavor that another one needs.
+  project.write({
+    'flavors/child.yaml': { parent: 'app' },
+    'dockerfiles/child.Dockerfile': 'ARG BASE_IMAGE\nFROM ${BASE_IMAGE}\nLABEL c=d\n',
+  });
+  const { channels } = await call(project, 'run --publish --date 2026-06-02');
+  expect(channels).toMatchObject([{ flavor: 'app', status: 'promoted' }]);
 });
