@@ -28,7 +28,7 @@ export function overallStatus({ ok, flavors }: Sitrep): Status {
   return flavors.every(({ status }) => status === 'skipped') ? 'skipped' : 'passed';
 }
 
-export function needsAttention(flavor: FlavorReport): boolean {
+function needsAttention(flavor: FlavorReport): boolean {
   const { experimental, releases, parentFailures = [] } = flavor;
   return !experimental && (listStale(flavor).length + parentFailures.length > 0 || releases?.ok === false);
 }

@@ -20,7 +20,7 @@ export interface History {
   readonly entries: readonly (HistoryEntry & { readonly from?: NamedPoint; readonly to: NamedPoint })[];
 }
 
-interface HistoryOptions {
+export interface HistoryOptions {
   readonly flavor: string;
   /** Default: the history of the verified tags. */
   readonly channel?: string;
