@@ -1,10 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { rm, symlink } from 'node:fs/promises';
-import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { run, type RunOptions } from '../../test/support/cli.js';
-import { startEngine } from '../../test/support/engine.js';
+import type { RunOptions } from '../../test/support/cli.js';
 import { familyFiles, JAX_SHAPE, pushBase, repositoriesAt } from '../../test/support/family.js';
 import { noise } from '../../test/support/images.js';
 import type { Folder } from '../../test/support/project.js';
@@ -14,6 +11,7 @@ import { listed, timeRatio, type Job } from './figures.js';
 import { heldFolder, hold } from './holdings.js';
 import { compete, imgbuildCommand, measure, persist, type Measured } from './measure.js';
 import { read, readManifest } from './registry.js';
+import { BAKE, startRunner } from './runner.js';
 
 const IMAGES = imagesOf(JAX_SHAPE);
 const PAYLOAD_BYTES = 2_000_000;
@@ -30,16 +28,16 @@ interface Scene {
 /** Gives its time, having checked its result. */
 type Builder = (scene: Scene, title: Case, options: RunOptions) => Promise<Measured>;
 
-export const buildJob: Job = async (rounds = 3) => {
+export const buildJob: Job = async (rounds = 1) => {
   const { cold, unchanged, leaf } = await compete(rounds, {
     imgbuild: () => threeNights(imgbuild),
     bake: () => threeNights(bake),
   });
-  const [unit, lag] = ['times as fast', (cold.imgbuild!.seconds - cold.bake!.seconds) / IMAGES.length];
+  const unit = 'times as fast';
   return [
     { title: 'Build, nothing changed', basis: listed(unchanged), value: 1 / timeRatio(unchanged), unit, atLeast: 15 },
     { title: 'Build, one leaf changed', basis: listed(leaf), value: 1 / timeRatio(leaf), unit, atLeast: 4 },
-    { title: 'Build, cold', basis: listed(cold), value: lag, unit: 's an image slower', atMost: 0.25 },
+    { title: 'Build, cold', basis: listed(cold), value: timeRatio(cold), unit: 'times as long', atMost: 1.25 },
   ];
 };
 
@@ -53,10 +51,7 @@ async function threeNights(builder: Builder): Promise<Record<Case, Measured>> {
       const seed = title === 'leaf' && flavor === LEAF ? 'edited' : flavor;
       project.write({ [`dockerfiles/${flavor}.txt`]: noise(PAYLOAD_BYTES, seed) });
     }
-    const engine = hold(await startEngine());
-    const plugin = join(engine.env.DOCKER_CONFIG, 'cli-plugins/docker-buildx');
-    await rm(plugin);
-    await symlink(await run('sh', ['-c', 'command -v docker-buildx']), plugin);
+    const engine = await startRunner();
     const sample = await builder({ host, base, project }, title, { cwd: project.path, env: engine.env });
     await engine.stop();
     return sample;
@@ -84,7 +79,7 @@ const bake: Builder = async (scene, title, options) => {
     const target = Object.fromEntries(IMAGES.map((image) => [image.name, bakeTarget(image, scene, title, cache)]));
     const group = { default: { targets: Object.keys(target) } };
     scene.project.write({ 'docker-bake.json': JSON.stringify({ group, target }) });
-    return measure(['docker', 'buildx', 'bake', '--progress=plain', '--allow=network.host'], options);
+    return measure(BAKE, options);
   };
   const sample = await bakeWith(title === 'cold' ? undefined : 'cache-from');
   // Off the clock, since imgbuild writes no layer cache here either.

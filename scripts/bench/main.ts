@@ -8,12 +8,14 @@ import { isMet, TABLE_HEAD, tableRow, type Job } from './figures.js';
 import { releaseAll } from './holdings.js';
 import { planJob, startJob } from './plan.js';
 import { publishJob, scaleJob } from './publish.js';
+import { realisticJob } from './realistic.js';
 
 const JOBS: Record<string, Job[]> = {
   publish: [publishJob, scaleJob],
   copy: [copyJob, largeCopyJob],
   export: [exportJob],
   build: [buildJob],
+  realistic: [realisticJob],
   plan: [planJob, startJob],
 };
 

@@ -64,9 +64,11 @@ function runWithConfig(
       onLine,
       redact: watcher.redact,
       cwd: request.folder,
-      // BuildKit 0.32 would push an attestation before the image that is its subject, which GitLab refuses.
       env: {
+        // BuildKit 0.32 would push an attestation before the image that is its subject, which GitLab refuses.
         BUILDX_NO_DEFAULT_OCI_ARTIFACT: 'true',
+        // Only the digest is read from the metadata file. The image keeps its provenance.
+        BUILDX_METADATA_PROVENANCE: 'disabled',
         ...env,
         ...request.env,
       },
