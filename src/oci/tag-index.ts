@@ -1,7 +1,8 @@
 import { compareText } from '../base/text.js';
 
 interface Listing {
-  readonly startedAt: number;
+  /** Infinity while it waits for the listing before it. */
+  startedAt: number;
   readonly tags: Promise<string[]>;
 }
 
@@ -14,6 +15,7 @@ export class TagIndex {
   /** Kept across listings, because a registry's list can lag behind its writes. */
   readonly #written = new Set<string>();
   #listing?: Listing;
+  #latest: Promise<unknown> = Promise.resolve();
 
   constructor(listTags: () => Promise<readonly string[]>) {
     this.#listTags = listTags;
@@ -55,8 +57,14 @@ export class TagIndex {
 
   #read(): Promise<string[]> {
     if (this.#listing) return this.#listing.tags;
-    const tags = this.#listTags().then((listed) => [...new Set([...listed, ...this.#written])].sort(compareText));
-    const listing = { startedAt: performance.now(), tags };
+    // One listing runs at a time, so all who want a fresh one meanwhile share the next.
+    const tags = this.#latest.then(async () => {
+      listing.startedAt = performance.now();
+      const listed = await this.#listTags();
+      return [...new Set([...listed, ...this.#written])].sort(compareText);
+    });
+    const listing: Listing = { startedAt: Infinity, tags };
+    this.#latest = Promise.allSettled([tags]);
     tags.catch(() => {
       if (this.#listing === listing) this.#listing = undefined;
     });
