@@ -3,6 +3,7 @@
 import { availableParallelism, constants, loadavg } from 'node:os';
 import { buildJob } from './build.js';
 import { copyJob, largeCopyJob } from './copy.js';
+import { cutJob } from './cut.js';
 import { exportJob } from './export.js';
 import { isMet, TABLE_HEAD, tableRow, type Job } from './figures.js';
 import { releaseAll } from './holdings.js';
@@ -13,6 +14,7 @@ import { realisticJob } from './realistic.js';
 const JOBS: Record<string, Job[]> = {
   publish: [publishJob, scaleJob],
   copy: [copyJob, largeCopyJob],
+  cut: [cutJob],
   export: [exportJob],
   build: [buildJob],
   realistic: [realisticJob],

@@ -1,5 +1,6 @@
 import type { ErrorCode } from '../../base/error-codes.js';
 import { ImgbuildError } from '../../base/errors.js';
+import { count } from '../../base/text.js';
 import { isObject, parseObject } from '../parse-manifest.js';
 import { accessHint, isPublicEcr, type LoginNote } from './access-hints.js';
 import type { ConnectionFault, HttpResponse } from './http.js';
@@ -162,6 +163,13 @@ export function connectionError(purpose: Purpose, fault: ConnectionFault): Regis
     );
   if (fault.isUnreachable) return make('registry-unreachable', 'Check the host name, the network and HTTPS_PROXY.');
   return make('connection-lost', 'Check the network and try again. Finished work is not repeated.');
+}
+
+export function discardedUploadError(purpose: Purpose, times: number): RegistryError {
+  const reason = `the connection broke and the registry discarded what it had received, ${count(times, 'time')}`;
+  return new RegistryError('connection-lost', purpose, reason, {
+    hint: 'This registry cannot resume a broken upload. Use a steadier connection or smaller layers, or put a proxy that passes on only whole requests, such as nginx, in front of the registry.',
+  });
 }
 
 export function protocolError(purpose: Purpose, reason: string): RegistryError {

@@ -1,8 +1,10 @@
 import type { ClientRequest, IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
-import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { systemCode } from '../../base/errors.js';
 import type { TransferProgress } from '../progress.js';
 import type { Timing } from './backoff.js';
+
+const PIECE_BYTES = 256 * 1024;
 
 /** A failure of the network, as opposed to one of the stream being sent. */
 export class ConnectionFault extends Error {
@@ -66,9 +68,9 @@ export function exchange(
       if (socket.connecting) socket.once('connect', () => clearTimeout(connectTimer));
       else clearTimeout(connectTimer);
     });
-    request.setTimeout(stallMs ?? timing.stallMs, () =>
-      fail(new ConnectionFault('the connection stalled', 'ETIMEDOUT')),
-    );
+    const silenceMs = stallMs ?? timing.stallMs;
+    const stall = (): void => fail(new ConnectionFault('the connection stalled', 'ETIMEDOUT'));
+    request.setTimeout(silenceMs, stall);
     request.on('error', (error) => fail(new ConnectionFault(error)));
     // The agent would pass a proxy's refusal off as the registry's answer, and a 404 would then mean "absent".
     request.once('proxyConnect', ({ statusCode = 200 }: { statusCode?: number }) => {
@@ -84,10 +86,21 @@ export function exchange(
       resolve(response);
     });
 
-    if (body === undefined || Buffer.isBuffer(body)) request.end(body);
-    else if (body.errored) fail(body.errored);
-    else sendStream(body.on('error', fail), request, progress);
+    if (body === undefined || (Buffer.isBuffer(body) && body.length <= PIECE_BYTES)) return void request.end(body);
+    if (Buffer.isBuffer(body)) request.setHeader('content-length', body.length);
+    const stream = Buffer.isBuffer(body) ? Readable.from(inPieces(body)) : body;
+    if (stream.errored) return fail(stream.errored);
+    // While a write is stuck, Node lets the socket's timeout pass once, so that alone would take twice as long.
+    const writeTimer = setTimeout(stall, silenceMs);
+    for (const event of ['finish', 'response', 'close']) request.once(event, () => clearTimeout(writeTimer));
+    stream.on('error', fail).on('data', () => writeTimer.refresh());
+    sendStream(stream, request, progress);
   });
+}
+
+/** One long write would show no progress on a slow line. */
+function* inPieces(body: Buffer): Generator<Buffer> {
+  for (let start = 0; start < body.length; start += PIECE_BYTES) yield body.subarray(start, start + PIECE_BYTES);
 }
 
 /** Not `pipeline`, which would report a failure of the body as a failure of the connection too. */

@@ -1,14 +1,28 @@
 import type { Readable } from 'node:stream';
 import type { Descriptor } from '../manifest.js';
 import type { TransferProgress } from '../progress.js';
-import { protocolError, type Purpose } from './errors.js';
+import { parseErrorBody, protocolError, RegistryError, type Purpose } from './errors.js';
 import type { Remote, RemoteRequest } from './remote.js';
-import { header, type HttpResponse } from './http.js';
+import { header, isSuccess, type HttpResponse } from './http.js';
 
 /** Before it answers, a registry may hash or move the whole blob, and our source may be recovering from a stall. */
 const STREAM_TIMEOUT_FACTOR = 5;
 
 export type UploadContent = Buffer | (() => Promise<Readable>);
+
+/** `unknown` means that the registry answered, but did not say how much it holds. */
+export type SessionState = 'kept' | 'gone' | 'unknown' | 'unreachable';
+
+/**
+ * How many bytes the `Range` of a session's status acknowledges. Undefined unless that lies between what the registry
+ * has acknowledged before and what was sent.
+ */
+export function acknowledgedBytes(range: string | undefined, before: number, sent: number): number | undefined {
+  const held = Number(/^(?:bytes[= ])?0-(-1|\d+)$/.exec(range ?? '')?.[1]) + 1;
+  // "0-0" is also what an empty session says. Nothing more is far likelier than exactly one byte more.
+  if (held === before + 1) return before;
+  return held >= before && held <= sent ? held : undefined;
+}
 
 /** One upload in progress at the registry. */
 export class UploadSession {
@@ -17,6 +31,9 @@ export class UploadSession {
   readonly #remote: Remote;
   readonly #purpose: Purpose;
   #location: URL;
+  #offset = 0;
+  /** The end of the furthest bytes that may have arrived. */
+  #sent = 0;
 
   constructor(remote: Remote, purpose: Purpose, opened: HttpResponse) {
     const location = header(opened, 'location');
@@ -32,14 +49,41 @@ export class UploadSession {
     return new UploadSession(remote, purpose, await remote.require(request));
   }
 
+  /** The bytes that the registry has acknowledged. They are counted here, since ECR's `Range` stays at the first chunk. */
+  get offset(): number {
+    return this.#offset;
+  }
+
   /** The whole blob in one PATCH. It has no range, or GHCR would hold it to its limit for a chunk. */
   stream(blob: Descriptor, body: UploadContent, progress: TransferProgress): Promise<void> {
     return this.#patch({ body, progress }, blob.size);
   }
 
-  /** The caller counts the offset, since ECR's `Range` stays at the first chunk. */
-  appendChunk(body: Buffer, offset: number): Promise<void> {
-    return this.#patch({ body, headers: { 'content-range': `${offset}-${offset + body.length - 1}` } }, body.length);
+  appendChunk(body: Buffer, { closeConnection }: { closeConnection: boolean }): Promise<void> {
+    const range = `${this.#offset}-${this.#offset + body.length - 1}`;
+    const headers = { 'content-range': range, ...(closeConnection ? { connection: 'close' } : {}) };
+    return this.#patch({ body, headers }, body.length);
+  }
+
+  /**
+   * Moves `offset` to what the registry holds after a request broke off. distribution 2 signs the offset into the
+   * address, as `_state`, and drops a session that holds any other number of bytes, whatever the next request is.
+   */
+  async catchUp(): Promise<SessionState> {
+    let response: HttpResponse;
+    try {
+      const request = { method: 'GET', target: this.#location, purpose: this.#purpose, singleTry: true };
+      response = await this.#remote.request(request);
+    } catch (error) {
+      if (!(error instanceof RegistryError)) throw error;
+      return error.status === undefined ? 'unreachable' : 'unknown';
+    }
+    if (!isSuccess(response))
+      return parseErrorBody(response).codes.some((code) => code.startsWith('BLOB_UPLOAD_')) ? 'gone' : 'unknown';
+    const held = acknowledgedBytes(header(response, 'range'), this.#offset, this.#sent);
+    if (held === undefined) return 'unknown';
+    this.#advance(response, held);
+    return 'kept';
   }
 
   async commit(blob: Descriptor, body?: UploadContent, progress?: TransferProgress): Promise<void> {
@@ -56,18 +100,25 @@ export class UploadSession {
   }
 
   async #patch(request: Pick<RemoteRequest, 'body' | 'headers' | 'progress'>, length: number): Promise<void> {
-    const response = await this.#send({ ...request, method: 'PATCH', target: this.#location }, length);
+    const end = this.#offset + length;
+    this.#sent = Math.max(this.#sent, end);
+    this.#advance(await this.#send({ ...request, method: 'PATCH', target: this.#location }, length), end);
+  }
+
+  #advance(response: HttpResponse, offset: number): void {
     const location = header(response, 'location');
     if (location) this.#location = this.#remote.address(response, location);
+    this.#offset = offset;
   }
 
   #send(request: Omit<RemoteRequest, 'purpose'>, length: number): Promise<HttpResponse> {
+    const isPartOfLayer = typeof request.body === 'function' || request.headers?.['content-range'] !== undefined;
     return this.#remote.require({
       ...request,
       purpose: this.#purpose,
       headers: { 'content-type': 'application/octet-stream', 'content-length': length, ...request.headers },
-      stallMs: this.#remote.host.config.timing.stallMs * (Buffer.isBuffer(request.body) ? 1 : STREAM_TIMEOUT_FACTOR),
-      singleTry: typeof request.body === 'function',
+      stallMs: this.#remote.host.config.timing.stallMs * (isPartOfLayer || !request.body ? STREAM_TIMEOUT_FACTOR : 1),
+      singleTry: isPartOfLayer,
     });
   }
 }

@@ -1,27 +1,23 @@
 import { Readable } from 'node:stream';
-import { inChunks, readAll } from '../content.js';
+import { formatBytes } from '../../base/text.js';
+import { readAll } from '../content.js';
 import type { Descriptor } from '../manifest.js';
 import { pause } from '../pause.js';
 import { transferProgress, type TransferProgress } from '../progress.js';
 import type { BlobSource } from '../store.js';
-import { RegistryError, type Purpose } from './errors.js';
-import type { Remote } from './remote.js';
 import { backoffDelay } from './backoff.js';
-import { UploadSession, type UploadContent } from './session.js';
+import { ChunkReader } from './chunk-reader.js';
+import { discardedUploadError, RegistryError, type Purpose } from './errors.js';
+import type { Remote } from './remote.js';
+import { UploadSession, type SessionState, type UploadContent } from './session.js';
+import { isChunked, UploadStyles, type UploadStyle } from './upload-styles.js';
 
-const MIB = 1024 * 1024;
-const MAX_BUFFERED_BYTES = MIB;
-/** ECR takes no chunk under 5 MB, GHCR none over 4 MiB, and nginx by default no body over 1 MiB. */
-const CHUNK_SIZES = [8 * MIB, 4 * MIB, MIB];
-const INTERRUPTIONS_BEFORE_CHUNKS = 3;
+const MAX_BUFFERED_BYTES = 1024 * 1024;
+const FAILURES_BEFORE_SMALLER_CHUNKS = 3;
+/** When this many discarded tries all ended in the blob's first half, more would only waste the line. */
+const HOPELESS_DISCARDS = 4;
 
-/**
- * `stream` is one PATCH and an empty PUT, so that a token which expires on the way costs only that PUT.
- * `whole` is one PUT. A number is the size of each chunk.
- */
-type UploadStyle = 'stream' | 'whole' | number;
-
-interface Upload {
+interface UploadJob {
   readonly remote: Remote;
   readonly purpose: Purpose;
   readonly blob: Descriptor;
@@ -40,70 +36,175 @@ export function upload(
   const { host } = remote;
   const progress = transferProgress(host.config.context, remote.name, blob);
   const send = (content: UploadContent): Promise<void> =>
-    sendWithFallbacks({ remote, purpose, blob, content, progress }, session);
+    new Upload({ remote, purpose, blob, content, progress }).finish(session);
   if (blob.size > MAX_BUFFERED_BYTES) return host.streamedUploads.run(() => send(() => source.open()));
   return host.bufferedUploads.run(async () => send(await readAll(await source.open())));
 }
 
-async function sendWithFallbacks(job: Upload, opened: UploadSession | undefined): Promise<void> {
-  const { remote, purpose, blob, progress } = job;
-  const { timing, context } = remote.host.config;
-  const refused = new Set<UploadStyle>();
-  let interruptions = 0;
-  for (let session = opened; ; session = undefined) {
-    const [style = 'whole', ...others] = stylesFor(job, interruptions).filter((candidate) => !refused.has(candidate));
-    session ??= await UploadSession.open(remote, purpose);
+/** One blob on its way, through as many sessions and styles as it takes. */
+class Upload {
+  readonly #job: UploadJob;
+  readonly #styles: UploadStyles;
+  readonly #chunks: ChunkReader;
+  /** Since the registry last acknowledged a byte. */
+  #failures = 0;
+  #restarts = 0;
+  /** Sessions that the registry dropped after a broken connection, and the most bytes that one of them held. */
+  #discards = 0;
+  #furthest = 0;
+  #wasInterrupted = false;
+  /** The last session that a connection broke in. */
+  #cutSession?: UploadSession;
+
+  constructor(job: UploadJob) {
+    const { remote, content } = job;
+    this.#job = job;
+    this.#styles = new UploadStyles(remote.host, Buffer.isBuffer(content));
+    this.#chunks = new ChunkReader(
+      Buffer.isBuffer(content) ? () => Promise.resolve(Readable.from([content])) : content,
+    );
+  }
+
+  async finish(opened: UploadSession | undefined): Promise<void> {
+    const { remote, purpose, blob, progress } = this.#job;
+    let session = opened ?? (await UploadSession.open(remote, purpose));
+    while (!(await this.#complete(session))) session = await UploadSession.open(remote, purpose);
+    this.#styles.rememberRefusals();
+    progress(blob.size);
+  }
+
+  /** False when the blob needs a new session. */
+  async #complete(session: UploadSession): Promise<boolean> {
+    const { remote, blob } = this.#job;
+    let error: RegistryError | undefined;
     try {
-      progress(0);
-      await sendAs(style, job, session);
-      if (blob.size > MAX_BUFFERED_BYTES) for (const each of refused) remote.host.refusedUploadStyles.add(each);
-      break;
-    } catch (error) {
+      error = await this.#sendAndResume(session);
+    } catch (fatal) {
       await session.cancel();
-      // The source has had its own retries.
-      if (!(error instanceof RegistryError) || error.purpose !== purpose) throw error;
-      // GHCR answers 416 to a chunk that is too long. It is also the answer to a chunk that was repeated after it had arrived.
-      if (isInterruption(error) || (error.status === 416 && others.length === 0)) {
-        if (++interruptions >= timing.attempts) throw error;
-        await pause(backoffDelay(timing, interruptions), context.signal);
-        // It may be only the answer to the commit that was lost.
-        if (await remote.hasBlob(blob)) break;
-      } else if (others.length > 0 && [400, 405, 411, 413, 416, 501].includes(error.status ?? 0)) refused.add(style);
-      else throw error;
-      context.emit({ type: 'debug', message: `${error.message}; starting over` });
+      throw fatal;
+    } finally {
+      this.#chunks.close();
+    }
+    if (!error) return true;
+    await session.cancel();
+    // It may be only the answer to the commit that was lost.
+    if (this.#wasInterrupted && (await remote.hasBlob(blob))) return true;
+    remote.host.config.context.emit({ type: 'debug', message: `${error.message}; starting over` });
+    return false;
+  }
+
+  /** Gives the error that made the session useless, and throws one that a new session would not mend. */
+  async #sendAndResume(session: UploadSession): Promise<RegistryError | undefined> {
+    const { remote, purpose } = this.#job;
+    for (;;) {
+      const [style, start] = [this.#styles.best, session.offset];
+      try {
+        await this.#send(style, session);
+        return undefined;
+      } catch (error) {
+        // The source has had its own retries.
+        if (!(error instanceof RegistryError) || error.purpose !== purpose) throw error;
+        if (session.offset > start) this.#failures = 0;
+        if (!(await this.#recover(error, style, session))) return error;
+        // Only a chunk can follow other bytes.
+        if (session.offset > 0 && session.offset < this.#job.blob.size && !isChunked(this.#styles.best)) return error;
+        const message = `${error.message}; going on from byte ${session.offset}`;
+        remote.host.config.context.emit({ type: 'debug', message });
+      }
     }
   }
-  progress(blob.size);
-}
 
-function stylesFor({ remote: { host }, content }: Upload, interruptions: number): UploadStyle[] {
-  const { chunkSize } = host.config.settings;
-  if (chunkSize) return [chunkSize];
-  if (Buffer.isBuffer(content)) return ['whole', 'stream', MIB / 4];
-  const single: UploadStyle[] = ['stream', 'whole'];
-  // A proxy may enforce its limit on size or time by hanging up.
-  const styles =
-    interruptions < INTERRUPTIONS_BEFORE_CHUNKS ? [...single, ...CHUNK_SIZES] : [...CHUNK_SIZES, ...single];
-  const isRefused = (style: UploadStyle): number => Number(host.refusedUploadStyles.has(style));
-  return styles.sort((left, right) => isRefused(left) - isRefused(right));
-}
+  async #send(style: UploadStyle, session: UploadSession): Promise<void> {
+    const { blob, content, progress } = this.#job;
+    progress(session.offset);
+    if (session.offset > 0 && session.offset === blob.size) return session.commit(blob);
+    if (style === 'whole') return session.commit(blob, content, progress);
+    if (style === 'stream') await session.stream(blob, content, progress);
+    else {
+      const size = Math.min(blob.size, Math.max(style, session.minChunkBytes));
+      while (session.offset < blob.size) {
+        const chunk = await this.#chunks.read(session.offset, size);
+        if (chunk.length === 0) break;
+        // Where one cut costs the whole upload, no connection may live to meet a limit on its age or its bytes.
+        await session.appendChunk(chunk, { closeConnection: this.#discards > 0 });
+        progress(session.offset);
+      }
+    }
+    await session.commit(blob);
+  }
 
-/** A request that is repeated after a lost connection finds its session gone, or filled twice. */
-function isInterruption({ code, status, registryCodes }: RegistryError): boolean {
-  if (['connection-lost', 'registry-unavailable', 'registry-unreachable'].includes(code)) return true;
-  return registryCodes.includes('DIGEST_INVALID') || (status === 404 && !registryCodes.includes('NAME_UNKNOWN'));
-}
+  /** Whether the session can go on. */
+  async #recover(error: RegistryError, style: UploadStyle, session: UploadSession): Promise<boolean> {
+    if (isInterruption(error)) return this.#resume(error, style, session);
+    const { status = 0, registryCodes } = error;
+    // A request that is repeated after a lost connection finds its session gone, or filled twice.
+    if (status === 404 && !registryCodes.includes('NAME_UNKNOWN')) return this.#restart(error, session);
+    if (registryCodes.includes('DIGEST_INVALID')) return this.#restart(error);
 
-async function sendAs(style: UploadStyle, { blob, content, progress }: Upload, session: UploadSession): Promise<void> {
-  if (style === 'whole') return session.commit(blob, content, progress);
-  if (style === 'stream') await session.stream(blob, content, progress);
-  else {
-    const stream = Buffer.isBuffer(content) ? Readable.from([content]) : await content();
-    let offset = 0;
-    for await (const chunk of inChunks(stream, Math.min(blob.size, Math.max(style, session.minChunkBytes)))) {
-      await session.appendChunk(chunk, offset);
-      progress((offset += chunk.length));
+    // GHCR answers 416 to a chunk that is too long. It is also the answer when more of a broken request arrived late.
+    const offset = session.offset;
+    const isKept = this.#wasInterrupted && [413, 416].includes(status) && (await this.#ask(error, session)) === 'kept';
+    if (isKept && session.offset > offset) return true;
+    if ([400, 405, 411, 413, 416, 501].includes(status) && this.#styles.refuse(style)) return isKept;
+    if (status === 416) return this.#restart(error);
+    throw error;
+  }
+
+  async #resume(error: RegistryError, style: UploadStyle, session: UploadSession): Promise<boolean> {
+    const isCut = error.code === 'connection-lost';
+    this.#wasInterrupted = true;
+    if (isCut) this.#cutSession = session;
+    if (!isChunked(style)) {
+      this.#styles.preferChunks();
+      // The request has had its own retries.
+      if (Buffer.isBuffer(this.#job.content)) return this.#restart(error);
+    }
+    const state = await this.#ask(error, session);
+    if (state === 'gone') return this.#restart(error, session);
+    // A chunk that is sent twice costs little, and the registry refuses it or the digest.
+    if (state === 'unknown' && !isChunked(style)) return this.#restart(error);
+    if (isCut && isChunked(style) && this.#failures > 0 && this.#failures % FAILURES_BEFORE_SMALLER_CHUNKS === 0)
+      this.#styles.preferSmallerThan(style);
+    return true;
+  }
+
+  /** Waits, and asks what the registry holds. It throws `error` after too many failures with no progress. */
+  async #ask(error: RegistryError, session: UploadSession): Promise<SessionState> {
+    const { timing, context } = this.#job.remote.host.config;
+    const offset = session.offset;
+    for (;;) {
+      await pause(backoffDelay(timing, ++this.#failures), context.signal);
+      const state = await session.catchUp();
+      // A session that is gone counts as a restart.
+      if (state === 'gone' || session.offset > offset) this.#failures = 0;
+      if (this.#failures >= timing.attempts) throw error;
+      if (state !== 'unreachable') return state;
     }
   }
-  await session.commit(blob);
+
+  /** Counts a lost session, and throws when there were too many. `gone` is one that the registry no longer knows. */
+  async #restart(error: RegistryError, gone?: UploadSession): Promise<false> {
+    const { remote, purpose, blob } = this.#job;
+    const { name, timing, context } = remote.host.config;
+    this.#wasInterrupted = true;
+    this.#restarts++;
+    const discarded = gone === this.#cutSession ? gone : undefined;
+    if (discarded) {
+      this.#discards++;
+      this.#furthest = Math.max(this.#furthest, discarded.offset);
+    }
+    const isHopeless = this.#discards >= HOPELESS_DISCARDS && this.#furthest > 0 && this.#furthest < blob.size / 2;
+    if (this.#restarts >= timing.attempts || isHopeless)
+      throw discarded ? discardedUploadError(purpose, this.#discards) : error;
+    if (discarded && this.#discards === 1) {
+      const message = `the connection broke and ${name} discarded the unfinished upload; sending all ${formatBytes(blob.size)} again`;
+      context.emit({ type: 'notice', message });
+    }
+    await pause(backoffDelay(timing, this.#restarts), context.signal);
+    return false;
+  }
+}
+
+function isInterruption({ code }: RegistryError): boolean {
+  return ['connection-lost', 'registry-unavailable', 'registry-unreachable'].includes(code);
 }

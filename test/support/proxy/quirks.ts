@@ -42,6 +42,8 @@ export interface UploadQuirks {
   oddReplies?: boolean;
   /** Answers 416 to a chunk at the wrong offset, like distribution 3. */
   checkOffsets?: boolean;
+  /** Keeps what arrived of a broken PATCH, and reports it in the session's status, like distribution 3. */
+  keepsParts?: boolean;
 }
 
 export interface TagPaging {
@@ -88,6 +90,8 @@ export class Vendor {
   /** By repository and subject, then by digest. */
   readonly #referrers = new Map<string, Map<string, object>>();
   readonly #sessions = new Map<string, { received: number; lastChunk: number }>();
+  /** By session: the address with the registry's latest `_state`, once the last PATCH is stored. */
+  readonly #addresses = new Map<string, Promise<URL>>();
   readonly #signed = new Map<string, Call>();
 
   constructor(forward: Handler, storageOrigin: string) {
@@ -102,6 +106,8 @@ export class Vendor {
     }
     if (kind === 'storage' || (kind === 'blob' && method === 'GET')) return this.#download(call, quirks);
     if (kind === 'manifest' && method === 'PUT') return this.#putManifest(call, quirks);
+    if (kind === 'upload' && method !== 'POST' && quirks.uploads?.keepsParts)
+      return this.#keepParts(call, quirks.uploads);
     if (kind === 'upload') return this.#upload(call, quirks.uploads ?? {});
     if (kind === 'mount' && quirks.noMounts) {
       return this.#forward({ ...call, request: { ...call.request, url: new URL(url.pathname, url) } });
@@ -180,6 +186,20 @@ export class Vendor {
     const path = `/v2/${call.request.repository}/manifests/${subject.digest}`;
     const { status } = await this.#forward(readOf(call, 'HEAD', path, ANY_MANIFEST));
     return status === 200 ? undefined : registryError(400, 'MANIFEST_BLOB_UNKNOWN', 'blob unknown to registry');
+  }
+
+  #keepParts({ request, partialBody }: Call, quirks: UploadQuirks): Promise<Answer> {
+    const earlier = this.#addresses.get(request.url.pathname) ?? request.url;
+    const answer = Promise.all([earlier, partialBody!()]).then(([latest, body]) => {
+      const url = request.method === 'PUT' ? request.url : latest;
+      return this.#upload({ request: { ...request, url, size: body.length }, body: async () => body }, quirks);
+    });
+    const address = answer.then(
+      ({ headers }) => (headers?.location ? new URL(headers.location, request.url) : earlier),
+      () => earlier,
+    );
+    this.#addresses.set(request.url.pathname, address);
+    return answer;
   }
 
   async #upload(call: Call, quirks: UploadQuirks): Promise<Answer> {

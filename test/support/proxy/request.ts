@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { buffer } from 'node:stream/consumers';
+import { finished } from 'node:stream/promises';
 
 /** `storage` is the other origin that blob downloads are redirected to. */
 export type Kind = 'manifest' | 'blob' | 'mount' | 'upload' | 'tags' | 'referrers' | 'token' | 'storage' | 'other';
@@ -32,6 +33,8 @@ export interface Answer {
 export interface Call {
   readonly request: ProxyRequest;
   body(): Promise<Buffer>;
+  /** In place of `body`: as much as arrives, even if the client hangs up. */
+  partialBody?(): Promise<Buffer>;
 }
 
 export type Handler = (call: Call) => Promise<Answer>;
@@ -69,6 +72,11 @@ export function callOf(incoming: IncomingMessage, scheme: string): Call {
   return {
     request: { method, url, kind, repository, reference, tag, headers, size, isWrite },
     body: () => (body ??= buffer(incoming)),
+    partialBody: async () => {
+      const pieces: Buffer[] = [];
+      await finished(incoming.on('data', (piece: Buffer) => pieces.push(piece))).catch(() => undefined);
+      return Buffer.concat(pieces);
+    },
   };
 }
 
