@@ -2,18 +2,21 @@
 // ONLY picks jobs and ROUNDS sets their number of rounds. Exits with 1 when a target is missed.
 import { availableParallelism, constants, loadavg } from 'node:os';
 import { buildJob } from './build.js';
-import { copyJob, largeCopyJob } from './copy.js';
+import { copyJob } from './copy.js';
 import { cutJob } from './cut.js';
 import { exportJob } from './export.js';
 import { isMet, TABLE_HEAD, tableRow, type Job } from './figures.js';
 import { releaseAll } from './holdings.js';
+import { limitedCopyJob, limitedFetchJob } from './limited.js';
+import { limitedCopyJob, limitedFetchJob } from './limited.js';
 import { planJob, startJob } from './plan.js';
 import { publishJob, scaleJob } from './publish.js';
 import { realisticJob } from './realistic.js';
 
 const JOBS: Record<string, Job[]> = {
   publish: [publishJob, scaleJob],
-  copy: [copyJob, largeCopyJob],
+  copy: [copyJob],
+  limited: [limitedCopyJob, limitedFetchJob],
   cut: [cutJob],
   export: [exportJob],
   build: [buildJob],

@@ -37,7 +37,7 @@ export async function copyContent(
     target.cache.copies.run(entry.digest, async () => {
       const { store, blobs, children, manifest } = await readNeeds(from, target, entry, depth, options);
       await allFinished([
-        ...blobs.map((blob) => copyBlob(store, target, blob, options)),
+        ...largestFirst(blobs).map((blob) => copyBlob(store, target, blob, options)),
         ...children.map((child) => copyEntry(store, child, depth + 1)),
       ]);
       if (!manifest) return;
@@ -56,7 +56,7 @@ export async function copyRewritten(
   options: DeliveryOptions = {},
 ): Promise<void> {
   if (!options.assumeEmpty && (await isHeldByRegistry(target, manifest.descriptor))) return;
-  await allFinished(storedBlobs(manifest).map((blob) => copyBlob(source, target, blob, options)));
+  await allFinished(largestFirst(storedBlobs(manifest)).map((blob) => copyBlob(source, target, blob, options)));
   await target.putManifest(manifest);
 }
 
@@ -99,11 +99,18 @@ export async function findLostParts(store: Store, manifest: Manifest): Promise<D
   return lost.flat();
 }
 
+/** A copy takes at least as long as its largest blob, so that one must not start last. */
+function largestFirst(blobs: readonly Descriptor[]): Descriptor[] {
+  return blobs.toSorted((left, right) => right.size - left.size);
+}
+
 function copyBlob(source: Store, target: Store, blob: Descriptor, options: DeliveryOptions): Promise<unknown> {
   const embedded = embeddedContent(blob);
+  // An upload has one connection, and its chunks need the memory that ranges would take.
+  const singleConnection = target.repository.kind === 'registry';
   const from = embedded
     ? { open: () => Promise.resolve(Readable.from([embedded], { objectMode: false })) }
-    : { repository: source.repository, open: () => source.openBlob(blob) };
+    : { repository: source.repository, open: () => source.openBlob(blob, { singleConnection }) };
   return target.putBlob(blob, from, options);
 }
 

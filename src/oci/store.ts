@@ -18,6 +18,11 @@ export interface DeliveryOptions {
   readonly assumeEmpty?: boolean;
 }
 
+export interface ReadOptions {
+  /** Do not spread the download over several connections, however slow it is. */
+  readonly singleConnection?: boolean;
+}
+
 export type BlobDelivery = 'present' | 'mounted' | 'sent';
 
 export interface TagWrite {
@@ -45,7 +50,7 @@ export interface Store {
   putManifest(manifest: Manifest, write?: TagWrite): Promise<void>;
   hasBlob(blob: Descriptor): Promise<boolean>;
   /** The stream fails, before it hands over the last byte, unless size and digest match. */
-  openBlob(blob: Descriptor): Promise<Readable>;
+  openBlob(blob: Descriptor, options?: ReadOptions): Promise<Readable>;
   /** Delivers each digest once a run, however many callers ask. */
   putBlob(blob: Descriptor, source: BlobSource, options?: DeliveryOptions): Promise<BlobDelivery>;
   /** Asks the store every time. Read `tags` instead, unless you are about to delete. */

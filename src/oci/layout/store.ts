@@ -139,7 +139,7 @@ export class LayoutStore implements Store {
     }
     const progress = transferProgress(this.#context, formatRepository(this.repository), blob);
     const { signal } = this.#context;
-    await this.#transfers.run(() => writeBlobFile(folder, blob, () => source.open(), { signal, progress }));
+    await this.#transfers.run(() => writeBlobFile(folder, blob, () => source.open(), { signal, progress }), blob.size);
     return 'sent';
   }
 

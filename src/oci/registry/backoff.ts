@@ -11,6 +11,8 @@ export interface Timing {
   readonly connectMs: number;
   /** A connection that is silent for this long counts as lost. */
   readonly stallMs: number;
+  /** How long a download is watched before it can count as slow. */
+  readonly paceMs: number;
 }
 
 export const DEFAULT_TIMING: Timing = {
@@ -20,6 +22,7 @@ export const DEFAULT_TIMING: Timing = {
   deadlineMs: 300_000,
   connectMs: 10_000,
   stallMs: 60_000,
+  paceMs: 250,
 };
 
 /** Doubles with each failure, with jitter so that parallel requests spread out. */

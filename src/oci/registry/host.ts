@@ -11,8 +11,10 @@ import { withRetry } from './retry.js';
 import { httpTransport, withErrorBodies, type Transport } from './transport.js';
 import { withWarnings } from './warnings.js';
 
-/** As in oras and regclient. More share the same bandwidth, so each takes longer, and GHCR ends one at ten minutes. */
-const MAX_STREAMED_UPLOADS = 3;
+/** Many registries limit the speed of each connection. Each upload may hold a chunk in memory. */
+const MAX_STREAMED_UPLOADS = 6;
+/** Uploads that share a line each take longer, and GHCR ends one at ten minutes. */
+const MAX_GHCR_UPLOADS = 3;
 
 /** What the repositories of one registry share. */
 export class RegistryHost {
@@ -22,6 +24,10 @@ export class RegistryHost {
   readonly request: Transport;
   /** Large downloads and streamed uploads wait for each other, so neither may take over half of the connections. */
   readonly downloads: Slots;
+  readonly maxDownloads: number;
+  /** One download at a time is fetched in ranges, and has the use of `rangeBuffers`. */
+  readonly rangedDownloads = new Slots(1);
+  readonly rangeBuffers: Buffer[] = [];
   readonly streamedUploads: Slots;
   readonly bufferedUploads: Slots;
   /** The repository that this run first pushed each blob to. Undefined if that failed. */
@@ -39,8 +45,10 @@ export class RegistryHost {
     this.request = createTransport(config, this.#connections, this.endpoint);
     const { limit } = this.#connections;
     const half = Math.floor(limit / 2);
+    this.maxDownloads = half;
     this.downloads = new Slots(half);
-    this.streamedUploads = new Slots(Math.min(MAX_STREAMED_UPLOADS, half));
+    const uploads = config.name === 'ghcr.io' ? MAX_GHCR_UPLOADS : MAX_STREAMED_UPLOADS;
+    this.streamedUploads = new Slots(Math.min(uploads, half));
     this.bufferedUploads = new Slots(limit);
   }
 

@@ -16,7 +16,7 @@ import {
 } from '../parse-manifest.js';
 import { pause } from '../pause.js';
 import { Referrers } from '../referrers.js';
-import type { BlobDelivery, BlobSource, DeliveryOptions, Store, TagWrite } from '../store.js';
+import type { BlobDelivery, BlobSource, DeliveryOptions, ReadOptions, Store, TagWrite } from '../store.js';
 import { TagIndex } from '../tag-index.js';
 import { backoffDelay } from './backoff.js';
 import { deliverBlob } from './deliver.js';
@@ -115,8 +115,8 @@ export class RegistryStore implements Store {
     return this.#remote.hasBlob(blob);
   }
 
-  openBlob(blob: Descriptor): Promise<Readable> {
-    return download(this.#remote, blob);
+  openBlob(blob: Descriptor, options?: ReadOptions): Promise<Readable> {
+    return download(this.#remote, blob, options);
   }
 
   putBlob(blob: Descriptor, source: BlobSource, options: DeliveryOptions = {}): Promise<BlobDelivery> {

@@ -37,7 +37,7 @@ export function upload(
   const progress = transferProgress(host.config.context, remote.name, blob);
   const send = (content: UploadContent): Promise<void> =>
     new Upload({ remote, purpose, blob, content, progress }).finish(session);
-  if (blob.size > MAX_BUFFERED_BYTES) return host.streamedUploads.run(() => send(() => source.open()));
+  if (blob.size > MAX_BUFFERED_BYTES) return host.streamedUploads.run(() => send(() => source.open()), blob.size);
   return host.bufferedUploads.run(async () => send(await readAll(await source.open())));
 }
 
