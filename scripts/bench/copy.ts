@@ -46,13 +46,20 @@ export const copyJob: Job = async (rounds = 9) => {
 };
 
 /** `lineTo` gives the host through which the copier reaches the target. */
-export async function timeCopy(source: string, copier: Copier, lineTo = async (host: string) => host): Promise<{ copy: Sample }> {
+export async function timeCopy(
+  source: string,
+  copier: Copier,
+  lineTo = async (host: string) => host,
+): Promise<{ copy: Sample }> {
   const registry = hold(await startRegistry());
   const target = `${registry.host}/target`;
   const cwd = heldFolder().path;
   // Or this contender would wait for the disk to take what the last one wrote.
   await run('sync', ['--file-system', cwd]);
-  const copy = await measure(copier(source, `${await lineTo(registry.host)}/target`), { cwd, env: { DOCKER_CONFIG: cwd } });
+  const copy = await measure(copier(source, `${await lineTo(registry.host)}/target`), {
+    cwd,
+    env: { DOCKER_CONFIG: cwd },
+  });
   const manifest = await readManifest(target, TAG);
   assert.deepEqual(manifest, await readManifest(source, TAG));
   // The registry has checked each blob's digest.

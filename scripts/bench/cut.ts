@@ -27,7 +27,7 @@ const ROUTES: Record<string, Route> = {
 
 /** It counts bytes, so one round is enough. */
 export const cutJob: Job = async () => {
-  const source = await pushSource([LAYER_MEBIBYTES], 2);
+  const source = await pushSource([LAYER_MEBIBYTES * 2 ** 20], 2);
   const figures: Figure[] = [];
   const samples: Record<string, Sample> = {};
   for (const [name, route] of Object.entries(ROUTES)) {

@@ -14,7 +14,10 @@ export async function startLimitedLine(
   const sockets = new Set<Socket>();
   const server = createServer({ noDelay: true }, (client) => {
     const target = connect({ host: hostname, port: Number(port), noDelay: true });
-    for (const [from, to] of [[client, target], [target, client]] as const) {
+    for (const [from, to] of [
+      [client, target],
+      [target, client],
+    ] as const) {
       sockets.add(from.once('close', () => sockets.delete(from)));
       from.on('error', () => to.destroy());
       from.pipe(limiter(bytesPerSecond)).pipe(to);

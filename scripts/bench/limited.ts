@@ -21,9 +21,14 @@ const limitedLineTo = async (host: string) => hold(await startLimitedLine(host, 
 // The line sets the pace here, so rounds differ little.
 export const limitedCopyJob: Job = async (rounds = 1) => {
   const source = await pushSource(COPIED_LAYERS, 2);
-  const contenders = Object.entries(COPIERS).map(([name, copier]) => [name, () => timeCopy(source, copier, limitedLineTo)] as const);
+  const contenders = Object.entries(COPIERS).map(
+    ([name, copier]) => [name, () => timeCopy(source, copier, limitedLineTo)] as const,
+  );
   const { copy } = await compete(rounds, Object.fromEntries(contenders));
-  return [speed('Copy 12 layers to a limited registry', copy, 1.25), memory('Memory for that copy', copy, copy.imgbuild!.megabytes)];
+  return [
+    speed('Copy 12 layers to a limited registry', copy, 1.25),
+    memory('Memory for that copy', copy, copy.imgbuild!.megabytes),
+  ];
 };
 
 export const limitedFetchJob: Job = async (rounds = 1) => {

@@ -8,7 +8,6 @@ import { exportJob } from './export.js';
 import { isMet, TABLE_HEAD, tableRow, type Job } from './figures.js';
 import { releaseAll } from './holdings.js';
 import { limitedCopyJob, limitedFetchJob } from './limited.js';
-import { limitedCopyJob, limitedFetchJob } from './limited.js';
 import { planJob, startJob } from './plan.js';
 import { publishJob, scaleJob } from './publish.js';
 import { realisticJob } from './realistic.js';

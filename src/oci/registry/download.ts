@@ -55,11 +55,13 @@ async function pump(
   let failures = 0;
   let triesRanges = !singleConnection;
   let rangesHaveWorked = false;
-  for (let part = first; ; ) {
+  for (let part = first; ;) {
     const ranges = new RangeReader(remote, purpose, blob, part);
     if (triesRanges) void ranges.watch();
     const forwarded = await forward(part, offset, output);
-    const reached = await (ranges.hasTakenOver ? ranges.read(forwarded, output) : Promise.resolve(forwarded)).finally(ranges.close);
+    const reached = await (ranges.hasTakenOver ? ranges.read(forwarded, output) : Promise.resolve(forwarded)).finally(
+      ranges.close,
+    );
     context.signal.throwIfAborted();
     if (output.destroyed) return;
     // With neither a length nor chunks, a lost connection looks like the end.

@@ -63,9 +63,9 @@ export class RangeReader {
     // Never from the first byte, which a server that ignores the range would get right.
     const known = latest.subarray(1);
     const trial = isWorthwhile() ? await this.#fetch(position - known.length, Buffer.alloc(known.length)) : undefined;
-    if (!trial?.equals(known) || !isWorthwhile()) return this.close();
-    this.#hasTakenOver = true;
-    response.destroy();
+    this.#hasTakenOver = trial !== undefined && trial.equals(known) && isWorthwhile();
+    if (this.#hasTakenOver) response.destroy();
+    else this.close();
   }
 
   /** Writes the blob in order from `offset`, as far as the first range that fails, and resolves to the new offset. */
@@ -115,7 +115,6 @@ export class RangeReader {
     this.#responses.add(response);
     try {
       if (answer.status !== 206 || !header(answer, 'content-range')?.startsWith(`bytes ${span}/`)) return undefined;
-      if (this.#isClosed) return undefined;
       let filled = 0;
       for await (const chunk of response as AsyncIterable<Buffer>) {
         if (this.#isClosed || filled + chunk.length > buffer.length) return undefined;

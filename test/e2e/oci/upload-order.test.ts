@@ -35,7 +35,9 @@ it('starts six uploads at once, and then the largest that waits, whatever its re
 it('copies the layers of an image largest first, with one plain request for each', async () => {
   const [source, target] = [await fixture(), await fixture()];
   const sizes = [1.1, 9, 2];
-  const { root, layers } = await pushImage(source.direct, { layers: sizes.map((size) => noise(Math.round(size * MIB))) });
+  const { root, layers } = await pushImage(source.direct, {
+    layers: sizes.map((size) => noise(Math.round(size * MIB))),
+  });
   const { open } = client({ hosts: { [target.proxy.host]: { connections: 2 } }, timing: { paceMs: 1 } });
   await copyContent(open(source.name), open(target.name), root.descriptor, { assumeEmpty: true });
   const digests: unknown[] = [1, 2, 0].map((index) => layers[index]!.digest);

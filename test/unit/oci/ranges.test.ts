@@ -138,13 +138,17 @@ describe('a download on a slow line', { timeout: 30_000 }, () => {
   });
 
   it('asks for no more ranges when only the trial works', async () => {
-    const { seen, arrives } = await slowSource({ fault: (response, { number }) => number > 0 && response.writeHead(416).end() });
+    const { seen, arrives } = await slowSource({
+      fault: (response, { number }) => number > 0 && response.writeHead(416).end(),
+    });
     expect(await arrives()).toBe(true);
     expect(seen).toMatchObject({ whole: 2, resumed: 0, ranges: { length: 1 + 4 } });
   });
 
   it('fails when a range has the wrong bytes', async () => {
-    const { arrives } = await slowSource({ fault: (response, range) => range.number === 3 && mislabels(response, range) });
+    const { arrives } = await slowSource({
+      fault: (response, range) => range.number === 3 && mislabels(response, range),
+    });
     await expect(arrives()).rejects.toMatchObject({ code: 'digest-mismatch' });
   });
 
