@@ -67,7 +67,7 @@ runner: { amd64: own-big }
 
 test('actionlint does not know the key that ci.queue writes, and has nothing else against it', async () => {
   expect(await complaints({ ci: { queue: true, schedule: false } })).toEqual(
-    Array(3).fill(expect.stringContaining('unexpected key "queue"')),
+    Array(4).fill(expect.stringContaining('unexpected key "queue"')),
   );
 });
 
