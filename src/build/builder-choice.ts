@@ -1,7 +1,7 @@
 import { inspectBuilder } from '../adapters/docker/buildx.js';
 import { startCacheBuilder } from '../adapters/docker/cache-builder.js';
 import { ClassicStore } from '../adapters/docker/classic-store.js';
-import { connectEngine } from '../adapters/docker/engine.js';
+import { connectEngine, type Engine } from '../adapters/docker/engine.js';
 import { ImgbuildError } from '../base/errors.js';
 import { Once } from '../base/once.js';
 import type { BuildContext } from './build-context.js';
@@ -23,6 +23,7 @@ export class BuilderChoice {
   readonly #run: BuildContext;
   readonly #settings: BuildSettings;
   readonly #examined = new Once<ClassicStore | undefined>();
+  readonly #engines = new Once<Engine | undefined>();
   readonly #classicStores: ClassicStore[] = [];
   #cacheBuilder?: Promise<string | undefined>;
 
@@ -43,6 +44,20 @@ export class BuilderChoice {
     return forCache === undefined ? { name, classic } : { name: forCache, isForCache: true };
   }
 
+  /** The engine, if this is its own builder. */
+  engineOf(name: string | undefined): Promise<Engine | undefined> {
+    const { context } = this.#run;
+    return this.#engines.run(name ?? '', async () => {
+      // buildx refuses the `docker` driver of any engine but the current one.
+      if ((await inspectBuilder(name, context)).driver !== 'docker') return undefined;
+      return connectEngine(context).catch((error: unknown) => {
+        // buildx may still reach it, and otherwise says why not.
+        if (error instanceof ImgbuildError) return undefined;
+        throw error;
+      });
+    });
+  }
+
   /** The images matter more than their cache, so later jobs go to the engine's own builder. */
   dropCacheBuilder(): void {
     this.#cacheBuilder = Promise.resolve(undefined);
@@ -55,13 +70,7 @@ export class BuilderChoice {
 
   async #findClassicStore(name: string | undefined): Promise<ClassicStore | undefined> {
     const { context } = this.#run;
-    // buildx refuses the `docker` driver of any engine but the current one.
-    if ((await inspectBuilder(name, context)).driver !== 'docker') return undefined;
-    const engine = await connectEngine(context).catch((error: unknown) => {
-      // buildx may still reach it, and otherwise says why not.
-      if (error instanceof ImgbuildError) return undefined;
-      throw error;
-    });
+    const engine = await this.engineOf(name);
     if (engine?.imageStore !== 'classic') return undefined;
     const store = new ClassicStore(engine, context);
     this.#classicStores.push(store);

@@ -6,7 +6,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { BuildFailure } from '../adapters/docker/build-output.js';
 import type { BuildOutputTarget } from '../adapters/docker/build-request.js';
 import { runBuild } from '../adapters/docker/buildx.js';
+import { buildShortage } from '../adapters/docker/disk-space.js';
 import { failure, ImgbuildError } from '../base/errors.js';
+import { warningAbout } from '../base/events.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
 import type { Digest } from '../base/names/digest.js';
 import { formatReference } from '../base/names/reference.js';
@@ -74,6 +76,9 @@ export class Builders {
 
   async build(fingerprinted: FingerprintedBuild, logFile: string, signal: AbortSignal): Promise<Manifest> {
     const builder = await this.#choice.choose(fingerprinted);
+    const images = listImages(fingerprinted).flatMap(({ image }) => image ?? []);
+    const shortage = await buildShortage(() => this.#choice.engineOf(builder.name), images);
+    if (shortage) this.#run.context.emit(warningAbout(fingerprinted.job.name, `the build ${shortage}`));
     try {
       return await this.#buildOn(builder, fingerprinted, logFile, signal);
     } catch (error) {

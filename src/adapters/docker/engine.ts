@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { hostname } from 'node:os';
 import path from 'node:path';
 import type Docker from 'dockerode';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
@@ -21,9 +22,12 @@ export interface Engine {
   readonly version: string;
   readonly arch: Arch;
   readonly imageStore: 'containerd' | 'classic';
+  /** Where it keeps its data, if that is on this machine and not in a virtual one or outside our container. */
+  readonly localFolder?: string;
 }
 
 interface EngineInfo {
+  readonly Name?: string;
   readonly ServerVersion: string;
   readonly Architecture: string;
   readonly BuildahVersion?: string;
@@ -53,6 +57,7 @@ export async function connectEngine(context: RunContext): Promise<Engine> {
       arch,
       product: info.BuildahVersion === undefined ? 'Docker' : 'Podman',
       isSnap: info.DockerRootDir?.startsWith('/var/snap/docker/') ?? false,
+      localFolder: address.startsWith('unix:') && info.Name === hostname() ? info.DockerRootDir : undefined,
       version: info.ServerVersion,
       imageStore: usesContainerd ? 'containerd' : 'classic',
     };

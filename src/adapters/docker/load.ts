@@ -1,12 +1,13 @@
 import { once } from 'node:events';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
-import type { RunContext } from '../../base/events.js';
+import { warningAbout, type RunContext } from '../../base/events.js';
 import { digestHex } from '../../base/names/digest.js';
 import { formatReference, parseReference, type Reference } from '../../base/names/reference.js';
 import { formatBytes, formatSeconds } from '../../base/text.js';
 import { storedBlobs } from '../../oci/content.js';
 import type { PlatformImage } from '../../oci/image.js';
 import type { Descriptor } from '../../oci/manifest.js';
+import { loadShortage } from './disk-space.js';
 import type { Engine } from './engine.js';
 import { guessExistingLayers, hasAllBlobs, reportsMissingLayers } from './existing-layers.js';
 import { sendArchive } from './image-archive.js';
@@ -36,7 +37,7 @@ export interface LoadRequest {
 export async function loadImage(engine: Engine, request: LoadRequest, context: RunContext): Promise<void> {
   const { emit, signal } = context;
   const task = `load ${request.label}`;
-  const load = new Load(engine, request, signal, (message) => emit({ type: 'task-progress', task, message }));
+  const load = new Load(engine, request, context, (message) => emit({ type: 'task-progress', task, message }));
   const startedAt = performance.now();
   emit({ type: 'task-start', task, message: `${formatBytes(load.size)} in total` });
   try {
@@ -124,15 +125,17 @@ class Load {
   readonly #engine: Engine;
   readonly #request: LoadRequest;
   readonly #signal: AbortSignal;
+  readonly #emit: RunContext['emit'];
   readonly #report: (message: string) => void;
   readonly #blobs: readonly Descriptor[];
   /** The containerd store accepts an archive with blobs missing, so the image has this name until it is complete. */
   readonly #trialName: string;
 
-  constructor(engine: Engine, request: LoadRequest, signal: AbortSignal, report: (message: string) => void) {
+  constructor(engine: Engine, request: LoadRequest, { signal, emit }: RunContext, report: (message: string) => void) {
     this.#engine = engine;
     this.#request = request;
     this.#signal = signal;
+    this.#emit = emit;
     this.#report = report;
     this.#blobs = [...new Map(storedBlobs(request.image.manifest).map((blob) => [blob.digest, blob])).values()];
     this.#trialName = nameByDigest(`${LOCAL_HOST}/loading`, request.image);
@@ -190,7 +193,9 @@ class Load {
     }
   }
 
-  #send(blobs: readonly Descriptor[], as: Reference): Promise<void> {
+  async #send(blobs: readonly Descriptor[], as: Reference): Promise<void> {
+    const shortage = await loadShortage(this.#engine, blobs);
+    if (shortage) this.#emit(warningAbout(this.#request.label, `the load ${shortage}`));
     const total = this.sent + totalSize(blobs);
     let reportedAt = -Infinity;
     const onBytes = (bytes: number): void => {

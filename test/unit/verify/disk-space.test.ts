@@ -1,0 +1,51 @@
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, it, vi } from 'vitest';
+import { buildShortage, loadShortage } from '../../../src/adapters/docker/disk-space.js';
+import type { Engine } from '../../../src/adapters/docker/engine.js';
+import { hashContent } from '../../../src/base/names/digest.js';
+import type { PlatformImage } from '../../../src/oci/image.js';
+
+const MORE_THAN_ANY_DISK = 1e18;
+const digest = hashContent(Buffer.from('layer'));
+const layer = (size: number) => ({ mediaType: 'x', digest, size });
+const image = (size: number) =>
+  ({
+    manifest: { body: { layers: [layer(size)] } },
+    config: { rootfs: { diff_ids: [digest] } },
+  }) as unknown as PlatformImage;
+
+function engine(localFolder: string | undefined, { layers = [] as string[], cached = 0 } = {}): Engine {
+  const client = {
+    listImages: async () => [{ Id: 'one' }],
+    getImage: () => ({ inspect: async () => ({ RootFS: { Layers: layers } }) }),
+    df: async () => ({ BuildCache: [{ Size: cached }] }),
+  };
+  return { client, localFolder, imageStore: 'containerd' } as unknown as Engine;
+}
+
+it('warns of a load that cannot fit, and of no other', async () => {
+  expect(await loadShortage(engine(tmpdir()), [layer(MORE_THAN_ANY_DISK)])).toContain(`in ${tmpdir()}, which has`);
+  expect(await loadShortage(engine(tmpdir()), [layer(1)])).toBeUndefined();
+});
+
+it.each([undefined, join(tmpdir(), 'no', 'such', 'folder')])(
+  'is silent when the disk cannot be seen (%s)',
+  async (folder) => {
+    expect(await loadShortage(engine(folder), [layer(MORE_THAN_ANY_DISK)])).toBeUndefined();
+    expect(await buildShortage(async () => engine(folder), [image(MORE_THAN_ANY_DISK)])).toBeUndefined();
+  },
+);
+
+it('warns of a build only if neither an image nor the cache can hold its layers already', async () => {
+  const warning = (holds = {}) => buildShortage(async () => engine(tmpdir(), holds), [image(MORE_THAN_ANY_DISK)]);
+  expect(await warning()).toContain('needs at least');
+  expect(await warning({ layers: [digest] })).toBeUndefined();
+  expect(await warning({ cached: 2 * MORE_THAN_ANY_DISK })).toBeUndefined();
+});
+
+it('does not ask the engine about a build from small images', async () => {
+  const connect = vi.fn();
+  await buildShortage(connect, [image(1_000_000)]);
+  expect(connect).not.toHaveBeenCalled();
+});
