@@ -11,6 +11,7 @@ import { failure, ImgbuildError } from '../base/errors.js';
 import { warningAbout } from '../base/events.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
 import type { Digest } from '../base/names/digest.js';
+import type { Arch } from '../base/names/platform.js';
 import { formatReference } from '../base/names/reference.js';
 import { formatSeconds } from '../base/text.js';
 import { withTimeout } from '../base/timeout.js';
@@ -19,12 +20,14 @@ import { statePath } from '../config/project/state-folder.js';
 import { readGitContext, type GitContext } from '../config/tags/git-context.js';
 import { requireManifest } from '../oci/content.js';
 import { hasDockerType } from '../oci/docker-types.js';
+import { findImage } from '../oci/image.js';
 import type { Manifest } from '../oci/manifest.js';
 import { routeRepository } from '../run/access.js';
 import { packFolder } from './artifact-files.js';
 import { BuilderLogins } from './builder-logins.js';
 import type { BuildContext } from './build-context.js';
 import { BuilderChoice, type ChosenBuilder } from './builder-choice.js';
+import { hasOnlyGzip } from './compression.js';
 import type { FingerprintedBuild } from './fingerprint-build.js';
 import { listImages } from './image-contexts.js';
 import type { BuildFailureKind } from './options.js';
@@ -66,6 +69,8 @@ export class Builders {
   readonly #snapshots: Snapshots;
   readonly #choice: BuilderChoice;
   #checkout?: Promise<GitContext>;
+  /** A builder has written a layer from its cache that is not gzip, and is likely to have more. */
+  #hasMetOtherLayers = false;
 
   constructor(run: BuildContext, settings: BuildSettings, snapshots: Snapshots) {
     this.#run = run;
@@ -171,6 +176,11 @@ export class Builders {
     return { type: 'layout', folder };
   }
 
+  async #hasOtherLayers(digest: Digest | undefined, arch: Arch): Promise<boolean> {
+    const store = this.#run.staging.own;
+    return digest !== undefined && !hasOnlyGzip(await findImage(store, await requireManifest(store, digest), arch));
+  }
+
   async #attempt(started: StartedBuild, logFile: string, signal: AbortSignal): Promise<Digest | undefined> {
     const { fingerprinted, request: first } = started;
     const context = { ...this.#run.context, signal };
@@ -190,17 +200,32 @@ export class Builders {
     };
     const logins = new BuilderLogins(fingerprinted, this.#settings, this.#run);
     const delays = [...RETRY_SECONDS];
+    // Converting makes the builder examine every layer of every image, so it waits until there is a sign of need.
+    const isStored = first.output.type === 'registry' || first.output.type === 'layout';
+    const canWait =
+      isStored && !this.#hasMetOtherLayers && listImages(fingerprinted).every(({ image }) => hasOnlyGzip(image));
+    const convertLayers = first.convertLayers && !canWait;
+    // By the time of the push, the builder's cache holds the fresh layers.
+    const exportAgain = { ...first, noCache: false };
     try {
-      for (let request = first; ;) {
+      for (let request = { ...first, convertLayers }; ;) {
         const outcome = await runBuild(request, await logins.current(), watcher, context);
-        if (!outcome.failure) return outcome.digest;
+        const isUnconverted = first.convertLayers && !request.convertLayers;
+        if (!outcome.failure) {
+          if (!isUnconverted || !(await this.#hasOtherLayers(outcome.digest, request.arch))) return outcome.digest;
+          this.#hasMetOtherLayers = true;
+          request = exportAgain;
+          continue;
+        }
         const { transient, message, line } = outcome.failure;
         const delay = transient && delays.shift();
         if (delay) {
           context.emit({ type: 'warning', message: `${task}: trying again in ${delay}s after: ${message}` });
           await sleep(delay * 1000, undefined, { signal }).catch(() => signal.throwIfAborted());
-          // By the time of the push, the builder's cache holds the fresh layers.
-          request = { ...request, noCache: request.noCache && transient === 'pull' };
+          request = transient === 'push' ? exportAgain : request;
+        } else if (isUnconverted && outcome.failure.isRejected) {
+          // Some registries take no zstd layers.
+          request = exportAgain;
         } else if (await logins.renewAfter(outcome.failure)) {
           context.emit({ type: 'warning', message: `${task}: trying again with a new login after: ${message}` });
           request = { ...request, noCache: request.noCache && outcome.failure.refused === 'pull' };

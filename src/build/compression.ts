@@ -47,16 +47,23 @@ export function describeCompression({ type, level }: Compression): string | unde
 
 /**
  * A builder reuses a cached layer in the form that it has, so one that has ever written zstd must be told to convert.
- * That also converts the base's layers, so it is done only where it is free, or decides who can read the image.
+ * That also converts the base's layers, so it is done only where it leaves them alone, or decides who can read the image.
  */
 export function mustConvertLayers({ type }: Compression, base: PlatformImage | undefined, project: Project): boolean {
   if (type !== 'gzip') return false;
   if (findDockerFormatFlavor(project) !== undefined) return true;
-  const types = (base?.manifest.body.layers ?? []).map(({ mediaType }) => mediaType);
   // Old clients can read a base that is not compressed, but compressing it takes time that only a setting asks for.
   return project.build.compression
-    ? !types.some((mediaType) => mediaType.endsWith('zstd'))
-    : types.every((mediaType) => mediaType.endsWith('gzip'));
+    ? !layerTypes(base).some((mediaType) => mediaType.endsWith('zstd'))
+    : hasOnlyGzip(base);
+}
+
+export function hasOnlyGzip(image: PlatformImage | undefined): boolean {
+  return layerTypes(image).every((mediaType) => mediaType.endsWith('gzip'));
+}
+
+function layerTypes(image: PlatformImage | undefined): string[] {
+  return (image?.manifest.body.layers ?? []).map(({ mediaType }) => mediaType);
 }
 
 function findDockerFormatFlavor({ flavors }: Project): string | undefined {

@@ -31,6 +31,8 @@ export interface BuildFailure {
   readonly transient?: 'push' | 'pull';
   /** A registry did not accept the login, or does not let it do this. */
   readonly refused?: 'push' | 'pull';
+  /** A push failed for another reason than those here, which may be what the image holds. */
+  readonly isRejected: boolean;
   /** The builder does not trust a registry's certificate, or its lack of one. */
   readonly distrustsRegistry: boolean;
   /** A step exited with an error, or something that the Dockerfile names is not found. */
@@ -88,6 +90,8 @@ export class BuildOutput {
     const evidence = [said, ...details].join('\n');
     // Without emulation, the first step for another architecture exits with an error too.
     const stepFailed = ownFault && stepExit !== undefined && !/exec format error/i.test(evidence);
+    const isRefused = !ownFault && REFUSAL.test(said);
+    const distrustsRegistry = !ownFault && UNTRUSTED.test(said);
     return {
       message:
         ownFault && step
@@ -96,8 +100,9 @@ export class BuildOutput {
       details,
       line: step && this.#markedLine,
       transient: isTransient ? direction : undefined,
-      refused: !ownFault && REFUSAL.test(said) ? direction : undefined,
-      distrustsRegistry: !ownFault && UNTRUSTED.test(said),
+      refused: isRefused ? direction : undefined,
+      isRejected: !ownFault && /failed to push/.test(said) && !isTransient && !isRefused && !distrustsRegistry,
+      distrustsRegistry,
       isRecipeFault: stepFailed || /: not found$/.test(said),
       suspectsMachine: MACHINE.test(evidence),
     };
