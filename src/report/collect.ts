@@ -4,6 +4,7 @@ import { parseReference, tagOrDigest } from '../base/names/reference.js';
 import { Once } from '../base/once.js';
 import type { Redact } from '../base/redact.js';
 import type { FlavorReleases } from '../catalog/releases/flavor-releases.js';
+import { Trends } from '../catalog/releases/trends.js';
 import type { Flavor } from '../config/project/project.js';
 import { requireManifest } from '../oci/content.js';
 import { findImage, type PlatformImage } from '../oci/image.js';
@@ -13,7 +14,7 @@ import type { Work } from '../run/status.js';
 import { attempt } from '../base/attempt.js';
 import { publishedBuilds, recordedBuild } from './builds.js';
 import { listFailureCommands, readBuildOutput, readSuiteOutput } from './failure-details.js';
-import { readImages, readTags, recentReleases } from './releases.js';
+import { readTags, recentReleases } from './releases.js';
 import type { KeptResults } from './results.js';
 import {
   pickWorst,
@@ -135,11 +136,15 @@ async function readStage(
       return [];
     });
   const what = `the tags of ${stage.flavor.name} ${stage.stage}`;
-  const releases = await orNone(what, () => recentReleases(stage, context.nights, context.until));
+  // Only final images have trends.
+  const most = stage.stage === 'final' ? context.nights : 1;
+  const releases = await orNone(what, () => recentReleases(stage, most, context.until));
   const tags = await orNone(what, () => readTags(run, stage, releases));
+  const trends = new Trends(run.staging, stage);
   const byDigest = new Once<ReleasedImageReport[]>();
   const nights = await pLimit(NIGHTS_AT_ONCE).map(stage.stage === 'final' ? releases : [], async (release) => {
-    const read = (): Promise<ReleasedImageReport[]> => readImages(run, stage, release.digest);
+    const read = async (): Promise<ReleasedImageReport[]> =>
+      (await trends.read(release.digest)).map(({ figures }) => figures);
     return { ...release, images: await byDigest.run(release.digest, () => orNone(release.tag, read)) };
   });
   return { tags, nights };

@@ -4,6 +4,7 @@ import { usageError } from '../base/errors.js';
 import { relativeName } from '../base/files/tree.js';
 import { writeAtomically, writeJson } from '../base/files/write.js';
 import { runTime } from '../base/time.js';
+import { DEFAULT_NIGHTS } from '../catalog/releases/trends.js';
 import { selectFlavors } from '../config/project/graph.js';
 import { ProjectSecrets } from '../config/project/secrets.js';
 import { stateFolder } from '../config/project/state-folder.js';
@@ -19,7 +20,6 @@ import { SITREP_VERSION, type Sitrep } from './sitrep.js';
 import { StatusReader } from './status/reader.js';
 import { renderSummary } from './summary.js';
 
-const DEFAULT_NIGHTS = 30;
 const FLAVORS_AT_ONCE = 4;
 
 export interface ReportOptions {

@@ -1,6 +1,14 @@
 import type { Store } from '../../oci/store.js';
 import type { HistoryEntry, Intent } from './entry.js';
-import { formatHistoryTag, listIntents, markIntent, parseSequence, readHistory, recordIntent } from './store.js';
+import {
+  formatHistoryTag,
+  listIntents,
+  markIntent,
+  parseSequence,
+  readHistory,
+  recordIntent,
+  updateSummary,
+} from './store.js';
 
 /** One flavor's history as a command knows it, while other commands may add to it. */
 export class FlavorHistory {
@@ -47,6 +55,10 @@ export class FlavorHistory {
     if (isTaken) await markIntent(this.#store, intent, 'withdrawn');
     else this.#entries = [...this.#entries, { ...intent, completed: false }];
     return !isTaken;
+  }
+
+  updateSummary(): Promise<void> {
+    return updateSummary(this.#store, { flavor: this.#flavor, channel: this.#channel });
   }
 
   #lastSequence(): number {

@@ -2,7 +2,7 @@ import type { Digest } from '../../base/names/digest.js';
 import { Once } from '../../base/once.js';
 import type { Store } from '../../oci/store.js';
 import type { HistoryEntry } from './entry.js';
-import { isRollbackTag, listIntents, readEntry, type HistoryName } from './store.js';
+import { isRollbackTag, listIntents, loadSummary, readEntry, SUMMARY_STEP, type HistoryName } from './store.js';
 import { wasGivenUp } from './timeline.js';
 
 /** A history that is read from its end, and only as far as a question needs. */
@@ -46,6 +46,10 @@ export class RecentHistory {
   }
 
   #read(tag: string): Promise<HistoryEntry | undefined> {
-    return this.#entries.run(tag, () => readEntry(this.#store, tag));
+    return this.#entries.run(tag, async () => {
+      const isRecent = (await this.#list()).includes(tag, -SUMMARY_STEP);
+      if (!isRecent) await loadSummary(this.#store, this.#name);
+      return readEntry(this.#store, tag);
+    });
   }
 }

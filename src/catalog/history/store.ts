@@ -1,9 +1,12 @@
+import * as z from 'zod';
 import { parseStored } from '../../base/files/stored.js';
+import { Once } from '../../base/once.js';
 import { compareText } from '../../base/text.js';
 import { VERIFIED } from '../../config/project/channels.js';
 import { putArtifact, readArtifactJson, writeArtifactFile } from '../../oci/artifact.js';
 import { manifestName, requireManifest } from '../../oci/content.js';
 import type { Store } from '../../oci/store.js';
+import { readSummary, writeSummary } from '../summary.js';
 import { entrySchema, HISTORY_TYPE, HISTORY_VERSION, type HistoryEntry, type Intent } from './entry.js';
 
 /** A channel's entries start with another word, so that a version without channels does not read them as promotions. */
@@ -18,8 +21,20 @@ const MARKS = {
   resumed: '.resumed',
 };
 
+/** The summary is written again once it lacks so many entries. */
+export const SUMMARY_STEP = 10;
+const SUMMARY_VERSION = 1;
+/** The tag list alone says which intents count and which were completed, so an outdated summary changes no decision. */
+const summarySchema = z.object({ version: z.literal(SUMMARY_VERSION), intents: z.array(entrySchema) });
+
 /** An entry's tag is written once, so one command need not read it twice. */
-const intentsRead = new WeakMap<Store, Map<string, Intent>>();
+interface Known {
+  readonly intents: Map<string, Intent>;
+  /** By a summary's name, the tags of the entries in it. */
+  readonly summaries: Once<ReadonlySet<string>>;
+}
+
+const knownByStore = new WeakMap<Store, Known>();
 
 /** Which history: that of a flavor's verified tags, or of the flavor in a channel. */
 export interface HistoryName {
@@ -33,6 +48,10 @@ function formatPrefix({ flavor, channel = VERIFIED }: HistoryName): string {
 
 export function formatHistoryTag(intent: Intent): string {
   return `${formatPrefix(intent)}${String(intent.sequence).padStart(6, '0')}-${intent.action}-${intent.id}`;
+}
+
+function nameSummary(name: HistoryName): string {
+  return formatPrefix(name).slice(0, -1);
 }
 
 /** Also those of flavors and channels that the project no longer has. */
@@ -76,18 +95,50 @@ export async function readHistory(
   flavor: string,
   { channel, newest = Infinity }: { readonly channel?: string; readonly newest?: number } = {},
 ): Promise<HistoryEntry[]> {
-  const tags = await listIntents(store, { flavor, channel });
-  const entries = await Promise.all(tags.slice(Math.max(0, tags.length - newest)).map((tag) => readEntry(store, tag)));
+  const name = { flavor, channel };
+  const tags = await listIntents(store, name);
+  const wanted = tags.slice(Math.max(0, tags.length - newest));
+  if (wanted.length > SUMMARY_STEP) await loadSummary(store, name);
+  const entries = await Promise.all(wanted.map((tag) => readEntry(store, tag)));
   return entries.filter((entry) => entry !== undefined);
 }
 
 export async function readEntry(store: Store, tag: string): Promise<HistoryEntry | undefined> {
   const completed = await store.tags.has(tag + MARKS.done);
-  const known = intentsRead.get(store) ?? new Map<string, Intent>();
-  intentsRead.set(store, known);
-  const intent = known.get(tag) ?? (await readIntent(store, tag));
-  if (intent) known.set(tag, intent);
+  const { intents } = findKnown(store);
+  const intent = intents.get(tag) ?? (await readIntent(store, tag));
+  if (intent) intents.set(tag, intent);
   return intent && { ...intent, completed };
+}
+
+/** Gives the tags of the entries in the summary, which cost no request from then on. */
+export function loadSummary(store: Store, name: HistoryName): Promise<ReadonlySet<string>> {
+  const { intents, summaries } = findKnown(store);
+  return summaries.run(nameSummary(name), async () => {
+    const summary = await readSummary(store, nameSummary(name), summarySchema);
+    const copies = new Map(summary?.intents.map((intent) => [formatHistoryTag(intent), intent]));
+    for (const [tag, intent] of copies) if (!intents.has(tag)) intents.set(tag, intent);
+    return new Set(copies.keys());
+  });
+}
+
+/** Keeps the entries that must be read one by one to a few, however old the history is. */
+export async function updateSummary(store: Store, name: HistoryName): Promise<void> {
+  const tags = await listIntents(store, name);
+  if (tags.length < SUMMARY_STEP) return;
+  const covered = await loadSummary(store, name);
+  if (tags.filter((tag) => !covered.has(tag)).length < SUMMARY_STEP) return;
+  await Promise.all(tags.map((tag) => readEntry(store, tag)));
+  const { intents, summaries } = findKnown(store);
+  const copies = tags.flatMap((tag) => intents.get(tag) ?? []);
+  await writeSummary(store, nameSummary(name), { version: SUMMARY_VERSION, intents: copies });
+  summaries.forget(nameSummary(name));
+}
+
+function findKnown(store: Store): Known {
+  const known = knownByStore.get(store) ?? { intents: new Map(), summaries: new Once() };
+  knownByStore.set(store, known);
+  return known;
 }
 
 async function readIntent(store: Store, tag: string): Promise<Intent | undefined> {

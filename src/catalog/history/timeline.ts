@@ -7,6 +7,8 @@ export interface Timeline {
   readonly line: readonly HistoryPoint[];
   /** By the digest that was rolled back, until a forced promotion brings it back. */
   readonly rolledBack: ReadonlyMap<Digest, HistoryEntry>;
+  /** Likewise for the releases that a rollback went back past. */
+  readonly skipped: ReadonlyMap<Digest, HistoryEntry>;
   /** The last entry, if it was never completed. */
   readonly open?: HistoryEntry;
 }
@@ -14,9 +16,11 @@ export interface Timeline {
 export function replay(entries: readonly HistoryEntry[]): Timeline {
   const line: HistoryPoint[] = [];
   const rolledBack = new Map<Digest, HistoryEntry>();
+  const skipped = new Map<Digest, HistoryEntry>();
   for (const [index, entry] of entries.entries()) {
     const { action, from, to } = entry;
     if (action === 'rollback' && from) rolledBack.set(from.digest, entry);
+    for (const digest of entry.skipped ?? []) skipped.set(digest, entry);
     if (wasGivenUp(entry, entries[index + 1])) continue;
     const earlier = line.findLastIndex(({ digest }) => digest === to.digest);
     if (action === 'rollback' && earlier >= 0) line.length = earlier;
@@ -25,9 +29,10 @@ export function replay(entries: readonly HistoryEntry[]): Timeline {
     if (line.at(-1)?.digest === to.digest) line.pop();
     line.push(to);
     rolledBack.delete(to.digest);
+    skipped.delete(to.digest);
   }
   const last = entries.at(-1);
-  return { line, rolledBack, open: last?.completed === false ? last : undefined };
+  return { line, rolledBack, skipped, open: last?.completed === false ? last : undefined };
 }
 
 /** An intent that was never completed counts only if the next one found the tag moved. */

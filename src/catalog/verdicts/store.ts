@@ -94,15 +94,23 @@ function encodeVerdict(verdict: Verdict): string {
 
 /** A real run never sees a mock run's. */
 export async function readVerdicts(staging: Staging, subject: Digest): Promise<StoredVerdict[]> {
-  const found = await staging.askEach(async (store) => {
-    const tags = await store.tags.startingWith(`verdict-${subjectKey(subject)}-`);
-    return Promise.all(tags.filter((tag) => TAG.test(tag)).map((tag) => readVerdict(store, tag)));
-  });
+  const found = await staging.askEach(async (store) =>
+    Promise.all((await listTags(store, subject)).map((tag) => readVerdict(store, tag))),
+  );
   return found
     .flat(2)
     .filter(
       ({ verdict }) => [verdict.subject, verdict.dockerForm].includes(subject) && (staging.mock || !verdict.mock),
     );
+}
+
+/** Sorted. It reads no verdict. */
+export async function listVerdictTags(staging: Staging, subject: Digest): Promise<string[]> {
+  return (await staging.askEach((store) => listTags(store, subject))).flat().sort();
+}
+
+async function listTags(store: Store, subject: Digest): Promise<string[]> {
+  return (await store.tags.startingWith(`verdict-${subjectKey(subject)}-`)).filter((tag) => TAG.test(tag));
 }
 
 /** One that cannot be read is an error, since it may be a failure. */

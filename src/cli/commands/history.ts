@@ -1,6 +1,6 @@
 import { unique } from '../../base/collections.js';
 import { histories, history, type HistoriesOptions, type History } from '../../index.js';
-import { examples, mockOption, type CommandReply, type Register } from '../command.js';
+import { examples, mockOption, wholeNumber, type CommandReply, type Register } from '../command.js';
 import { brief, table } from '../table.js';
 import { describePoint } from '../promotion-reply.js';
 import { joinReplies, replyForFlavors, withFlavorsOrAll } from '../several.js';
@@ -9,8 +9,9 @@ export const historyCommand: Register = (program, perform) => {
   withFlavorsOrAll(program.command('history'))
     .description("list flavors' promotions and rollbacks")
     .option('--channel <name>', "list this channel's history instead of that of the verified tags")
+    .option('--limit <n>', 'read and list only the latest entries (default: all)', wholeNumber)
     .addOption(mockOption())
-    .addHelpText('after', examples('history jax', 'history --all --channel stable'))
+    .addHelpText('after', examples('history jax --limit 10', 'history --all --channel stable'))
     .action((flavors: string[], { all, ...flags }: HistoriesOptions) =>
       perform((common) =>
         replyForFlavors(

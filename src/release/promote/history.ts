@@ -1,3 +1,4 @@
+import { usageError } from '../../base/errors.js';
 import type { Digest } from '../../base/names/digest.js';
 import type { HistoryEntry, HistoryPoint } from '../../catalog/history/entry.js';
 import type { Run } from '../../run/run.js';
@@ -24,10 +25,18 @@ export interface HistoryOptions {
   readonly flavor: string;
   /** Default: the history of the verified tags. */
   readonly channel?: string;
+  /** Read and list only so many of the latest entries. Default: all. */
+  readonly limit?: number;
+}
+
+export function checkLimit(limit: number | undefined): void {
+  if (limit !== undefined && (!Number.isInteger(limit) || limit < 1))
+    throw usageError('invalid-option', `--limit takes a whole number above zero, not ${limit}`);
 }
 
 export async function listHistory(given: Run, options: HistoryOptions): Promise<History> {
-  const promotions = await Promotions.open(given, options.flavor, { channel: options.channel });
+  checkLimit(options.limit);
+  const promotions = await Promotions.open(given, options.flavor, { channel: options.channel, newest: options.limit });
   const { releases } = promotions;
   const [[tag], current] = [await releases.verifiedTags(promotions.channel), await promotions.current()];
   const { line, open } = promotions.timeline;

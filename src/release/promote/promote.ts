@@ -147,7 +147,7 @@ async function entryGuards(
   current: Digest | undefined,
 ): Promise<{ forceable: Refusal[]; firm: Refusal[] }> {
   if (namedChannel === undefined) {
-    const undone = timeline.rolledBack.get(to.digest);
+    const undone = timeline.rolledBack.get(to.digest) ?? timeline.skipped.get(to.digest);
     if (!undone) return { forceable: [], firm: [] };
     const message = `${undone.by} rolled this release back at ${undone.at}`;
     return {

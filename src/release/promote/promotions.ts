@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { attempt } from '../../base/attempt.js';
 import { failure, ImgbuildError } from '../../base/errors.js';
+import { warningAbout } from '../../base/events.js';
 import type { Digest } from '../../base/names/digest.js';
 import type { Stage } from '../../base/names/image.js';
 import { HISTORY_VERSION, type HistoryEntry, type HistoryPoint, type Intent } from '../../catalog/history/entry.js';
@@ -7,6 +9,7 @@ import { FlavorHistory } from '../../catalog/history/flavor-history.js';
 import { markIntent } from '../../catalog/history/store.js';
 import { findFirstArrival, listSkipped, replay, type Timeline } from '../../catalog/history/timeline.js';
 import type { FlavorReleases } from '../../catalog/releases/flavor-releases.js';
+import { Trends } from '../../catalog/releases/trends.js';
 import { parseChannelName, VERIFIED } from '../../config/project/channels.js';
 import { findFlavor } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
@@ -168,6 +171,7 @@ export class Promotions {
       const result = await this.#write(move, plans, false);
       if (plans.some(({ writes }) => writes.some(({ plan }) => plan?.changes.some(isWrite))))
         await this.#followHistory(move);
+      if (result.outcome === 'done') await this.#updateSummaries();
       return result;
     }
 
@@ -208,6 +212,7 @@ export class Promotions {
     const result = await this.#write(intent, plans ?? (await this.#plan(intent)), false);
     if (result.outcome === 'done') await markIntent(this.run.staging.own, intent, 'done');
     await this.#followHistory(intent);
+    if (result.outcome === 'done') await this.#updateSummaries();
     return result;
   }
 
@@ -221,6 +226,19 @@ export class Promotions {
       message: `finishing the ${noun} that ${open.by} began at ${open.at}`,
     });
     return this.finish(open);
+  }
+
+  /** The tags have moved by now, and without the summaries later commands are only slower. */
+  #updateSummaries(): Promise<void> {
+    const { context, staging } = this.run;
+    const update = async (): Promise<void> => {
+      await this.#history.updateSummary();
+      // `report` writes nothing to any registry, so its summary is kept up here.
+      if (this.channel === VERIFIED) await new Trends(staging, this.releases).updateSummary(context.signal);
+    };
+    return attempt(context.signal, update, (reason) => {
+      context.emit(warningAbout(this.flavor.name, `cannot store a summary in staging: ${reason}`));
+    });
   }
 
   #expectWrites(): void {
