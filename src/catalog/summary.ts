@@ -3,7 +3,7 @@ import { ImgbuildError } from '../base/errors.js';
 import { putArtifact, readArtifactJson, writeArtifactFile } from '../oci/artifact.js';
 import type { Store } from '../oci/store.js';
 
-const SUMMARY_TYPE = 'application/vnd.imgbuild.summary.v1+json';
+export const SUMMARY_TYPE = 'application/vnd.imgbuild.summary.v1+json';
 
 /**
  * A summary holds copies of what never changes, to save requests. One that is missing, damaged or of another version

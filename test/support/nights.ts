@@ -2,9 +2,10 @@ import { gzipSync } from 'node:zlib';
 import { hashContent, type Digest } from '../../src/base/names/digest.js';
 import type { Arch } from '../../src/base/names/platform.js';
 import { HISTORY_TYPE, type HistoryPoint, type Intent } from '../../src/catalog/history/entry.js';
-import { formatHistoryTag } from '../../src/catalog/history/store.js';
+import { formatHistoryTag, SUMMARY_STEP } from '../../src/catalog/history/store.js';
 import { originLabels } from '../../src/catalog/labels.js';
 import { BUILD_SECONDS, StagingTag } from '../../src/catalog/staged-images.js';
+import { SUMMARY_TYPE } from '../../src/catalog/summary.js';
 import { subjectKey } from '../../src/catalog/verdicts/store.js';
 import { VERDICT_TYPE, type Verdict } from '../../src/catalog/verdicts/verdict.js';
 import { firstStage } from '../../src/config/project/graph.js';
@@ -34,6 +35,8 @@ export interface NightsOptions {
   readonly failsLater?: (flavor: string, ago: number) => boolean;
   /** Whether that night's promotion is taken back. Default: each flavor's about once a year. */
   readonly rollsBack?: (flavor: string, ago: number) => boolean;
+  /** Whether the flavor's histories have their summaries. Default: none has, as earlier versions left them. */
+  readonly hasSummary?: (flavor: string) => boolean;
   /** More keys for imgbuild.yaml, such as `retention`. */
   readonly settings?: object;
 }
@@ -102,7 +105,7 @@ class Seeder {
   /** By flavor and night: what was verified then, and stayed so. */
   readonly #verified = new Map<string, Released>();
   /** By flavor and channel. */
-  readonly #histories = new Map<string, { sequence: number; current: Released }>();
+  readonly #histories = new Map<string, { sequence: number; current: Released; intents: Intent[] }>();
 
   constructor(
     readonly registry: SeededRegistry,
@@ -228,12 +231,18 @@ class Seeder {
     const key = `${flavor} ${channel ?? 'verified'}`;
     const last = this.#histories.get(key);
     const sequence = (last?.sequence ?? 0) + 1;
-    this.#histories.set(key, { sequence, current: to });
+    const intents = last?.intents ?? [];
+    this.#histories.set(key, { sequence, current: to, intents });
     const intent: Intent = {
       ...{ version: 1, flavor, channel, sequence, id: to.point.digest.slice(-8), action, moving: false, forced: [] },
       ...{ from: last?.current.point, to: to.point, evidence: to.evidence, allowPartial: false, by: 'nightly' },
       at: this.time(ago),
     };
+    // Only the last summary of each history has the tag, so the earlier ones are left out.
+    if (intents.push(intent) % SUMMARY_STEP === 0 && ago < 2 * SUMMARY_STEP && this.options.hasSummary?.(flavor)) {
+      const summary = this.#addArtifact(SUMMARY_TYPE, 'summary.json', { version: 1, intents });
+      this.registry.place('staging', summary, `summary-${channel ? `channel-${channel}.` : 'history-'}${flavor}`);
+    }
     const entry = this.#addArtifact(HISTORY_TYPE, 'entry.json', intent);
     this.registry.place('staging', entry, formatHistoryTag(intent), `${formatHistoryTag(intent)}.done`);
     const tags = channel
