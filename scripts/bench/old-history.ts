@@ -21,12 +21,10 @@ export async function historyFigures(nights: Nights): Promise<Figure[]> {
     assert.ok(flavor.nights.filter(({ images }: any) => images[0]).length >= 30);
 
   const { rollback, publish, promote, promoteTo, history } = await countHistoryCommands(nights, UPGRADED_FLAVOR);
-  const [newest, previous] = [0, 1].map((ago) => `${UPGRADED_FLAVOR}-${nights.date(ago)}`);
-  assert.deepEqual(
-    [rollback, promote, promoteTo].map(({ json }) => json.to.tag),
-    [previous, newest, newest],
-  );
-  assert.equal(promote.json.from.tag, previous);
+  assert.equal(rollback.json.to.tag, `${UPGRADED_FLAVOR}-${nights.date(0)}`);
+  for (const { changes } of publish.json.images) assert.ok(changes.some(({ action }: any) => action === 'hold'));
+  for (const { json } of [promote, promoteTo])
+    assert.deepEqual([json.moved, json.to.digest], [true, rollback.json.from.digest]);
   assert.equal(history.json.entries.length, 10);
 
   const unlisted = (title: string, counted: Counted, once?: Counted): Figure => ({

@@ -18,6 +18,7 @@ it('takes as many requests after 50 nights as after 20, once a promotion has sto
     await call(project, 'promote base');
     await call(project, 'promote base --to stable');
     const counted = await countHistoryCommands(nights, 'base');
+    expect(counted.publish.json.images[0].changes.at(-1)).toMatchObject({ name: 'base', action: 'hold' });
     const { entries } = await call(project, 'history base');
     expect(counted.history.json.entries).toEqual(entries.slice(0, 10));
     const { json } = await replyTo(project, `promote base --date ${date(9)} --allow-older`);

@@ -22,13 +22,15 @@ export async function countRequests({ registry, project }: Nights, command: stri
   return { json, requests: requests.length, unlisted: requests.filter(({ kind }) => kind !== 'tags').length };
 }
 
-/** Takes the flavor's last release back, publishes it again, and promotes it to verified and then to `stable`. */
+/** Makes a release and takes it back, publishes it again, and promotes it to verified and then to `stable`. */
 export async function countHistoryCommands(nights: Nights, flavor: string) {
   await recordLastNight(nights, flavor);
   const count = (command: string): Promise<Counted> => countRequests(nights, command);
+  await count(`publish ${flavor} --revision 2`);
+  await count(`promote ${flavor}`);
   return {
     rollback: await count(`rollback ${flavor} --moving`),
-    publish: await count(`publish ${flavor}`),
+    publish: await count(`publish ${flavor} --revision 2`),
     promote: await count(`promote ${flavor} --force --reason mended`),
     promoteTo: await count(`promote ${flavor} --to stable --force --reason urgent`),
     history: await count(`history ${flavor} --limit 10`),
