@@ -26,7 +26,6 @@ it('takes as many requests after 50 nights as after 20, once a promotion has sto
     return Object.fromEntries(Object.entries(counted).map(([command, { unlisted }]) => [command, unlisted]));
   };
   const [young, old] = [await measure(20), await measure(50)];
-  console.log(young, old);
   expect(old).toEqual(young);
 }, 300_000);
 
@@ -36,7 +35,6 @@ it('reports the same trends from the summary, until the verdicts change', async 
   const before = await countRequests(nights, 'report jax');
   await call(project, 'promote jax');
   const after = await countRequests(nights, 'report jax');
-  console.log(before.requests, after.requests);
   expect(after.json.flavors[0].nights).toEqual(before.json.flavors[0].nights);
   expect(after.requests).toBeLessThan(before.requests / 2);
 
