@@ -7,7 +7,7 @@ import { client, expectWhole, failureOf, MIB, useRegistry } from './harness.js';
 
 const fixture = useRegistry();
 const LARGE = MIB + 1;
-const SHORT_STALL = { timing: { stallMs: 150 } };
+const SHORT_STALL = { timing: { stallMs: 500 } };
 const tooMany = (retryAfter: string) => registryError(429, 'TOOMANYREQUESTS', 'slow', { 'retry-after': retryAfter });
 
 describe('a download', () => {
