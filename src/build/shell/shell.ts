@@ -33,7 +33,7 @@ export interface ShellOptions {
   /** Default: that of builds. */
   readonly network?: string;
   /** Where the container's standard output goes in this process. Default: `stdout`. */
-  readonly output?: AttachedRun['output'];
+  readonly output?: 'stdout' | 'stderr';
   /** Called just before the container gets this process's terminal. */
   readonly onStart?: () => void;
 }
