@@ -1,19 +1,32 @@
 import { ImgbuildError } from '../../base/errors.js';
-import type { Digest } from '../../base/names/digest.js';
+import { digestHex, isDigest, type Digest } from '../../base/names/digest.js';
 import { artifactTypeOf } from '../../oci/artifact.js';
 import { attestedDigest, imageLabels, readImageTree } from '../../oci/image.js';
-import { isIndex, type Manifest } from '../../oci/manifest.js';
+import { isIndex } from '../../oci/manifest.js';
 import { Label, type Labels } from '../../catalog/labels.js';
-import { isOwnSbom } from '../../catalog/sbom.js';
-import { signerOf } from '../../catalog/signatures.js';
 import { VERDICT_TYPE } from '../../catalog/verdicts/verdict.js';
+import type { Outline } from './outline.js';
 import type { RepositoryScan } from './repository-scan.js';
 
 const DAY_MS = 86_400_000;
+const DECIDING_LABELS = [Label.flavor, Label.stage, Label.fingerprint, Label.date];
 
-/** The labels of every image under the digest, or an artifact's annotations. A child that is gone has no say. */
-export async function labelsUnder({ store, manifests }: RepositoryScan, digest: Digest): Promise<Labels[]> {
-  const root = manifests.get(digest);
+/** The deciding labels of every image under the digest, or an artifact's annotations. A child that is gone has no say. */
+export async function labelsUnder(scan: RepositoryScan, digest: Digest): Promise<readonly Labels[]> {
+  const outline = scan.manifests.get(digest);
+  if (!outline) return [];
+  const isWhole = outline.children.every((child) => scan.manifests.has(child));
+  if (isWhole && outline.labels) return outline.labels;
+  const labels = (await readLabels(scan, digest)).map((all) =>
+    Object.fromEntries(DECIDING_LABELS.flatMap((key) => (all[key] === undefined ? [] : [[key, all[key]]]))),
+  );
+  // No labels may also mean that a config is missing, which can be mended.
+  if (isWhole && labels.length > 0 && labels.every((each) => Label.flavor in each)) outline.labels = labels;
+  return labels;
+}
+
+async function readLabels({ store, manifests }: RepositoryScan, digest: Digest): Promise<Labels[]> {
+  const root = await store.getManifest(digest);
   if (!root) return [];
   if (artifactTypeOf(root) && !isIndex(root.descriptor)) return [root.body.annotations ?? {}];
   const leaves = (root.body.manifests ?? [root.descriptor]).filter(
@@ -35,13 +48,22 @@ export function isOwnImage(labels: readonly Labels[], flavor: string, stage: str
   return labels.length > 0 && labels.every((each) => each[Label.flavor] === flavor && each[Label.stage] === stage);
 }
 
-export function isVerdict(manifest: Manifest | undefined): boolean {
-  return artifactTypeOf(manifest) === VERDICT_TYPE;
+/** Whether the labels are those that a staging tag's name promises. */
+export function isOwnBuild(
+  labels: readonly Labels[] = [],
+  { flavor, fingerprint = '' }: { readonly flavor: string; readonly fingerprint?: string },
+): boolean {
+  const fits = ({ [Label.flavor]: owner, [Label.fingerprint]: own }: Labels): boolean =>
+    owner === flavor && isDigest(own) && digestHex(own).startsWith(fingerprint);
+  return labels.length > 0 && labels.every(fits);
 }
 
-/** What imgbuild attached to an image, and removes with it. */
-export function isOwnAttachment(manifest: Manifest | undefined): boolean {
-  return isVerdict(manifest) || isOwnSbom(manifest) || signerOf(manifest) !== undefined;
+export function isVerdict(outline: Outline | undefined): boolean {
+  return outline?.type === VERDICT_TYPE;
+}
+
+export function isOwnAttachment(outline: Outline | undefined): boolean {
+  return outline?.isAttachment === true;
 }
 
 /** False for a date that cannot be read, and with no retention. */

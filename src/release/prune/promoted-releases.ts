@@ -1,21 +1,23 @@
 import type { Digest } from '../../base/names/digest.js';
 import type { HistoryEntry, HistoryPoint } from '../../catalog/history/entry.js';
-import { listHistories, readHistory } from '../../catalog/history/store.js';
+import { hasMark, listHistories, listIntents, readEntry, type HistoryName } from '../../catalog/history/store.js';
 import { replay } from '../../catalog/history/timeline.js';
 import { VERIFIED } from '../../config/project/channels.js';
 import type { Project } from '../../config/project/project.js';
 import type { Store } from '../../oci/store.js';
 import { findSoakEnd } from '../promote/next-release.js';
+import type { Memory } from './memory.js';
+import { mapInTurns } from './repository-scan.js';
 
 /** What a channel holds, and one release to go back to. */
 const FEWEST_IN_CHANNEL = 2;
 
 /** Every release that was ever promoted. With a limit, the last so many that a rollback could reach, and those on their way to a channel. */
-export async function listPromotedDigests(store: Store, { retention, channels }: Project): Promise<Set<Digest>> {
+export async function listPromotedDigests(store: Store, { retention, channels }: Project, { intents }: Memory): Promise<Set<Digest>> {
   const histories = await Promise.all(
     (await listHistories(store)).map(async (name) => ({
       ...name,
-      entries: await readHistory(store, name.flavor, name),
+      entries: await readEntries(store, name, intents),
     })),
   );
   const limit = retention.promoted;
@@ -33,6 +35,18 @@ export async function listPromotedDigests(store: Store, { retention, channels }:
     return [...line.slice(-(channel === VERIFIED ? limit : inChannel + Number(open !== undefined))), ...waiting];
   });
   return new Set(points.flatMap(({ digest, mealkit }) => (mealkit ? [digest, mealkit] : [digest])));
+}
+
+/** Oldest first. Adds what it had to read to `intents`. */
+async function readEntries(store: Store, name: HistoryName, intents: Memory['intents']): Promise<HistoryEntry[]> {
+  const entries = await mapInTurns(await listIntents(store, name), async (tag) => {
+    const known = intents.get(tag);
+    if (known) return { ...known, completed: await hasMark(store, known, 'done') };
+    const entry = await readEntry(store, tag);
+    if (entry) intents.set(tag, { ...entry, evidence: [] });
+    return entry;
+  });
+  return entries.filter((entry) => entry !== undefined);
 }
 
 /** What came after the channel's release in the stage before: all that is still soaking, and the newest that have soaked. */

@@ -2,7 +2,6 @@ import { groupBy, unique } from '../../base/collections.js';
 import { describeError, failure, ImgbuildError, usageError } from '../../base/errors.js';
 import { isDigest, type Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
-import { factsTag } from '../../catalog/facts/store.js';
 import { isLeaseTag } from '../../catalog/leases/lease.js';
 import { withPruneLease } from '../../catalog/leases/prune-lease.js';
 import { listNamedImages } from '../../catalog/named-releases/record.js';
@@ -11,10 +10,11 @@ import { stateFolder } from '../../config/project/state-folder.js';
 import type { Store } from '../../oci/store.js';
 import { readRecords } from '../../run/records/read.js';
 import { hasRetention, withMock, type Run } from '../../run/run.js';
-import { deleters } from './deleters.js';
+import { deleters, type Deleter } from './deleters.js';
+import { Memory, MEMORY_TAG, readMemory, usesMemory, writeMemory } from './memory.js';
 import { listPromotedDigests } from './promoted-releases.js';
 import { expiredReleases, type ReleaseTarget } from './release-retention.js';
-import { RepositoryScan } from './repository-scan.js';
+import { mapInTurns, RepositoryScan } from './repository-scan.js';
 import { expiredBuilds, expiredFacts, expiredRuns, expiredVerdicts } from './staging-retention.js';
 import { Sweep, type Removal } from './sweep.js';
 
@@ -41,6 +41,12 @@ export interface PruneResult {
 
 type Sweeps = Map<RepositoryScan, Sweep>;
 
+interface Plan {
+  readonly sweeps: Sweeps;
+  /** What to remember, for each staging repository that has a memory or is large enough for one. */
+  readonly lessons: { staging: Store; scans: RepositoryScan[]; intents: Memory['intents'] }[];
+}
+
 /** `reusable` gives the references that a build of the checkout would reuse. With `mock`, only the mock repositories are pruned. */
 export async function pruneRepositories(
   run: Run,
@@ -52,13 +58,15 @@ export async function pruneRepositories(
       hint: 'Add one, such as "retention: { dated: 90d, staging: 14d, keepLast: 5 }".',
     });
   }
-  // The first scan needs no lease, so a prune that has nothing to do writes nothing.
-  const sweeps = await planSweeps(run, reusable);
-  if (!options.yes || ![...sweeps.values()].some(({ hasWork }) => hasWork)) return runSweeps(run, sweeps, options);
+  // The first scan needs no lease, so a prune that has nothing to do writes nothing. With a memory there is always that to write.
+  if (!options.yes || !(await whileScanning(run, () => usesMemory(run.staging.own)))) {
+    const plan = await planSweeps(run, reusable);
+    if (!options.yes || ![...plan.sweeps.values()].some(({ hasWork }) => hasWork)) return runSweeps(run, plan, options);
+  }
 
-  const inUse = [...sweeps.keys()].filter(({ tags }) => tags.size > 0).map(({ store }) => store);
-  const mockStaging = withMock(run, true).staging.own;
-  const stores = unique([run.staging.own, ...inUse.filter((store) => store === mockStaging)]);
+  const mock = withMock(run, true);
+  const isMockInUse = (await whileScanning(run, () => listTags(mock.staging.own, mock, () => undefined))).length > 0;
+  const stores = unique([run.staging.own, ...(isMockInUse ? [mock.staging.own] : [])]);
   if (run.staging.own.repository.kind === 'layout') await stateFolder(run.project);
   await run.staging.prepare();
   return withPruneLease(stores, run.context, async (confirm) => {
@@ -67,14 +75,20 @@ export async function pruneRepositories(
   });
 }
 
-async function planSweeps(run: Run, reusable: () => Promise<readonly string[]>): Promise<Sweeps> {
-  const { context, date: today } = run;
-  const sweeps: Sweeps = new Map();
-  try {
+function planSweeps(run: Run, reusable: () => Promise<readonly string[]>): Promise<Plan> {
+  return whileScanning(run, async () => {
+    const plan: Plan = { sweeps: new Map(), lessons: [] };
     const refs = [...(await reusable()), ...(await readRecords(run.recordsFolder)).flatMap(({ ref }) => ref ?? [])];
     const current = new Set(refs.map((ref) => ref.replace(/.*@/, '')).filter(isDigest));
     for (const mock of run.mock ? [true] : [false, true])
-      await scanRepositories(withMock(run, mock), today, current, sweeps);
+      await scanRepositories(withMock(run, mock), run.date, current, plan);
+    return plan;
+  });
+}
+
+async function whileScanning<T>({ context }: Run, read: () => Promise<T>): Promise<T> {
+  try {
+    return await read();
   } catch (cause) {
     context.signal.throwIfAborted();
     if (!(cause instanceof ImgbuildError)) throw cause;
@@ -82,12 +96,11 @@ async function planSweeps(run: Run, reusable: () => Promise<readonly string[]>):
       cause,
     });
   }
-  return sweeps;
 }
 
 async function runSweeps(
   run: Run,
-  sweeps: Sweeps,
+  { sweeps, lessons }: Plan,
   options: PruneOptions,
   confirmLease?: () => Promise<void>,
 ): Promise<PruneResult> {
@@ -96,10 +109,10 @@ async function runSweeps(
   const deleterFor = deleters(run);
   for (const [scan, sweep] of sweeps) {
     const repository = formatRepository(scan.store.repository);
-    for (const fault of scan.brokenTags()) context.emit({ type: 'warning', message: `${repository}:${fault}` });
-    const tags = [...scan.tags.keys()].filter((tag) => !isLeaseTag(tag)).length;
+    const tags = [...scan.tags.keys()].filter((tag) => !isLeaseTag(tag) && tag !== MEMORY_TAG).length;
     const result = { repository, tags, removed: [], stuck: [], bytes: 0 };
     try {
+      for (const fault of await scan.brokenTags()) context.emit({ type: 'warning', message: `${repository}:${fault}` });
       if (sweep.hasWork) await sweep.run(result, options.yes ? await deleterFor(scan.store) : undefined, confirmLease);
       if (result.tags > 0) repositories.push(result);
     } catch (error) {
@@ -109,24 +122,52 @@ async function runSweeps(
       repositories.push({ ...result, error: describeError(error) });
     }
   }
+  if (confirmLease) for (const lesson of lessons) await remember(run, lesson, deleterFor);
   const bytes = repositories.reduce((sum, each) => sum + each.bytes, 0);
   return { ok: repositories.every(({ error }) => error === undefined), dryRun: !options.yes, bytes, repositories };
 }
 
+/** A memory that cannot be written only makes the next prune slower. */
+async function remember(
+  { context }: Run,
+  { staging, scans, intents }: Plan['lessons'][number],
+  deleterFor: (store: Store) => Promise<Deleter>,
+): Promise<void> {
+  try {
+    const former = await writeMemory(staging, scans, intents);
+    const isTagged = scans.some(({ tags }) => [...tags.keys()].some((tag) => tags.get(tag) === former && tag !== MEMORY_TAG));
+    if (!former || isTagged) return;
+    const deleter = await deleterFor(staging);
+    if (deleter.reserve?.(1) === undefined) await deleter.remove(former, []);
+  } catch (error) {
+    context.signal.throwIfAborted();
+    if (!(error instanceof ImgbuildError)) throw error;
+    context.emit({ type: 'warning', message: `cannot update ${MEMORY_TAG}: ${describeError(error)}` });
+  }
+}
+
 /** Adds the real repositories, or the mock ones. */
-async function scanRepositories(run: Run, today: string, current: ReadonlySet<Digest>, sweeps: Sweeps): Promise<void> {
+async function scanRepositories(run: Run, today: string, current: ReadonlySet<Digest>, { sweeps, lessons }: Plan): Promise<void> {
   const { project, mock } = run;
   const { dated, staging: stagingSeconds, mock: mockSeconds = stagingSeconds, keepLast = 1 } = project.retention;
-  const staging = await scanRepository(run.staging.own, run);
-  const promoted = await listPromotedDigests(staging.store, project);
+  const { own } = run.staging;
+  const names = await listTags(own, run);
+  const remembers = names.length > 0 && (await usesMemory(own));
+  const memory = remembers ? await readMemory(own) : new Memory();
+  const staging = await scanRepository(new RepositoryScan(own, memory.outlines), names, run, memory.tags);
+  memory.tags.clear();
+  const scans = [staging];
+  if (remembers) lessons.push({ staging: own, scans, intents: memory.intents });
+  const promoted = await listPromotedDigests(staging.store, project, memory);
   const promotedTags = new Set<string>();
   const named = (await listNamedReleases(staging.store)).flatMap(listNamedImages);
   const namedTags = new Set(named.flatMap(({ tags }) => tags));
   // An interrupted release has no tags yet.
   const pinned = [...promoted, ...named.map(({ digest }) => digest)];
   for (const [store, targets] of groupByRepository(run)) {
-    const scan = await scanRepository(store, run);
-    await Promise.all(pinned.map((digest) => scan.read(digest)));
+    const scan = await scanRepository(new RepositoryScan(store, memory.outlines), await listTags(store, run), run);
+    scans.push(scan);
+    await mapInTurns(pinned, (digest) => scan.read(digest));
     const rules = {
       today,
       promoted,
@@ -149,31 +190,36 @@ async function scanRepositories(run: Run, today: string, current: ReadonlySet<Di
   };
   const sweep = new Sweep(staging, current);
   sweeps.set(staging, sweep);
-  sweep.expire([...(await expiredBuilds(staging, rules)), ...expiredRuns(staging, rules)]);
-  sweep.expire(
-    expiredVerdicts(
-      staging,
-      [...sweeps.values()].flatMap(({ kept }) => [...kept]),
-      rules,
-    ),
-  );
-  const images = [...sweeps].flatMap(([{ manifests }, { kept }]) =>
-    [...kept].flatMap((digest) => manifests.get(digest) ?? []),
-  );
-  sweep.expire(expiredFacts(staging, new Set(images.map(factsTag)), rules));
+  const expire = async (find: () => string[] | Promise<string[]>): Promise<void> => {
+    let tags = await find();
+    while (await staging.readAfresh(tags)) tags = await find();
+    sweep.expire(tags);
+  };
+  await expire(async () => [...(await expiredBuilds(staging, rules)), ...expiredRuns(staging, rules)]);
+  await expire(() => expiredVerdicts(staging, [...sweeps.values()].map(({ kept }) => kept), rules));
+  const needed = new Set<string>();
+  for (const [{ manifests }, { kept }] of sweeps) for (const digest of kept) needed.add(manifests.get(digest)?.facts ?? '');
+  await expire(() => expiredFacts(staging, needed, rules));
 }
 
-async function scanRepository(store: Store, { mock, context }: Run): Promise<RepositoryScan> {
-  const task = formatRepository(store.repository);
-  const scan = new RepositoryScan(store);
-  const names = await store.tags.list().catch((error: unknown) => {
+function listTags(store: Store, { mock, context }: Run, emit = context.emit): Promise<readonly string[]> {
+  return store.tags.list().catch((error: unknown) => {
     // Some registries say this of a repository that was never made, and nothing real depends on a mock one.
     if (!mock || !(error instanceof ImgbuildError) || error.code !== 'unauthorized') throw error;
-    context.emit({ type: 'warning', message: `skipping ${task}: ${error.message}` });
+    emit({ type: 'warning', message: `skipping ${formatRepository(store.repository)}: ${error.message}` });
     return [];
   });
+}
+
+async function scanRepository(
+  scan: RepositoryScan,
+  names: readonly string[],
+  { context }: Run,
+  settled?: Memory['tags'],
+): Promise<RepositoryScan> {
+  const task = formatRepository(scan.store.repository);
   if (names.length > 0) context.emit({ type: 'task-start', task, message: `reading ${names.length} tags` });
-  await scan.readTags(names);
+  await scan.readTags(names, settled);
   context.emit({ type: 'task-end', task, outcome: 'skipped', message: 'read' });
   return scan;
 }

@@ -2,59 +2,83 @@ import pLimit from 'p-limit';
 import type { Digest } from '../../base/names/digest.js';
 import { Once } from '../../base/once.js';
 import { storedBlobs } from '../../oci/content.js';
-import type { Descriptor, Manifest } from '../../oci/manifest.js';
-import { MANIFEST_TYPES } from '../../oci/parse-manifest.js';
+import type { Descriptor } from '../../oci/manifest.js';
 import type { Store } from '../../oci/store.js';
+import { blobKey, listBlobKeys, listChildren, outlineOf, type Outline } from './outline.js';
 
 const AT_ONCE = 64;
+const MOST_QUEUED = 2000;
 
 /** A repository's tags and every manifest below them. Anything but a plain "not here" makes reading it throw. */
 export class RepositoryScan {
   readonly store: Store;
   readonly tags = new Map<string, Digest>();
-  readonly manifests = new Map<Digest, Manifest>();
+  /** A remembered one is taken to be there still, until it is read afresh. */
+  readonly manifests = new Map<Digest, Outline>();
   /** From the referrers API, where there is one. */
   readonly referrers = new Map<Digest, Digest[]>();
+  readonly #remembered: ReadonlyMap<Digest, Outline>;
+  readonly #freshTags = new Set<string>();
+  readonly #freshManifests = new Set<Digest>();
   readonly #reads = new Once<void>();
   #hasReferrersApi?: Promise<boolean>;
 
-  constructor(store: Store) {
+  constructor(store: Store, remembered: ReadonlyMap<Digest, Outline> = new Map()) {
     this.store = store;
+    this.#remembered = remembered;
   }
 
-  async readTags(names: readonly string[]): Promise<void> {
-    await pLimit(AT_ONCE).map(names, async (name) => {
-      const held = this.tags.has(name)
-        ? await this.store.resolve(name)
-        : (await this.store.getManifest(name))?.descriptor;
-      const digest = held?.digest;
+  /** Asks the store for every tag but the `settled` ones. */
+  async readTags(names: readonly string[], settled?: ReadonlyMap<string, Digest>): Promise<void> {
+    await mapInTurns(names, async (name) => {
+      const digest = settled?.get(name) ?? (await this.#resolve(name));
       if (digest) this.tags.set(name, digest);
       else this.tags.delete(name);
       if (digest) await this.read(digest);
     });
   }
 
-  read(digest: Digest): Promise<void> {
+  async read(digest: Digest): Promise<void> {
+    const remembered = this.#freshManifests.has(digest) ? undefined : this.#remembered.get(digest);
+    if (remembered && !(await this.#asksForReferrers(digest))) {
+      if (this.manifests.has(digest)) return;
+      this.manifests.set(digest, remembered);
+      for (const child of remembered.children) await this.read(child);
+      return;
+    }
     return this.#reads.run(digest, async () => {
-      const manifest = await this.store.getManifest(digest);
-      if (!manifest) return;
-      this.manifests.set(digest, manifest);
-      const hasApi = await (this.#hasReferrersApi ??= this.store
-        .listReferrers(digest)
-        .then((list) => list !== undefined));
-      const referring =
-        (hasApi ? await this.store.listReferrers(digest) : undefined)?.map((entry) => entry.digest) ?? [];
+      const outline = remembered ?? (await this.#fetch(digest));
+      if (!outline) return;
+      this.manifests.set(digest, outline);
+      const listed = (await this.#asksForReferrers(digest)) ? await this.store.listReferrers(digest) : undefined;
+      const referring = listed?.map((entry) => entry.digest) ?? [];
       if (referring.length > 0) this.referrers.set(digest, referring);
-      await Promise.all(listChildren(manifest).map((child) => this.read(child.digest)));
+      await Promise.all(outline.children.map((child) => this.read(child)));
       // Not through `read`: a referrer may be an index that lists its own subject.
       for (const referrer of referring) await this.#readReferrer(referrer);
     });
   }
 
+  /** Reads these tags and all below them without the memory. False if that had been done before. */
+  async readAfresh(names: readonly string[]): Promise<boolean> {
+    const unread = this.#remembered.size > 0 ? names.filter((name) => !this.#freshTags.has(name)) : [];
+    for (const name of unread) this.#freshTags.add(name);
+    await this.readTags(unread);
+    const below = [...this.reach(unread.flatMap((name) => this.tags.get(name) ?? []))];
+    await mapInTurns(below, async (digest) => {
+      if (!this.#remembered.has(digest) || this.#freshManifests.has(digest)) return;
+      this.#freshManifests.add(digest);
+      const outline = await this.#fetch(digest);
+      if (outline) this.manifests.set(digest, outline);
+      else this.manifests.delete(digest);
+    });
+    return unread.length > 0;
+  }
+
   /** The roots and all that they name or that refers to them. Adds to `found`. */
   reach(
     roots: Iterable<Digest>,
-    follows: (referrer: Manifest) => boolean = () => true,
+    follows: (referrer: Outline) => boolean = () => true,
     found = new Set<Digest>(),
   ): Set<Digest> {
     const pending = [...roots];
@@ -66,42 +90,78 @@ export class RepositoryScan {
         const referrer = this.manifests.get(other);
         return referrer !== undefined && follows(referrer);
       });
-      pending.push(...listChildren(manifest).map((child) => child.digest), ...referring);
+      pending.push(...manifest.children, ...referring);
     }
     return found;
   }
 
-  /** The manifests and their blobs. */
-  listContent(digests: Iterable<Digest>): Map<Digest, Descriptor> {
-    const manifests = [...digests].flatMap((digest) => this.manifests.get(digest) ?? []);
-    const parts = manifests.flatMap((manifest) => [
-      manifest.descriptor,
-      ...storedBlobs(manifest),
-      ...(manifest.body.manifests ?? []),
-    ]);
-    return new Map(parts.map((part) => [part.digest, part]));
+  /** Each manifest with its blobs and entries, from the store. */
+  async readContent(digests: readonly Digest[]): Promise<Map<Digest, Descriptor[]>> {
+    const content = new Map<Digest, Descriptor[]>();
+    await mapInTurns(digests, async (digest) => {
+      const manifest = await this.store.getManifest(digest);
+      if (manifest) content.set(digest, [manifest.descriptor, ...storedBlobs(manifest), ...(manifest.body.manifests ?? [])]);
+    });
+    return content;
+  }
+
+  /** Those of the parts that nothing but the deleted manifests names. */
+  listUnused(parts: readonly Descriptor[], deleted: ReadonlySet<Digest>): Descriptor[] {
+    const unused = new Map(parts.map((part) => [blobKey(part.digest), part]));
+    for (const [digest, outline] of this.manifests) {
+      if (deleted.has(digest)) continue;
+      for (const named of [digest, ...outline.children]) unused.delete(blobKey(named));
+      for (const key of listBlobKeys(outline)) unused.delete(key);
+    }
+    return [...unused.values()];
+  }
+
+  /** The manifests that are gone although an index names them. */
+  listLost(): Digest[] {
+    return [...this.manifests.values()].flatMap(({ children }) => children.filter((child) => !this.manifests.has(child)));
   }
 
   /** The tags whose index names a manifest that is gone. */
-  brokenTags(): string[] {
-    return [...this.tags].flatMap(([tag, digest]) => {
-      const manifest = this.manifests.get(digest);
-      const lost = manifest ? listChildren(manifest).filter((child) => !this.manifests.has(child.digest)) : [];
-      return lost.map(
-        ({ platform, digest: child }) =>
-          `${tag} lacks its ${platform ? `${platform.os}/${platform.architecture} ` : ''}manifest ${child}`,
-      );
-    });
+  async brokenTags(): Promise<string[]> {
+    const faults: string[] = [];
+    for (const [tag, digest] of this.tags) {
+      if (!this.manifests.get(digest)?.children.some((child) => !this.manifests.has(child))) continue;
+      const manifest = await this.store.getManifest(digest);
+      for (const { platform, digest: child } of manifest ? listChildren(manifest) : []) {
+        const kind = platform ? `${platform.os}/${platform.architecture} ` : '';
+        if (!this.manifests.has(child)) faults.push(`${tag} lacks its ${kind}manifest ${child}`);
+      }
+    }
+    return faults;
+  }
+
+  async #resolve(name: string): Promise<Digest | undefined> {
+    const isLikelyKnown = this.tags.has(name) || this.#remembered.size > 0;
+    return (isLikelyKnown ? await this.store.resolve(name) : (await this.store.getManifest(name))?.descriptor)?.digest;
+  }
+
+  async #fetch(digest: Digest): Promise<Outline | undefined> {
+    const manifest = await this.store.getManifest(digest);
+    return manifest && outlineOf(manifest);
+  }
+
+  #asksForReferrers(digest: Digest): Promise<boolean> {
+    return (this.#hasReferrersApi ??= this.store.listReferrers(digest).then((list) => list !== undefined));
   }
 
   async #readReferrer(digest: Digest): Promise<void> {
-    const manifest = this.manifests.has(digest) ? undefined : await this.store.getManifest(digest);
-    if (!manifest) return;
-    this.manifests.set(digest, manifest);
-    for (const child of listChildren(manifest)) await this.#readReferrer(child.digest);
+    if (this.manifests.has(digest)) return;
+    const outline = this.#remembered.get(digest) ?? (await this.#fetch(digest));
+    if (!outline) return;
+    this.manifests.set(digest, outline);
+    for (const child of outline.children) await this.#readReferrer(child);
   }
 }
 
-export function listChildren({ body }: Manifest): Descriptor[] {
-  return (body.manifests ?? []).filter(({ mediaType }) => MANIFEST_TYPES.includes(mediaType));
+/** Queues only some of the items at a time, since a waiting promise for each would take more memory than the scan. */
+export async function mapInTurns<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
+  const results: R[] = [];
+  for (let start = 0; start < items.length; start += MOST_QUEUED)
+    results.push(...(await pLimit(AT_ONCE).map(items.slice(start, start + MOST_QUEUED), work)));
+  return results;
 }

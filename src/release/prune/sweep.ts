@@ -1,11 +1,9 @@
 import { allFinished, groupBy } from '../../base/collections.js';
 import { isDigest, type Digest } from '../../base/names/digest.js';
 import { subjectKeyOfTag } from '../../catalog/verdicts/store.js';
-import { artifactTypeOf } from '../../oci/artifact.js';
-import type { Descriptor } from '../../oci/manifest.js';
 import { PROBE_TAGS, PROBE_TYPE, type Deleter } from './deleters.js';
 import { isOwnAttachment } from './ownership.js';
-import { listChildren, type RepositoryScan } from './repository-scan.js';
+import type { RepositoryScan } from './repository-scan.js';
 
 /** Up to this many tags, all are read again before every single delete. */
 const SMALL = 200;
@@ -25,14 +23,14 @@ export class Sweep {
   readonly #scan: RepositoryScan;
   readonly #expired = new Map<string, Digest>();
   readonly #pinned: Digest[];
-  #kept = new Set<Digest>();
+  readonly #kept = new Set<Digest>();
 
   /** `pinned` stay although no tag may name them. */
   constructor(scan: RepositoryScan, pinned: Iterable<Digest>) {
     this.#scan = scan;
     this.#pinned = [...pinned];
     const isProbe = (tag: string): boolean =>
-      artifactTypeOf(scan.manifests.get(scan.tags.get(tag) ?? 'sha256:')) === PROBE_TYPE;
+      scan.manifests.get(scan.tags.get(tag) ?? 'sha256:')?.type === PROBE_TYPE;
     this.expire(PROBE_TAGS.filter(isProbe));
   }
 
@@ -59,15 +57,18 @@ export class Sweep {
     if (deleter?.reserve) this.#postponeExcess(removal, deleter);
     const tagged = groupBy(this.#doomedTags(), ([, digest]) => digest);
     const size = scan.tags.size <= SMALL ? 1 : Math.min(MOST_AT_ONCE, Math.ceil(scan.tags.size / 25));
+    const levels = this.#levels(tagged.keys());
+    const content = await scan.readContent(levels.flat());
+    let freed;
     try {
-      for (const level of this.#levels(tagged.keys())) {
+      for (const level of levels) {
         for (let start = 0; start < level.length; start += size) {
           const batch = level
             .slice(start, start + size)
             .map((digest) => ({ digest, tags: tagged.get(digest)?.map(([tag]) => tag) ?? [] }));
           if (deleter) await this.#lookAgain(batch.flatMap(({ tags }) => tags));
           await confirmLease?.();
-          const tagsByDigest = groupBy(scan.tags, ([, digest]) => digest);
+          const tagsByDigest = groupBy(this.#listTagsOn(new Set(batch.map(({ digest }) => digest))), ([, digest]) => digest);
           const before = removal.stuck.length;
           await allFinished(
             batch.map((item) =>
@@ -83,10 +84,16 @@ export class Sweep {
       }
     } finally {
       removal.removed.sort();
-      removal.bytes = this.#freed(deleted).reduce((sum, { size: bytes }) => sum + bytes, 0);
+      freed = scan.listUnused([...deleted].flatMap((digest) => content.get(digest) ?? []), deleted);
+      removal.bytes = freed.reduce((sum, { size: bytes }) => sum + bytes, 0);
     }
     await confirmLease?.();
-    if (deleter) for (const blob of this.#freed(deleted)) await scan.store.deleteBlob?.(blob);
+    if (deleter) for (const blob of freed) await scan.store.deleteBlob?.(blob);
+    if (deleter) for (const digest of deleted) scan.manifests.delete(digest);
+  }
+
+  *#listTagsOn(digests: ReadonlySet<Digest>): Generator<[string, Digest]> {
+    for (const entry of this.#scan.tags) if (digests.has(entry[1])) yield entry;
   }
 
   /**
@@ -152,8 +159,10 @@ export class Sweep {
   #findKept(): void {
     const scan = this.#scan;
     const lists = this.#attachmentLists();
-    const roots = [...scan.tags].filter(([tag, digest]) => this.#expired.get(tag) !== digest && !lists.has(tag));
-    this.#kept = scan.reach([...this.#pinned, ...roots.map(([, digest]) => digest)]);
+    const roots = [...this.#pinned];
+    for (const [tag, digest] of scan.tags) if (this.#expired.get(tag) !== digest && !lists.has(tag)) roots.push(digest);
+    this.#kept.clear();
+    scan.reach(roots, undefined, this.#kept);
     scan.reach(
       [...lists].flatMap(([tag, subject]) => (this.#kept.has(subject) ? (scan.tags.get(tag) ?? []) : [])),
       undefined,
@@ -167,11 +176,12 @@ export class Sweep {
     const lists = new Map<string, Digest>();
     for (const [tag, digest] of tags) {
       const subject = tag.replace('-', ':');
-      const entries = isDigest(subject) ? (manifests.get(digest)?.body.manifests ?? []) : [];
+      const entries = isDigest(subject) ? (manifests.get(digest)?.children ?? []) : [];
       if (
         isDigest(subject) &&
         entries.length > 0 &&
-        entries.every((entry) => isOwnAttachment(manifests.get(entry.digest)))
+        manifests.get(digest)?.blobs === '' &&
+ entries.every((entry) => isOwnAttachment(manifests.get(entry)))
       )
         lists.set(tag, subject);
     }
@@ -192,17 +202,10 @@ export class Sweep {
     );
     const levels: Digest[][] = [];
     while (left.length > 0) {
-      const children = left.flatMap((digest) => manifests.get(digest) ?? []).flatMap(listChildren);
-      const named = new Set(children.map(({ digest }) => digest));
+      const named = new Set(left.flatMap((digest) => manifests.get(digest)?.children ?? []));
       levels.push(left.filter((digest) => !named.has(digest)));
       left = left.filter((digest) => named.has(digest));
     }
     return levels;
-  }
-
-  #freed(deleted: ReadonlySet<Digest>): Descriptor[] {
-    const scan = this.#scan;
-    const staying = scan.listContent([...scan.manifests.keys()].filter((digest) => !deleted.has(digest)));
-    return [...scan.listContent(deleted).values()].filter(({ digest }) => !staying.has(digest));
   }
 }
