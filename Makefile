@@ -32,7 +32,7 @@ jax: build ## Build, test and release base, jax and equinox on real JAX; CUDA=1 
 	  --outfile=node_modules/.cache/jax.mjs
 	CUDA='$(CUDA)' OUT='$(OUT)' scripts/rig/run.sh node node_modules/.cache/jax.mjs
 
-bench: build ## Time imgbuild beside its peers; ONLY=publish,copy,limited,cut,export,build,realistic,plan picks jobs; needs micromamba
+bench: build ## Time imgbuild beside its peers; ONLY=publish,copy,limited,cut,export,build,realistic,old,plan picks jobs; needs micromamba
 	npx esbuild scripts/bench/main.ts --bundle --platform=node --format=esm --packages=external --log-level=warning \
 	  --outfile=node_modules/.cache/bench.mjs
 	ONLY='$(ONLY)' ROUNDS='$(ROUNDS)' scripts/rig/run.sh --tools scripts/rig/peers.sh node node_modules/.cache/bench.mjs

@@ -8,6 +8,7 @@ import { exportJob } from './export.js';
 import { isMet, TABLE_HEAD, tableRow, type Job } from './figures.js';
 import { releaseAll } from './holdings.js';
 import { limitedCopyJob, limitedFetchJob } from './limited.js';
+import { oldJob } from './old.js';
 import { planJob, startJob } from './plan.js';
 import { publishJob, scaleJob } from './publish.js';
 import { realisticJob } from './realistic.js';
@@ -20,6 +21,7 @@ const JOBS: Record<string, Job[]> = {
   export: [exportJob],
   build: [buildJob],
   realistic: [realisticJob],
+  old: [oldJob],
   plan: [planJob, startJob],
 };
 

@@ -7,7 +7,8 @@ const newFixture = useProjectFixtures();
 describe('over random histories, prune', () => {
   test.for(samples(11, 8))(
     'removes what has expired from a registry or says why not, and a kill breaks no tag ($index)',
-    async ({ sample, index }) => checkKilledPrune(await newFixture({ pageSize: 5 }), sample, 1 + (index % 4)),
+    async ({ sample, index }) =>
+      checkKilledPrune(await newFixture({ pageSize: 5 }), sample, 1 + (index % 4), index % 3 !== 0),
   );
 
   test.for(samples(12, 5))(

@@ -2,8 +2,13 @@ import { gzipSync } from 'node:zlib';
 import { hashContent, type Digest } from '../../src/base/names/digest.js';
 import type { Arch } from '../../src/base/names/platform.js';
 import { HISTORY_TYPE, type HistoryPoint, type Intent } from '../../src/catalog/history/entry.js';
+<<<<<<< HEAD
 import { formatHistoryTag, SUMMARY_STEP } from '../../src/catalog/history/store.js';
 import { originLabels } from '../../src/catalog/labels.js';
+=======
+import { formatHistoryTag } from '../../src/catalog/history/store.js';
+import { Label, originLabels } from '../../src/catalog/labels.js';
+>>>>>>> c348423 (Test prune's memory, and measure a prune after 1,000 nights)
 import { BUILD_SECONDS, StagingTag } from '../../src/catalog/staged-images.js';
 import { SUMMARY_TYPE } from '../../src/catalog/summary.js';
 import { subjectKey } from '../../src/catalog/verdicts/store.js';
@@ -29,6 +34,8 @@ const SOAK_NIGHTS = 2;
 export interface NightsOptions {
   /** The last one is today's. */
   readonly nights: number;
+  /** So many of the last nights are left for `addNight`. */
+  readonly toCome?: number;
   /** Whether the flavor's suite fails, so many nights ago. Default: each flavor's once a month, but not this week. */
   readonly fails?: (flavor: string, ago: number) => boolean;
   /** Whether that night's release fails its suite after it was promoted. Default: none does. */
@@ -46,6 +53,8 @@ export interface Nights {
   readonly project: Folder;
   /** The date of the night that was so many nights ago. */
   date(ago: number): string;
+  /** Adds the next of the nights that were to come. */
+  addNight(): void;
   stop(): Promise<void>;
 }
 
@@ -70,11 +79,13 @@ export async function seedNights(options: NightsOptions): Promise<Nights> {
     const flavors = [...run.project.flavors.values()];
     return new Seeder(registry, flavors, await run.suiteDefinitions.hash(flavors[0]!.tests[0]!), options);
   });
-  for (let ago = options.nights - 1; ago >= 0; ago--) seeder.addNight(ago);
+  let next = options.nights - 1;
+  while (next >= (options.toCome ?? 0)) seeder.addNight(next--);
   return {
     registry,
     project,
     date: (ago) => seeder.time(ago).slice(0, 10),
+    addNight: () => seeder.addNight(next--),
     stop: () => registry.stop().finally(() => project.remove()),
   };
 }
@@ -194,7 +205,7 @@ class Seeder {
     const annotations = { [ATTESTED_DIGEST]: image.digest, [REFERENCE_TYPE]: 'attestation-manifest' };
     const entries = [image, { ...provenance, annotations, platform: { architecture: 'unknown', os: 'unknown' } }];
     this.#addIndex(['staging'], entries, [StagingTag.built(product, fingerprint), StagingTag.scratch(product)]);
-    const stored = this.#addArtifact(INPUTS_TYPE, 'inputs.json', inputs, { annotations: { [BUILD_SECONDS]: '600' } });
+    const stored = this.#addArtifact(INPUTS_TYPE, 'inputs.json', inputs, { annotations: { [Label.flavor]: flavor, [Label.fingerprint]: fingerprint, [Label.date]: date, [BUILD_SECONDS]: '600' } });
     this.registry.place('staging', stored, StagingTag.inputs(product, fingerprint), StagingTag.lastInputs(product));
     return { arch, image, entries, madeFrom };
   }
@@ -210,7 +221,7 @@ class Seeder {
       counts: { total: 1, passed, failed: 1 - passed, skipped: 0 },
       cases: [{ name: 'unit', status }],
     };
-    const stored = this.#addArtifact(VERDICT_TYPE, 'verdict.json', verdict);
+    const stored = this.#addArtifact(VERDICT_TYPE, 'verdict.json', verdict, { annotations: { 'org.opencontainers.image.created': verdict.at } });
     this.registry.place('staging', stored, `verdict-${subjectKey(subject)}-${nonce}`);
     const about = { mediaType: image.mediaType, digest: subject, size: image.size };
     const copy = {

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startProxy, type Answer, type Proxy, type ProxyRequest } from './proxy.js';
 import { jsonAnswer } from './proxy/request.js';
@@ -25,7 +25,8 @@ interface Pending {
 /**
  * A real registry behind the counting proxy, which holds years of content within seconds. Writing it all would take
  * millions of files, so a manifest goes into the registry's storage, with all that it names, just before the first
- * request for it. The registry answers everything but tag lists, which it cannot page. Writes and deletes work as usual.
+ * request for it. The registry answers everything but tag lists, which it cannot page, and a HEAD for a tag that it does
+ * not have yet. Writes and deletes work as usual.
  */
 export class SeededRegistry {
   readonly #content = new Map<string, string | Buffer>();
@@ -77,18 +78,41 @@ export class SeededRegistry {
   listTags(repository: string): string[] {
     const pending = this.#open(repository);
     const folder = this.#path('repositories', repository, '_manifests/tags');
-    return (pending.listing ??= [...pending.tags.keys(), ...(existsSync(folder) ? readdirSync(folder) : [])].sort());
+    return (pending.listing ??= [
+      ...new Set([...pending.tags.keys(), ...(existsSync(folder) ? readdirSync(folder) : [])]),
+    ].sort());
+  }
+
+  /** A seeded manifest that no request has asked for yet. */
+  peekManifest(repository: string, tagOrDigest: string): Buffer | undefined {
+    const { tags, manifests } = this.#open(repository);
+    return this.peekBlob(tags.get(tagOrDigest) ?? (manifests.has(tagOrDigest) ? tagOrDigest : ''));
+  }
+
+  peekBlob(digest: string): Buffer | undefined {
+    const content = this.#content.get(digest);
+    return content === undefined ? undefined : Buffer.from(content);
   }
 
   #prepare({ kind, method, url, repository = '', reference = '', tag }: ProxyRequest): Answer | undefined {
     if (kind === 'tags') return this.#page(repository, url);
     if (kind !== 'manifest') return undefined;
     const { tags } = this.#open(repository);
+    const digest = method === 'HEAD' ? tags.get(reference) : undefined;
+    if (digest !== undefined) {
+      const body = this.#content.get(digest)!;
+      const type: string = JSON.parse(String(body)).mediaType;
+      const length = Buffer.byteLength(body);
+      return {
+        status: 200,
+        headers: { 'content-type': type, 'content-length': length, 'docker-content-digest': digest },
+        body,
+      };
+    }
     if (tag !== undefined) this.#storeTag(repository, tag);
     else this.#storeManifest(repository, reference);
     // The registry removes a manifest's tags with it.
-    if (method === 'DELETE')
-      for (const [name, digest] of tags) if (digest === reference) this.#storeTag(repository, name);
+    if (method === 'DELETE') for (const [name, held] of tags) if (held === reference) this.#storeTag(repository, name);
     return undefined;
   }
 
@@ -108,7 +132,10 @@ export class SeededRegistry {
     if (digest === undefined) return;
     tags.delete(tag);
     this.#storeManifest(repository, digest);
-    this.#write(this.#path('repositories', repository, '_manifests/tags', tag, 'current'), 'link', digest);
+    const folder = this.#path('repositories', repository, '_manifests/tags', tag, 'current');
+    // A later night may have moved the tag.
+    rmSync(join(folder, 'link'), { force: true });
+    this.#write(folder, 'link', digest);
   }
 
   #storeManifest(repository: string, digest: string): void {

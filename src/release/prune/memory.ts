@@ -33,9 +33,7 @@ export class Memory {
 
 /** Children come before their parents, and manifests before their tags, so a row names an earlier one by its number. */
 type Row =
-  | ['manifest', Digest, number[], Omit<Outline, 'children'>]
-  | ['tag', string, number]
-  | ['intent', string, Intent];
+  ['manifest', Digest, number[], Omit<Outline, 'children'>] | ['tag', string, number] | ['intent', string, Intent];
 
 export async function usesMemory(staging: Store): Promise<boolean> {
   if (staging.repository.kind === 'layout') return false;

@@ -13,7 +13,11 @@ import { mapInTurns } from './repository-scan.js';
 const FEWEST_IN_CHANNEL = 2;
 
 /** Every release that was ever promoted. With a limit, the last so many that a rollback could reach, and those on their way to a channel. */
-export async function listPromotedDigests(store: Store, { retention, channels }: Project, { intents }: Memory): Promise<Set<Digest>> {
+export async function listPromotedDigests(
+  store: Store,
+  { retention, channels }: Project,
+  { intents }: Memory,
+): Promise<Set<Digest>> {
   const histories = await Promise.all(
     (await listHistories(store)).map(async (name) => ({
       ...name,

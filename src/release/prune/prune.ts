@@ -135,7 +135,9 @@ async function remember(
 ): Promise<void> {
   try {
     const former = await writeMemory(staging, scans, intents);
-    const isTagged = scans.some(({ tags }) => [...tags.keys()].some((tag) => tags.get(tag) === former && tag !== MEMORY_TAG));
+    const isTagged = scans.some(({ tags }) =>
+      [...tags.keys()].some((tag) => tags.get(tag) === former && tag !== MEMORY_TAG),
+    );
     if (!former || isTagged) return;
     const deleter = await deleterFor(staging);
     if (deleter.reserve?.(1) === undefined) await deleter.remove(former, []);
@@ -147,7 +149,12 @@ async function remember(
 }
 
 /** Adds the real repositories, or the mock ones. */
-async function scanRepositories(run: Run, today: string, current: ReadonlySet<Digest>, { sweeps, lessons }: Plan): Promise<void> {
+async function scanRepositories(
+  run: Run,
+  today: string,
+  current: ReadonlySet<Digest>,
+  { sweeps, lessons }: Plan,
+): Promise<void> {
   const { project, mock } = run;
   const { dated, staging: stagingSeconds, mock: mockSeconds = stagingSeconds, keepLast = 1 } = project.retention;
   const { own } = run.staging;
@@ -196,9 +203,16 @@ async function scanRepositories(run: Run, today: string, current: ReadonlySet<Di
     sweep.expire(tags);
   };
   await expire(async () => [...(await expiredBuilds(staging, rules)), ...expiredRuns(staging, rules)]);
-  await expire(() => expiredVerdicts(staging, [...sweeps.values()].map(({ kept }) => kept), rules));
+  await expire(() =>
+    expiredVerdicts(
+      staging,
+      [...sweeps.values()].map(({ kept }) => kept),
+      rules,
+    ),
+  );
   const needed = new Set<string>();
-  for (const [{ manifests }, { kept }] of sweeps) for (const digest of kept) needed.add(manifests.get(digest)?.facts ?? '');
+  for (const [{ manifests }, { kept }] of sweeps)
+    for (const digest of kept) needed.add(manifests.get(digest)?.facts ?? '');
   await expire(() => expiredFacts(staging, needed, rules));
 }
 

@@ -100,7 +100,8 @@ export class RepositoryScan {
     const content = new Map<Digest, Descriptor[]>();
     await mapInTurns(digests, async (digest) => {
       const manifest = await this.store.getManifest(digest);
-      if (manifest) content.set(digest, [manifest.descriptor, ...storedBlobs(manifest), ...(manifest.body.manifests ?? [])]);
+      if (manifest)
+        content.set(digest, [manifest.descriptor, ...storedBlobs(manifest), ...(manifest.body.manifests ?? [])]);
     });
     return content;
   }
@@ -118,7 +119,9 @@ export class RepositoryScan {
 
   /** The manifests that are gone although an index names them. */
   listLost(): Digest[] {
-    return [...this.manifests.values()].flatMap(({ children }) => children.filter((child) => !this.manifests.has(child)));
+    return [...this.manifests.values()].flatMap(({ children }) =>
+      children.filter((child) => !this.manifests.has(child)),
+    );
   }
 
   /** The tags whose index names a manifest that is gone. */

@@ -40,7 +40,8 @@ export async function expiredBuilds(
  */
 function listDoubtfulBuilds(scan: RepositoryScan, today: string, seconds: number | undefined): string[] {
   const tags = listBuildTags(scan);
-  const isDoubtful = ({ [Label.date]: date = '' }: Labels): boolean => date > today || isOlderThan(date, seconds, today);
+  const isDoubtful = ({ [Label.date]: date = '' }: Labels): boolean =>
+    date > today || isOlderThan(date, seconds, today);
   const doubtful = tags.filter(({ digest }) => scan.manifests.get(digest)?.labels?.some(isDoubtful));
   const builds = new Set(doubtful.map(({ build }) => build));
   return tags.filter(({ build }) => builds.has(build)).map(({ name }) => name);
@@ -71,9 +72,7 @@ export function expiredVerdicts(
 ): string[] {
   const tags = [...scan.tags].flatMap(([name, digest]) => {
     const [key, manifest] = [subjectKeyOfTag(name), scan.manifests.get(digest)];
-    return key !== undefined && isVerdict(manifest)
-      ? [{ name, key, created: manifest?.created }]
-      : [];
+    return key !== undefined && isVerdict(manifest) ? [{ name, key, created: manifest?.created }] : [];
   });
   const going = new Set(tags.map(({ key }) => key));
   for (const { key, created } of tags) if (!isOlderThan(created, seconds, today)) going.delete(key);
@@ -91,10 +90,7 @@ export function expiredFacts(
     const manifest = manifests.get(digest);
     const created = manifest?.created;
     return (
-      isFactsTag(name) &&
-      !needed.has(name) &&
-      manifest?.type === FACTS_TYPE &&
-      isOlderThan(created, seconds, today)
+      isFactsTag(name) && !needed.has(name) && manifest?.type === FACTS_TYPE && isOlderThan(created, seconds, today)
     );
   };
   return [...tags].filter(isExpired).map(([name]) => name);

@@ -29,8 +29,7 @@ export class Sweep {
   constructor(scan: RepositoryScan, pinned: Iterable<Digest>) {
     this.#scan = scan;
     this.#pinned = [...pinned];
-    const isProbe = (tag: string): boolean =>
-      scan.manifests.get(scan.tags.get(tag) ?? 'sha256:')?.type === PROBE_TYPE;
+    const isProbe = (tag: string): boolean => scan.manifests.get(scan.tags.get(tag) ?? 'sha256:')?.type === PROBE_TYPE;
     this.expire(PROBE_TAGS.filter(isProbe));
   }
 
@@ -68,7 +67,10 @@ export class Sweep {
             .map((digest) => ({ digest, tags: tagged.get(digest)?.map(([tag]) => tag) ?? [] }));
           if (deleter) await this.#lookAgain(batch.flatMap(({ tags }) => tags));
           await confirmLease?.();
-          const tagsByDigest = groupBy(this.#listTagsOn(new Set(batch.map(({ digest }) => digest))), ([, digest]) => digest);
+          const tagsByDigest = groupBy(
+            this.#listTagsOn(new Set(batch.map(({ digest }) => digest))),
+            ([, digest]) => digest,
+          );
           const before = removal.stuck.length;
           await allFinished(
             batch.map((item) =>
@@ -84,7 +86,10 @@ export class Sweep {
       }
     } finally {
       removal.removed.sort();
-      freed = scan.listUnused([...deleted].flatMap((digest) => content.get(digest) ?? []), deleted);
+      freed = scan.listUnused(
+        [...deleted].flatMap((digest) => content.get(digest) ?? []),
+        deleted,
+      );
       removal.bytes = freed.reduce((sum, { size: bytes }) => sum + bytes, 0);
     }
     await confirmLease?.();
@@ -181,7 +186,7 @@ export class Sweep {
         isDigest(subject) &&
         entries.length > 0 &&
         manifests.get(digest)?.blobs === '' &&
- entries.every((entry) => isOwnAttachment(manifests.get(entry)))
+        entries.every((entry) => isOwnAttachment(manifests.get(entry)))
       )
         lists.set(tag, subject);
     }

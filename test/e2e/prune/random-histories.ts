@@ -1,6 +1,7 @@
 import { readdir, stat } from 'node:fs/promises';
 import fc from 'fast-check';
 import { expect } from 'vitest';
+import { writeMemory } from '../../../src/release/prune/memory.js';
 import { startImgbuild } from '../../support/cli.js';
 import { familyFiles } from '../../support/family.js';
 import { Folder } from '../../support/project.js';
@@ -46,9 +47,18 @@ async function plant(archive: Archive, releases: History) {
   };
 }
 
-export async function checkKilledPrune(fixture: ProjectFixture, sample: History, killAtDelete: number): Promise<void> {
+export async function checkKilledPrune(
+  fixture: ProjectFixture,
+  sample: History,
+  killAtDelete: number,
+  isRemembered = false,
+): Promise<void> {
   fixture.configure({ retention: RETENTION });
   const { tags, kept, expired, shared } = await plant(new Archive(fixture.open('final')), sample);
+  if (isRemembered) {
+    await writeMemory(fixture.open('staging'), [], new Map());
+    expect(removedBy(await prune(fixture.folder, { date: daysAgo(40) }))).toEqual([]);
+  }
   expect(
     await fixture.writesOf(async () => expect(removedBy(await prune(fixture.folder, { yes: false }))).toEqual(expired)),
   ).toEqual([]);
