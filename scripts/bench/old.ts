@@ -5,13 +5,20 @@ import { listAllTags, listTagsOfNight, pruneWithoutReading } from '../../test/su
 import { listed, type Job } from './figures.js';
 import { hold } from './holdings.js';
 import { imgbuildCommand, measure } from './measure.js';
-import { historyFigures } from './old-history.js';
+import { historyFigures, UPGRADED_FLAVOR } from './old-history.js';
 
 const NIGHTS = 1000;
 
 export const oldJob: Job = async () => {
   const retention = { dated: `${NIGHTS - 1}d`, staging: `${NIGHTS - 1}d`, promoted: 5 };
-  const nights = hold(await seedNights({ nights: NIGHTS + 1, toCome: 1, settings: { retention } }));
+  const nights = hold(
+    await seedNights({
+      nights: NIGHTS + 1,
+      toCome: 1,
+      hasSummary: (flavor) => flavor !== UPGRADED_FLAVOR,
+      settings: { retention },
+    }),
+  );
   const { registry, project } = nights;
   const oldest = listTagsOfNight(nights, NIGHTS);
   await pruneWithoutReading(nights, nights.date(1));

@@ -2,13 +2,8 @@ import { gzipSync } from 'node:zlib';
 import { hashContent, type Digest } from '../../src/base/names/digest.js';
 import type { Arch } from '../../src/base/names/platform.js';
 import { HISTORY_TYPE, type HistoryPoint, type Intent } from '../../src/catalog/history/entry.js';
-<<<<<<< HEAD
 import { formatHistoryTag, SUMMARY_STEP } from '../../src/catalog/history/store.js';
-import { originLabels } from '../../src/catalog/labels.js';
-=======
-import { formatHistoryTag } from '../../src/catalog/history/store.js';
 import { Label, originLabels } from '../../src/catalog/labels.js';
->>>>>>> c348423 (Test prune's memory, and measure a prune after 1,000 nights)
 import { BUILD_SECONDS, StagingTag } from '../../src/catalog/staged-images.js';
 import { SUMMARY_TYPE } from '../../src/catalog/summary.js';
 import { subjectKey } from '../../src/catalog/verdicts/store.js';
@@ -205,7 +200,14 @@ class Seeder {
     const annotations = { [ATTESTED_DIGEST]: image.digest, [REFERENCE_TYPE]: 'attestation-manifest' };
     const entries = [image, { ...provenance, annotations, platform: { architecture: 'unknown', os: 'unknown' } }];
     this.#addIndex(['staging'], entries, [StagingTag.built(product, fingerprint), StagingTag.scratch(product)]);
-    const stored = this.#addArtifact(INPUTS_TYPE, 'inputs.json', inputs, { annotations: { [Label.flavor]: flavor, [Label.fingerprint]: fingerprint, [Label.date]: date, [BUILD_SECONDS]: '600' } });
+    const stored = this.#addArtifact(INPUTS_TYPE, 'inputs.json', inputs, {
+      annotations: {
+        [Label.flavor]: flavor,
+        [Label.fingerprint]: fingerprint,
+        [Label.date]: date,
+        [BUILD_SECONDS]: '600',
+      },
+    });
     this.registry.place('staging', stored, StagingTag.inputs(product, fingerprint), StagingTag.lastInputs(product));
     return { arch, image, entries, madeFrom };
   }
@@ -221,7 +223,9 @@ class Seeder {
       counts: { total: 1, passed, failed: 1 - passed, skipped: 0 },
       cases: [{ name: 'unit', status }],
     };
-    const stored = this.#addArtifact(VERDICT_TYPE, 'verdict.json', verdict, { annotations: { 'org.opencontainers.image.created': verdict.at } });
+    const stored = this.#addArtifact(VERDICT_TYPE, 'verdict.json', verdict, {
+      annotations: { 'org.opencontainers.image.created': verdict.at },
+    });
     this.registry.place('staging', stored, `verdict-${subjectKey(subject)}-${nonce}`);
     const about = { mediaType: image.mediaType, digest: subject, size: image.size };
     const copy = {

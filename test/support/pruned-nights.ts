@@ -47,7 +47,7 @@ export function listTagsOfNight(nights: Nights, ago: number): string[] {
   return REPOSITORIES.flatMap((name) =>
     registry
       .listTags(name)
-      .filter((tag) => !/^(history|channel)-/.test(tag) && isOfNight(name, tag))
+      .filter((tag) => !/^(history|channel|summary)-/.test(tag) && isOfNight(name, tag))
       .map((tag) => `${name}:${tag}`),
   );
 }
