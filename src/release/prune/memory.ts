@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { isDigest, type Digest } from '../../base/names/digest.js';
@@ -7,7 +8,6 @@ import type { Intent } from '../../catalog/history/entry.js';
 import { parseStagingTag } from '../../catalog/staged-images.js';
 import { subjectKeyOfTag } from '../../catalog/verdicts/store.js';
 import { artifactTypeOf, putArtifact, writeArtifactFile } from '../../oci/artifact.js';
-import { readAll } from '../../oci/content.js';
 import type { Store } from '../../oci/store.js';
 import { dateOfRunTag } from '../../run/stored-lock.js';
 import { NO_CHILDREN, type Outline } from './outline.js';
@@ -47,7 +47,9 @@ export async function readMemory(staging: Store): Promise<Memory> {
   if (!file) return new Memory();
   const memory = new Memory();
   try {
-    await pipeline(await staging.openBlob(file), createGunzip().setEncoding('utf8'), (text) => addRows(memory, text));
+    await pipeline(await staging.openBlob(file), createGunzip().setEncoding('utf8'), (text: AsyncIterable<string>) =>
+      addRows(memory, text),
+    );
     return memory;
   } catch {
     // A fault of the registry shows again in the scan.
@@ -61,7 +63,7 @@ async function addRows(memory: Memory, text: AsyncIterable<string>): Promise<voi
   let rest = '';
   for await (const piece of text) {
     const lines = piece.split('\n');
-    lines[0] = rest + lines[0];
+    lines[0] = rest + (lines[0] ?? '');
     rest = lines.pop() ?? '';
     for (const row of lines.flatMap((line) => JSON.parse(line) as Row[])) {
       if (row[0] === 'manifest' && isDigest(row[1]) && typeof row[3].blobs === 'string') {
@@ -90,7 +92,7 @@ export async function writeMemory(
   const former = await staging.getManifest(MEMORY_TAG);
   if (former && !ANY_VERSION.test(artifactTypeOf(former) ?? '')) return undefined;
   const lines = Readable.from(formatLines(listRows(staging, scans, intents)));
-  const content = await readAll(lines.compose(createGzip({ level: 1 })));
+  const content = await pipeline(lines, createGzip({ level: 1 }), buffer);
   const layers = [await writeArtifactFile(staging, 'memory.jsonl.gz', MEMORY_TYPE, content)];
   const { descriptor } = await putArtifact(staging, { artifactType: MEMORY_TYPE, layers }, { tag: MEMORY_TAG });
   return former?.descriptor.digest === descriptor.digest ? undefined : former?.descriptor.digest;
