@@ -107,7 +107,10 @@ class Upload {
         if (session.offset > start) this.#failures = 0;
         if (!(await this.#recover(error, style, session))) return error;
         // Only a chunk can follow other bytes.
-        if (session.offset > 0 && session.offset < this.#job.blob.size && !isChunked(this.#styles.best)) return error;
+        if (session.offset > 0 && session.offset < this.#job.blob.size && !isChunked(this.#styles.best)) {
+          await this.#restart(error);
+          return error;
+        }
         const message = `${error.message}; going on from byte ${session.offset}`;
         remote.host.config.context.emit({ type: 'debug', message });
       }

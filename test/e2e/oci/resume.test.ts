@@ -85,6 +85,14 @@ describe('where the registry keeps a part of a request, a cut upload', () => {
     expect(far.line.counts.bytes / blob.size).toBeLessThan(1.25);
   });
 
+  it('gives up if the registry takes no chunks, so that each try has to start over', async () => {
+    const { proxy, name } = await fixture({ uploads: { keepsParts: true, maxChunk: 0 } });
+    const far = await behindCuts(name, { everyBytes: 1.5 * MIB });
+    const error = await failureOf(writeBlob(client().open(far.name), 'x', noise(2 * MIB)));
+    expect(error.code).toBe('connection-lost');
+    expect(proxy.requests({ method: 'POST' })).toHaveLength(8);
+  });
+
   it('still finds damage in the part that it does not send again', async () => {
     const [from, to] = [await fixture(), await fixture({ uploads: { keepsParts: true } })];
     const far = await behindCuts(to.name, { everyBytes: 1.5 * MIB });
