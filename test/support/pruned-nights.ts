@@ -6,7 +6,7 @@ import { withRun } from '../../src/run/run.js';
 import { testEnv } from './cli.js';
 import type { Nights } from './nights.js';
 
-export const REPOSITORIES = ['staging', 'mealkit', 'final', 'mirror'];
+const REPOSITORIES = ['staging', 'mealkit', 'final', 'mirror'];
 
 /** A real `prune --yes`, but seeded content reaches it without a request. The first prune would take minutes otherwise. */
 export async function pruneWithoutReading({ registry, project }: Nights, date: string): Promise<void> {
