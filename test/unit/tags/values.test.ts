@@ -150,7 +150,8 @@ test("an image keeps the matrix's version that it was built with, but not an ali
   const flavor = {
     name: 'py-3.13',
     matrix: { 'py.full': '3.13.7', 'py.alias': '' },
-    tags: { final: [], mealkit: [], verified: [] },
+    tags: { final: [], mealkit: [], verified: [], release: [] },
+    channels: new Map(),
   } as unknown as Flavor;
   expect(withFlavorValues(flavor, { 'matrix.py.full': '3.13.6', 'matrix.py.alias': '3' })).toEqual({
     'matrix.py.full': '3.13.6',
