@@ -11,7 +11,7 @@ import { imageLabels, type PlatformImage } from '../../oci/image.js';
 import { readChannel } from '../../release/promote/channel-state.js';
 import { findNextRelease } from '../../release/promote/next-release.js';
 import { Parents } from '../../release/promote/parents.js';
-import { judgePromotion } from '../../release/promote/promote.js';
+import { judgePromotion } from '../../release/promote/guards.js';
 import { Promotions } from '../../release/promote/promotions.js';
 import { readReleaseTree } from '../../release/promote/release-tree.js';
 import { forFlavor, type Run } from '../../run/run.js';
