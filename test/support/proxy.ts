@@ -23,6 +23,8 @@ export interface Behaviour extends Quirks {
   /** Runs once the registry has acted, with `status` set, and before the client hears of it. */
   after?: Hook;
   random?: RandomFaults;
+  /** May answer in place of the registry, unless a fault has answered already. */
+  serve?: (request: ProxyRequest) => Answer | undefined;
   /** Added to every request, and on top of that to the first one of each connection. */
   latency?: { requestMs?: number; connectionMs?: number };
   /** Demands bearer tokens from the proxy's own token service. */
@@ -92,7 +94,7 @@ export async function startProxy(upstreamHost: string, options: ProxyOptions = {
     const early = (await behaviour.before?.(request)) ?? faults.next(request, behaviour.random);
     if (early === 'expire-tokens') tokens.expireAll();
     if (early === 'drop' || early === 'stall') return reply(response, request, { status: 0 }, early);
-    const answer = scriptedAnswer(early) ?? (await answerOf(call));
+    const answer = scriptedAnswer(early) ?? behaviour.serve?.(request) ?? (await answerOf(call));
     request.status = answer.status;
     const late = (await behaviour.after?.(request)) ?? undefined;
     if (late === 'expire-tokens') tokens.expireAll();

@@ -42,7 +42,7 @@ export class SeededRegistry {
     const registry = await startRegistry();
     const seeded = new SeededRegistry(registry);
     seeded.proxy = await startProxy(registry.host, {
-      before: (request) => seeded.#prepare(request),
+      serve: (request) => seeded.#prepare(request),
       after: ({ kind, isWrite, repository = '' }) => {
         if (kind === 'manifest' && isWrite) seeded.#open(repository).listing = undefined;
       },

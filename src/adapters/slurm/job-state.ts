@@ -79,6 +79,12 @@ export function judgeJob(report: JobReport, limits: JobLimits, waitedSeconds: nu
   return state === 'COMPLETED' && exitCode === '0:0' ? judgeGoodExit(report) : judgeBadExit(report, exitCode);
 }
 
+/** Slurm ends the other tasks with SIGTERM, and one of them may still record that. */
+export function findFailedTask(tasks: readonly NonNullable<JobReport['failedTask']>[]): JobReport['failedTask'] {
+  const failed = tasks.filter(({ exitCode }) => exitCode !== 0);
+  return failed.find(({ exitCode }) => exitCode !== 128 + 15) ?? failed[0];
+}
+
 /** A slow or large pull says nothing about the image. */
 function judgeLimit({ startedTasks }: JobReport, message: string): JobOutcome {
   if (startedTasks > 0) return { kind: 'failed', message };

@@ -13,7 +13,7 @@ import {
 } from './batch-script.js';
 import { quote, type Cluster } from './cluster.js';
 import { enterFolder } from './job-folder.js';
-import { parseSacct, parseScontrol, type JobReport } from './job-state.js';
+import { findFailedTask, parseSacct, parseScontrol, type JobReport } from './job-state.js';
 
 const LOG_CHUNK_BYTES = 4_000_000;
 /** By name, since Slurm uses a job's id again. */
@@ -145,6 +145,6 @@ function parseReport(text: string): JobReport {
     slurm: parseScontrol(line('live')) ?? parseSacct(line('past')),
     scriptExitCode: line('script') === '' ? undefined : Number(line('script')),
     startedTasks: tasks.length,
-    failedTask: tasks.find(({ exitCode }) => exitCode !== 0),
+    failedTask: findFailedTask(tasks),
   };
 }

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { followJob } from '../../../src/adapters/slurm/follow.js';
 import {
+  findFailedTask,
   judgeJob,
   parseSacct,
   parseScontrol,
@@ -95,4 +96,12 @@ test('a job is followed past a dropped connection, and to the end of its log', a
   expect(end).toEqual({ outcome: { kind: 'passed' }, isCutShort: false });
   expect(Buffer.concat(log).toString()).toBe('one two three');
   expect(states).toEqual(['is running', 'is out of reach for now: connection reset']);
+});
+
+test.each([
+  [[0, 143, 0, 4], 3],
+  [[0, 143], 1],
+  [[0, 0], undefined],
+])('of tasks that exit with %j, the one to blame is %s', (codes, rank) => {
+  expect(findFailedTask(codes.map((exitCode, index) => ({ rank: index, exitCode })))?.rank).toBe(rank);
 });
