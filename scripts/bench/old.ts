@@ -29,6 +29,8 @@ export const oldJob: Job = async () => {
   const command = imgbuildCommand('prune', '--yes', '--date', nights.date(0));
   const sample = await measure(command, { cwd: project.path, env: testEnv() });
   const requests = registry.proxy.requests().length;
+  // The target is for a project without a mirror. Each mirror's tags have to be read as well.
+  const inMirror = registry.proxy.requests().filter(({ repository }) => repository === 'mirror').length;
   registry.proxy.clearLog();
   const after = new Set(listAllTags(nights));
   assert.deepEqual(
@@ -36,10 +38,16 @@ export const oldJob: Job = async () => {
     oldest,
   );
 
-  const basis = listed({ imgbuild: sample });
+  const basis = `${listed({ imgbuild: sample })} and ${requests.toLocaleString('en-US')} requests with the mirror`;
   return [
-    { title: 'Prune one of 1,000 nights', basis, value: requests, unit: 'requests', atMost: 47_000 },
-    { title: 'Memory for that prune', value: sample.megabytes ?? NaN, unit: 'MB', atMost: 500 },
+    {
+      title: 'Prune one of 1,000 nights, leaving out the mirror',
+      basis,
+      value: requests - inMirror,
+      unit: 'requests',
+      atMost: 47_000,
+    },
+    { title: 'Memory for that prune, with the mirror', value: sample.megabytes ?? NaN, unit: 'MB', atMost: 500 },
     ...(await historyFigures(nights)),
   ];
 };

@@ -1,13 +1,15 @@
+import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { isDigest, type Digest } from '../../base/names/digest.js';
 import { isFactsTag } from '../../catalog/facts/store.js';
 import type { Intent } from '../../catalog/history/entry.js';
 import { parseStagingTag } from '../../catalog/staged-images.js';
+import { SUMMARY_TYPE } from '../../catalog/summary.js';
 import { subjectKeyOfTag } from '../../catalog/verdicts/store.js';
-import { artifactTypeOf, putArtifact, writeArtifactFile } from '../../oci/artifact.js';
+import { artifactTypeOf, putArtifact, TITLE } from '../../oci/artifact.js';
+import type { Descriptor } from '../../oci/manifest.js';
 import type { Store } from '../../oci/store.js';
 import { dateOfRunTag } from '../../run/stored-lock.js';
 import { NO_CHILDREN, type Outline } from './outline.js';
@@ -60,6 +62,8 @@ export async function readMemory(staging: Store): Promise<Memory> {
 async function addRows(memory: Memory, text: AsyncIterable<string>): Promise<void> {
   const digests: Digest[] = [];
   const digestAt = (number: number): Digest => digests[number] ?? damaged();
+  // Half of the rows have one of a few long types.
+  const types = new Map<string | undefined, string | undefined>();
   let rest = '';
   for await (const piece of text) {
     const lines = piece.split('\n');
@@ -67,7 +71,9 @@ async function addRows(memory: Memory, text: AsyncIterable<string>): Promise<voi
     rest = lines.pop() ?? '';
     for (const row of lines.flatMap((line) => JSON.parse(line) as Row[])) {
       if (row[0] === 'manifest' && isDigest(row[1]) && typeof row[3].blobs === 'string') {
-        const { blobs, type, created, isAttachment, facts, labels } = row[3];
+        const { blobs, created, isAttachment, facts, labels } = row[3];
+        if (!types.has(row[3].type)) types.set(row[3].type, row[3].type);
+        const type = types.get(row[3].type);
         const children = row[2].length > 0 ? row[2].map(digestAt) : NO_CHILDREN;
         memory.outlines.set(row[1], { children, blobs, type, created, isAttachment, facts, labels });
         digests.push(row[1]);
@@ -83,6 +89,20 @@ function damaged(): never {
   throw new Error('the memory is damaged');
 }
 
+/** The summaries that an earlier prune saw, and that no tag leads to any more. Only the memory can find them. */
+export async function findReplacedSummaries(
+  staging: Store,
+  scans: readonly RepositoryScan[],
+  { outlines }: Memory,
+): Promise<Digest[]> {
+  const replaced: Digest[] = [];
+  for (const [digest, { type }] of outlines) {
+    if (type !== SUMMARY_TYPE || scans.some(({ manifests }) => manifests.has(digest))) continue;
+    if (artifactTypeOf(await staging.getManifest(digest)) === SUMMARY_TYPE) replaced.push(digest);
+  }
+  return replaced;
+}
+
 /** Gives the digest of the memory that it replaced. A tag of this name that holds something else is left alone. */
 export async function writeMemory(
   staging: Store,
@@ -91,11 +111,25 @@ export async function writeMemory(
 ): Promise<Digest | undefined> {
   const former = await staging.getManifest(MEMORY_TAG);
   if (former && !ANY_VERSION.test(artifactTypeOf(former) ?? '')) return undefined;
-  const lines = Readable.from(formatLines(listRows(staging, scans, intents)));
-  const content = await pipeline(lines, createGzip({ level: 1 }), buffer);
-  const layers = [await writeArtifactFile(staging, 'memory.jsonl.gz', MEMORY_TYPE, content)];
+  const layers = [await writeFile(staging, formatLines(listRows(staging, scans, intents)))];
   const { descriptor } = await putArtifact(staging, { artifactType: MEMORY_TYPE, layers }, { tag: MEMORY_TAG });
   return former?.descriptor.digest === descriptor.digest ? undefined : former?.descriptor.digest;
+}
+
+/** It goes up in pieces, since joining them would hold it in memory twice. */
+async function writeFile(staging: Store, lines: Iterable<string>): Promise<Descriptor> {
+  const pieces: Buffer[] = [];
+  const hash = createHash('sha256');
+  await pipeline(Readable.from(lines), createGzip({ level: 1 }), async (compressed: AsyncIterable<Buffer>) => {
+    for await (const piece of compressed) {
+      pieces.push(piece);
+      hash.update(piece);
+    }
+  });
+  const size = pieces.reduce((sum, { length }) => sum + length, 0);
+  const blob: Descriptor = { mediaType: MEMORY_TYPE, digest: `sha256:${hash.digest('hex')}`, size };
+  await staging.putBlob(blob, { open: () => Promise.resolve(Readable.from(pieces, { objectMode: false })) });
+  return { ...blob, annotations: { [TITLE]: 'memory.jsonl.gz' } };
 }
 
 function* listRows(staging: Store, scans: readonly RepositoryScan[], intents: Memory['intents']): Generator<Row> {

@@ -15,14 +15,25 @@ const DECIDING_LABELS = [Label.flavor, Label.stage, Label.fingerprint, Label.dat
 export async function labelsUnder(scan: RepositoryScan, digest: Digest): Promise<readonly Labels[]> {
   const outline = scan.manifests.get(digest);
   if (!outline) return [];
-  const isWhole = outline.children.every((child) => scan.manifests.has(child));
-  if (isWhole && outline.labels) return outline.labels;
+  const known = findKnownLabels(scan, digest);
+  if (known) return known;
   const labels = (await readLabels(scan, digest)).map((all) =>
     Object.fromEntries(DECIDING_LABELS.flatMap((key) => (all[key] === undefined ? [] : [[key, all[key]]]))),
   );
   // No labels may also mean that a config is missing, which can be mended.
-  if (isWhole && labels.length > 0 && labels.every((each) => Label.flavor in each)) outline.labels = labels;
+  if (isWhole(scan, outline) && labels.length > 0 && labels.every((each) => Label.flavor in each))
+    outline.labels = labels;
   return labels;
+}
+
+/** What `labelsUnder` gives, if that takes no request. */
+export function findKnownLabels(scan: RepositoryScan, digest: Digest): readonly Labels[] | undefined {
+  const outline = scan.manifests.get(digest);
+  return outline && isWhole(scan, outline) ? outline.labels : undefined;
+}
+
+function isWhole({ manifests }: RepositoryScan, { children }: Outline): boolean {
+  return children.every((child) => manifests.has(child));
 }
 
 async function readLabels({ store, manifests }: RepositoryScan, digest: Digest): Promise<Labels[]> {

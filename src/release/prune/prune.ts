@@ -11,12 +11,12 @@ import type { Store } from '../../oci/store.js';
 import { readRecords } from '../../run/records/read.js';
 import { hasRetention, withMock, type Run } from '../../run/run.js';
 import { deleters, type Deleter } from './deleters.js';
-import { Memory, MEMORY_TAG, readMemory, usesMemory, writeMemory } from './memory.js';
+import { findReplacedSummaries, Memory, MEMORY_TAG, readMemory, usesMemory, writeMemory } from './memory.js';
 import { listPromotedDigests } from './promoted-releases.js';
 import { expiredReleases, type ReleaseTarget } from './release-retention.js';
 import { mapInTurns, RepositoryScan } from './repository-scan.js';
 import { expiredBuilds, expiredFacts, expiredRuns, expiredVerdicts } from './staging-retention.js';
-import { Sweep, type Removal } from './sweep.js';
+import { Sweep, type Removal, type Sweeps } from './sweep.js';
 
 export interface PruneOptions {
   /** Delete. Without it, this is a dry run. */
@@ -39,12 +39,10 @@ export interface PruneResult {
   readonly repositories: readonly PrunedRepository[];
 }
 
-type Sweeps = Map<RepositoryScan, Sweep>;
-
 interface Plan {
   readonly sweeps: Sweeps;
   /** What to remember, for each staging repository that has a memory or is large enough for one. */
-  readonly lessons: { staging: Store; scans: RepositoryScan[]; intents: Memory['intents'] }[];
+  readonly lessons: { staging: Store; scans: RepositoryScan[]; memory: Memory }[];
 }
 
 /** `reusable` gives the references that a build of the checkout would reuse. With `mock`, only the mock repositories are pruned. */
@@ -109,7 +107,7 @@ async function runSweeps(
   const deleterFor = deleters(run);
   for (const [scan, sweep] of sweeps) {
     const repository = formatRepository(scan.store.repository);
-    const tags = [...scan.tags.keys()].filter((tag) => !isLeaseTag(tag) && tag !== MEMORY_TAG).length;
+    const tags = scan.tags.size - scan.listTags((tag) => isLeaseTag(tag) || tag === MEMORY_TAG).length;
     const result = { repository, tags, removed: [], stuck: [], bytes: 0 };
     try {
       for (const fault of await scan.brokenTags()) context.emit({ type: 'warning', message: `${repository}:${fault}` });
@@ -130,17 +128,18 @@ async function runSweeps(
 /** A memory that cannot be written only makes the next prune slower. */
 async function remember(
   { context }: Run,
-  { staging, scans, intents }: Plan['lessons'][number],
+  { staging, scans, memory }: Plan['lessons'][number],
   deleterFor: (store: Store) => Promise<Deleter>,
 ): Promise<void> {
   try {
-    const former = await writeMemory(staging, scans, intents);
-    const isTagged = scans.some(({ tags }) =>
-      [...tags.keys()].some((tag) => tags.get(tag) === former && tag !== MEMORY_TAG),
-    );
-    if (!former || isTagged) return;
+    const replaced = await findReplacedSummaries(staging, scans, memory);
+    const former = await writeMemory(staging, scans, memory.intents);
+    const isTagged = (scan: RepositoryScan): boolean =>
+      scan.listTags((tag) => scan.tags.get(tag) === former && tag !== MEMORY_TAG).length > 0;
+    if (former && !scans.some(isTagged)) replaced.unshift(former);
+    if (replaced.length === 0) return;
     const deleter = await deleterFor(staging);
-    if (deleter.reserve?.(1) === undefined) await deleter.remove(former, []);
+    for (const digest of replaced) if (deleter.reserve?.(1) === undefined) await deleter.remove(digest, []);
   } catch (error) {
     context.signal.throwIfAborted();
     if (!(error instanceof ImgbuildError)) throw error;
@@ -164,7 +163,7 @@ async function scanRepositories(
   const staging = await scanRepository(new RepositoryScan(own, memory.outlines), names, run, memory.tags);
   memory.tags.clear();
   const scans = [staging];
-  if (remembers) lessons.push({ staging: own, scans, intents: memory.intents });
+  if (remembers) lessons.push({ staging: own, scans, memory });
   const promoted = await listPromotedDigests(staging.store, project, memory);
   const promotedTags = new Set<string>();
   const named = (await listNamedReleases(staging.store)).flatMap(listNamedImages);
@@ -203,17 +202,7 @@ async function scanRepositories(
     sweep.expire(tags);
   };
   await expire(async () => [...(await expiredBuilds(staging, rules)), ...expiredRuns(staging, rules)]);
-  await expire(() =>
-    expiredVerdicts(
-      staging,
-      [...sweeps.values()].map(({ kept }) => kept),
-      rules,
-    ),
-  );
-  const needed = new Set<string>();
-  for (const [{ manifests }, { kept }] of sweeps)
-    for (const digest of kept) needed.add(manifests.get(digest)?.facts ?? '');
-  await expire(() => expiredFacts(staging, needed, rules));
+  await expire(() => [...expiredVerdicts(staging, sweeps, rules), ...expiredFacts(staging, sweeps, rules)]);
 }
 
 function listTags(store: Store, { mock, context }: Run, emit = context.emit): Promise<readonly string[]> {

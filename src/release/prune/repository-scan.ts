@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import type { Digest } from '../../base/names/digest.js';
 import { Once } from '../../base/once.js';
 import { storedBlobs } from '../../oci/content.js';
@@ -7,7 +6,6 @@ import type { Store } from '../../oci/store.js';
 import { blobKey, listBlobKeys, listChildren, outlineOf, type Outline } from './outline.js';
 
 const AT_ONCE = 64;
-const MOST_QUEUED = 2000;
 
 /** A repository's tags and every manifest below them. Anything but a plain "not here" makes reading it throw. */
 export class RepositoryScan {
@@ -75,22 +73,30 @@ export class RepositoryScan {
     return unread.length > 0;
   }
 
+  listTags(isWanted: (name: string, manifest: Outline | undefined) => boolean): string[] {
+    const names: string[] = [];
+    for (const [name, digest] of this.tags) if (isWanted(name, this.manifests.get(digest))) names.push(name);
+    return names;
+  }
+
   /** The roots and all that they name or that refers to them. Adds to `found`. */
   reach(
     roots: Iterable<Digest>,
     follows: (referrer: Outline) => boolean = () => true,
     found = new Set<Digest>(),
   ): Set<Digest> {
-    const pending = [...roots];
-    for (let digest; (digest = pending.pop());) {
-      const manifest = this.manifests.get(digest);
-      if (!manifest || found.has(digest)) continue;
-      found.add(digest);
-      const referring = (this.referrers.get(digest) ?? []).filter((other) => {
-        const referrer = this.manifests.get(other);
-        return referrer !== undefined && follows(referrer);
-      });
-      pending.push(...manifest.children, ...referring);
+    const pending: Digest[] = [];
+    for (const root of roots) {
+      for (let digest: Digest | undefined = root; digest; digest = pending.pop()) {
+        const manifest = this.manifests.get(digest);
+        if (!manifest || found.has(digest)) continue;
+        found.add(digest);
+        const referring = (this.referrers.get(digest) ?? []).filter((other) => {
+          const referrer = this.manifests.get(other);
+          return referrer !== undefined && follows(referrer);
+        });
+        pending.push(...manifest.children, ...referring);
+      }
     }
     return found;
   }
@@ -119,9 +125,10 @@ export class RepositoryScan {
 
   /** The manifests that are gone although an index names them. */
   listLost(): Digest[] {
-    return [...this.manifests.values()].flatMap(({ children }) =>
-      children.filter((child) => !this.manifests.has(child)),
-    );
+    const lost: Digest[] = [];
+    for (const { children } of this.manifests.values())
+      for (const child of children) if (!this.manifests.has(child)) lost.push(child);
+    return lost;
   }
 
   /** The tags whose index names a manifest that is gone. */
@@ -161,10 +168,18 @@ export class RepositoryScan {
   }
 }
 
-/** Queues only some of the items at a time, since a waiting promise for each would take more memory than the scan. */
+/** Unlike p-limit, this queues nothing: a waiting promise for each item would take more memory than the scan. */
 export async function mapInTurns<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
-  const results: R[] = [];
-  for (let start = 0; start < items.length; start += MOST_QUEUED)
-    results.push(...(await pLimit(AT_ONCE).map(items.slice(start, start + MOST_QUEUED), work)));
+  const results = new Array<R>(items.length);
+  let next = 0;
+  const takeTurns = async (): Promise<void> => {
+    try {
+      for (let index; (index = next++) < items.length;) results[index] = await work(items[index] as T);
+    } finally {
+      // After a fault, the others start nothing more.
+      next = items.length;
+    }
+  };
+  await Promise.all(Array.from({ length: Math.min(AT_ONCE, items.length) }, takeTurns));
   return results;
 }

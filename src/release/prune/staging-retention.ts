@@ -4,8 +4,9 @@ import { Label, type Labels } from '../../catalog/labels.js';
 import { parseStagingTag } from '../../catalog/staged-images.js';
 import { dateOfRunTag, LOCK_TYPE } from '../../run/stored-lock.js';
 import { subjectKey, subjectKeyOfTag } from '../../catalog/verdicts/store.js';
-import { isOlderThan, isOwnBuild, isVerdict, labelsUnder } from './ownership.js';
+import { findKnownLabels, isOlderThan, isOwnBuild, isVerdict, labelsUnder } from './ownership.js';
 import { mapInTurns, type RepositoryScan } from './repository-scan.js';
+import type { Sweeps } from './sweep.js';
 
 export interface StagingRules {
   readonly today: string;
@@ -21,15 +22,19 @@ export async function expiredBuilds(
   { today, seconds, flavors, current }: StagingRules,
 ): Promise<string[]> {
   await scan.readAfresh(listDoubtfulBuilds(scan, today, seconds));
-  const tags = listBuildTags(scan);
-  const lasts = tags.filter(({ flavor, fingerprint }) => fingerprint === undefined && flavors.has(flavor));
+  const lasts = listBuildTags(scan, ({ flavor, fingerprint }) => fingerprint === undefined && flavors.has(flavor));
   const needed = new Set([...current, ...lasts.map(({ digest }) => digest)]);
   // A build and its inputs stay or go together.
-  const neededBuilds = new Set(tags.filter(({ digest }) => needed.has(digest)).map(({ build }) => build));
-  const candidates = tags.filter(({ build }) => !neededBuilds.has(build));
+  const neededBuilds = new Set(listBuildTags(scan, ({ digest }) => needed.has(digest)).map(({ build }) => build));
+  const isOld = (labels: readonly Labels[]): boolean =>
+    labels.every((each) => isOlderThan(each[Label.date], seconds, today));
+  const candidates = listBuildTags(
+    scan,
+    ({ build, digest }) => !neededBuilds.has(build) && isOld(findKnownLabels(scan, digest) ?? []),
+  );
   const hasExpired = await mapInTurns(candidates, async (tag) => {
     const labels = await labelsUnder(scan, tag.digest);
-    return isOwnBuild(labels, tag) && labels.every((each) => isOlderThan(each[Label.date], seconds, today));
+    return isOwnBuild(labels, tag) && isOld(labels);
   });
   return candidates.filter((_, index) => hasExpired[index]).map(({ name }) => name);
 }
@@ -39,12 +44,11 @@ export async function expiredBuilds(
  * the one that replaced it. Any other build may not be judged from memory.
  */
 function listDoubtfulBuilds(scan: RepositoryScan, today: string, seconds: number | undefined): string[] {
-  const tags = listBuildTags(scan);
   const isDoubtful = ({ [Label.date]: date = '' }: Labels): boolean =>
     date > today || isOlderThan(date, seconds, today);
-  const doubtful = tags.filter(({ digest }) => scan.manifests.get(digest)?.labels?.some(isDoubtful));
+  const doubtful = listBuildTags(scan, ({ digest }) => scan.manifests.get(digest)?.labels?.some(isDoubtful) ?? false);
   const builds = new Set(doubtful.map(({ build }) => build));
-  return tags.filter(({ build }) => builds.has(build)).map(({ name }) => name);
+  return listBuildTags(scan, ({ build }) => builds.has(build)).map(({ name }) => name);
 }
 
 interface BuildTag {
@@ -55,50 +59,45 @@ interface BuildTag {
   readonly fingerprint?: string;
 }
 
-function listBuildTags(scan: RepositoryScan): BuildTag[] {
+function listBuildTags(scan: RepositoryScan, isWanted: (tag: BuildTag) => boolean): BuildTag[] {
   const tags: BuildTag[] = [];
   for (const [name, digest] of scan.tags) {
     const parts = parseStagingTag(name);
-    if (parts) tags.push({ name, digest, ...parts });
+    const tag = parts && { name, digest, ...parts };
+    if (tag && isWanted(tag)) tags.push(tag);
   }
   return tags;
 }
 
 /** A verdict stays for as long as its image does, in any repository. All verdicts of an image go at once, since one may end another. */
-export function expiredVerdicts(
-  scan: RepositoryScan,
-  kept: readonly ReadonlySet<Digest>[],
-  { today, seconds }: StagingRules,
-): string[] {
-  const tags = [...scan.tags].flatMap(([name, digest]) => {
-    const [key, manifest] = [subjectKeyOfTag(name), scan.manifests.get(digest)];
-    return key !== undefined && isVerdict(manifest) ? [{ name, key, created: manifest?.created }] : [];
-  });
-  const going = new Set(tags.map(({ key }) => key));
-  for (const { key, created } of tags) if (!isOlderThan(created, seconds, today)) going.delete(key);
-  for (const digests of kept) for (const digest of digests) going.delete(subjectKey(digest));
-  return tags.filter(({ key }) => going.has(key)).map(({ name }) => name);
+export function expiredVerdicts(scan: RepositoryScan, sweeps: Sweeps, { today, seconds }: StagingRules): string[] {
+  const listVerdicts = (isWanted: (key: string, isOld: boolean) => boolean): string[] =>
+    scan.listTags((name, manifest) => {
+      const key = subjectKeyOfTag(name);
+      return key !== undefined && isVerdict(manifest) && isWanted(key, isOlderThan(manifest?.created, seconds, today));
+    });
+  const going = new Set(listVerdicts((_, isOld) => isOld).map(subjectKeyOfTag));
+  for (const name of listVerdicts((key, isOld) => !isOld && going.has(key))) going.delete(subjectKeyOfTag(name));
+  for (const sweep of sweeps.values()) for (const digest of sweep.kept) going.delete(subjectKey(digest));
+  return listVerdicts((key) => going.has(key));
 }
 
-/** Facts stay for as long as their image does, in any repository. `needed` has the tags for those images. */
-export function expiredFacts(
-  { tags, manifests }: RepositoryScan,
-  needed: ReadonlySet<string>,
-  { today, seconds }: StagingRules,
-): string[] {
-  const isExpired = ([name, digest]: [string, Digest]): boolean => {
-    const manifest = manifests.get(digest);
-    const created = manifest?.created;
-    return (
-      isFactsTag(name) && !needed.has(name) && manifest?.type === FACTS_TYPE && isOlderThan(created, seconds, today)
-    );
-  };
-  return [...tags].filter(isExpired).map(([name]) => name);
+/** Facts stay for as long as their image does, in any repository. */
+export function expiredFacts(scan: RepositoryScan, sweeps: Sweeps, { today, seconds }: StagingRules): string[] {
+  const going = new Set(
+    scan.listTags(
+      (name, manifest) =>
+        isFactsTag(name) && manifest?.type === FACTS_TYPE && isOlderThan(manifest.created, seconds, today),
+    ),
+  );
+  for (const [{ manifests }, sweep] of sweeps)
+    for (const digest of sweep.kept) going.delete(manifests.get(digest)?.facts ?? '');
+  return [...going];
 }
 
 /** The locks that let a day's run be repeated. */
-export function expiredRuns({ tags, manifests }: RepositoryScan, { today, seconds }: StagingRules): string[] {
-  const isExpired = ([name, digest]: [string, Digest]): boolean =>
-    manifests.get(digest)?.type === LOCK_TYPE && isOlderThan(dateOfRunTag(name), seconds, today);
-  return [...tags].filter(isExpired).map(([name]) => name);
+export function expiredRuns(scan: RepositoryScan, { today, seconds }: StagingRules): string[] {
+  return scan.listTags(
+    (name, manifest) => manifest?.type === LOCK_TYPE && isOlderThan(dateOfRunTag(name), seconds, today),
+  );
 }

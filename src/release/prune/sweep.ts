@@ -18,12 +18,21 @@ export interface Removal {
   bytes: number;
 }
 
+export type Sweeps = Map<RepositoryScan, Sweep>;
+
+interface Outcome {
+  readonly kept: ReadonlySet<Digest>;
+  /** The lists of attachments whose subject is not kept. */
+  readonly orphaned: readonly string[];
+}
+
 /** Works out what can go from one repository along with its expired tags, and removes it. */
 export class Sweep {
   readonly #scan: RepositoryScan;
   readonly #expired = new Map<string, Digest>();
   readonly #pinned: Digest[];
-  readonly #kept = new Set<Digest>();
+  /** Worked out when it is next needed, since each pass over a large repository takes much memory. */
+  #outcome?: Outcome;
 
   /** `pinned` stay although no tag may name them. */
   constructor(scan: RepositoryScan, pinned: Iterable<Digest>) {
@@ -34,7 +43,7 @@ export class Sweep {
   }
 
   get kept(): ReadonlySet<Digest> {
-    return this.#kept;
+    return (this.#outcome ??= this.#findOutcome()).kept;
   }
 
   get hasWork(): boolean {
@@ -46,7 +55,7 @@ export class Sweep {
       const digest = this.#scan.tags.get(tag);
       if (digest) this.#expired.set(tag, digest);
     }
-    this.#findKept();
+    this.#outcome = undefined;
   }
 
   /** With no deleter, only says what would go. Parents go before their children, so that a kill breaks no tag. */
@@ -81,7 +90,7 @@ export class Sweep {
               }),
             ),
           );
-          if (removal.stuck.length > before) this.#findKept();
+          if (removal.stuck.length > before) this.#outcome = undefined;
         }
       }
     } finally {
@@ -106,8 +115,8 @@ export class Sweep {
    * again. The verdicts of an image also stay or go together, and after the builds.
    */
   #postponeExcess({ stuck }: Removal, deleter: Deleter): void {
-    const counted = new Set(this.#kept);
-    const doomed = [...this.#doomedTags()].filter(([, digest]) => !this.#kept.has(digest));
+    const counted = new Set(this.kept);
+    const doomed = [...this.#doomedTags()].filter(([, digest]) => !this.kept.has(digest));
     for (const group of groupBy(doomed, ([tag, digest]) => subjectKeyOfTag(tag) ?? digest).values()) {
       const before = counted.size;
       this.#scan.reach(
@@ -122,7 +131,7 @@ export class Sweep {
         else this.#pinned.push(digest);
       }
     }
-    this.#findKept();
+    this.#outcome = undefined;
   }
 
   async #removeOne(
@@ -138,7 +147,7 @@ export class Sweep {
     const own = tags.filter((tag) => present.includes(tag));
     for (const tag of tags)
       if (!own.includes(tag) && this.#scan.tags.has(tag)) note(tag, 'it has moved since the scan');
-    if (this.#kept.has(digest)) {
+    if (this.kept.has(digest)) {
       // A list of attachments is wanted again once its image is.
       for (const tag of own.filter((each) => this.#expired.has(each)))
         note(tag, await deleter?.untag(tag, present.length > own.length));
@@ -158,43 +167,44 @@ export class Sweep {
     const names = [...new Set([...watched, ...own])];
     const before = names.map((tag) => scan.tags.get(tag));
     await scan.readTags(names);
-    if (names.some((tag, index) => scan.tags.get(tag) !== before[index])) this.#findKept();
+    if (names.some((tag, index) => scan.tags.get(tag) !== before[index])) this.#outcome = undefined;
   }
 
-  #findKept(): void {
+  #findOutcome(): Outcome {
     const scan = this.#scan;
-    const lists = this.#attachmentLists();
-    const roots = [...this.#pinned];
-    for (const [tag, digest] of scan.tags) if (this.#expired.get(tag) !== digest && !lists.has(tag)) roots.push(digest);
-    this.#kept.clear();
-    scan.reach(roots, undefined, this.#kept);
-    scan.reach(
-      [...lists].flatMap(([tag, subject]) => (this.#kept.has(subject) ? (scan.tags.get(tag) ?? []) : [])),
-      undefined,
-      this.#kept,
+    const kept = scan.reach(this.#pinned);
+    let lists: string[] = [];
+    for (const [tag, digest] of scan.tags) {
+      if (this.#isAttachmentList(tag, digest)) lists.push(tag);
+      else if (this.#expired.get(tag) !== digest) scan.reach([digest], undefined, kept);
+    }
+    const isWanted = (tag: string): boolean => kept.has(tag.replace('-', ':') as Digest);
+    // An attachment may have attachments of its own.
+    for (let wanted; (wanted = lists.filter(isWanted)).length > 0;) {
+      lists = lists.filter((tag) => !isWanted(tag));
+      scan.reach(
+        wanted.flatMap((tag) => scan.tags.get(tag) ?? []),
+        undefined,
+        kept,
+      );
+    }
+    return { kept, orphaned: lists };
+  }
+
+  /** A fallback tag that lists nothing but our attachments. Other people's attachments are never removed. */
+  #isAttachmentList(tag: string, digest: Digest): boolean {
+    const { manifests } = this.#scan;
+    const list = manifests.get(digest);
+    return (
+      isDigest(tag.replace('-', ':')) &&
+      list?.blobs === '' &&
+      list.children.length > 0 &&
+      list.children.every((entry) => isOwnAttachment(manifests.get(entry)))
     );
   }
 
-  /** The fallback tags that list nothing but our attachments, with their subjects. Other people's attachments are never removed. */
-  #attachmentLists(): Map<string, Digest> {
-    const { tags, manifests } = this.#scan;
-    const lists = new Map<string, Digest>();
-    for (const [tag, digest] of tags) {
-      const subject = tag.replace('-', ':');
-      const entries = isDigest(subject) ? (manifests.get(digest)?.children ?? []) : [];
-      if (
-        isDigest(subject) &&
-        entries.length > 0 &&
-        manifests.get(digest)?.blobs === '' &&
-        entries.every((entry) => isOwnAttachment(manifests.get(entry)))
-      )
-        lists.set(tag, subject);
-    }
-    return lists;
-  }
-
   #doomedTags(): Map<string, Digest> {
-    const orphaned = [...this.#attachmentLists()].filter(([, subject]) => !this.#kept.has(subject)).map(([tag]) => tag);
+    const { orphaned } = (this.#outcome ??= this.#findOutcome());
     return new Map([...this.#expired, ...orphaned.map((tag) => [tag, this.#scan.tags.get(tag) ?? 'sha256:'] as const)]);
   }
 
@@ -203,7 +213,7 @@ export class Sweep {
     const { manifests } = this.#scan;
     const roots = new Set(tagged);
     let left = [...this.#scan.reach(roots, isOwnAttachment)].filter(
-      (digest) => roots.has(digest) || !this.#kept.has(digest),
+      (digest) => roots.has(digest) || !this.kept.has(digest),
     );
     const levels: Digest[][] = [];
     while (left.length > 0) {
