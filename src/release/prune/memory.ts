@@ -12,6 +12,7 @@ import { artifactTypeOf, putArtifact, TITLE } from '../../oci/artifact.js';
 import type { Descriptor } from '../../oci/manifest.js';
 import type { Store } from '../../oci/store.js';
 import { dateOfRunTag } from '../../run/stored-lock.js';
+import { DigestMap } from './digest-map.js';
 import { NO_CHILDREN, type Outline } from './outline.js';
 import { isOwnBuild } from './ownership.js';
 import type { RepositoryScan } from './repository-scan.js';
@@ -26,7 +27,7 @@ const ROWS_PER_LINE = 500;
 /** What an earlier prune read. */
 export class Memory {
   /** From every repository. */
-  readonly outlines = new Map<Digest, Outline>();
+  readonly outlines = new DigestMap<Outline>();
   /** Only imgbuild's own tags in staging that are not meant to move. */
   readonly tags = new Map<string, Digest>();
   /** The history entries by their tags, without the evidence. */
@@ -133,7 +134,7 @@ async function writeFile(staging: Store, lines: Iterable<string>): Promise<Descr
 }
 
 function* listRows(staging: Store, scans: readonly RepositoryScan[], intents: Memory['intents']): Generator<Row> {
-  const numbers = new Map<Digest, number>();
+  const numbers = scans[0]?.manifests.makeSibling<number>() ?? new DigestMap<number>();
   // What is lost anywhere is asked for again, so that each prune reports it.
   const lost = new Set(scans.flatMap((scan) => scan.listLost()));
   function* add(scan: RepositoryScan, digest: Digest): Generator<Row> {

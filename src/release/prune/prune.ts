@@ -16,7 +16,7 @@ import { listPromotedDigests } from './promoted-releases.js';
 import { expiredReleases, type ReleaseTarget } from './release-retention.js';
 import { mapInTurns, RepositoryScan } from './repository-scan.js';
 import { expiredBuilds, expiredFacts, expiredRuns, expiredVerdicts } from './staging-retention.js';
-import { Sweep, type Removal, type Sweeps } from './sweep.js';
+import { Sweep, type Removal } from './sweep.js';
 
 export interface PruneOptions {
   /** Delete. Without it, this is a dry run. */
@@ -40,7 +40,7 @@ export interface PruneResult {
 }
 
 interface Plan {
-  readonly sweeps: Sweeps;
+  readonly sweeps: Map<RepositoryScan, Sweep>;
   /** What to remember, for each staging repository that has a memory or is large enough for one. */
   readonly lessons: { staging: Store; scans: RepositoryScan[]; memory: Memory }[];
 }
@@ -160,8 +160,7 @@ async function scanRepositories(
   const names = await listTags(own, run);
   const remembers = names.length > 0 && (await usesMemory(own));
   const memory = remembers ? await readMemory(own) : new Memory();
-  const staging = await scanRepository(new RepositoryScan(own, memory.outlines), names, run, memory.tags);
-  memory.tags.clear();
+  const staging = await scanRepository(new RepositoryScan(own, memory.outlines, memory.tags), names, run);
   const scans = [staging];
   if (remembers) lessons.push({ staging: own, scans, memory });
   const promoted = await listPromotedDigests(staging.store, project, memory);
@@ -202,7 +201,8 @@ async function scanRepositories(
     sweep.expire(tags);
   };
   await expire(async () => [...(await expiredBuilds(staging, rules)), ...expiredRuns(staging, rules)]);
-  await expire(() => [...expiredVerdicts(staging, sweeps, rules), ...expiredFacts(staging, sweeps, rules)]);
+  const all = [...sweeps.values()];
+  await expire(() => [...expiredVerdicts(staging, all, rules), ...expiredFacts(staging, all, rules)]);
 }
 
 function listTags(store: Store, { mock, context }: Run, emit = context.emit): Promise<readonly string[]> {
@@ -218,11 +218,10 @@ async function scanRepository(
   scan: RepositoryScan,
   names: readonly string[],
   { context }: Run,
-  settled?: Memory['tags'],
 ): Promise<RepositoryScan> {
   const task = formatRepository(scan.store.repository);
   if (names.length > 0) context.emit({ type: 'task-start', task, message: `reading ${names.length} tags` });
-  await scan.readTags(names, settled);
+  await scan.start(names);
   context.emit({ type: 'task-end', task, outcome: 'skipped', message: 'read' });
   return scan;
 }

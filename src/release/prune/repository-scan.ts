@@ -3,6 +3,7 @@ import { Once } from '../../base/once.js';
 import { storedBlobs } from '../../oci/content.js';
 import type { Descriptor } from '../../oci/manifest.js';
 import type { Store } from '../../oci/store.js';
+import type { DigestMap } from './digest-map.js';
 import { blobKey, listBlobKeys, listChildren, outlineOf, type Outline } from './outline.js';
 
 const AT_ONCE = 64;
@@ -10,26 +11,35 @@ const AT_ONCE = 64;
 /** A repository's tags and every manifest below them. Anything but a plain "not here" makes reading it throw. */
 export class RepositoryScan {
   readonly store: Store;
-  readonly tags = new Map<string, Digest>();
+  readonly tags: Map<string, Digest>;
   /** A remembered one is taken to be there still, until it is read afresh. */
-  readonly manifests = new Map<Digest, Outline>();
+  readonly manifests: DigestMap<Outline>;
   /** From the referrers API, where there is one. */
   readonly referrers = new Map<Digest, Digest[]>();
-  readonly #remembered: ReadonlyMap<Digest, Outline>;
+  readonly #remembered: DigestMap<Outline>;
   readonly #freshTags = new Set<string>();
   readonly #freshManifests = new Set<Digest>();
   readonly #reads = new Once<void>();
   #hasReferrersApi?: Promise<boolean>;
 
-  constructor(store: Store, remembered: ReadonlyMap<Digest, Outline> = new Map()) {
+  /** It takes over the map of `settled` tags, which it does not ask the store for. */
+  constructor(store: Store, remembered: DigestMap<Outline>, settled = new Map<string, Digest>()) {
     this.store = store;
+    this.tags = settled;
+    this.manifests = remembered.makeSibling();
     this.#remembered = remembered;
   }
 
-  /** Asks the store for every tag but the `settled` ones. */
-  async readTags(names: readonly string[], settled?: ReadonlyMap<string, Digest>): Promise<void> {
+  /** The first reading, with the names of all the store's tags. */
+  async start(names: readonly string[]): Promise<void> {
+    for (const name of this.tags.keys()) if (!(await this.store.tags.has(name))) this.tags.delete(name);
+    await mapInTurns([...this.tags.values()], (digest) => this.read(digest));
+    await this.readTags(names.filter((name) => !this.tags.has(name)));
+  }
+
+  async readTags(names: readonly string[]): Promise<void> {
     await mapInTurns(names, async (name) => {
-      const digest = settled?.get(name) ?? (await this.#resolve(name));
+      const digest = await this.#resolve(name);
       if (digest) this.tags.set(name, digest);
       else this.tags.delete(name);
       if (digest) await this.read(digest);
@@ -62,7 +72,7 @@ export class RepositoryScan {
     const unread = this.#remembered.size > 0 ? names.filter((name) => !this.#freshTags.has(name)) : [];
     for (const name of unread) this.#freshTags.add(name);
     await this.readTags(unread);
-    const below = [...this.reach(unread.flatMap((name) => this.tags.get(name) ?? []))];
+    const below = [...this.reach(unread.flatMap((name) => this.tags.get(name) ?? [])).keys()];
     await mapInTurns(below, async (digest) => {
       if (!this.#remembered.has(digest) || this.#freshManifests.has(digest)) return;
       this.#freshManifests.add(digest);
@@ -83,14 +93,14 @@ export class RepositoryScan {
   reach(
     roots: Iterable<Digest>,
     follows: (referrer: Outline) => boolean = () => true,
-    found = new Set<Digest>(),
-  ): Set<Digest> {
+    found = this.manifests.makeSibling(),
+  ): DigestMap<Outline> {
     const pending: Digest[] = [];
     for (const root of roots) {
       for (let digest: Digest | undefined = root; digest; digest = pending.pop()) {
         const manifest = this.manifests.get(digest);
         if (!manifest || found.has(digest)) continue;
-        found.add(digest);
+        found.set(digest, manifest);
         const referring = (this.referrers.get(digest) ?? []).filter((other) => {
           const referrer = this.manifests.get(other);
           return referrer !== undefined && follows(referrer);
@@ -126,7 +136,7 @@ export class RepositoryScan {
   /** The manifests that are gone although an index names them. */
   listLost(): Digest[] {
     const lost: Digest[] = [];
-    for (const { children } of this.manifests.values())
+    for (const [, { children }] of this.manifests)
       for (const child of children) if (!this.manifests.has(child)) lost.push(child);
     return lost;
   }

@@ -6,7 +6,7 @@ import { dateOfRunTag, LOCK_TYPE } from '../../run/stored-lock.js';
 import { subjectKey, subjectKeyOfTag } from '../../catalog/verdicts/store.js';
 import { findKnownLabels, isOlderThan, isOwnBuild, isVerdict, labelsUnder } from './ownership.js';
 import { mapInTurns, type RepositoryScan } from './repository-scan.js';
-import type { Sweeps } from './sweep.js';
+import type { Sweep } from './sweep.js';
 
 export interface StagingRules {
   readonly today: string;
@@ -70,7 +70,11 @@ function listBuildTags(scan: RepositoryScan, isWanted: (tag: BuildTag) => boolea
 }
 
 /** A verdict stays for as long as its image does, in any repository. All verdicts of an image go at once, since one may end another. */
-export function expiredVerdicts(scan: RepositoryScan, sweeps: Sweeps, { today, seconds }: StagingRules): string[] {
+export function expiredVerdicts(
+  scan: RepositoryScan,
+  sweeps: readonly Sweep[],
+  { today, seconds }: StagingRules,
+): string[] {
   const listVerdicts = (isWanted: (key: string, isOld: boolean) => boolean): string[] =>
     scan.listTags((name, manifest) => {
       const key = subjectKeyOfTag(name);
@@ -78,20 +82,23 @@ export function expiredVerdicts(scan: RepositoryScan, sweeps: Sweeps, { today, s
     });
   const going = new Set(listVerdicts((_, isOld) => isOld).map(subjectKeyOfTag));
   for (const name of listVerdicts((key, isOld) => !isOld && going.has(key))) going.delete(subjectKeyOfTag(name));
-  for (const sweep of sweeps.values()) for (const digest of sweep.kept) going.delete(subjectKey(digest));
+  for (const { kept } of sweeps) for (const [digest] of kept) going.delete(subjectKey(digest));
   return listVerdicts((key) => going.has(key));
 }
 
 /** Facts stay for as long as their image does, in any repository. */
-export function expiredFacts(scan: RepositoryScan, sweeps: Sweeps, { today, seconds }: StagingRules): string[] {
+export function expiredFacts(
+  scan: RepositoryScan,
+  sweeps: readonly Sweep[],
+  { today, seconds }: StagingRules,
+): string[] {
   const going = new Set(
     scan.listTags(
       (name, manifest) =>
         isFactsTag(name) && manifest?.type === FACTS_TYPE && isOlderThan(manifest.created, seconds, today),
     ),
   );
-  for (const [{ manifests }, sweep] of sweeps)
-    for (const digest of sweep.kept) going.delete(manifests.get(digest)?.facts ?? '');
+  for (const { kept } of sweeps) for (const [, { facts = '' }] of kept) going.delete(facts);
   return [...going];
 }
 

@@ -2,6 +2,8 @@ import { allFinished, groupBy } from '../../base/collections.js';
 import { isDigest, type Digest } from '../../base/names/digest.js';
 import { subjectKeyOfTag } from '../../catalog/verdicts/store.js';
 import { PROBE_TAGS, PROBE_TYPE, type Deleter } from './deleters.js';
+import type { DigestMap } from './digest-map.js';
+import type { Outline } from './outline.js';
 import { isOwnAttachment } from './ownership.js';
 import type { RepositoryScan } from './repository-scan.js';
 
@@ -18,10 +20,8 @@ export interface Removal {
   bytes: number;
 }
 
-export type Sweeps = Map<RepositoryScan, Sweep>;
-
 interface Outcome {
-  readonly kept: ReadonlySet<Digest>;
+  readonly kept: DigestMap<Outline>;
   /** The lists of attachments whose subject is not kept. */
   readonly orphaned: readonly string[];
 }
@@ -42,7 +42,7 @@ export class Sweep {
     this.expire(PROBE_TAGS.filter(isProbe));
   }
 
-  get kept(): ReadonlySet<Digest> {
+  get kept(): DigestMap<Outline> {
     return (this.#outcome ??= this.#findOutcome()).kept;
   }
 
@@ -115,7 +115,7 @@ export class Sweep {
    * again. The verdicts of an image also stay or go together, and after the builds.
    */
   #postponeExcess({ stuck }: Removal, deleter: Deleter): void {
-    const counted = new Set(this.kept);
+    const counted = this.#scan.reach(this.kept.keys());
     const doomed = [...this.#doomedTags()].filter(([, digest]) => !this.kept.has(digest));
     for (const group of groupBy(doomed, ([tag, digest]) => subjectKeyOfTag(tag) ?? digest).values()) {
       const before = counted.size;
@@ -212,7 +212,7 @@ export class Sweep {
   #levels(tagged: Iterable<Digest>): Digest[][] {
     const { manifests } = this.#scan;
     const roots = new Set(tagged);
-    let left = [...this.#scan.reach(roots, isOwnAttachment)].filter(
+    let left = [...this.#scan.reach(roots, isOwnAttachment).keys()].filter(
       (digest) => roots.has(digest) || !this.kept.has(digest),
     );
     const levels: Digest[][] = [];
