@@ -212,9 +212,12 @@ export class Sweep {
   #levels(tagged: Iterable<Digest>): Digest[][] {
     const { manifests } = this.#scan;
     const roots = new Set(tagged);
-    let left = [...this.#scan.reach(roots, isOwnAttachment).keys()].filter(
-      (digest) => roots.has(digest) || !this.kept.has(digest),
-    );
+    const reached = this.#scan.reach(roots, isOwnAttachment);
+    // Releases are listed newest first, and go oldest first. The order of `reached` depends on the registry's timing.
+    let left = [
+      ...[...roots].reverse().filter((digest) => reached.has(digest)),
+      ...[...reached.keys()].filter((digest) => !roots.has(digest) && !this.kept.has(digest)),
+    ];
     const levels: Digest[][] = [];
     while (left.length > 0) {
       const named = new Set(left.flatMap((digest) => manifests.get(digest)?.children ?? []));
