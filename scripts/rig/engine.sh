@@ -2,6 +2,7 @@
 # usage: engine.sh start DIR [--classic]
 #        engine.sh stop DIR
 # A private, empty Docker engine. `start` leaves DIR/env for a shell to source; `stop` removes the engine's data.
+# With RIG_ENGINE_MEGABYTES, `start` keeps that data on a file system of this size, in memory.
 # Builds on it need --network=host, and containers `host` or `none`.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
@@ -90,6 +91,10 @@ start() {
   trap stop EXIT
   write_config "$containerd_store"
   write_env
+  if [[ -n ${RIG_ENGINE_MEGABYTES:-} ]]; then
+    mkdir "$state/data"
+    as_root mount -t tmpfs -o "size=$((RIG_ENGINE_MEGABYTES * 1000000))" tmpfs "$state/data"
+  fi
   launch
   wait_until_up
   trap - EXIT
@@ -106,6 +111,7 @@ stop() {
     ((SECONDS < deadline)) || as_root kill -KILL -- "-$(<"$state/pid")" || true
     sleep 0.1
   done
+  if mountpoint -q "$state/data"; then as_root umount --lazy "$state/data"; fi
   as_root rm -rf --one-file-system "$state"
   rm -f "$dir/state" "$dir/env"
 }

@@ -37,11 +37,16 @@ export class BuilderChoice {
     const name = builders.get(fingerprinted.job.arch);
     const stores = [this.#run.staging.own, ...listImages(fingerprinted).map(({ store }) => store)];
     if (!cache && stores.every(({ repository }) => repository.kind === 'registry')) return { name };
-    const classic = await this.#examined.run(name ?? '', () => this.#findClassicStore(name));
+    const classic = await this.classicStoreOf(name);
     if (!classic || !cache) return { name, classic };
     if (name !== undefined) this.#warnOfNoCache(`build.builders names "${name}"`);
     const forCache = name === undefined ? await (this.#cacheBuilder ??= this.#startCacheBuilder()) : undefined;
     return forCache === undefined ? { name, classic } : { name: forCache, isForCache: true };
+  }
+
+  /** The classic image store, if this is its builder. */
+  classicStoreOf(name: string | undefined): Promise<ClassicStore | undefined> {
+    return this.#examined.run(name ?? '', () => this.#findClassicStore(name));
   }
 
   /** The engine, if this is its own builder. */

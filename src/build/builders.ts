@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { BuildFailure } from '../adapters/docker/build-output.js';
 import type { BuildOutputTarget } from '../adapters/docker/build-request.js';
 import { runBuild } from '../adapters/docker/buildx.js';
-import { buildShortage } from '../adapters/docker/disk-space.js';
+import { buildShortage, FULL_DISK_HINT } from '../adapters/docker/disk-space.js';
 import { failure, ImgbuildError } from '../base/errors.js';
 import { warningAbout } from '../base/events.js';
 import { inTemporaryFolder } from '../base/files/temporary.js';
@@ -47,9 +47,10 @@ export class BuildError extends ImgbuildError {
   readonly isRecipeFault: boolean;
   readonly distrustsRegistry: boolean;
 
-  constructor({ message, details, isRecipeFault, suspectsMachine, distrustsRegistry }: BuildFailure, hint?: string) {
+  constructor(cause: BuildFailure, hint?: string) {
+    const { message, details, isRecipeFault, suspectsMachine, distrustsRegistry, isDiskFull } = cause;
     super('failed', 'build-failed', message.replace(/\.$/, ''), {
-      hint: suspectsMachine ? 'Run "imgbuild doctor".' : hint,
+      hint: isDiskFull ? FULL_DISK_HINT : suspectsMachine ? 'Run "imgbuild doctor".' : hint,
     });
     this.distrustsRegistry = distrustsRegistry;
     this.details = details;
@@ -149,8 +150,11 @@ export class Builders {
           });
         }
         const built = await requireManifest(store, digest);
+        if (!hasDockerType(built.descriptor)) return built;
         // The classic image store ignores the request for zstd, and for the OCI media types that go with it.
-        if (run.compression.type === 'zstd' && hasDockerType(built.descriptor)) run.warn(NO_ZSTD);
+        if (run.compression.type === 'zstd') run.warn(NO_ZSTD);
+        if (output.type === 'registry')
+          (await this.#choice.classicStoreOf(builder.name))?.notePush(output.name, digest);
         return built;
       },
       statePath(run.project, 'tmp'),

@@ -16,14 +16,15 @@ export interface Engine {
 }
 
 /** Starts an empty Docker engine, with the containerd image store unless `classic` is set. Needs apt. */
-export async function startEngine(options: { classic?: boolean } = {}): Promise<Engine> {
+export async function startEngine(options: { classic?: boolean; diskMegabytes?: number } = {}): Promise<Engine> {
   const dir = await mkdtemp(join(tmpdir(), 'imgbuild-test-engine-'));
   const stop = async () => {
     await run(script, ['stop', dir]);
     await rm(dir, { recursive: true, force: true });
   };
   try {
-    await run(script, ['start', dir, ...(options.classic ? ['--classic'] : [])]);
+    const env = { ...process.env, RIG_ENGINE_MEGABYTES: options.diskMegabytes?.toString() };
+    await run(script, ['start', dir, ...(options.classic ? ['--classic'] : [])], { env });
     return { env: await readEnv(join(dir, 'env')), stop };
   } catch (error) {
     await stop();

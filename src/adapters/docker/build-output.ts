@@ -1,4 +1,5 @@
 import { printable } from '../../base/text.js';
+import { saysDiskIsFull } from './disk-space.js';
 
 const TAIL_LINES = 15;
 const MAX_LINE_LENGTH = 500;
@@ -39,6 +40,7 @@ export interface BuildFailure {
   readonly isRecipeFault: boolean;
   /** Docker, buildx or emulation seems to be missing or broken. */
   readonly suspectsMachine: boolean;
+  readonly isDiskFull: boolean;
 }
 
 /** Follows `--progress=plain`, which every buildx version prints alike. Only the exit code says whether a build failed. */
@@ -88,8 +90,9 @@ export class BuildOutput {
     const isTransient = !ownFault && (enginePushed || TRANSFER.test(said)) && TRANSIENT.test(said);
     const details = step ? [step.name, ...step.tail.map((line) => `  ${line}`)] : this.#loose.slice(-TAIL_LINES, -1);
     const evidence = [said, ...details].join('\n');
+    const isDiskFull = saysDiskIsFull(evidence);
     // Without emulation, the first step for another architecture exits with an error too.
-    const stepFailed = ownFault && stepExit !== undefined && !/exec format error/i.test(evidence);
+    const stepFailed = ownFault && stepExit !== undefined && !/exec format error/i.test(evidence) && !isDiskFull;
     const isRefused = !ownFault && REFUSAL.test(said);
     const distrustsRegistry = !ownFault && UNTRUSTED.test(said);
     return {
@@ -105,6 +108,7 @@ export class BuildOutput {
       distrustsRegistry,
       isRecipeFault: stepFailed || /: not found$/.test(said),
       suspectsMachine: MACHINE.test(evidence),
+      isDiskFull,
     };
   }
 }

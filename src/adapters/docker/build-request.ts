@@ -111,6 +111,7 @@ function outputFields({ output, compression, convertLayers }: BuildRequest): Fie
   const layers = { ...compressionFields(compression), 'force-compression': convertLayers ? 'true' : undefined };
   if (output.type !== 'registry') return { type: 'oci', tar: 'false', dest: output.folder, ...layers };
   // Nothing runs the image from the engine's store, and unpacking it there can take longer than the push.
+  // "store=false" would stop that on older engines too, but buildx 0.13 then pushes whatever had the name before.
   return {
     type: 'image',
     name: output.name,

@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import { describeError, failure, ImgbuildError } from '../../base/errors.js';
 import type { RunContext } from '../../base/events.js';
 import { hasEnded, nameThisProcess } from '../../base/files/temporary.js';
-import { hashContent } from '../../base/names/digest.js';
+import { hashContent, type Digest } from '../../base/names/digest.js';
 import { parseReference } from '../../base/names/reference.js';
 import { Once } from '../../base/once.js';
 import { layerDiffIds, type PlatformImage } from '../../oci/image.js';
@@ -49,6 +49,7 @@ export class ClassicStore {
   readonly #engine: Engine;
   readonly #context: RunContext;
   readonly #names: string[] = [];
+  readonly #pushed = new Map<string, Digest>();
   readonly #held = new Once<string>();
   readonly #saves = pLimit(SAVES_AT_ONCE);
 
@@ -62,6 +63,14 @@ export class ClassicStore {
     const name = `${BUILD_REPOSITORY}:${nameThisProcess()}_${Date.now()}_${randomBytes(4).toString('hex')}`;
     this.#names.push(name);
     return name;
+  }
+
+  /**
+   * The engine pushes an image under the registry's name for it, which lasts until `close`.
+   * Otherwise every build would leave its image behind, with no tag once the next build has taken the name.
+   */
+  notePush(name: string, digest: Digest): void {
+    this.#pushed.set(name, digest);
   }
 
   /** Gives a name under which the builder finds the image. */
@@ -93,14 +102,25 @@ export class ClassicStore {
 
   /** Removes this command's names, and those that killed commands left. The builder's cache keeps the layers. */
   async close(): Promise<void> {
-    if (this.#names.length === 0) return;
+    if (this.#names.length === 0 && this.#pushed.size === 0) return;
     const { client } = this.#engine;
     const listed = await client.listImages({ filters: { reference: [BUILD_REPOSITORY] } }).catch(() => []);
     const names = listed.flatMap(({ RepoTags }) => RepoTags ?? []);
-    await removeNames(
-      this.#engine,
-      names.filter((name) => this.#names.includes(name) || isAbandoned(name)),
-    );
+    await removeNames(this.#engine, [
+      ...names.filter((name) => this.#names.includes(name) || isAbandoned(name)),
+      ...(await this.#listPushedNames()),
+    ]);
+  }
+
+  /** Leaves out a name that another command has taken since, and may be about to push. */
+  async #listPushedNames(): Promise<string[]> {
+    const names: string[] = [];
+    for (const [name, digest] of this.#pushed) {
+      const image = this.#engine.client.getImage(name);
+      const found = await image.inspect().catch(() => undefined);
+      if (found?.RepoDigests.some((pinned) => pinned.endsWith(`@${digest}`))) names.push(name);
+    }
+    return names;
   }
 
   async #save(request: CopyOut, signal: AbortSignal): Promise<Manifest> {

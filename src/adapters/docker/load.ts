@@ -7,7 +7,7 @@ import { formatBytes, formatSeconds } from '../../base/text.js';
 import { storedBlobs } from '../../oci/content.js';
 import type { PlatformImage } from '../../oci/image.js';
 import type { Descriptor } from '../../oci/manifest.js';
-import { loadShortage } from './disk-space.js';
+import { FULL_DISK_HINT, loadShortage, mayFillDisk, saysDiskIsFull, sendShortage } from './disk-space.js';
 import type { Engine } from './engine.js';
 import { guessExistingLayers, hasAllBlobs, reportsMissingLayers } from './existing-layers.js';
 import { sendArchive } from './image-archive.js';
@@ -49,6 +49,7 @@ export async function loadImage(engine: Engine, request: LoadRequest, context: R
         ? cause
         : failure('load-failed', `cannot load ${formatReference(request.as)} into Docker: ${describeError(cause)}`, {
             cause,
+            hint: saysDiskIsFull(describeError(cause)) ? FULL_DISK_HINT : undefined,
           });
     // The caller says why.
     emit({ type: 'task-end', task, outcome: 'failed', message: 'not loaded' });
@@ -84,7 +85,12 @@ export async function ensureLoaded(
         () => true,
         () => false,
       ));
-  if (!isNamed) await loadImage(engine, { image, label, as }, context);
+  if (!isNamed) {
+    // The earlier images usually go last, since the new one can take over their layers.
+    if (present.length > 0 && (await mayFillDisk(engine, image)))
+      await removeNames(engine, await abandonedNames(present));
+    await loadImage(engine, { image, label, as }, context);
+  }
   await Promise.allSettled((await abandonedNames(present)).map((tag) => engine.client.getImage(tag).remove()));
   return name;
 }
@@ -130,6 +136,7 @@ class Load {
   readonly #blobs: readonly Descriptor[];
   /** The containerd store accepts an archive with blobs missing, so the image has this name until it is complete. */
   readonly #trialName: string;
+  #hasWarned = false;
 
   constructor(engine: Engine, request: LoadRequest, { signal, emit }: RunContext, report: (message: string) => void) {
     this.#engine = engine;
@@ -146,8 +153,9 @@ class Load {
   }
 
   async finish(): Promise<void> {
+    this.#warnOf(await loadShortage(this.#engine, this.#request.image));
     try {
-      if (!(await this.#tryWithFewerLayers())) await this.#send(this.#blobs, this.#request.as);
+      if (!(await this.#tryWithFewerLayers())) await this.#sendWhole();
     } finally {
       if (this.#engine.imageStore === 'containerd')
         await this.#engine.client
@@ -187,15 +195,35 @@ class Load {
       return await hasAllBlobs(this.#engine, this.#trialName);
     } catch (error) {
       this.#signal.throwIfAborted();
-      // The store's own faults would only happen again.
-      if (error instanceof ImgbuildError) throw error;
+      // The store's own faults would only happen again, and a full disk has no room for a larger archive.
+      if (error instanceof ImgbuildError || saysDiskIsFull(describeError(error))) throw error;
       return false;
     }
   }
 
+  /** The containerd store names an image before it unpacks it. If that fails, the name would keep every blob. */
+  async #sendWhole(): Promise<void> {
+    const { as, image } = this.#request;
+    const named = this.#engine.client.getImage(formatReference(as));
+    const hasName = async (): Promise<boolean> =>
+      (await named.inspect().catch(() => undefined))?.Id === image.manifest.descriptor.digest;
+    const hadName = await hasName();
+    try {
+      await this.#send(this.#blobs, as);
+    } catch (error) {
+      if (!hadName && (await hasName())) await named.remove().catch(() => undefined);
+      throw error;
+    }
+  }
+
+  #warnOf(shortage: string | undefined): void {
+    if (shortage === undefined || this.#hasWarned) return;
+    this.#hasWarned = true;
+    this.#emit(warningAbout(this.#request.label, `the load ${shortage}`));
+  }
+
   async #send(blobs: readonly Descriptor[], as: Reference): Promise<void> {
-    const shortage = await loadShortage(this.#engine, blobs);
-    if (shortage) this.#emit(warningAbout(this.#request.label, `the load ${shortage}`));
+    this.#warnOf(await sendShortage(this.#engine, blobs));
     const total = this.sent + totalSize(blobs);
     let reportedAt = -Infinity;
     const onBytes = (bytes: number): void => {

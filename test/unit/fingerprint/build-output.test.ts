@@ -37,6 +37,7 @@ test.each([
   [STEP_EXIT, 'make: *** [all] Error 1', true],
   [STEP_EXIT, 'unknown flag: --fast', true],
   [STEP_EXIT, 'exec /bin/sh: exec format error', false],
+  [STEP_EXIT, 'tar: write error: No space left on device', false],
   ['failed to compute cache key: failed to calculate checksum of ref a::b: "/setup.py": not found', '', true],
   ['failed to push registry/a:b: 403 Forbidden', '', false],
   ['write /var/lib/docker/tmp/a: no space left on device', '', false],

@@ -1,7 +1,7 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
-import { buildShortage, loadShortage } from '../../../src/adapters/docker/disk-space.js';
+import { buildShortage, loadShortage, mayFillDisk, sendShortage } from '../../../src/adapters/docker/disk-space.js';
 import type { Engine } from '../../../src/adapters/docker/engine.js';
 import { hashContent } from '../../../src/base/names/digest.js';
 import type { PlatformImage } from '../../../src/oci/image.js';
@@ -15,24 +15,34 @@ const image = (size: number) =>
     config: { rootfs: { diff_ids: [digest] } },
   }) as unknown as PlatformImage;
 
-function engine(localFolder: string | undefined, { layers = [] as string[], cached = 0 } = {}): Engine {
+function engine(
+  localFolder: string | undefined,
+  { layers = [] as string[], cached = 0, pulled = 0, imageStore = 'containerd' } = {},
+): Engine {
   const client = {
     listImages: async () => [{ Id: 'one' }],
     getImage: () => ({ inspect: async () => ({ RootFS: { Layers: layers } }) }),
-    df: async () => ({ BuildCache: [{ Size: cached }] }),
+    df: async () => ({
+      BuildCache: [
+        { Size: cached, Description: 'mount / from exec make' },
+        { Size: pulled, Description: 'pulled from a@b' },
+      ],
+    }),
   };
-  return { client, localFolder, imageStore: 'containerd' } as unknown as Engine;
+  return { client, localFolder, imageStore } as unknown as Engine;
 }
 
-it('warns of a load that cannot fit, and of no other', async () => {
-  expect(await loadShortage(engine(tmpdir()), [layer(MORE_THAN_ANY_DISK)])).toContain(`in ${tmpdir()}, which has`);
-  expect(await loadShortage(engine(tmpdir()), [layer(1)])).toBeUndefined();
+it('warns of blobs that cannot fit, and of no others', async () => {
+  expect(await sendShortage(engine(tmpdir()), [layer(MORE_THAN_ANY_DISK)])).toContain(`in ${tmpdir()}, which has`);
+  expect(await sendShortage(engine(tmpdir()), [layer(1)])).toBeUndefined();
 });
 
 it.each([undefined, join(tmpdir(), 'no', 'such', 'folder')])(
   'is silent when the disk cannot be seen (%s)',
   async (folder) => {
-    expect(await loadShortage(engine(folder), [layer(MORE_THAN_ANY_DISK)])).toBeUndefined();
+    expect(await sendShortage(engine(folder), [layer(MORE_THAN_ANY_DISK)])).toBeUndefined();
+    expect(await loadShortage(engine(folder), image(MORE_THAN_ANY_DISK))).toBeUndefined();
+    expect(await mayFillDisk(engine(folder), image(MORE_THAN_ANY_DISK))).toBe(false);
     expect(await buildShortage(async () => engine(folder), [image(MORE_THAN_ANY_DISK)])).toBeUndefined();
   },
 );
@@ -42,6 +52,22 @@ it('warns of a build only if neither an image nor the cache can hold its layers 
   expect(await warning()).toContain('needs at least');
   expect(await warning({ layers: [digest] })).toBeUndefined();
   expect(await warning({ cached: 2 * MORE_THAN_ANY_DISK })).toBeUndefined();
+});
+
+it('warns of a load that must unpack what the builder has built, but not what it has pulled', async () => {
+  const warning = (holds = {}) => loadShortage(engine(tmpdir(), holds), image(MORE_THAN_ANY_DISK));
+  const twice = 2 * MORE_THAN_ANY_DISK;
+  expect(await warning()).toContain('needs at least');
+  expect(await warning({ cached: twice })).toContain('needs at least');
+  expect(await warning({ cached: twice, imageStore: 'classic' })).toBeUndefined();
+  expect(await warning({ pulled: twice })).toBeUndefined();
+  expect(await warning({ layers: [digest] })).toBeUndefined();
+});
+
+it('expects only the layers that the engine lacks to fill its disk', async () => {
+  expect(await mayFillDisk(engine(tmpdir()), image(MORE_THAN_ANY_DISK))).toBe(true);
+  expect(await mayFillDisk(engine(tmpdir()), image(1))).toBe(false);
+  expect(await mayFillDisk(engine(tmpdir(), { layers: [digest] }), image(MORE_THAN_ANY_DISK))).toBe(false);
 });
 
 it('does not ask the engine about a build from small images', async () => {
