@@ -204,6 +204,7 @@ class Load {
   /** The containerd store names an image before it unpacks it. If that fails, the name would keep every blob. */
   async #sendWhole(): Promise<void> {
     const { as, image } = this.#request;
+    if (this.#engine.imageStore === 'classic') return this.#send(this.#blobs, as);
     const named = this.#engine.client.getImage(formatReference(as));
     const hasName = async (): Promise<boolean> =>
       (await named.inspect().catch(() => undefined))?.Id === image.manifest.descriptor.digest;
