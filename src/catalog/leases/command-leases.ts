@@ -36,10 +36,18 @@ export class CommandLeases {
     this.#watch = new LeaseWatch(timing.staleMs);
   }
 
-  /** For work that reads first, and calls `hold` before it writes. It starts again if a prune ran between the two. */
-  async protect<T>(staging: Staging, command: string, work: (hold: () => Promise<void>) => Promise<T>): Promise<T> {
-    for (;;) {
-      const before = this.#held.get(staging.own)?.prunes ?? (await this.#waitForPruneIfReadable(staging));
+  /**
+   * For work that reads first, and calls `hold` before it writes. It starts again if a prune ran between the two.
+   * `readAhead` starts the work's first reads, so that the stores have their answers when it asks.
+   */
+  async protect<T>(
+    staging: Staging,
+    command: string,
+    work: (hold: () => Promise<void>) => Promise<T>,
+    readAhead?: () => Promise<unknown>,
+  ): Promise<T> {
+    for (let first = readAhead; ; first = undefined) {
+      const before = this.#held.get(staging.own)?.prunes ?? (await this.#waitForPruneBeside(staging, first));
       try {
         return await work(async () => {
           if (!this.#hasRetention && before === '') return;
@@ -92,6 +100,16 @@ export class CommandLeases {
       this.#context.emit({ type: 'warning', message });
       return undefined;
     }
+  }
+
+  /** What was read before a prune had ended cannot be trusted, so reading ahead pays only where nobody prunes. */
+  async #waitForPruneBeside(staging: Staging, readAhead?: () => Promise<unknown>): Promise<string | undefined> {
+    const waiting = this.#waitForPruneIfReadable(staging);
+    if (this.#hasRetention || !readAhead) return waiting;
+    const reading = readAhead().catch(() => undefined);
+    const prunes = await waiting;
+    if (prunes) await reading.then(() => this.#registries.forget());
+    return prunes;
   }
 
   /** Where staging cannot be read, the work fails too, and says so for each image. If it gets to a write, it starts again. */

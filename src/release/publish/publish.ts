@@ -17,7 +17,7 @@ import type { BuildRecord } from '../../run/records/record.js';
 import { expectWrites, forFlavor, type Run } from '../../run/run.js';
 import type { Allowances } from '../write/refusal.js';
 import type { ReleaseResult, ReleaseWrite } from '../write/target-write.js';
-import { writeReleases } from '../write/write-releases.js';
+import { readAhead, writeReleases } from '../write/write-releases.js';
 import { readBuilds } from './builds.js';
 import type { ListedImage } from './docker-tags.js';
 import { releasesAtRevision } from './next-revision.js';
@@ -165,8 +165,11 @@ function writeUnderLease(
   if (releases.every(({ refusals }) => refusals?.length)) return writeReleases(releases, run, options);
   const { leases, staging } = run;
   const confirmLease = (): Promise<void> => leases.confirm(staging);
-  return leases.protect(staging, 'publish', (holdLease) =>
-    writeReleases(releases, run, { ...options, holdLease, confirmLease }),
+  return leases.protect(
+    staging,
+    'publish',
+    (holdLease) => writeReleases(releases, run, { ...options, holdLease, confirmLease }),
+    () => readAhead(releases, run),
   );
 }
 

@@ -17,40 +17,89 @@ interface Rival {
   readonly digest: Digest;
 }
 
-/** Writes one release's fixed tags, the main repository's first. Of two publishers that want a tag, one is refused. */
-export async function writeFixedTags(group: readonly TargetWrite[], access: Access): Promise<void> {
-  const [main, ...mirrors] = group;
-  if (!main?.plan || !group.some(({ plan }) => plan && listWrites(plan).length > 0)) return;
-  const { overwrite } = main.plan.allow;
-  // A mirror that holds releases in another form cannot say which digest a rival has in the main repository.
-  const exactMirrors = mirrors.filter(({ plan, result }) => plan && result.digest === main.result.digest);
-  const witnesses = overwrite || exactMirrors.length > 0 ? [] : listMoving(main.plan).slice(0, 1);
-  let before: HeldTags | undefined;
-  await Promise.all([
-    findRival(overwrite ? [] : group, group, access),
-    attempt(main, async (_, { store }) => void (before = await readTags(store, witnesses)), access),
-  ]);
-
-  await attempt(main, put, access);
-  if (!overwrite && main.written.length > 0) {
-    const check = async (_: TargetWrite, plan: DestinationPlan): Promise<void> => {
-      const [, inMirror, after] = await Promise.all([
-        findRival([main], group, access),
-        findRival(exactMirrors, group, access),
-        readTags(plan.store, witnesses),
-      ]);
-      const moved = [...after].find(([name, digest]) => digest !== before?.get(name))?.[1];
-      if (inMirror) await giveBack(plan, inMirror);
-      else if (moved && main.plan && (await hasLostItsTag(plan, moved)))
-        for (const { name: tag } of listWrites(plan)) {
-          refuseTaken(group, plan, { tag, digest: moved });
-          await giveBack(plan, { tag, digest: moved });
-        }
-    };
-    await attempt(main, check, access);
+/**
+ * Writes the fixed tags of one flavor's releases in order, so that a promotion that sees a final image also finds its
+ * mealkit. Of two publishers that want a tag, one is refused.
+ */
+export async function writeFixedTags(flavor: readonly (readonly TargetWrite[])[], access: Access): Promise<void> {
+  let earlier: Promise<void> | undefined;
+  for (const group of flavor) {
+    const [main] = group;
+    if (!main?.plan || !group.some(({ plan }) => plan && listWrites(plan).length > 0)) continue;
+    const tags = new FixedTags(main, main.plan, group, access);
+    // Only the write has to wait for the check of the release before.
+    await allFinished([earlier, tags.lookBefore()]);
+    refuseLaterStages(flavor);
+    await attempt(main, put, access);
+    earlier = tags.checkAndMirror();
   }
-  stopMirrors(group);
-  await allFinished(mirrors.map((mirror) => attempt(mirror, put, access)));
+  await earlier;
+  refuseLaterStages(flavor);
+}
+
+/** Otherwise two publishers of one date could end with the mealkit of one and the final image of the other. */
+export function refuseLaterStages([first = [], ...later]: readonly (readonly TargetWrite[])[]): void {
+  const taken = first[0]?.result.refusals?.filter(({ code }) => code === 'fixed-tag-exists') ?? [];
+  const wouldTag = ({ plan }: TargetWrite): boolean => plan?.changes.some(isWrite) ?? false;
+  for (const group of later) if (taken.length > 0 && group.some(wouldTag)) refuse(group, taken);
+}
+
+/** What comes before and after the write of one release's fixed tags in its main repository. */
+class FixedTags {
+  readonly #main: TargetWrite;
+  readonly #group: readonly TargetWrite[];
+  readonly #access: Access;
+  readonly #overwrite: boolean;
+  /** A mirror that holds releases in another form cannot say which digest a rival has in the main repository. */
+  readonly #exactMirrors: readonly TargetWrite[];
+  /** Without such a mirror, a rival shows itself by moving this tag. */
+  readonly #witnesses: readonly TagChange[];
+  #before?: HeldTags;
+
+  constructor(main: TargetWrite, plan: DestinationPlan, group: readonly TargetWrite[], access: Access) {
+    this.#main = main;
+    this.#group = group;
+    this.#access = access;
+    this.#overwrite = plan.allow.overwrite ?? false;
+    this.#exactMirrors = group.slice(1).filter((each) => each.plan && each.result.digest === main.result.digest);
+    this.#witnesses = this.#overwrite || this.#exactMirrors.length > 0 ? [] : listMoving(plan).slice(0, 1);
+  }
+
+  async lookBefore(): Promise<void> {
+    const readWitnesses = async (_: TargetWrite, { store }: DestinationPlan): Promise<void> => {
+      this.#before = await readTags(store, this.#witnesses);
+    };
+    await allFinished([
+      findRival(this.#overwrite ? [] : this.#group, this.#group, this.#access),
+      attempt(this.#main, readWitnesses, this.#access),
+    ]);
+  }
+
+  async checkAndMirror(): Promise<void> {
+    if (!this.#overwrite && this.#main.written.length > 0)
+      await attempt(this.#main, (_, plan) => this.#check(plan), this.#access);
+    stopMirrors(this.#group);
+    await allFinished(this.#group.slice(1).map((mirror) => attempt(mirror, put, this.#access)));
+  }
+
+  async #check(plan: DestinationPlan): Promise<void> {
+    const [main, group] = [this.#main, this.#group];
+    const [after, inMirror] = await Promise.all([
+      readTags(plan.store, plan.changes).then((held) => {
+        refuseIfTaken(group, plan, held);
+        return held;
+      }),
+      findRival(this.#exactMirrors, group, this.#access),
+    ]);
+    main.seen = { held: after, at: performance.now() };
+    const moved = this.#witnesses.map(({ name }) => after.get(name) !== this.#before?.get(name) && after.get(name))[0];
+    if (inMirror) await giveBack(plan, inMirror);
+    else if (moved && main.plan && (await hasLostItsTag(plan, moved)))
+      for (const { name: tag } of listWrites(plan)) {
+        refuseTaken(group, plan, { tag, digest: moved });
+        await giveBack(plan, { tag, digest: moved });
+      }
+  }
 }
 
 /** If another publisher has taken a fixed tag in the main repository, hands it every tag that this release was given. */
@@ -96,11 +145,18 @@ async function findRival(
 ): Promise<Rival | undefined> {
   let rival: Rival | undefined;
   const look = async (_: TargetWrite, plan: DestinationPlan): Promise<void> => {
-    for (const [tag, digest] of await readTags(plan.store, listWrites(plan)))
-      if (digest && digest !== plan.assembly.root.descriptor.digest)
-        refuseTaken(group, plan, (rival = { tag, digest }));
+    rival = refuseIfTaken(group, plan, await readTags(plan.store, listWrites(plan))) ?? rival;
   };
   await allFinished(writes.map((write) => attempt(write, look, access)));
+  return rival;
+}
+
+function refuseIfTaken(group: readonly TargetWrite[], plan: DestinationPlan, held: HeldTags): Rival | undefined {
+  let rival: Rival | undefined;
+  for (const { name: tag, to } of listWrites(plan)) {
+    const digest = held.get(tag);
+    if (digest && digest !== to) refuseTaken(group, plan, (rival = { tag, digest }));
+  }
   return rival;
 }
 

@@ -15,11 +15,15 @@ import { handOver, isWrite, movedByAnother, readBackFailed, readTags, writeTag, 
 import { attempt, noteChange, noteWritten, refuse, type TargetWrite } from './target-write.js';
 
 const MOST_ROUNDS = 6;
+/** For this long, the check of a release's fixed tags also serves as the look before its moving tags are written. */
+const SEEN_SERVES_MS = 500;
 
 /** One repository's tags, as one round found them. */
 interface Survey {
   readonly held: HeldTags;
   readonly claims?: TagClaims;
+  /** The release that a rollback has given the moving tags to. */
+  readonly restored?: HistoryPoint;
 }
 
 /**
@@ -79,25 +83,37 @@ class Settlement {
     );
     const needsClaims = movesTag && !allow.allowOlder;
     if (needsClaims) store.tags.expire(Math.min(5000, age));
-    const [held, claims] = await Promise.all([readTags(store, changes), needsClaims ? plan.readClaims?.() : undefined]);
-    this.#surveys.set(write, { held, claims });
+    const { seen } = write;
+    write.seen = undefined;
+    const hasPut = changes.some(({ name, fixed, to }) => !fixed && this.#put.get(manifestName(store, name)) === to);
+    const digest = this.#mainOf(write)?.result.digest ?? plan.assembly.root.descriptor.digest;
+    const [held, claims, restored] = await Promise.all([
+      seen && performance.now() - seen.at < SEEN_SERVES_MS ? seen.held : readTags(store, changes),
+      needsClaims ? plan.readClaims?.() : undefined,
+      hasPut && !allow.allowOlder ? write.release.findRestored?.(digest, age) : undefined,
+    ]);
+    this.#surveys.set(write, { held, claims, restored });
+  }
+
+  #mainOf(write: TargetWrite): TargetWrite | undefined {
+    return this.#groups.find((each) => each.includes(write))?.[0];
   }
 
   async #settle(write: TargetWrite, plan: DestinationPlan, change: TagChange): Promise<void> {
     const { name, fixed, from, to } = change;
-    const { held, claims } = this.#surveys.get(write) ?? {};
+    const { held, claims, restored } = this.#surveys.get(write) ?? {};
     const now = held?.get(name);
     const later = fixed ? undefined : claims?.findLater(name);
     const put = this.#put.get(manifestName(plan.store, name));
     if (later && put && now === put) return this.#handOver(write, plan, change, later);
-    if (put === to && now === to && !fixed && !plan.allow.allowOlder) return this.#followRollback(write, plan, change);
+    if (restored && put === to && now === to && !fixed) return this.#followRollback(write, plan, change, restored);
     if (now === to || change.action === 'hold') return;
     if (later) {
       this.#hold(write, change);
       return;
     }
     // The main repository decides who has a fixed tag, and `yieldIfReplaced` has found that it is this release.
-    if (fixed && !plan.allow.overwrite && this.#groups.some(([main]) => main === write)) return;
+    if (fixed && !plan.allow.overwrite && this.#mainOf(write) === write) return;
     if (await (this.#isSuperseded ??= write.release.isSuperseded?.())) return;
 
     const isAsPlanned = isWrite(change) && now === from && !write.written.includes(name);
@@ -168,11 +184,8 @@ class Settlement {
   }
 
   /** This command's write may have landed after that of a rollback of the same images. */
-  async #followRollback(write: TargetWrite, { store }: DestinationPlan, change: TagChange): Promise<void> {
-    const main = this.#groups.find((each) => each.includes(write))?.[0];
-    const age = performance.now() - this.#lastWriteAt;
-    const restored = await write.release.findRestored?.(main?.result.digest ?? change.to, age);
-    if (!restored) return;
+  async #followRollback(write: TargetWrite, { store }: DestinationPlan, change: TagChange, restored: HistoryPoint): Promise<void> {
+    const main = this.#mainOf(write);
     const name = manifestName(store, change.name);
     const digest =
       main?.plan && main !== write ? await findInMirror(store, main.plan.store, restored) : restored.digest;

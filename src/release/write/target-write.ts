@@ -5,6 +5,7 @@ import type { Access } from '../../run/access.js';
 import type { Destination, DestinationPlan, ReleaseRequest } from './plan.js';
 import { describeRefusal, type Refusal } from './refusal.js';
 import type { TagChange } from './tag-guards.js';
+import type { HeldTags } from './tag-writer.js';
 
 /** `planned` is a dry run's `published`. */
 export type ReleaseStatus = 'published' | 'unchanged' | 'planned' | 'refused' | 'failed';
@@ -46,6 +47,8 @@ export interface TargetWrite {
   readonly destination: Destination;
   readonly written: string[];
   plan?: DestinationPlan;
+  /** All of its tags, as the check of its fixed tags found them. The time is by `performance.now()`. */
+  seen?: { readonly held: HeldTags; readonly at: number };
   result: ReleaseResult;
 }
 

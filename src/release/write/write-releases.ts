@@ -4,7 +4,7 @@ import { formatRepository } from '../../base/names/reference.js';
 import type { Manifest } from '../../oci/manifest.js';
 import type { Access } from '../../run/access.js';
 import { blobsToMove, confirmListed, deliver } from './delivery.js';
-import { writeFixedTags } from './fixed-tags.js';
+import { refuseLaterStages, writeFixedTags } from './fixed-tags.js';
 import { settleTags } from './moving-tags.js';
 import { planRelease, type DestinationPlan } from './plan.js';
 import { describeRefusal } from './refusal.js';
@@ -12,7 +12,6 @@ import { isWrite } from './tag-writer.js';
 import {
   attempt,
   fail,
-  refuse,
   stop,
   stopMirrors,
   withChanges,
@@ -45,6 +44,16 @@ export async function writeReleases(
   return applyWrites(await allFinished(releases.map((release) => planWrites(release, access))), access, options);
 }
 
+/** Makes the reads of `writeReleases` that the stores remember. Their faults show when it makes them itself. */
+export function readAhead(releases: readonly ReleaseWrite[], { registries }: Access): Promise<unknown> {
+  const planned = releases.filter(({ refusals }) => !refusals?.length);
+  const targets = planned.flatMap(({ destinations }) => destinations.map(({ target }) => target.repository));
+  return Promise.allSettled([
+    ...targets.map((repository) => registries.open(repository).tags.list()),
+    ...planned.map(({ readSources }) => readSources()),
+  ]);
+}
+
 /** The second half of `writeReleases`, for a caller that looks at the plans first. Each group is one release. */
 export async function applyWrites(
   groups: readonly TargetWrite[][],
@@ -69,11 +78,7 @@ export async function applyWrites(
         }),
         async (flavor) => {
           await options.confirmLease?.();
-          // A promotion that sees a final image then also finds its mealkit.
-          for (const group of flavor) {
-            await writeFixedTags(group, access);
-            refuseLaterStages(flavor);
-          }
+          await writeFixedTags(flavor, access);
         },
         async (flavor) => {
           await settleTags(flavor, access);
@@ -154,13 +159,6 @@ async function measure(write: TargetWrite, plan: DestinationPlan): Promise<void>
 
 function hasWork({ needsRepair, additions, changes }: DestinationPlan): boolean {
   return needsRepair || additions.length > 0 || changes.some(isWrite);
-}
-
-/** Otherwise two publishers of one date could end with the mealkit of one and the final image of the other. */
-function refuseLaterStages([first = [], ...later]: readonly TargetWrite[][]): void {
-  const taken = first[0]?.result.refusals?.filter(({ code }) => code === 'fixed-tag-exists') ?? [];
-  const wouldTag = ({ plan }: TargetWrite): boolean => plan?.changes.some(isWrite) ?? false;
-  for (const group of later) if (taken.length > 0 && group.some(wouldTag)) refuse(group, taken);
 }
 
 function holdBackAll(writes: readonly TargetWrite[]): void {
