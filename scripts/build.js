@@ -16,6 +16,7 @@ const commonJs = {
   ...options,
   format: 'cjs',
   sourcemap: true,
+  supported: { 'dynamic-import': false },
   define: { 'import.meta.dirname': '__dirname' },
   logOverride: { 'empty-import-meta': 'error' },
 };

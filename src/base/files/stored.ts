@@ -13,7 +13,7 @@ export function parseStored<T>(
   value: unknown,
   { file, noun, hint }: { file: string; noun: string; hint: string },
 ): T {
-  const result = schema.safeParse(value);
+  const result = schema.safeParse(value, { jitless: true });
   if (result.success) return result.data;
   const location = { file };
   const written = z.object({ version: z.number() }).safeParse(value).data?.version ?? 0;

@@ -11,6 +11,7 @@ import type { Target } from '../../config/project/project.js';
 import { findAttachments, type Attachment } from '../../oci/attachments.js';
 import { manifestName } from '../../oci/content.js';
 import { findLostParts } from '../../oci/copy.js';
+import { readEntry } from '../../oci/entries.js';
 import { listPlatforms } from '../../oci/image.js';
 import type { Store } from '../../oci/store.js';
 import type { Access } from '../../run/access.js';
@@ -130,9 +131,12 @@ export async function planRelease(request: ReleaseRequest, access: Access): Prom
     // The guard reads the old index by its entries, and one that is copied whole may list more than images.
     const listed = lone?.root === assembly.root && !lone.spares ? await listPlatforms(lone.store, lone.root) : [];
     const release = { digest, platforms: [...platforms, ...listed], withdrawn, mock };
+    const isTagged = [...state.value.held.values()].includes(digest);
+    // No copy starts before all are planned, so the attestations that it needs are read meanwhile. It reports the faults.
+    if (!isTagged) void Promise.allSettled(assembly.parts.map((part) => readEntry(part.store, part.descriptor)));
     const [additions, lost, tagPlan, extra = [], ...attachments] = await Promise.all([
       planAdditions({ store, assembly, selection, tools, mock: signsAsMock, isRollback }),
-      [...state.value.held.values()].includes(digest) ? findLostParts(store, assembly.root) : [],
+      isTagged ? findLostParts(store, assembly.root) : [],
       planTags(store, tags, state.value, await readClaims?.(), release, allow),
       request.extraAttachments?.(selection, assembly, target),
       ...[...new Map(assembly.subjects.map((subject) => [subject.digest, subject])).values()].map((subject) =>

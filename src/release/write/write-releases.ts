@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { allFinished, groupBy } from '../../base/collections.js';
 import { warningAbout } from '../../base/events.js';
 import { formatRepository } from '../../base/names/reference.js';
@@ -45,13 +46,16 @@ export async function writeReleases(
 }
 
 /** Makes the reads of `writeReleases` that the stores remember. Their faults show when it makes them itself. */
-export function readAhead(releases: readonly ReleaseWrite[], { registries }: Access): Promise<unknown> {
+export async function readAhead(releases: readonly ReleaseWrite[], { registries }: Access): Promise<void> {
   const planned = releases.filter(({ refusals }) => !refusals?.length);
   const targets = planned.flatMap(({ destinations }) => destinations.map(({ target }) => target.repository));
-  return Promise.allSettled([
-    ...targets.map((repository) => registries.open(repository).tags.list()),
-    ...planned.map(({ readSources }) => readSources()),
-  ]);
+  const reads: Promise<unknown>[] = [Promise.allSettled(targets.map((each) => registries.open(each).tags.list()))];
+  for (const { readSources } of planned) {
+    // A request leaves only when the event loop turns, so otherwise the first would wait for all connections to be set up.
+    await setImmediate();
+    reads.push(Promise.allSettled([readSources()]));
+  }
+  await Promise.all(reads);
 }
 
 /** The second half of `writeReleases`, for a caller that looks at the plans first. Each group is one release. */

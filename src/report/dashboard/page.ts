@@ -26,7 +26,7 @@ export function renderDashboard(sitrep: Sitrep): string {
     <html lang="en"><head><meta charset="utf-8">
     <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
     <meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">
-    <title>${headline(sitrep)} · ${date} · imgbuild</title><style>${new Markup(STYLE)}</style></head>
+    <title>${headline(sitrep)} &middot; ${date} &middot; imgbuild</title><style>${new Markup(STYLE)}</style></head>
     <body>${ICONS}${header(sitrep)}<main>
     <div class="overview">
       ${findings.length + warnings.length > 0 && attention}
@@ -52,7 +52,7 @@ function header(sitrep: Sitrep): Markup {
   const [builds, suites] = [flavors.flatMap((each) => each.builds), flavors.flatMap((each) => each.suites)];
   return markup`<header>
     <div><h1>${icon(overallStatus(sitrep), headline(sitrep))}${headline(sitrep)}</h1>
-    <p>${date} · ${describeScope(sitrep)}${/^https?:\/\//.test(runUrl ?? '') && markup` · <a href="${runUrl}">Workflow run</a>`}</p></div>
+    <p>${date} &middot; ${describeScope(sitrep)}${/^https?:\/\//.test(runUrl ?? '') && markup` &middot; <a href="${runUrl}">Workflow run</a>`}</p></div>
     <dl>${tally('Builds', builds)}${tally('Suites', suites)}${tally('Jobs', jobs)}</dl>
   </header>`;
 }
