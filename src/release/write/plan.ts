@@ -133,7 +133,7 @@ export async function planRelease(request: ReleaseRequest, access: Access): Prom
     const release = { digest, platforms: [...platforms, ...listed], withdrawn, mock };
     const isTagged = [...state.value.held.values()].includes(digest);
     // No copy starts before all are planned, so the attestations that it needs are read meanwhile. It reports the faults.
-    if (!isTagged) void Promise.allSettled(assembly.parts.map((part) => readEntry(part.store, part.descriptor)));
+    if (!isTagged) void Promise.allSettled(readAttestations(selection, assembly));
     const [additions, lost, tagPlan, extra = [], ...attachments] = await Promise.all([
       planAdditions({ store, assembly, selection, tools, mock: signsAsMock, isRollback }),
       isTagged ? findLostParts(store, assembly.root) : [],
@@ -173,4 +173,12 @@ export async function planRelease(request: ReleaseRequest, access: Access): Prom
     request.destinations.map((destination, index) => planOne(destination, states[index], request.releaseTags?.[index])),
   );
   return { destinations, refusals, warnings };
+}
+
+/** Those that the release lists. */
+function readAttestations({ images }: Selection, { root }: Assembly): Promise<unknown>[] {
+  const listed = new Set(root.body.manifests?.map(({ digest }) => digest));
+  return images.flatMap(({ store, attestations }) =>
+    attestations.filter(({ digest }) => listed.has(digest)).map((entry) => readEntry(store, entry)),
+  );
 }
