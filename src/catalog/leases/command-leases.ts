@@ -27,6 +27,7 @@ export class CommandLeases {
   readonly #watch: LeaseWatch;
   /** By staging repository. `prunes` is what prune's leases were once this one was in place. */
   readonly #held = new Map<Store, { readonly lease?: HeldLease; prunes: string }>();
+  readonly #ahead = new Map<Store, { readonly isPruned: Promise<boolean>; readonly reads: readonly Promise<unknown>[] }>();
 
   constructor(registries: Registries, context: RunContext, hasRetention: boolean, timing = LEASE_TIMING) {
     this.#registries = registries;
@@ -37,17 +38,27 @@ export class CommandLeases {
   }
 
   /**
-   * For work that reads first, and calls `hold` before it writes. It starts again if a prune ran between the two.
-   * `readAhead` starts the work's first reads, so that the stores have their answers when it asks.
+   * Lets a caller fill the stores' memory before `protect`, beside the read of prune's lease instead of after it.
+   * What was read before a prune had ended cannot be trusted, so this pays only where nobody prunes.
    */
-  async protect<T>(
-    staging: Staging,
-    command: string,
-    work: (hold: () => Promise<void>) => Promise<T>,
-    readAhead?: () => Promise<unknown>,
-  ): Promise<T> {
-    for (let first = readAhead; ; first = undefined) {
-      const before = this.#held.get(staging.own)?.prunes ?? (await this.#waitForPruneBeside(staging, first));
+  async readAhead(staging: Staging, startReads: () => Promise<readonly Promise<unknown>[]>): Promise<void> {
+    if (this.#hasRetention) return;
+    const isPruned = staging
+      .askEach((store) => readLease(store, PRUNE_TAG))
+      .then(
+        (leases) => leases.length > 0,
+        () => true,
+      );
+    const reads = await startReads();
+    this.#ahead.set(staging.own, { isPruned, reads });
+  }
+
+  /** For work that reads first, and calls `hold` before it writes. It starts again if a prune ran between the two. */
+  async protect<T>(staging: Staging, command: string, work: (hold: () => Promise<void>) => Promise<T>): Promise<T> {
+    for (;;) {
+      const before =
+        this.#held.get(staging.own)?.prunes ??
+        ((await this.#trustsReadsAhead(staging)) ? '' : await this.#waitForPruneIfReadable(staging));
       try {
         return await work(async () => {
           if (!this.#hasRetention && before === '') return;
@@ -102,14 +113,14 @@ export class CommandLeases {
     }
   }
 
-  /** What was read before a prune had ended cannot be trusted, so reading ahead pays only where nobody prunes. */
-  async #waitForPruneBeside(staging: Staging, readAhead?: () => Promise<unknown>): Promise<string | undefined> {
-    const waiting = this.#waitForPruneIfReadable(staging);
-    if (this.#hasRetention || !readAhead) return waiting;
-    const reading = readAhead().catch(() => undefined);
-    const prunes = await waiting;
-    if (prunes) await reading.then(() => this.#registries.forget());
-    return prunes;
+  async #trustsReadsAhead({ own }: Staging): Promise<boolean> {
+    const ahead = this.#ahead.get(own);
+    this.#ahead.delete(own);
+    if (!ahead) return false;
+    if (!(await ahead.isPruned)) return true;
+    await Promise.allSettled(ahead.reads);
+    this.#registries.forget();
+    return false;
   }
 
   /** Where staging cannot be read, the work fails too, and says so for each image. If it gets to a write, it starts again. */

@@ -17,11 +17,12 @@ import type { BuildRecord } from '../../run/records/record.js';
 import { expectWrites, forFlavor, type Run } from '../../run/run.js';
 import type { Allowances } from '../write/refusal.js';
 import type { ReleaseResult, ReleaseWrite } from '../write/target-write.js';
-import { readAhead, writeReleases } from '../write/write-releases.js';
+import { writeReleases } from '../write/write-releases.js';
 import { readBuilds } from './builds.js';
 import type { ListedImage } from './docker-tags.js';
 import { releasesAtRevision } from './next-revision.js';
 import { checkedRevision, publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
+import { readAhead } from './read-ahead.js';
 import { checkRecords, checkSecrets } from './record-guards.js';
 import { readReleaseValues, type ReleaseValues } from './release-values.js';
 import { readSource } from './sources.js';
@@ -80,6 +81,7 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
     return { ...group, ...content, request, allow };
   };
   const read = await allFinished(groups.map(readGroup));
+  await readAhead(run, read);
   // A flavor whose build failed still competes for its tags, with the values of its last build.
   const valuesOf = await run.releases.values.read(
     groups.map(({ flavor }) => flavor),
@@ -165,11 +167,8 @@ function writeUnderLease(
   if (releases.every(({ refusals }) => refusals?.length)) return writeReleases(releases, run, options);
   const { leases, staging } = run;
   const confirmLease = (): Promise<void> => leases.confirm(staging);
-  return leases.protect(
-    staging,
-    'publish',
-    (holdLease) => writeReleases(releases, run, { ...options, holdLease, confirmLease }),
-    () => readAhead(releases, run),
+  return leases.protect(staging, 'publish', (holdLease) =>
+    writeReleases(releases, run, { ...options, holdLease, confirmLease }),
   );
 }
 

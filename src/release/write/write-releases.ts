@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import { allFinished, groupBy } from '../../base/collections.js';
 import { warningAbout } from '../../base/events.js';
 import { formatRepository } from '../../base/names/reference.js';
@@ -43,19 +42,6 @@ export async function writeReleases(
   options: WriteOptions,
 ): Promise<ReleaseResult[][]> {
   return applyWrites(await allFinished(releases.map((release) => planWrites(release, access))), access, options);
-}
-
-/** Makes the reads of `writeReleases` that the stores remember. Their faults show when it makes them itself. */
-export async function readAhead(releases: readonly ReleaseWrite[], { registries }: Access): Promise<void> {
-  const planned = releases.filter(({ refusals }) => !refusals?.length);
-  const targets = planned.flatMap(({ destinations }) => destinations.map(({ target }) => target.repository));
-  const reads: Promise<unknown>[] = [Promise.allSettled(targets.map((each) => registries.open(each).tags.list()))];
-  for (const { readSources } of planned) {
-    // A request leaves only when the event loop turns, so otherwise the first would wait for all connections to be set up.
-    await setImmediate();
-    reads.push(Promise.allSettled([readSources()]));
-  }
-  await Promise.all(reads);
 }
 
 /** The second half of `writeReleases`, for a caller that looks at the plans first. Each group is one release. */
