@@ -1,18 +1,16 @@
-import * as z from 'zod';
 import { canonicalJson } from '../base/canonical-json.js';
-import { parseObject } from '../oci/parse-manifest.js';
+import { isObject, parseObject } from '../oci/parse-manifest.js';
 import { Label, type Labels } from './labels.js';
 
-const exposureSchema = z.object({
-  flavor: z.string(),
-  /** `history` stands for any part of an image whose origin is not known. */
-  kind: z.enum(['arg', 'label', 'Dockerfile', 'history']),
-  name: z.string(),
-});
-const labelSchema = z.object({ in: z.array(exposureSchema) });
+/** `history` stands for any part of an image whose origin is not known. */
+const KINDS = ['arg', 'label', 'Dockerfile', 'history'] as const;
 
 /** A setting through which a secret gets into an image. It never has the value. */
-export type Exposure = z.output<typeof exposureSchema>;
+export interface Exposure {
+  readonly flavor: string;
+  readonly kind: (typeof KINDS)[number];
+  readonly name: string;
+}
 
 export function exposureLabel(exposures: readonly Exposure[]): Labels {
   return { [Label.exposures]: exposures.length > 0 ? canonicalJson({ in: exposures }) : '' };
@@ -21,7 +19,15 @@ export function exposureLabel(exposures: readonly Exposure[]): Labels {
 /** Undefined if the image's build did not check for secrets. */
 export function exposuresIn(labels: Labels): Exposure[] | undefined {
   const text = labels[Label.exposures];
-  return text === '' ? [] : labelSchema.safeParse(parseObject(text ?? '')).data?.in;
+  const listed = text === '' ? [] : parseObject(text ?? '')?.in;
+  if (!Array.isArray(listed) || !listed.every(isExposure)) return undefined;
+  return listed.map(({ flavor, kind, name }) => ({ flavor, kind, name }));
+}
+
+/** Not a schema, because a publish with no project would load that library for this alone. */
+function isExposure(value: unknown): value is Exposure {
+  const { flavor, kind, name } = isObject(value) ? value : {};
+  return typeof flavor === 'string' && typeof name === 'string' && KINDS.some((known) => known === kind);
 }
 
 export function distinctExposures(exposures: readonly Exposure[]): Exposure[] {

@@ -1,6 +1,6 @@
 import { isObject } from '../oci/parse-manifest.js';
 import type { Project } from '../config/project/project.js';
-import { keyVariable } from '../config/project/sign-keys.js';
+import { keyVariable } from '../config/project/variables.js';
 import { expression, type Yaml } from './syntax.js';
 
 const INSTALLERS = {

@@ -91,7 +91,8 @@ function nameFlavors(flavors: readonly Flavor[]): string[] {
 /** A Tab press is no time for an error, so a broken project has no flavors. */
 async function readFlavors(cwd: string): Promise<Flavor[]> {
   try {
-    const { findProjectFile, loadProject } = await import('../config/project/load.js');
+    const { findProjectFile } = await import('../config/project/find.js');
+    const { loadProject } = await import('../config/project/load.js');
     const file = await findProjectFile(path.resolve(cwd));
     return file === undefined ? [] : [...(await loadProject(file, process.env)).flavors.values()];
   } catch {

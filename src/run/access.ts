@@ -4,9 +4,8 @@ import type { ImgbuildError } from '../base/errors.js';
 import { runContext, type ContextOptions, type RunContext } from '../base/events.js';
 import { mockRepository, type Repository } from '../base/names/reference.js';
 import type { Staging } from '../catalog/staging.js';
-import { findProjectFile, readProjectFile, resolveHosts } from '../config/project/load.js';
-import type { Project } from '../config/project/project.js';
-import { resolveSign } from '../config/project/sign-keys.js';
+import { findProjectFile } from '../config/project/find.js';
+import type { AccessSettings } from '../config/project/load.js';
 import { ReleaseTools } from './release-tools.js';
 
 export interface CommonOptions extends ContextOptions {
@@ -34,15 +33,15 @@ export interface Access {
 /** For commands that need no project. Inside one, they still use its `hosts` and its names for mock repositories. */
 export async function withAccess<T>(options: CommonOptions, work: (access: Access) => Promise<T>): Promise<T> {
   const file = await findProjectFile(path.resolve(options.cwd ?? '.'));
-  const project = file === undefined ? undefined : await readProjectFile(file);
-  const settings = { hosts: project ? resolveHosts(project) : {}, mockPattern: project?.keys.repositories?.mock };
-  const sign = project && resolveSign(project.keys.sign, project.root, project.locate);
-  return withSettings(options, { ...settings, sign, sbom: project?.keys.sbom }, work);
+  if (file === undefined) return withSettings(options, { hosts: {} }, work);
+  // The libraries that read a project take as long to load as all the rest of the start.
+  const { readAccessSettings } = await import('../config/project/load.js');
+  return withSettings(options, await readAccessSettings(file), work);
 }
 
 export async function withSettings<T>(
   options: CommonOptions,
-  { hosts, mockPattern, sign, sbom }: Pick<Project, 'hosts' | 'mockPattern' | 'sign' | 'sbom'>,
+  { hosts, mockPattern, sign, sbom }: AccessSettings,
   work: (access: Access) => Promise<T>,
 ): Promise<T> {
   const context = runContext(options);

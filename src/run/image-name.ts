@@ -2,10 +2,10 @@ import { ImgbuildError, usageError } from '../base/errors.js';
 import { isDigest } from '../base/names/digest.js';
 import { formatReference, isTag, parseReference, tagOrDigest, type Reference } from '../base/names/reference.js';
 import { runTime } from '../base/time.js';
-import { Releases } from '../catalog/releases/releases.js';
+import type { Releases } from '../catalog/releases/releases.js';
 import { Staging } from '../catalog/staging.js';
 import { findFlavor, releasesAsMock } from '../config/project/graph.js';
-import { findProjectFile, loadProject, readProjectFile, resolveStaging } from '../config/project/load.js';
+import { findProjectFile } from '../config/project/find.js';
 import type { Flavor, Project } from '../config/project/project.js';
 import { routeRepository, type Access } from './access.js';
 
@@ -16,7 +16,7 @@ export async function imageNamed(access: Access, given: string | undefined, flav
   const flavor =
     project && (flavorName === undefined ? text && rankFlavors(project, text)[0] : findFlavor(project, flavorName));
   if (project && flavor) {
-    const releases = openReleases(access, project).open(flavor);
+    const releases = (await openReleases(access, project)).open(flavor);
     return releases.reference(text ?? (await releases.current()) ?? 'latest');
   }
   if (text !== undefined) return parseReference(text, access.cwd);
@@ -36,7 +36,7 @@ export async function sourceNamed(access: Access, given: string): Promise<Refere
 async function findHeld(access: Access, project: Project, text: string): Promise<Reference | undefined> {
   const asked = new Set<string>();
   for (const mock of access.mock ? [true, false] : [false]) {
-    const family = openReleases({ ...access, mock }, project);
+    const family = await openReleases({ ...access, mock }, project);
     for (const flavor of rankFlavors(project, text)) {
       const releases = family.open(flavor);
       const reference = await releases.reference(text);
@@ -64,13 +64,14 @@ function isBare(text: string): boolean {
 
 export async function findProject({ cwd, context }: Access): Promise<Project | undefined> {
   const file = await findProjectFile(cwd);
-  return file === undefined ? undefined : loadProject(file, context.env);
+  return file === undefined ? undefined : (await import('../config/project/load.js')).loadProject(file, context.env);
 }
 
 /** Reads only the project's own file, so a mistake in a flavor does not stop a command that needs no flavors. */
 export async function findProjectStaging(access: Access): Promise<Pick<Access, 'staging' | 'stagingError'>> {
   const file = await findProjectFile(access.cwd);
   if (file === undefined) return {};
+  const { readProjectFile, resolveStaging } = await import('../config/project/load.js');
   const project = await readProjectFile(file);
   try {
     const staging = resolveStaging(project, { env: access.context.env, home: project.root });
@@ -85,7 +86,8 @@ export function openStaging(access: Access, { staging }: Pick<Project, 'staging'
   return new Staging(access.registries, staging, routeRepository(access, staging));
 }
 
-function openReleases(access: Access, project: Project): Releases {
+async function openReleases(access: Access, project: Project): Promise<Releases> {
+  const { Releases } = await import('../catalog/releases/releases.js');
   return new Releases({ ...access, ...runTime(project.timezone), project, staging: openStaging(access, project) });
 }
 

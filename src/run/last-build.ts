@@ -4,7 +4,7 @@ import type { Stage } from '../base/names/image.js';
 import { hostArch, parseArchFlag, type Arch } from '../base/names/platform.js';
 import { parseReference } from '../base/names/reference.js';
 import { findFlavor } from '../config/project/graph.js';
-import { findProjectFile } from '../config/project/load.js';
+import { findProjectFile } from '../config/project/find.js';
 import type { Flavor } from '../config/project/project.js';
 import { statePath } from '../config/project/state-folder.js';
 import type { Access } from './access.js';

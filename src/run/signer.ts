@@ -11,7 +11,8 @@ import { Once } from '../base/once.js';
 import { requireProgram } from '../base/process.js';
 import { isSignedBy, listBundles, readBundle, signerOf } from '../catalog/signatures.js';
 import { userPath } from '../config/project/recipes.js';
-import { keyVariable, type SignSettings } from '../config/project/sign-keys.js';
+import type { SignSettings } from '../config/project/sign-keys.js';
+import { keyVariable } from '../config/project/variables.js';
 import { expand, type Setting } from '../config/project/variables.js';
 import type { Store } from '../oci/store.js';
 

@@ -4,7 +4,7 @@ import { runContext } from '../base/events.js';
 import type { RegistryRepository } from '../base/names/reference.js';
 import { count } from '../base/text.js';
 import { listChannelTargets } from '../config/project/channels.js';
-import { findProjectFile } from '../config/project/load.js';
+import { findProjectFile } from '../config/project/find.js';
 import { findCredential } from '../oci/credentials.js';
 import { VENDOR_SOURCE } from '../oci/registry/host-credentials.js';
 import type { CommonOptions } from '../run/access.js';

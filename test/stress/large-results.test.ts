@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { subjectKey } from '../../src/catalog/verdicts/store.js';
-import { VERDICT_TYPE } from '../../src/catalog/verdicts/verdict.js';
+import { VERDICT_TYPE } from '../../src/catalog/verdicts/artifact-type.js';
 import { MAX_JSON_BYTES, putArtifact, readArtifactJson, writeArtifactFile } from '../../src/oci/artifact.js';
 import { useProjectFixtures } from '../support/project-fixture.js';
 import { ReleaseFixture, writing } from '../support/release-fixture.js';

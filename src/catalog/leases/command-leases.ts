@@ -27,7 +27,10 @@ export class CommandLeases {
   readonly #watch: LeaseWatch;
   /** By staging repository. `prunes` is what prune's leases were once this one was in place. */
   readonly #held = new Map<Store, { readonly lease?: HeldLease; prunes: string }>();
-  readonly #ahead = new Map<Store, { readonly isPruned: Promise<boolean>; readonly reads: readonly Promise<unknown>[] }>();
+  readonly #ahead = new Map<
+    Store,
+    { readonly isPruned: Promise<boolean>; readonly reads: readonly Promise<unknown>[] }
+  >();
 
   constructor(registries: Registries, context: RunContext, hasRetention: boolean, timing = LEASE_TIMING) {
     this.#registries = registries;

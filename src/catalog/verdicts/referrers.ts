@@ -4,7 +4,8 @@ import { artifactTypeOf } from '../../oci/artifact.js';
 import type { Attachment } from '../../oci/attachments.js';
 import { encodeManifest, MediaType, type Descriptor } from '../../oci/manifest.js';
 import type { StoredVerdict } from './store.js';
-import { VERDICT_TYPE, type Verdict } from './verdict.js';
+import { VERDICT_TYPE } from './artifact-type.js';
+import type { Verdict } from './verdict.js';
 
 type Wishes = Pick<Target, 'testLogs' | 'testerName'>;
 

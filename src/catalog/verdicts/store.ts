@@ -19,7 +19,8 @@ import type { Descriptor, Manifest } from '../../oci/manifest.js';
 import { parseObject } from '../../oci/parse-manifest.js';
 import type { Store, TagWrite } from '../../oci/store.js';
 import type { Staging } from '../staging.js';
-import { VERDICT_TYPE, VERDICT_VERSION, verdictSchema, type Verdict } from './verdict.js';
+import { VERDICT_TYPE } from './artifact-type.js';
+import { VERDICT_VERSION, verdictSchema, type Verdict } from './verdict.js';
 
 const VERDICT_FILE = 'verdict.json';
 const TAG = /^verdict-([0-9a-f]{40})-[0-9a-f]{16}$/;

@@ -2,7 +2,6 @@ import * as z from 'zod';
 import { digestField } from '../../base/files/stored.js';
 
 export const VERDICT_VERSION = 1;
-export const VERDICT_TYPE = 'application/vnd.imgbuild.verdict.v1+json';
 
 const caseSchema = z.object({
   name: z.string(),

@@ -3,7 +3,6 @@ import type { Host } from '../../adapters/registries.js';
 import { mapValues } from '../../base/collections.js';
 import { usageError } from '../../base/errors.js';
 import type { Environment } from '../../base/events.js';
-import { statIfExists } from '../../base/files/read.js';
 import { readAs } from '../../base/files/schema.js';
 import { readYaml, type YamlFile } from '../../base/files/yaml.js';
 import type { Repository } from '../../base/names/reference.js';
@@ -15,7 +14,7 @@ import { listChannelTargets, readChannels } from './channels.js';
 import { checkParents, expandFlavorFiles, readFlavorFiles } from './flavor-files.js';
 import { checkVariantFields } from './flavor-values.js';
 import { resolveFlavor, type ProjectDefaults } from './flavor.js';
-import { PROJECT_FILES, projectSchema, type ProjectKeys } from './project-file.js';
+import { projectSchema, type ProjectKeys } from './project-file.js';
 import type { Flavor, Project } from './project.js';
 import { projectPath } from './recipes.js';
 import { resolveSign } from './sign-keys.js';
@@ -29,31 +28,26 @@ interface ProjectFile {
   readonly locate: YamlFile['locate'];
 }
 
-/** The project file in this folder or the nearest one above it. */
-export async function findProjectFile(start: string): Promise<string | undefined> {
-  if (!(await statIfExists(start))?.isDirectory()) {
-    throw usageError('missing-folder', `the folder ${start} does not exist`, {
-      hint: 'Check the folder that you gave to -C.',
-    });
-  }
-  for (let folder = start; ; folder = path.dirname(folder)) {
-    const found = [];
-    for (const name of PROJECT_FILES)
-      if (await statIfExists(path.join(folder, name))) found.push(path.join(folder, name));
-    if (found.length > 1) {
-      throw usageError('invalid-file', `${folder} has both ${PROJECT_FILES.join(' and ')}`, { hint: 'Remove one.' });
-    }
-    if (found.length > 0 || folder === path.dirname(folder)) return found[0];
-  }
-}
-
 export async function readProjectFile(file: string): Promise<ProjectFile> {
   const yaml = await readYaml(file, path.basename(file));
   if (!yaml) throw usageError('no-project', `${file} does not exist`);
   return { root: path.dirname(file), keys: readAs(projectSchema, yaml), locate: yaml.locate };
 }
 
-export function resolveHosts({ root, keys }: ProjectFile): Record<string, Host> {
+/** What a command takes from the project's file even if it needs no flavors. */
+export type AccessSettings = Pick<Project, 'hosts' | 'mockPattern' | 'sign' | 'sbom'>;
+
+export async function readAccessSettings(file: string): Promise<AccessSettings> {
+  return resolveAccessSettings(await readProjectFile(file));
+}
+
+function resolveAccessSettings(file: ProjectFile): AccessSettings {
+  const { root, keys, locate } = file;
+  const sign = resolveSign(keys.sign, root, locate);
+  return { hosts: resolveHosts(file), mockPattern: keys.repositories?.mock, sign, sbom: keys.sbom };
+}
+
+function resolveHosts({ root, keys }: ProjectFile): Record<string, Host> {
   return mapValues(keys.hosts ?? {}, (host) => ({ ...host, caFile: host.caFile && projectPath(root, host.caFile) }));
 }
 
@@ -121,18 +115,15 @@ export async function loadProject(file: string, env: Environment, home = path.di
     root,
     home,
     staging,
-    mockPattern,
     flavors,
     manifest: manifest ?? { file: manifestFile, sources: new Map() },
     timezone: keys.timezone ?? 'UTC',
     promote: { afterParent: keys.promote?.afterParent ?? false },
     channels,
     retention: keys.retention ?? {},
-    sign: resolveSign(keys.sign, root, locate),
-    sbom: keys.sbom,
     secretEnv: keys.secretEnv ?? [],
     ci: keys.ci ?? {},
-    hosts: resolveHosts({ root, keys, locate }),
+    ...resolveAccessSettings({ root, keys, locate }),
     build: {
       // A key with nothing after it is undefined.
       ...mapValues<string | undefined, Setting | undefined>(build, (text, key) =>

@@ -9,8 +9,6 @@ import { ciSchema } from './ci-keys.js';
 import { arch, archList, duration, releaseRepositories, tags } from './shared-keys.js';
 import { signSchema } from './sign-keys.js';
 
-export const PROJECT_FILES = ['imgbuild.yaml', 'imgbuild.yml'];
-
 const host = parsed((text) => {
   if (isHost(text.toLowerCase())) return text.toLowerCase();
   throw usageError('invalid-file', 'this is not a host name', {

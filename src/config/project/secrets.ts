@@ -5,8 +5,7 @@ import { findLogins, listUrlSecrets } from '../../base/names/url.js';
 import { namesSecret, redactor, SHORTEST_SECRET, type Redact } from '../../base/redact.js';
 import type { Project } from './project.js';
 import { userPath } from './recipes.js';
-import { keyVariable } from './sign-keys.js';
-import { expandDefaults, listVariables, type Setting } from './variables.js';
+import { expandDefaults, keyVariable, listVariables, type Setting } from './variables.js';
 
 const MAX_SECRET_BYTES = 100_000;
 

@@ -46,8 +46,3 @@ export function resolveSign(
     }
   );
 }
-
-/** The variable that holds a key named `env://NAME`. */
-export function keyVariable(key: string): string | undefined {
-  return /^env:\/\/(\w+)$/.exec(key.trim())?.[1];
-}

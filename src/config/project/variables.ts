@@ -41,3 +41,8 @@ export function expandDefaults(setting: Setting): string {
   const names = [...setting.text.matchAll(VARIABLE)].flatMap(([, name]) => name ?? []);
   return expand(setting, Object.fromEntries(names.map((name) => [name, ''])));
 }
+
+/** The variable that holds a signing key named `env://NAME`. */
+export function keyVariable(key: string): string | undefined {
+  return /^env:\/\/(\w+)$/.exec(key.trim())?.[1];
+}

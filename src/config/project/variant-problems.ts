@@ -1,6 +1,6 @@
 import type { Problem } from '../../base/errors.js';
 import { Problems } from '../../base/problems.js';
-import { PROJECT_FILES } from './project-file.js';
+import { PROJECT_FILES } from './find.js';
 
 interface Subject {
   readonly name: string;

@@ -9,7 +9,7 @@ import type { NamedFlavor } from '../../catalog/named-releases/record.js';
 import { requireNamedRelease } from '../../catalog/named-releases/store.js';
 import { isSbom } from '../../catalog/sbom.js';
 import { isSignature } from '../../catalog/signatures.js';
-import { VERDICT_TYPE } from '../../catalog/verdicts/verdict.js';
+import { VERDICT_TYPE } from '../../catalog/verdicts/artifact-type.js';
 import { ArchiveStore } from '../../oci/archive/store.js';
 import { checkArchiveName, writeArchive } from '../../oci/archive/write.js';
 import { artifactTypeOf } from '../../oci/artifact.js';

@@ -16,7 +16,7 @@ import { readChannel } from '../promote/channel-state.js';
 import { findMealkit } from '../promote/mealkit.js';
 import { readReleaseTree } from '../promote/release-tree.js';
 import { toRequest } from '../publish/publish.js';
-import { checkSecrets } from '../publish/record-guards.js';
+import { checkSecrets } from '../publish/secret-guard.js';
 import { readReleaseValues } from '../publish/release-values.js';
 import { assemble } from '../write/assembly.js';
 import type { ReleaseRequest } from '../write/plan.js';

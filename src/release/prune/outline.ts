@@ -3,7 +3,7 @@ import { factsTag } from '../../catalog/facts/store.js';
 import type { Labels } from '../../catalog/labels.js';
 import { isOwnSbom } from '../../catalog/sbom.js';
 import { signerOf } from '../../catalog/signatures.js';
-import { VERDICT_TYPE } from '../../catalog/verdicts/verdict.js';
+import { VERDICT_TYPE } from '../../catalog/verdicts/artifact-type.js';
 import { artifactTypeOf } from '../../oci/artifact.js';
 import { storedBlobs } from '../../oci/content.js';
 import type { Descriptor, Manifest } from '../../oci/manifest.js';

@@ -4,7 +4,7 @@ import { artifactTypeOf } from '../../oci/artifact.js';
 import { attestedDigest, imageLabels, readImageTree } from '../../oci/image.js';
 import { isIndex } from '../../oci/manifest.js';
 import { Label, type Labels } from '../../catalog/labels.js';
-import { VERDICT_TYPE } from '../../catalog/verdicts/verdict.js';
+import { VERDICT_TYPE } from '../../catalog/verdicts/artifact-type.js';
 import type { Outline } from './outline.js';
 import type { RepositoryScan } from './repository-scan.js';
 

@@ -14,7 +14,7 @@ import { writeReleases } from '../write/write-releases.js';
 import { evaluateOptions, type RuleEvaluation, type RuleOptions } from './metadata.js';
 import { releasesAtRevision } from './next-revision.js';
 import { publishResult, type PublishResult, type SharedPublishOptions } from './options.js';
-import { checkSecrets } from './record-guards.js';
+import { checkSecrets } from './secret-guard.js';
 import { readSource } from './sources.js';
 import { reportNotes } from './tag-notes.js';
 import { checkCommitted } from './uncommitted.js';

@@ -18,7 +18,9 @@ export async function readAhead(run: Run, releases: readonly Wanted[]): Promise<
     const targets = planned.flatMap(({ flavor, stage }) =>
       flavor.targets[stage].map(({ repository }) => routeRepository(forFlavor(run, flavor), repository)),
     );
-    const reads: Promise<unknown>[] = [Promise.allSettled(targets.map((each) => run.registries.open(each).tags.list()))];
+    const reads: Promise<unknown>[] = [
+      Promise.allSettled(targets.map((each) => run.registries.open(each).tags.list())),
+    ];
     for (const { readSources } of planned) {
       // A request leaves only when the event loop turns, so the first would otherwise wait until all are set up.
       await setImmediate();

@@ -2,12 +2,8 @@ import { canonicalJson } from '../../base/canonical-json.js';
 import { unique } from '../../base/collections.js';
 import type { Arch } from '../../base/names/platform.js';
 import { compareText } from '../../base/text.js';
-import { describeExposure, distinctExposures } from '../../catalog/exposures.js';
-import { findExposures } from '../../catalog/image-secrets.js';
 import { lineage, withNeededFlavors } from '../../config/project/graph.js';
 import type { Flavor } from '../../config/project/project.js';
-import type { ProjectSecrets } from '../../config/project/secrets.js';
-import type { PlatformImage } from '../../oci/image.js';
 import { hasImage, recordOrder, type BuildRecord } from '../../run/records/record.js';
 import { ALLOW_PARTIAL, type Allowances, type Refusal } from '../write/refusal.js';
 
@@ -52,12 +48,6 @@ export function checkRecords(
     refusals.push({ code: 'mixed-inputs', message, hint: 'Build both in one run, or with one --lock.' });
   }
   return { usable, refusals };
-}
-
-/** It goes by the images themselves, so it holds on any machine, and for records of any age. */
-export function checkSecrets(images: readonly PlatformImage[], secrets: ProjectSecrets, flavor?: Flavor): Refusal[] {
-  const found = distinctExposures(images.flatMap((image) => findExposures(image, secrets, flavor)));
-  return found.map((exposure) => ({ code: 'holds-secret', ...describeExposure(exposure) }));
 }
 
 function whyUnusable(record: BuildRecord | undefined, date = ''): string {

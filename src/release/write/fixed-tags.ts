@@ -22,7 +22,7 @@ interface Rival {
  * mealkit. Of two publishers that want a tag, one is refused.
  */
 export async function writeFixedTags(flavor: readonly (readonly TargetWrite[])[], access: Access): Promise<void> {
-  let earlier: Promise<void> | undefined;
+  let earlier = Promise.resolve();
   for (const group of flavor) {
     const [main] = group;
     if (!main?.plan || !group.some(({ plan }) => plan && listWrites(plan).length > 0)) continue;
@@ -69,7 +69,7 @@ class FixedTags {
     const readWitnesses = async (_: TargetWrite, { store }: DestinationPlan): Promise<void> => {
       this.#before = await readTags(store, this.#witnesses);
     };
-    await allFinished([
+    await allFinished<unknown>([
       findRival(this.#overwrite ? [] : this.#group, this.#group, this.#access),
       attempt(this.#main, readWitnesses, this.#access),
     ]);

@@ -184,7 +184,12 @@ class Settlement {
   }
 
   /** This command's write may have landed after that of a rollback of the same images. */
-  async #followRollback(write: TargetWrite, { store }: DestinationPlan, change: TagChange, restored: HistoryPoint): Promise<void> {
+  async #followRollback(
+    write: TargetWrite,
+    { store }: DestinationPlan,
+    change: TagChange,
+    restored: HistoryPoint,
+  ): Promise<void> {
     const main = this.#mainOf(write);
     const name = manifestName(store, change.name);
     const digest =

@@ -2,9 +2,8 @@ import { ImgbuildError } from '../../base/errors.js';
 import type { Digest } from '../../base/names/digest.js';
 import { formatRepository } from '../../base/names/reference.js';
 import { Label } from '../../catalog/labels.js';
-import { listNamedImages, type NamedRelease } from '../../catalog/named-releases/record.js';
-import { listReleaseNames, readNamedRelease } from '../../catalog/named-releases/store.js';
-import { VERDICT_TYPE } from '../../catalog/verdicts/verdict.js';
+import type { NamedRelease } from '../../catalog/named-releases/record.js';
+import { VERDICT_TYPE } from '../../catalog/verdicts/artifact-type.js';
 import { artifactTypeOf } from '../../oci/artifact.js';
 import { imageLabels, readImageTree } from '../../oci/image.js';
 import type { Store } from '../../oci/store.js';
@@ -23,6 +22,9 @@ export async function guardNamedTags(
   const writes = changes.filter(isWrite);
   if (stagingError && !mock) return guardWithoutRecords(store, writes, stagingError);
   if (!staging || writes.length === 0) return [];
+  // Their schemas are slow to load, and there are no records outside a project.
+  const { listNamedImages } = await import('../../catalog/named-releases/record.js');
+  const { listReleaseNames, readNamedRelease } = await import('../../catalog/named-releases/store.js');
   let releases: (NamedRelease | undefined)[];
   try {
     // Each tag of a release holds its name, so nearly every write reads no record.

@@ -1,6 +1,6 @@
 import type { ErrorCode } from '../../base/error-codes.js';
 import { ImgbuildError } from '../../base/errors.js';
-import { VERDICT_TYPE } from '../../catalog/verdicts/verdict.js';
+import { VERDICT_TYPE } from '../../catalog/verdicts/artifact-type.js';
 import { artifactFileName, artifactTypeOf, isTypeRefusal, noteEmptyFile, toPlainForm } from '../../oci/artifact.js';
 import { copyAttachments, type Attachment } from '../../oci/attachments.js';
 import { encodeManifest, MediaType, type Manifest } from '../../oci/manifest.js';

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { hashContent } from '../../../src/base/names/digest.js';
 import { StagingTag } from '../../../src/catalog/staged-images.js';
 import { writeSummary } from '../../../src/catalog/summary.js';
-import { VERDICT_TYPE } from '../../../src/catalog/verdicts/verdict.js';
+import { VERDICT_TYPE } from '../../../src/catalog/verdicts/artifact-type.js';
 import { putArtifact, writeArtifactFile } from '../../../src/oci/artifact.js';
 import { encodeManifest, MediaType, type Manifest } from '../../../src/oci/manifest.js';
 import { fallbackTag } from '../../../src/oci/referrers.js';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { VERDICT_TYPE } from '../../../src/catalog/verdicts/verdict.js';
+import { VERDICT_TYPE } from '../../../src/catalog/verdicts/artifact-type.js';
 import { artifactTypeOf, packArtifact, writeArtifactFile } from '../../../src/oci/artifact.js';
 import { encodeManifest, MediaType } from '../../../src/oci/manifest.js';
 import { pushIndex } from '../../support/images.js';
