@@ -16,7 +16,6 @@ const commonJs = {
   ...options,
   format: 'cjs',
   sourcemap: true,
-  supported: { 'dynamic-import': false },
   define: { 'import.meta.dirname': '__dirname' },
   logOverride: { 'empty-import-meta': 'error' },
 };

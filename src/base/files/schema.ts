@@ -130,6 +130,7 @@ export function readAs<T>(schema: z.ZodType<T>, file: Pick<YamlFile, 'value' | '
     if (issue.code === 'unrecognized_keys' && issue.inst instanceof z.ZodObject)
       knownKeys.set(issue.keys, Object.keys(issue.inst.shape));
   };
+  // Compiling a schema pays only after far more values than a project has.
   const result = schema.safeParse(file.value ?? {}, { reportInput: true, error, jitless: true });
   if (result.success) return result.data;
   const problems = firstFew(result.error.issues).flatMap((issue) => toProblems(issue, [], file.locate, knownKeys));

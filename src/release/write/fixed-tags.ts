@@ -91,7 +91,8 @@ class FixedTags {
       }),
       findRival(this.#exactMirrors, group, this.#access),
     ]);
-    main.seen = { held: after, at: performance.now() };
+    // A mirror is repaired from what the main repository holds after the mirror's own write.
+    if (group.length === 1) main.seen = { held: after, at: performance.now() };
     const moved = this.#witnesses.map(({ name }) => after.get(name) !== this.#before?.get(name) && after.get(name))[0];
     if (inMirror) await giveBack(plan, inMirror);
     else if (moved && main.plan && (await hasLostItsTag(plan, moved)))
@@ -112,10 +113,15 @@ export async function yieldIfReplaced(group: readonly TargetWrite[], held: HeldT
   const digest = (await plan.store.resolve(lost.name))?.digest;
   if (digest === lost.to) return;
   if (!digest) throw readBackFailed(plan.store, lost, digest);
-  const handOverAll = async ({ written }: TargetWrite, { store, changes }: DestinationPlan): Promise<void> => {
+  const handOverAll = async (
+    { written }: TargetWrite,
+    { store, changes, assembly }: DestinationPlan,
+  ): Promise<void> => {
     const own = changes.filter(({ name, fixed }) => written.includes(name) && (!fixed || name === lost.name));
-    const now = await readTags(store, own);
-    for (const { name, to } of own) if (now.get(name) === to) await handOver(store, name, digest, to);
+    const [now, here] = await Promise.all([readTags(store, own), store.resolve(lost.name)]);
+    // A mirror may hold the other release in another form, and then only the fixed tag leads to it.
+    const theirs = here && here.digest !== assembly.root.descriptor.digest ? here.digest : digest;
+    for (const { name, to } of own) if (now.get(name) === to) await handOver(store, name, theirs, to);
   };
   await allFinished(group.map((write) => attempt(write, handOverAll, access)));
   refuseTaken(group, plan, { tag: lost.name, digest });

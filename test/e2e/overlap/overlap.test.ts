@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import type { Digest } from '../../../src/base/names/digest.js';
 import * as imgbuild from '../../../src/index.js';
 import { startImgbuild } from '../../support/cli.js';
 import { baseImage, familyFiles, repositoriesAt } from '../../support/family.js';
@@ -68,22 +69,24 @@ describe('two writers of tags', () => {
   });
 
   test.for([
-    ['has ended', false],
-    ['has yet to write its moving tags', true],
-  ] as const)('a mirror in another form agrees on a fixed tag, if the other publish %s', async ([, isMidway]) => {
+    ['has ended', undefined],
+    ['has yet to write its moving tags', 'after'],
+    ['is writing its moving tags', 'before'],
+  ] as const)('a mirror in another form agrees on a fixed tag, if the other publish %s', async ([, moment]) => {
     const fixture = withDockerMirror(await newFixture());
     const [one, other] = [await publishing(fixture, DAY1, 'one'), await publishing(fixture, DAY1, 'other')];
     const fixed = (name: string) => ({ ...writeOf(`jax-${DAY1}`), repository: `${fixture.path}/${name}` });
     let [ended, second]: Promise<imgbuild.PublishResult>[] = [];
     const startOther = () =>
       new Promise<void>((resume) => {
-        const after = async (request: ProxyRequest) => {
-          if (!isMidway || !matches(request, fixed('mirror'))) return;
-          fixture.proxy.configure({ after: undefined });
+        const held = moment === 'after' ? fixed('mirror') : { ...fixed('mirror'), tag: 'latest' };
+        const hold = async (request: ProxyRequest) => {
+          if (!matches(request, held)) return;
+          fixture.proxy.configure({ [moment!]: undefined });
           resume();
           await ended;
         };
-        fixture.proxy.configure({ after });
+        if (moment) fixture.proxy.configure({ [moment]: hold });
         (second = other()).then(() => resume(), resume);
       });
     await overlap(fixture.proxy, fixed('final'), () => (ended = one()), startOther);
@@ -174,6 +177,21 @@ describe('prune beside another command', () => {
     const { fixture, prune, publish } = await withExpiredRelease();
     const { first } = await overlap(fixture.proxy, { isWrite: true }, publish, prune);
     expect((await fixture.wholeTags()).latest).toBe(first.images[0]!.digest);
+  });
+
+  test('a checkout with no retention does not trust what it read before it heard of a prune', async () => {
+    const { fixture, prune } = await withExpiredRelease();
+    const publish = await publishing(fixture.configure({ retention: {} }), DAY3);
+    const staged = (kind: 'manifest' | 'blob') => fixture.proxy.requests({ kind, method: 'GET', status: 200 });
+    const pruneOnceRead = async () => {
+      await expect.poll(() => staged('blob').length).toBe(2);
+      const read = staged('manifest').map(({ reference }) => reference as Digest);
+      await prune();
+      for (const digest of read) await fixture.open('staging').deleteManifest(digest);
+    };
+    fixture.proxy.clearLog();
+    const { first } = await overlap(fixture.proxy, { tag: 'imgbuild-lease-prune' }, publish, pruneOnceRead);
+    expect(first.images).toMatchObject([{ status: 'failed', reason: expect.stringContaining('does not exist') }]);
   });
 
   test('a publish that only repairs a lost child holds prune up too', async () => {

@@ -1,6 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { runContext } from '../../../src/base/events.js';
+import { Stores } from '../../../src/oci/stores.js';
 import { CLI, ROOT, run } from '../../support/cli.js';
+import { pushImage } from '../../support/images.js';
 import { Folder } from '../../support/project.js';
 
 const { dependencies } = JSON.parse(readFileSync(`${ROOT}package.json`, 'utf8'));
@@ -37,6 +40,17 @@ describe('the start of the CLI', () => {
 
   it('loads only what reads arguments for --help', async () => {
     expect(await importedPackages('--help')).toEqual(['commander', 'fastest-levenshtein']);
+  });
+
+  it('loads nothing that reads a project to publish images without one', async () => {
+    const folder = new Folder();
+    const stores = new Stores(runContext({}));
+    onTestFinished(() => (stores.close(), folder.remove()));
+    await pushImage(stores.open({ kind: 'layout', path: folder.file('source') }), { tag: 'v1' });
+    const image = `oci:${folder.file('source')}:v1`;
+    const packages = await importedPackages('publish', '--source', image, '--target', 'oci:copy', '--tags', 'v1');
+    expect(packages).toContain('csv-parse');
+    for (const name of ['yaml', 'zod']) expect(packages).not.toContain(name);
   });
 
   it('loads no client of another service to read a project', async () => {
