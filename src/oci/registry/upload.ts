@@ -37,8 +37,20 @@ export function upload(
   const progress = transferProgress(host.config.context, remote.name, blob);
   const send = (content: UploadContent): Promise<void> =>
     new Upload({ remote, purpose, blob, content, progress }).finish(session);
-  if (blob.size > MAX_BUFFERED_BYTES) return host.streamedUploads.run(() => send(() => source.open()), blob.size);
+  if (blob.size > MAX_BUFFERED_BYTES) return host.streamedUploads.run(() => openEarly(source, send), blob.size);
   return host.bufferedUploads.run(async () => send(await readAll(await source.open())));
+}
+
+/** Opens the source while the registry opens the session, since each takes a round trip or more. */
+async function openEarly(source: BlobSource, send: (open: () => Promise<Readable>) => Promise<void>): Promise<void> {
+  // A fault that comes before the first read stays on the stream.
+  const unused = [source.open().then((stream) => stream.on('error', () => undefined))];
+  const opened = Promise.allSettled(unused);
+  try {
+    await send(() => unused.pop() ?? source.open());
+  } finally {
+    if (unused.length > 0) void opened.then(([first]) => first?.status === 'fulfilled' && first.value.destroy());
+  }
 }
 
 /** One blob on its way, through as many sessions and styles as it takes. */

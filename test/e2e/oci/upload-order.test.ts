@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { hashContent } from '../../../src/base/names/digest.js';
 import { copyContent } from '../../../src/oci/copy.js';
 import { noise, pushImage } from '../../support/images.js';
-import { client, MIB, useRegistry } from './harness.js';
+import { client, failureOf, MIB, useRegistry } from './harness.js';
 
 const fixture = useRegistry();
 
@@ -43,6 +43,18 @@ it('copies the layers of an image largest first, with one plain request for each
   const digests: unknown[] = [1, 2, 0].map((index) => layers[index]!.digest);
   const asked = source.proxy.requests({ method: 'GET' }).map(({ reference }) => reference);
   expect(asked.filter((digest) => digests.includes(digest))).toEqual(digests);
+});
+
+it('opens a layer while the registry opens its upload, and closes it when the registry refuses', async () => {
+  const content = noise(2 * MIB);
+  const stream = Readable.from([content]);
+  const isOpen = gate();
+  const { name } = await fixture({ before: () => isOpen.promise.then(() => 403) });
+  const blob = { mediaType: 'x', digest: hashContent(content), size: content.length };
+  const source = { open: async () => (isOpen.resolve(), stream) };
+  const error = await failureOf(client().open(name).putBlob(blob, source, { assumeEmpty: true }));
+  expect(error.code).toBe('unauthorized');
+  await expect.poll(() => stream.destroyed).toBe(true);
 });
 
 function gate(): { promise: Promise<void>; resolve: () => void } {
