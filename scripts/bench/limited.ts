@@ -19,7 +19,7 @@ const FETCHED_BYTES = 240 * MB;
 const limitedLineTo = async (host: string) => hold(await startLimitedLine(host, BYTES_PER_SECOND)).host;
 
 // The line sets the pace here, so rounds differ little.
-export const limitedCopyJob: Job = async (rounds = 1) => {
+export const limitedCopyJob: Job = async (rounds = 3) => {
   const source = await pushSource(COPIED_LAYERS, 2);
   const contenders = Object.entries(COPIERS).map(
     ([name, copier]) => [name, () => timeCopy(source, copier, limitedLineTo)] as const,

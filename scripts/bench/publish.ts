@@ -32,7 +32,8 @@ const imagetools = peer(({ sources, tags }, repository) => [
   ['docker-buildx', 'imagetools', 'create', ...tags.flatMap((tag) => ['-t', `${repository}:${tag}`]), ...sources],
 ]);
 
-export const publishJob: Job = async (rounds = 5) => {
+// Rounds differ by a tenth, whoever publishes.
+export const publishJob: Job = async (rounds = 9) => {
   const scene = await setScene(JAX_SHAPE);
   const twice = (name: string, publisher: Publisher) => async (round: number) => {
     const first = await timePublish(scene, publisher, `${name}-${round}`);
