@@ -51,11 +51,15 @@ export async function buildShortage(
   return engine && imagesShortage(engine, images, bytesToFetch);
 }
 
-/** Whether a load is likely to fill the engine's disk. That is too unsure for a warning. */
-export async function mayFillDisk(engine: Engine, image: PlatformImage): Promise<boolean> {
-  const free = await freeBytes(engine);
-  if (free === undefined || free >= LIKELY_COPIES * totalSize(listLayers([image]))) return false;
-  return free < LIKELY_COPIES * totalSize(await listLacking(engine, [image]));
+/** Whether to remove the images that this one replaces before its load. The estimate is too unsure for a warning. */
+export async function shouldMakeRoom(engine: Engine, image: PlatformImage): Promise<boolean> {
+  const [free, size] = [await freeBytes(engine), totalSize(listLayers([image]))];
+  if (free === undefined || free >= LIKELY_COPIES * size) return false;
+  // The load reports an engine that is broken.
+  const lacking = totalSize(await listLacking(engine, [image]).catch(() => []));
+  // The layers that they share go too, and the classic store holds all that it is sent beside what it unpacks.
+  const isLoss = engine.imageStore === 'classic' && size - lacking > (LIKELY_COPIES - 1) * lacking;
+  return free < LIKELY_COPIES * lacking && !isLoss;
 }
 
 /** `estimate` gets the layers that none of the engine's images has. */

@@ -7,7 +7,7 @@ import { formatBytes, formatSeconds } from '../../base/text.js';
 import { storedBlobs } from '../../oci/content.js';
 import type { PlatformImage } from '../../oci/image.js';
 import type { Descriptor } from '../../oci/manifest.js';
-import { FULL_DISK_HINT, loadShortage, mayFillDisk, saysDiskIsFull, sendShortage } from './disk-space.js';
+import { FULL_DISK_HINT, loadShortage, saysDiskIsFull, sendShortage, shouldMakeRoom } from './disk-space.js';
 import type { Engine } from './engine.js';
 import { guessExistingLayers, hasAllBlobs, reportsMissingLayers } from './existing-layers.js';
 import { sendArchive } from './image-archive.js';
@@ -87,7 +87,7 @@ export async function ensureLoaded(
       ));
   if (!isNamed) {
     // The earlier images usually go last, since the new one can take over their layers.
-    if (present.length > 0 && (await mayFillDisk(engine, image)))
+    if (present.length > 0 && (await shouldMakeRoom(engine, image)))
       await removeNames(engine, await abandonedNames(present));
     await loadImage(engine, { image, label, as }, context);
   }

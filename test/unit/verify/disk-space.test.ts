@@ -1,7 +1,7 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
-import { buildShortage, loadShortage, mayFillDisk, sendShortage } from '../../../src/adapters/docker/disk-space.js';
+import { buildShortage, loadShortage, sendShortage, shouldMakeRoom } from '../../../src/adapters/docker/disk-space.js';
 import type { Engine } from '../../../src/adapters/docker/engine.js';
 import { hashContent } from '../../../src/base/names/digest.js';
 import type { PlatformImage } from '../../../src/oci/image.js';
@@ -42,7 +42,7 @@ it.each([undefined, join(tmpdir(), 'no', 'such', 'folder')])(
   async (folder) => {
     expect(await sendShortage(engine(folder), [layer(MORE_THAN_ANY_DISK)])).toBeUndefined();
     expect(await loadShortage(engine(folder), image(MORE_THAN_ANY_DISK))).toBeUndefined();
-    expect(await mayFillDisk(engine(folder), image(MORE_THAN_ANY_DISK))).toBe(false);
+    expect(await shouldMakeRoom(engine(folder), image(MORE_THAN_ANY_DISK))).toBe(false);
     expect(await buildShortage(async () => engine(folder), [image(MORE_THAN_ANY_DISK)])).toBeUndefined();
   },
 );
@@ -65,9 +65,33 @@ it('warns of a load that must unpack what the builder has built, but not what it
 });
 
 it('expects only the layers that the engine lacks to fill its disk', async () => {
-  expect(await mayFillDisk(engine(tmpdir()), image(MORE_THAN_ANY_DISK))).toBe(true);
-  expect(await mayFillDisk(engine(tmpdir()), image(1))).toBe(false);
-  expect(await mayFillDisk(engine(tmpdir(), { layers: [digest] }), image(MORE_THAN_ANY_DISK))).toBe(false);
+  expect(await shouldMakeRoom(engine(tmpdir()), image(MORE_THAN_ANY_DISK))).toBe(true);
+  expect(await shouldMakeRoom(engine(tmpdir()), image(1))).toBe(false);
+  expect(await shouldMakeRoom(engine(tmpdir(), { layers: [digest] }), image(MORE_THAN_ANY_DISK))).toBe(false);
+});
+
+it.each([
+  ['classic', 10, false],
+  ['classic', 1, true],
+  ['containerd', 10, true],
+])(
+  'on the %s store, with %i times as much shared as new, making room first is %s',
+  async (imageStore, shared, pays) => {
+    const top = hashContent('top');
+    const child = {
+      manifest: {
+        body: { layers: [layer(shared * MORE_THAN_ANY_DISK), { ...layer(MORE_THAN_ANY_DISK), digest: top }] },
+      },
+      config: { rootfs: { diff_ids: [digest, top] } },
+    } as unknown as PlatformImage;
+    expect(await shouldMakeRoom(engine(tmpdir(), { layers: [digest], imageStore }), child)).toBe(pays);
+  },
+);
+
+it('leaves it to the load to report an engine that cannot list its images', async () => {
+  const broken = engine(tmpdir());
+  vi.spyOn(broken.client, 'listImages').mockRejectedValue(new Error('no space left on device'));
+  expect(await shouldMakeRoom(broken, image(MORE_THAN_ANY_DISK))).toBe(false);
 });
 
 it('does not ask the engine about a build from small images', async () => {
