@@ -15,6 +15,11 @@ const MAY_NOT_WRITE: readonly ErrorCode[] = ['unauthorized', 'repository-missing
 
 class PrunedMeanwhile extends Error {}
 
+interface ReadsAhead {
+  readonly pruneLease: Promise<'absent' | 'present' | 'unreadable'>;
+  readonly reads: readonly Promise<unknown>[];
+}
+
 /**
  * Keeps `prune` away from what one command uses, from its first write to its end.
  * Each side writes its own lease and then reads the other's, so at least one of them sees the other.
@@ -27,10 +32,7 @@ export class CommandLeases {
   readonly #watch: LeaseWatch;
   /** By staging repository. `prunes` is what prune's leases were once this one was in place. */
   readonly #held = new Map<Store, { readonly lease?: HeldLease; prunes: string }>();
-  readonly #ahead = new Map<
-    Store,
-    { readonly isPruned: Promise<boolean>; readonly reads: readonly Promise<unknown>[] }
-  >();
+  readonly #ahead = new Map<Store, ReadsAhead>();
 
   constructor(registries: Registries, context: RunContext, hasRetention: boolean, timing = LEASE_TIMING) {
     this.#registries = registries;
@@ -46,22 +48,20 @@ export class CommandLeases {
    */
   async readAhead(staging: Staging, startReads: () => Promise<readonly Promise<unknown>[]>): Promise<void> {
     if (this.#hasRetention) return;
-    const isPruned = staging
+    const pruneLease: ReadsAhead['pruneLease'] = staging
       .askEach((store) => readLease(store, PRUNE_TAG))
       .then(
-        (leases) => leases.length > 0,
-        () => true,
+        (leases) => (leases.length > 0 ? 'present' : 'absent'),
+        () => 'unreadable',
       );
     const reads = await startReads();
-    this.#ahead.set(staging.own, { isPruned, reads });
+    this.#ahead.set(staging.own, { pruneLease, reads });
   }
 
   /** For work that reads first, and calls `hold` before it writes. It starts again if a prune ran between the two. */
   async protect<T>(staging: Staging, command: string, work: (hold: () => Promise<void>) => Promise<T>): Promise<T> {
     for (;;) {
-      const before =
-        this.#held.get(staging.own)?.prunes ??
-        ((await this.#trustsReadsAhead(staging)) ? '' : await this.#waitForPruneIfReadable(staging));
+      const before = this.#held.get(staging.own)?.prunes ?? (await this.#findPrunes(staging));
       try {
         return await work(async () => {
           if (!this.#hasRetention && before === '') return;
@@ -116,14 +116,16 @@ export class CommandLeases {
     }
   }
 
-  async #trustsReadsAhead({ own }: Staging): Promise<boolean> {
-    const ahead = this.#ahead.get(own);
-    this.#ahead.delete(own);
-    if (!ahead) return false;
-    if (!(await ahead.isPruned)) return true;
+  async #findPrunes(staging: Staging): Promise<string | undefined> {
+    const ahead = this.#ahead.get(staging.own);
+    this.#ahead.delete(staging.own);
+    if (!ahead) return this.#waitForPruneIfReadable(staging);
+    const pruneLease = await ahead.pruneLease;
+    if (pruneLease === 'absent') return '';
     await Promise.allSettled(ahead.reads);
     this.#registries.forget();
-    return false;
+    // A read that failed has had its retries, and a registry that is down would take as long again.
+    return pruneLease === 'present' ? this.#waitForPruneIfReadable(staging) : undefined;
   }
 
   /** Where staging cannot be read, the work fails too, and says so for each image. If it gets to a write, it starts again. */

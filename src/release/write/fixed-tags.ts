@@ -11,6 +11,8 @@ import { attempt, noteWritten, refuse, stopMirrors, type TargetWrite } from './t
 
 /** How long another publisher gets to give back a tag that it overwrote. */
 const GIVE_BACK_MS = 1000;
+/** For this long, a look at the fixed tags serves for their write. */
+const LOOK_SERVES_MS = 1000;
 
 interface Rival {
   readonly tag: string;
@@ -30,6 +32,8 @@ export async function writeFixedTags(flavor: readonly (readonly TargetWrite[])[]
     // Only the write has to wait for the check of the release before.
     await allFinished([earlier, tags.lookBefore()]);
     refuseLaterStages(flavor);
+    // That wait includes the writes to its mirrors, and a mirror in trouble can take minutes.
+    if (tags.isLookOld) await tags.lookBefore();
     await attempt(main, put, access);
     earlier = tags.checkAndMirror();
   }
@@ -55,6 +59,7 @@ class FixedTags {
   /** Without such a mirror, a rival shows itself by moving this tag. */
   readonly #witnesses: readonly TagChange[];
   #before?: HeldTags;
+  #lookedAt = 0;
 
   constructor(main: TargetWrite, plan: DestinationPlan, group: readonly TargetWrite[], access: Access) {
     this.#main = main;
@@ -65,6 +70,10 @@ class FixedTags {
     this.#witnesses = this.#overwrite || this.#exactMirrors.length > 0 ? [] : listMoving(plan).slice(0, 1);
   }
 
+  get isLookOld(): boolean {
+    return performance.now() - this.#lookedAt > LOOK_SERVES_MS;
+  }
+
   async lookBefore(): Promise<void> {
     const readWitnesses = async (_: TargetWrite, { store }: DestinationPlan): Promise<void> => {
       this.#before = await readTags(store, this.#witnesses);
@@ -73,6 +82,7 @@ class FixedTags {
       findRival(this.#overwrite ? [] : this.#group, this.#group, this.#access),
       attempt(this.#main, readWitnesses, this.#access),
     ]);
+    this.#lookedAt = performance.now();
   }
 
   async checkAndMirror(): Promise<void> {

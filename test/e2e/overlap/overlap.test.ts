@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import type { Digest } from '../../../src/base/names/digest.js';
 import * as imgbuild from '../../../src/index.js';
@@ -66,6 +67,21 @@ describe('two writers of tags', () => {
     const { digest } = ended[winner].images[0]!;
     for (const name of names)
       expect(await fixture.tags(name)).toEqual({ [`jax-${DAY1}`]: digest, jax: digest, latest: digest });
+  });
+
+  test("a fixed tag that was taken while the mealkit's mirror kept a publish waiting is not written", async () => {
+    const fixture = await newFixture();
+    const [staging, final, ...mealkit] = ['staging', 'final', 'mealkit', 'mirror'].map((name) => fixture.name(name));
+    fixture.configure({ repositories: { staging, mealkit, final } }, { base: {}, jax: { parent: 'base' } });
+    await recordBuild(fixture, DAY1, 'shared', ['mealkit']);
+    const [one, other] = [await publishing(fixture, DAY1, 'one'), await publishing(fixture, DAY1, 'other')];
+    const slowOther = async () => (await Promise.all([other(), setTimeout(1500)]))[0];
+    const fixed = (name: string) => ({ ...writeOf(`jax-${DAY1}`), repository: `${fixture.path}/${name}` });
+    const isMirrorsTag = ({ isWrite, tag, repository }: ProxyRequest) =>
+      isWrite && !!tag?.includes(DAY1) && repository === `${fixture.path}/mirror`;
+    const { first, second, wasHeld } = await overlap(fixture.proxy, isMirrorsTag, one, slowOther);
+    expect([wasHeld, first.outcome, second.outcome]).toEqual([true, 'refused', 'done']);
+    expect(fixture.proxy.requests(fixed('final'))).toHaveLength(1);
   });
 
   test.for([
@@ -192,6 +208,14 @@ describe('prune beside another command', () => {
     fixture.proxy.clearLog();
     const { first } = await overlap(fixture.proxy, { tag: 'imgbuild-lease-prune' }, publish, pruneOnceRead);
     expect(first.images).toMatchObject([{ status: 'failed', reason: expect.stringContaining('does not exist') }]);
+  });
+
+  test("a publish that cannot read staging asks for prune's lease once, and reports each release once", async () => {
+    const fixture = await newFixture();
+    const publish = await publishing(fixture, DAY1);
+    fixture.proxy.fail({ repository: `${fixture.path}/staging` }, registryError(403, 'DENIED'), Infinity);
+    expect((await publish()).images).toMatchObject([{ status: 'failed', reason: expect.stringContaining('403') }]);
+    expect(fixture.proxy.requests({ tag: 'imgbuild-lease-prune', method: 'GET' })).toHaveLength(1);
   });
 
   test('a publish that only repairs a lost child holds prune up too', async () => {
