@@ -74,7 +74,9 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
     const { mock } = own;
     const allow = { ...options, overwrite: mock || options.overwrite, allowOverrides: mock || options.allowOverrides };
     const request = toRequest(group, run, allow);
-    const { readSources, refusals = [] } = request;
+    const { readSources, refusals = [], when = run } = request;
+    // Before the first read of a target, which on Quay creates it.
+    refuseFutureDate({ date: when.date, mock }, options);
     const content =
       refusals.length > 0
         ? { readSources, refusals, values: {} }
@@ -107,7 +109,6 @@ export async function publishFamily(run: Run, options: PublishOptions): Promise<
     const { mock } = own;
     const { allow, values, readSources, refusals } = group;
     const { when = run, ...request } = group.request;
-    refuseFutureDate({ date: when.date, mock }, options);
     const entries = await rankGroupTags(group, when, mock, revision);
     const destinations = entries.map(({ target, tags }) => ({
       tags,

@@ -8,7 +8,7 @@ import { readBlob, writeBlob } from '../../../src/oci/content.js';
 import { copyContent } from '../../../src/oci/copy.js';
 import { familyFiles, repositoriesAt } from '../../support/family.js';
 import { noise, pushImage } from '../../support/images.js';
-import { outcomes, useProjectFixtures, type ProjectFixture } from '../../support/project-fixture.js';
+import { ARCHS, outcomes, useProjectFixtures, type ProjectFixture } from '../../support/project-fixture.js';
 import { registryError, type Proxy, type ProxyOptions } from '../../support/proxy.js';
 import { PASSING, ReleaseFixture } from '../../support/release-fixture.js';
 import { jsonAnswer } from '../../support/proxy/request.js';
@@ -75,6 +75,19 @@ describe('Quay', () => {
     const { code, stderr } = await project.folder.imgbuild('run');
     expect(code, stderr).toBe(0);
     expect(quay).toEqual([`${project.path}/mock-staging`, `${project.path}/mock-final`]);
+  });
+
+  it('creates no repository for a publish whose date is refused', async () => {
+    const quay: string[] = [];
+    const project = await newProject({ tokens: { login, quay } });
+    // The first requests leave while those for the other flavors are set up.
+    const names = Array.from({ length: 20 }, (_, index) => `flavor${index}`);
+    project.configure({}, Object.fromEntries(names.map((name, priority) => [name, { priority }])));
+    const ref = project.ref(await project.push());
+    for (const name of names) for (const arch of ARCHS) project.record(name, arch, { date: '2999-01-01', ref });
+    const env = loggedIn(project.proxy.host);
+    await expect(project.publish({ env })).rejects.toMatchObject({ code: 'future-date' });
+    expect([quay, project.proxy.requests()]).toEqual([[], []]);
   });
 
   it('creates a mirror that a promotion is the first to write to', async () => {
